@@ -1,0 +1,5 @@
+"""Fast, exact scores and explanations for tree ensembles that another library has fitted."""
+
+from gossan.models.trees.compiled import CompiledTrees
+
+__all__ = ["CompiledTrees"]

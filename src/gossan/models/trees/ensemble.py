@@ -1,0 +1,99 @@
+"""A tree ensemble as flat arrays, which owe nothing to any library or kernel."""
+
+from collections.abc import Iterator
+from dataclasses import dataclass, fields
+from enum import IntEnum
+from functools import cached_property
+
+import numpy as np
+
+LEAF = -1
+NEAR_ZERO = np.float32(1e-35)  # LightGBM reads anything this small as zero.
+
+
+class Rule(IntEnum):
+    """Which numbers a split sends left. The values are part of the file format."""
+
+    THRESHOLD = 0  # Those at or below the threshold.
+    ZERO_LEFT = 1  # The same, with zero.
+    ZERO_RIGHT = 2  # The same, without zero.
+    CATEGORY = 3  # Those whose whole part is one of the split's categories.
+
+
+DTYPES = {
+    "tree_sizes": "<i4",
+    "left": "<i4",
+    "right": "<i4",
+    "feature": "<i4",
+    "threshold": "<f4",
+    "rule": "i1",
+    "nan_left": "?",
+    "value": "<f8",
+    "cover": "<f8",
+    "category_counts": "<i4",
+    "categories": "<i4",
+}
+
+
+@dataclass(frozen=True, eq=False)
+class Ensemble:
+    """Trees laid end to end, each parent before its children. A score is the sum of one leaf per tree."""
+
+    n_features: int
+    tree_sizes: np.ndarray  # Nodes in each tree. The arrays below have one entry per node.
+    left: np.ndarray  # Children are numbered across the whole ensemble; LEAF at a leaf.
+    right: np.ndarray
+    feature: np.ndarray  # LEAF at a leaf.
+    threshold: np.ndarray
+    rule: np.ndarray
+    nan_left: np.ndarray
+    value: np.ndarray  # Zero at a split.
+    cover: np.ndarray  # The training weight that reached the node.
+    category_counts: np.ndarray
+    categories: np.ndarray  # Every split's categories in ascending order, end to end.
+
+    def __post_init__(self) -> None:
+        for name, dtype in DTYPES.items():
+            object.__setattr__(self, name, np.ascontiguousarray(getattr(self, name), dtype))
+
+    def __reduce__(self) -> tuple[type, tuple]:
+        return Ensemble, tuple(getattr(self, field.name) for field in fields(self))
+
+    @cached_property
+    def roots(self) -> np.ndarray:
+        return run_starts(self.tree_sizes)[:-1]
+
+    @cached_property
+    def splits(self) -> np.ndarray:
+        return np.flatnonzero(self.left != LEAF)
+
+    @cached_property
+    def tree(self) -> np.ndarray:
+        """The tree that each node belongs to."""
+        return np.repeat(np.arange(len(self.tree_sizes), dtype=np.int32), self.tree_sizes)
+
+    @cached_property
+    def category_starts(self) -> np.ndarray:
+        return run_starts(self.category_counts)
+
+    def categories_of(self, node: int) -> np.ndarray:
+        return self.categories[self.category_starts[node] : self.category_starts[node + 1]]
+
+    def levels(self, within: np.ndarray | bool = True) -> Iterator[np.ndarray]:
+        """Yield all trees' splits a depth at a time, from the roots down as far as a mask of nodes allows."""
+        nodes, is_open = self.roots, (self.left != LEAF) & within
+        while len(splits := nodes[is_open[nodes]]):
+            yield splits
+            nodes = np.column_stack([self.left[splits], self.right[splits]]).ravel()
+
+
+def run_starts(lengths: np.ndarray) -> np.ndarray:
+    """Where runs of these lengths start when laid end to end, and where the last one stops."""
+    return np.concatenate([[0], np.cumsum(lengths)])
+
+
+def round_down(thresholds: np.ndarray) -> np.ndarray:
+    """The float32 thresholds that divide float32 values just as these float64 ones do."""
+    with np.errstate(over="ignore"):
+        nearest = thresholds.astype(np.float32)
+        return np.where(nearest > thresholds, np.nextafter(nearest, np.float32(-np.inf)), nearest)
