@@ -1,6 +1,13 @@
 """CompiledTrees against the answers of the libraries that fitted the trees."""
 
+import os
+import pickle
+import subprocess
+import sys
+from concurrent.futures import ThreadPoolExecutor
 from functools import cache
+from itertools import combinations
+from math import comb
 
 import lightgbm as lgb
 import numpy as np
@@ -18,6 +25,21 @@ from gossan.models.trees import CompiledTrees
 
 N_FEATURES, CODES, CONSTANT = 7, 4, 5
 QUIET = {"verbose": -1, "num_threads": 1, "seed": 0}
+STUMP = {
+    "format_version": 1,
+    "n_features": 2,
+    "tree_sizes": [3],
+    "left": [1, -1, -1],
+    "right": [2, -1, -1],
+    "feature": [1, -1, -1],
+    "threshold": [0.5, 0, 0],
+    "rule": [0, 0, 0],
+    "nan_left": [True, False, False],
+    "value": [0, -1, 3],
+    "cover": [4, 3, 1],
+    "category_counts": [0, 0, 0],
+    "categories": [],
+}
 
 
 def survey(n=1500, gaps=0.15, seed=0):
@@ -60,6 +82,8 @@ BOOSTERS = {
     "regression": boost,
     "binary": lambda: boost(objective="binary", num_leaves=16),
     "depth 3": lambda: boost(60, max_depth=3, extra_trees=True),
+    "depth 4": lambda: boost(max_depth=4, categorical=[CODES], zero_as_missing=True),
+    "mixed depths": lambda: boost(40, num_leaves=7),
     "stumps": lambda: boost(num_leaves=2),
     "large trees": lambda: boost(4, num_leaves=300, min_data_in_leaf=2),
     "many thresholds": lambda: boost(120, max_bin=4000, min_data_in_bin=1, extra_trees=True),
@@ -79,6 +103,9 @@ FORESTS = {
     "forest without gaps": lambda: fit(RandomForestRegressor(3, random_state=0), gaps=0),
     "extra regressor": lambda: fit(ExtraTreesRegressor(5, random_state=0)),
     "extra classifier": lambda: fit(ExtraTreesClassifier(8, max_leaf_nodes=20, random_state=0)),
+    "lopsided": lambda: ExtraTreesRegressor(2, random_state=0).fit(
+        survey()[0], 1.01 ** np.arange(1500) / 3e6
+    ),
     "some single leaves": lambda: fit(RandomForestRegressor(30, random_state=0), n=2),
 }
 MODELS = BOOSTERS | FORESTS
@@ -177,3 +204,127 @@ def test_models_that_cannot_be_scored_exactly_are_refused(make, message):
 def test_bad_arguments_are_refused(call, message):
     with pytest.raises(ValueError, match=message):
         call(fitted("regression")[1])
+
+
+@pytest.mark.parametrize("name", BOOSTERS)
+def test_contributions_match_lightgbm(name):
+    model, compiled = fitted(name)
+    X = awkward_cells(model, 300)
+    *expected, base = getattr(model, "booster_", model).predict(X.T, pred_contrib=True, num_threads=1).T
+    assert_allclose(compiled.contributions(X), expected, rtol=0, atol=1e-10)
+    assert_allclose(compiled.base, base, rtol=0, atol=1e-12)
+
+
+@pytest.mark.parametrize("name", MODELS)
+def test_contributions_sum_to_the_score(name):
+    model, compiled = fitted(name)
+    X = awkward_cells(model, 300)
+    assert_allclose(compiled.base + compiled.contributions(X).sum(axis=0), compiled.predict(X), atol=1e-11)
+
+
+def expected_value(tree, X, known, node=0):
+    """A scikit-learn tree's mean output for each cell when only some features are known."""
+    left, right, feature = tree.children_left[node], tree.children_right[node], tree.feature[node]
+    if left < 0:
+        return np.full(X.shape[1], tree.value[node, 0, -1])
+    to_left = tree.weighted_n_node_samples[left] / tree.weighted_n_node_samples[node]
+    if feature in known:
+        to_left = np.where(
+            np.isnan(X[feature]), tree.missing_go_to_left[node], X[feature] <= tree.threshold[node]
+        )
+    return to_left * expected_value(tree, X, known, left) + (1 - to_left) * expected_value(
+        tree, X, known, right
+    )
+
+
+@pytest.mark.parametrize(
+    "forest", [RandomForestClassifier(3, max_depth=4, random_state=0), ExtraTreesRegressor(2, random_state=0)]
+)
+def test_contributions_are_shapley_values(forest):
+    X = awkward_cells(fit(forest, n=80), 50)
+    subsets = [
+        frozenset(each) for size in range(N_FEATURES + 1) for each in combinations(range(N_FEATURES), size)
+    ]
+    worth = {
+        known: np.mean([expected_value(each.tree_, X, known) for each in forest.estimators_], axis=0)
+        for known in subsets
+    }
+    shapley = [
+        sum(
+            (worth[known | {i}] - worth[known]) / comb(N_FEATURES - 1, len(known))
+            for known in subsets
+            if i not in known
+        )
+        for i in range(N_FEATURES)
+    ]
+    assert_allclose(
+        CompiledTrees.from_model(forest).contributions(X), np.divide(shapley, N_FEATURES), atol=1e-12
+    )
+
+
+@pytest.mark.parametrize("name", ["depth 3", "mixed depths", "categorical", "forest regressor"])
+@pytest.mark.parametrize("method", ["predict", "contributions"])
+def test_a_cell_gets_the_same_bits_in_any_batch_on_any_thread(name, method):
+    model, _ = fitted(name)
+    X = awkward_cells(model, 30_000)
+    batches = [slice(0), slice(1), slice(5, 134), slice(-77, None), slice(None, None, -7), slice(None)]
+    compute = getattr(CompiledTrees.from_model(model), method)
+    with ThreadPoolExecutor(3) as pool:
+        results = list(pool.map(lambda batch: compute(X[:, batch]), batches))
+    for batch, result in zip(batches, results, strict=True):
+        assert result.tobytes() == results[-1][..., batch].tobytes()
+
+
+@pytest.mark.parametrize("name", ["depth 4", "single leaf", "forest classifier"])
+def test_saving_and_pickling_keep_the_model(name, tmp_path):
+    model, compiled = fitted(name)
+    X = awkward_cells(model, 200)
+    compiled.save(tmp_path / "first.npz")
+    for copy in (CompiledTrees.load(tmp_path / "first.npz"), pickle.loads(pickle.dumps(compiled))):
+        assert_array_equal(copy.predict(X), compiled.predict(X))
+        assert_array_equal(copy.contributions(X), compiled.contributions(X))
+        copy.save(tmp_path / "second.npz")
+        assert (tmp_path / "second.npz").read_bytes() == (tmp_path / "first.npz").read_bytes()
+
+
+def test_a_version_1_file_stays_readable(tmp_path):
+    np.savez(tmp_path / "stump.npz", **STUMP)
+    stump = CompiledTrees.load(tmp_path / "stump.npz")
+    assert_array_equal(stump.predict(np.float32([[9, 9, 9], [0.5, 0.6, np.nan]])), [-1, 3, -1])
+    assert stump.base == 0
+
+
+@pytest.mark.parametrize(
+    "damage",
+    [{"format_version": 2}, {"left": [0, -1, -1]}, {"right": [7, -1, -1]}, {"n_features": 1}, {"value": [0]}],
+)
+def test_a_file_that_is_not_a_model_is_refused(damage, tmp_path):
+    np.savez(tmp_path / "stump.npz", **STUMP | damage)
+    with pytest.raises(ValueError, match="Cannot read a tree model"):
+        CompiledTrees.load(tmp_path / "stump.npz")
+
+
+def test_a_truncated_file_is_refused(tmp_path):
+    path = tmp_path / "trees.npz"
+    fitted("stumps")[1].save(path)
+    path.write_bytes(path.read_bytes()[:-100])
+    with pytest.raises(ValueError, match="Cannot read a tree model"):
+        CompiledTrees.load(path)
+
+
+def test_a_plain_processor_gets_the_same_bits_without_the_fitting_libraries(tmp_path):
+    model, compiled = fitted("mixed depths")
+    X = awkward_cells(model, 200)
+    compiled.save(tmp_path / "trees.npz")
+    np.save(tmp_path / "X.npy", X)
+    script = """
+import sys, numpy as np
+sys.modules["lightgbm"] = sys.modules["sklearn"] = None
+sys.modules["gossan.models"] = package = type(sys)("gossan.models")  # Without the estimators.
+package.__path__ = sys.argv[1:]
+from gossan.models.trees import CompiledTrees
+np.save("scores.npy", CompiledTrees.load("trees.npz").predict(np.load("X.npy")))
+"""
+    command = [sys.executable, "-c", script, *sys.modules["gossan.models"].__path__]
+    subprocess.run(command, cwd=tmp_path, env=os.environ | {"NUMBA_CPU_NAME": "generic"}, check=True)
+    assert_array_equal(np.load(tmp_path / "scores.npy"), compiled.predict(X))

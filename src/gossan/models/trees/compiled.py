@@ -1,19 +1,21 @@
 """The public face of the tree kernels."""
 
-from collections.abc import Callable, Sequence
+from collections.abc import Sequence
 from dataclasses import replace
+from functools import cached_property
 from pathlib import Path
 from typing import Any, Self
 
 import numpy as np
 from numpy.typing import ArrayLike
 
+from gossan.models.trees.blocks import run_in_blocks
 from gossan.models.trees.ensemble import LEAF, Ensemble
 from gossan.models.trees.from_lightgbm import read_lightgbm
 from gossan.models.trees.from_sklearn import read_sklearn
-from gossan.models.trees.keys import encode, goes_left, plan_keys
+from gossan.models.trees.keys import goes_left, plan_keys
 from gossan.models.trees.scoring import Scorer
-from gossan.models.trees.simd import LANES, aligned_zeros
+from gossan.models.trees.shap_tables import Explainer
 from gossan.models.trees.storage import read_ensemble, write_ensemble
 
 # By package and class name, so that recognising a model imports neither library.
@@ -23,8 +25,6 @@ READERS = {
     ("sklearn", "ForestClassifier"): read_sklearn,
     ("sklearn", "ForestRegressor"): read_sklearn,
 }
-CHUNK_KEYS = 2**17
-MIN_BLOCKS = 8
 
 
 class CompiledTrees:
@@ -72,9 +72,18 @@ class CompiledTrees:
         """The rows of X that any split reads, in ascending order."""
         return np.unique(self._columns.feature).astype(np.intp)
 
+    @property
+    def base(self) -> float:
+        """The mean score over the training data, from which contributions are measured."""
+        return self._ensemble.mean_score
+
     def predict(self, X: np.ndarray) -> np.ndarray:
         """Each cell's raw score, as float64. A forest classifier's is its second class's probability."""
-        return self._run(self._scorer, X, 1)[0]
+        return run_in_blocks(self._scorer, self._columns, self._checked(X), 1)[0]
+
+    def contributions(self, X: np.ndarray) -> np.ndarray:
+        """Exact path-dependent TreeSHAP, as float64 of X's shape. With `base`, it sums to the score."""
+        return run_in_blocks(self._explainer, self._columns, self._checked(X), self.n_features)
 
     def select(self, indexes: Sequence[int] | np.ndarray) -> Self:
         """The same model over `X[indexes]`, which must hold every feature that it uses."""
@@ -98,20 +107,9 @@ class CompiledTrees:
         nan_left[splits] = goes_left(self._columns, self._tests[splits], cell)
         return type(self)(replace(self._ensemble, nan_left=nan_left))
 
-    def _run(self, compute: Callable[[np.ndarray, np.ndarray], None], X: np.ndarray, rows: int) -> np.ndarray:
-        bits = self._checked(X).view(np.int32)
-        n_columns, n_cells = len(self._columns.feature), bits.shape[1]
-        n_blocks = max(CHUNK_KEYS // (LANES * max(n_columns, 1)), MIN_BLOCKS)
-        keys = aligned_zeros((n_blocks, n_columns, LANES), np.int32)
-        sums = aligned_zeros((n_blocks, rows, LANES), np.float64)
-        result = np.empty((rows, n_cells))
-        for start in range(0, n_cells, n_blocks * LANES):
-            count = min(n_blocks * LANES, n_cells - start)
-            used = -(-count // LANES)
-            encode(self._columns, bits, start, keys[:used])
-            compute(keys[:used], sums[:used])
-            result[:, start : start + count] = sums[:used].transpose(1, 0, 2).reshape(rows, -1)[:, :count]
-        return result
+    @cached_property
+    def _explainer(self) -> Explainer:
+        return Explainer(self._ensemble, self._tests)
 
     def _checked(self, X: np.ndarray) -> np.ndarray:
         X = np.asarray(X)
@@ -119,4 +117,4 @@ class CompiledTrees:
             raise ValueError(f"X must have shape ({self.n_features} features, cells), not {X.shape}")
         if X.dtype != np.float32:
             raise ValueError(f"X must be float32, not {X.dtype}: rounding it could change a cell's leaf")
-        return np.ascontiguousarray(X)
+        return X

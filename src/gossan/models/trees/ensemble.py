@@ -1,5 +1,6 @@
 """A tree ensemble as flat arrays, which owe nothing to any library or kernel."""
 
+import math
 from collections.abc import Iterator
 from dataclasses import dataclass, fields
 from enum import IntEnum
@@ -76,8 +77,46 @@ class Ensemble:
     def category_starts(self) -> np.ndarray:
         return run_starts(self.category_counts)
 
+    @cached_property
+    def parent(self) -> np.ndarray:
+        """Each node's parent. A root is its own."""
+        parent = np.arange(len(self.left))
+        parent[self.left[self.splits]] = parent[self.right[self.splits]] = self.splits
+        return parent
+
+    @cached_property
+    def depth(self) -> np.ndarray:
+        depth = np.zeros(len(self.left), np.int32)
+        for level in self.levels():
+            depth[self.left[level]] = depth[self.right[level]] = depth[level] + 1
+        return depth
+
+    @cached_property
+    def heights(self) -> np.ndarray:
+        """The depth of each tree's deepest leaf."""
+        return np.maximum.reduceat(self.depth, self.roots)
+
+    @cached_property
+    def share(self) -> np.ndarray:
+        """The part of its parent's cover that each node has."""
+        whole = self.cover[self.parent]
+        return np.divide(self.cover, whole, out=np.zeros_like(whole), where=whole > 0)
+
+    @cached_property
+    def mean_score(self) -> float:
+        """The score to expect of a cell about which nothing is known."""
+        chance = np.ones(len(self.left))
+        for level in self.levels():
+            for children in (self.left[level], self.right[level]):
+                chance[children] = chance[level] * self.share[children]
+        return math.fsum(chance * self.value)
+
     def categories_of(self, node: int) -> np.ndarray:
         return self.categories[self.category_starts[node] : self.category_starts[node + 1]]
+
+    def rank_in_tree(self, nodes: np.ndarray) -> np.ndarray:
+        """Number these nodes, which must come tree by tree, from zero in each tree."""
+        return np.arange(len(nodes)) - np.searchsorted(self.tree[nodes], self.tree[nodes])
 
     def levels(self, within: np.ndarray | bool = True) -> Iterator[np.ndarray]:
         """Yield all trees' splits a depth at a time, from the roots down as far as a mask of nodes allows."""

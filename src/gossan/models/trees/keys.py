@@ -5,12 +5,12 @@ there are. NaN takes the highest key and goes right, unless the split adds one, 
 to the lowest. A feature gets one column of keys for each rule, or set of categories, that reads it.
 """
 
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import numpy as np
 
 from gossan.models.trees.ensemble import NEAR_ZERO, Ensemble, Rule, run_starts
-from gossan.models.trees.simd import LANES, aligned_zeros, inlined, kernel
+from gossan.models.trees.simd import LANES, aligned_zeros, inlined, kernel, load
 
 NAN_KEY = MAGNITUDE = 0x7FFF_FFFF
 INFINITY_KEY = 0x7F80_0000
@@ -52,11 +52,34 @@ def _column_names(ensemble: Ensemble) -> np.ndarray:
     return ((ensemble.feature.astype(np.int64) << 32) + variant)[ensemble.splits]
 
 
+def with_fields(tests: np.ndarray, **extra: np.ndarray) -> np.ndarray:
+    """Tests with more fields beside them, so that a kernel finds all that it needs in one record."""
+    arrays = {name: tests[name] for name in TEST.names or ()} | extra
+    dtype = np.dtype([(name, array.dtype, array.shape[1:]) for name, array in arrays.items()], align=True)
+    records = np.empty(len(tests), dtype)
+    for name, array in arrays.items():
+        records[name] = array
+    return records
+
+
+@inlined
+def goes_right(test: Any, keys: np.ndarray) -> Any:
+    """Which cells of a block pass a test."""
+    return load(keys, test.column) + test.wrap > test.limit
+
+
 def goes_left(columns: Columns, tests: np.ndarray, cell: np.ndarray) -> np.ndarray:
     """Which of the tests one cell fails."""
     keys = aligned_zeros((1, len(columns.feature), LANES), np.int32)
-    encode(columns, cell.reshape(-1, 1).view(np.int32), 0, keys)
+    encode(columns, bits_of(cell[:, None]), 0, keys)
     return keys[0, tests["column"], 0] + tests["wrap"] <= tests["limit"]
+
+
+def bits_of(X: np.ndarray) -> np.ndarray:
+    """Float32 features in the one form that `encode` is compiled for."""
+    bits = np.ascontiguousarray(X).view(np.int32)
+    bits.flags.writeable = False
+    return bits
 
 
 @kernel

@@ -10,116 +10,131 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from gossan.models.trees.ensemble import Ensemble, run_starts
-from gossan.models.trees.keys import TEST
-from gossan.models.trees.simd import LANES, inlined, kernel, load, splat, store, where
+from gossan.models.trees.ensemble import LEAF, Ensemble, run_starts
+from gossan.models.trees.keys import goes_right, with_fields
+from gossan.models.trees.simd import LANES, TABLE_SIZE, inlined, kernel, load, lookup, splat, store, where
 
-SMALL_TREE = 127  # Nodes.
-BUSY_SHARE = 1 / 48  # A sweep pays when a split sees more than this share of the cells.
-
-SWEEP = np.dtype([*TEST.descr, ("slot", "i4")], align=True)
-STEP = np.dtype([*TEST.descr, ("children", "u4", 2)], align=True)
+MAX_SWEEPS = 255  # Slots are bytes.
+SMALL_TREE = 255  # Up to this many nodes, sweeping them all is quicker than starting to walk.
+BUSY_SHARE = 1 / 64  # In a larger tree, a sweep pays where a split sees this share of the cells.
 
 
 class Crowns(NamedTuple):
-    starts: np.ndarray  # Of each tree's sweeps. Its slots, of which it has one more, start at `start + tree`.
-    sweeps: np.ndarray
-    slot_node: np.ndarray
+    starts: np.ndarray  # Of each tree's sweeps. It has one slot more, so its slots start at `start + tree`.
+    sweeps: np.ndarray  # A test, and the slot that it divides.
+    slot_link: np.ndarray
     slot_value: np.ndarray
 
 
 class Scorer:
-    """Sums the trees' leaves for blocks of keys."""
+    """Adds one leaf per tree to `sums`, of shape (blocks, 1, LANES), in the order of the trees."""
 
     def __init__(self, ensemble: Ensemble, tests: np.ndarray) -> None:
-        self._crowns = _plan_crowns(ensemble, tests)
+        nodes = np.arange(len(tests), dtype=np.int32)
+        link = np.where(ensemble.left == LEAF, ~nodes, nodes)  # Negative at a leaf, where a walk stops.
+        self._crowns = _plan_crowns(ensemble, tests, link)
         self._value = ensemble.value
-        self._steps = (
-            None if len(self._crowns.sweeps) == len(ensemble.splits) else _plan_steps(ensemble, tests)
-        )
+        self._steps = None
+        if len(self._crowns.sweeps) < len(ensemble.splits):
+            self._steps = with_fields(
+                tests, links=np.column_stack([link[ensemble.left], link[ensemble.right]])
+            )
 
-    def __call__(self, keys: np.ndarray, scores: np.ndarray) -> None:
+    def __call__(self, keys: np.ndarray, sums: np.ndarray) -> None:
         if self._steps is None:
-            _score_small_trees(self._crowns, keys, scores)
+            _score_small_trees(self._crowns, keys, sums)
         else:
-            _score_large_trees(self._crowns, self._steps, self._value, keys, scores)
+            _score_large_trees(self._crowns, self._steps, self._value, keys, sums)
 
 
-def _crown_levels(ensemble: Ensemble) -> list[np.ndarray]:
+def _choose_crowns(ensemble: Ensemble) -> np.ndarray:
+    """The splits to sweep, tree by tree and parents first."""
     least_cover = np.where(ensemble.tree_sizes <= SMALL_TREE, 0, BUSY_SHARE * ensemble.cover[ensemble.roots])
-    return list(ensemble.levels(within=ensemble.cover >= least_cover[ensemble.tree]))
+    levels = ensemble.levels(within=ensemble.cover >= least_cover[ensemble.tree])
+    splits = np.concatenate([ensemble.splits[:0], *levels])
+    splits = splits[np.argsort(ensemble.tree[splits], kind="stable")]
+    return splits[ensemble.rank_in_tree(splits) < MAX_SWEEPS]
 
 
-def _plan_crowns(ensemble: Ensemble, tests: np.ndarray) -> Crowns:
-    levels = _crown_levels(ensemble)
-    splits = np.sort(np.concatenate([ensemble.splits[:0], *levels]))
-    starts = run_starts(np.bincount(ensemble.tree[splits], minlength=len(ensemble.roots)))
+def _plan_crowns(ensemble: Ensemble, tests: np.ndarray, link: np.ndarray) -> Crowns:
+    splits = _choose_crowns(ensemble)
+    in_crown = np.zeros(len(tests), bool)
+    in_crown[splits] = True
 
-    slot = np.zeros(len(tests), np.int32)
-    slot[ensemble.right[splits]] = np.arange(len(splits)) - starts[ensemble.tree[splits]] + 1
-    for level in levels:
+    slot = np.zeros(len(tests), np.uint8)
+    slot[ensemble.right[splits]] = ensemble.rank_in_tree(splits) + 1
+    for level in ensemble.levels(within=in_crown):
         slot[ensemble.left[level]] = slot[level]
 
     ends = np.concatenate([ensemble.roots, ensemble.left[splits], ensemble.right[splits]])
-    ends = ends[np.isin(ends, splits, invert=True)]
-    slot_node = ends[np.lexsort([slot[ends], ensemble.tree[ends]])].astype(np.uint32)
+    ends = ends[~in_crown[ends]]
+    ends = ends[np.lexsort([slot[ends], ensemble.tree[ends]])]
     return Crowns(
-        starts, with_tests(SWEEP, tests[splits], slot=slot[splits]), slot_node, ensemble.value[slot_node]
+        starts=run_starts(np.bincount(ensemble.tree[splits], minlength=len(ensemble.roots))),
+        sweeps=with_fields(tests[splits], slot=slot[splits]),
+        slot_link=link[ends],
+        slot_value=np.pad(ensemble.value[ends], (0, TABLE_SIZE)),
     )
-
-
-def _plan_steps(ensemble: Ensemble, tests: np.ndarray) -> np.ndarray:
-    return with_tests(STEP, tests, children=np.maximum(np.column_stack([ensemble.left, ensemble.right]), 0))
-
-
-def with_tests(dtype: np.dtype, tests: np.ndarray, **others: np.ndarray) -> np.ndarray:
-    records = np.empty(len(tests), dtype)
-    for name in dtype.names or ():
-        records[name] = others[name] if name in others else tests[name]
-    return records
 
 
 @inlined
 def _sweep(crowns: Crowns, tree: int, keys: np.ndarray) -> Any:
     """The slots that a block of cells ends in."""
-    sweeps = crowns.sweeps[crowns.starts[tree] : crowns.starts[tree + 1]]
-    slots = splat(np.int32(0))
-    for n in range(len(sweeps)):
-        split = sweeps[n]
-        slots = where(
-            (slots == split.slot) & (load(keys, split.column) + split.wrap > split.limit), n + 1, slots
-        )
+    first = crowns.starts[tree]
+    slots = splat(np.uint8(0))
+    for n in range(crowns.starts[tree + 1] - first):
+        split = crowns.sweeps[np.uintp(first + n)]
+        slots = where((slots == split.slot) & goes_right(split, keys), n + 1, slots)
     return slots
 
 
 @kernel
-def _score_small_trees(crowns: Crowns, keys: np.ndarray, scores: np.ndarray) -> None:
-    slots = np.empty(LANES, np.uint32)
+def _score_small_trees(crowns: Crowns, keys: np.ndarray, sums: np.ndarray) -> None:
+    ends = np.empty(LANES, np.uint8)
     for block in range(len(keys)):
-        total = scores[block, 0]
-        store(total, 0, 0.0)
+        block_keys, scores = keys[block], sums[block, 0]
         for tree in range(len(crowns.starts) - 1):
-            store(slots, 0, _sweep(crowns, tree, keys[block]))
-            values = crowns.slot_value[crowns.starts[tree] + tree :]
-            for lane in range(LANES):
-                total[lane] += values[slots[lane]]
+            slots, first = _sweep(crowns, tree, block_keys), crowns.starts[tree] + tree
+            if crowns.starts[tree + 1] - crowns.starts[tree] < TABLE_SIZE:
+                store(scores, 0, load(scores, 0) + lookup(crowns.slot_value, first, slots))
+            else:
+                store(ends, 0, slots)
+                for lane in range(LANES):
+                    scores[lane] += crowns.slot_value[np.uintp(first + ends[lane])]
 
 
 @kernel
 def _score_large_trees(
-    crowns: Crowns, steps: np.ndarray, value: np.ndarray, keys: np.ndarray, scores: np.ndarray
+    crowns: Crowns, steps: np.ndarray, value: np.ndarray, keys: np.ndarray, sums: np.ndarray
 ) -> None:
-    slots = np.empty(LANES, np.uint32)
-    scores[:] = 0
+    ends, links, walkers = np.empty(LANES, np.uint8), np.empty(LANES, np.int32), np.empty(LANES, np.uint32)
+    # Trees are the outer loop, since a forest is far larger than the cache.
     for tree in range(len(crowns.starts) - 1):
-        nodes = crowns.slot_node[crowns.starts[tree] + tree :]
+        first = crowns.starts[tree] + tree
         for block in range(len(keys)):
-            store(slots, 0, _sweep(crowns, tree, keys[block]))
+            store(ends, 0, _sweep(crowns, tree, keys[block]))
             for lane in range(LANES):
-                node = nodes[slots[lane]]
-                while steps[node].children[0]:
-                    step = steps[node]
-                    node = step.children[
-                        int(np.int32(keys[block, step.column, lane] + step.wrap) > step.limit)
-                    ]
-                scores[block, 0, lane] += value[node]
+                links[lane] = crowns.slot_link[np.uintp(first + ends[lane])]
+            _walk(steps, keys[block], links, walkers)
+            for lane in range(LANES):
+                sums[block, 0, lane] += value[np.uintp(~links[lane])]
+
+
+@inlined
+def _walk(steps: np.ndarray, keys: np.ndarray, links: np.ndarray, walkers: np.ndarray) -> None:
+    """Follow each cell's link down to a leaf. Cells take turns, so that their waits for memory overlap.
+
+    Indexes are unsigned to spare numba's check for negative ones.
+    """
+    count = 0
+    for lane in range(LANES):
+        walkers[np.uintp(count)] = lane
+        count += links[lane] >= 0
+    while count:
+        turns, count = count, 0
+        for turn in range(turns):
+            lane = walkers[turn]
+            step = steps[np.uint32(links[lane])]
+            link = step.links[np.uintp(np.int32(keys[step.column, lane] + step.wrap) > step.limit)]
+            links[lane], walkers[np.uintp(count)] = link, lane
+            count += link >= 0

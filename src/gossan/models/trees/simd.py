@@ -2,7 +2,7 @@
 
 LLVM vectorises only a kernel's innermost loop, which would send a tree's state through memory at
 every split. These are LLVM's own portable vectors, so they compile for whatever processor is there.
-A scalar beside a vector takes the vector's type; integers are signed, and wrap round.
+A scalar beside a vector takes the vector's type. Integers wrap round, and `>` reads them as signed.
 
 numba's cache does not watch this file: after editing it, delete this folder's `__pycache__`.
 """
@@ -14,16 +14,16 @@ from typing import Any
 import numpy as np
 from llvmlite import ir
 from numba import njit, types
+from numba.core.cgutils import get_or_insert_function
 from numba.extending import intrinsic, lower_builtin, models, register_model, type_callable
 
-LANES = 64
+LANES = 128  # Enough independent work to hide each instruction's latency.
+TABLE_SIZE = 16  # The float64 values that fit in two AVX-512 registers.
 CACHE_LINE = 64
 
-kernel = njit(nogil=True, cache=True, error_model="numpy")
-# Part of a kernel. Python never calls it, so it needs neither wrappers nor a cache of its own.
-inlined = njit(
-    forceinline=True, error_model="numpy", no_cpython_wrapper=True, no_cfunc_wrapper=True, _nrt=False
-)
+kernel: Any = njit(nogil=True, cache=True, error_model="numpy")
+inlined: Any = njit(forceinline=True, error_model="numpy")  # A part of a kernel, cached with it.
+instruction: Any = intrinsic  # Untyped, since callers do not pass the first argument.
 
 
 def aligned_zeros(shape: tuple[int, ...], dtype: type) -> np.ndarray:
@@ -66,7 +66,7 @@ def _row_address(context: Any, builder: Any, signature: Any, args: Any) -> ir.Va
     return builder.gep(rows, [context.cast(builder, args[1], row, types.intp)])
 
 
-@intrinsic
+@instruction
 def load(_: Any, array: Any, row: Any) -> Any:
     """A row of a contiguous array whose rows are LANES long."""
 
@@ -76,7 +76,7 @@ def load(_: Any, array: Any, row: Any) -> Any:
     return Vector(array.dtype)(array, row), emit
 
 
-@intrinsic
+@instruction
 def store(_: Any, array: Any, row: Any, value: Any) -> Any:
     """Overwrite a row of a contiguous array whose rows are LANES long."""
 
@@ -87,7 +87,7 @@ def store(_: Any, array: Any, row: Any, value: Any) -> Any:
     return types.void(array, row, value), emit
 
 
-@intrinsic
+@instruction
 def splat(_: Any, scalar: Any) -> Any:
     """The same value in every lane."""
 
@@ -97,7 +97,7 @@ def splat(_: Any, scalar: Any) -> Any:
     return Vector(_element(scalar))(scalar), emit
 
 
-@intrinsic
+@instruction
 def where(_: Any, mask: Any, chosen: Any, otherwise: Any) -> Any:
     """`np.where`, lane by lane."""
     dtype = _element(chosen, otherwise)
@@ -109,7 +109,55 @@ def where(_: Any, mask: Any, chosen: Any, otherwise: Any) -> Any:
     return Vector(dtype)(mask, chosen, otherwise), emit
 
 
-def _define(symbol: Callable, instruction: Callable[..., ir.Value], result: types.Type | None = None) -> None:
+@instruction
+def lookup(_: Any, table: Any, start: Any, index: Any) -> Any:
+    """`table[start + index]`, for indexes below TABLE_SIZE. All TABLE_SIZE float64 entries must exist."""
+
+    def emit(context: Any, builder: Any, signature: Any, args: Any) -> ir.Value:
+        entries = builder.gep(context.make_array(table)(context, builder, args[0]).data, [args[1]])
+        _, _, features = context.codegen().magic_tuple()
+        fetch = _permute if "+avx512f" in features.split(",") else _gather
+        return fetch(builder, entries, builder.zext(args[2], ir.VectorType(ir.IntType(64), LANES)))
+
+    return Vector(types.float64)(table, types.intp, index), emit
+
+
+def _gather(builder: Any, entries: ir.Value, index: ir.Value) -> ir.Value:
+    result = ir.VectorType(ir.DoubleType(), LANES)(ir.Undefined)
+    for lane in map(ir.IntType(32), range(LANES)):
+        entry = builder.load(builder.gep(entries, [builder.extract_element(index, lane)]))
+        result = builder.insert_element(result, entry, lane)
+    return result
+
+
+def _permute(builder: Any, entries: ir.Value, index: ir.Value) -> ir.Value:
+    """Look up eight lanes an instruction, in a table held in registers. LLVM has no portable form of this."""
+    register, places = ir.VectorType(ir.DoubleType(), 8), ir.VectorType(ir.IntType(64), 8)
+    permute = get_or_insert_function(
+        builder.module,
+        ir.FunctionType(register, [register, places, register]),
+        "llvm.x86.avx512.vpermi2var.pd.512",
+    )
+    halves = builder.bitcast(entries, register.as_pointer())
+    low, high = (builder.load(builder.gep(halves, [ir.IntType(32)(half)]), align=8) for half in (0, 1))
+    parts = [
+        builder.call(permute, [low, _lanes(builder, index, index, first, 8), high])
+        for first in range(0, LANES, 8)
+    ]
+    while len(parts) > 1:
+        pairs = zip(parts[::2], parts[1::2], strict=True)
+        parts = [_lanes(builder, left, right, 0, 2 * left.type.count) for left, right in pairs]
+    return parts[0]
+
+
+def _lanes(builder: Any, left: ir.Value, right: ir.Value, first: int, count: int) -> ir.Value:
+    """A run of lanes from two vectors laid end to end."""
+    return builder.shuffle_vector(
+        left, right, ir.VectorType(ir.IntType(32), count)(list(range(first, first + count)))
+    )
+
+
+def _define(symbol: Callable, build: Callable[..., ir.Value], result: types.Type | None = None) -> None:
     """Give vectors an operator, whose right-hand side may be a scalar."""
 
     @type_callable(symbol)
@@ -118,9 +166,10 @@ def _define(symbol: Callable, instruction: Callable[..., ir.Value], result: type
 
     @lower_builtin(symbol, Vector, Vector)
     @lower_builtin(symbol, Vector, types.Number)
+    @lower_builtin(symbol, Vector, types.Boolean)
     def emit(context: Any, builder: Any, signature: Any, args: Any) -> ir.Value:
         left, right = signature.args
-        return instruction(builder, args[0], _broadcast(context, builder, args[1], right, left.dtype))
+        return build(builder, args[0], _broadcast(context, builder, args[1], right, left.dtype))
 
 
 def _add(builder: Any, left: ir.Value, right: ir.Value) -> ir.Value:

@@ -27,7 +27,7 @@ def write_ensemble(ensemble: Ensemble, path: Path) -> None:
 
 def read_ensemble(path: Path) -> Ensemble:
     try:
-        with np.lib.npyio.NpzFile(path) as arrays:
+        with path.open("rb") as file, np.lib.npyio.NpzFile(file) as arrays:
             if (version := int(arrays["format_version"])) != FORMAT_VERSION:
                 raise ValueError(f"its format is version {version}, and this Gossan reads {FORMAT_VERSION}")
             ensemble = Ensemble(int(arrays["n_features"]), **{name: arrays[name] for name in DTYPES})
