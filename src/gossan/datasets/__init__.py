@@ -1,0 +1,1 @@
+"""Readers for the formats that surveys publish, and the synthetic demo survey."""

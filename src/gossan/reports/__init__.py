@@ -1,0 +1,1 @@
+"""Figures and HTML. Every page is one file that works offline."""

@@ -1,0 +1,1 @@
+"""Tiles, fingerprints and releases."""

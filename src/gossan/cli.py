@@ -1,0 +1,100 @@
+"""The `gossan` command. Each subcommand imports what it needs, so that `--help` is instant."""
+
+import logging
+import sys
+from pathlib import Path
+from typing import Any
+
+import click
+
+import gossan
+from gossan.errors import GossanError
+
+PATH = click.Path(path_type=Path)
+project_file = click.argument("file", type=PATH)
+output_option = click.option(
+    "--output", type=PATH, metavar="DIR", help="Use this folder, not the project's own."
+)
+untracked_option = click.option("--untracked", is_flag=True, help="Run without starting Prefect.")
+
+
+class Commands(click.Group):
+    def invoke(self, context: click.Context) -> Any:
+        try:
+            return super().invoke(context)
+        except GossanError as error:
+            click.echo(f"Error: {error}", err=True)
+            sys.exit(error.exit_status)
+
+
+@click.group(cls=Commands)
+@click.version_option(gossan.__version__)
+def main() -> None:
+    """Turn a geological survey's archives into validated cubes and prospectivity maps.
+
+    The exit status is 0 when done, 1 when a quality gate fails, and 2 when an input cannot be used.
+    """
+    log = logging.getLogger("gossan")
+    log.handlers, log.propagate = [logging.StreamHandler()], False
+    log.setLevel(logging.INFO)
+
+
+@main.command()
+@click.argument("folder", type=PATH, default="demo", metavar="[DIR]")
+@untracked_option
+def demo(folder: Path, untracked: bool) -> None:
+    """Write a synthetic survey in real formats, and run it."""
+    from gossan.datasets.demo import write_demo
+
+    file = write_demo(folder)
+    click.echo(f"Wrote a synthetic survey, with invented rocks and deposits: {file}")
+    _run(untracked, file=file)
+
+
+@main.command()
+@project_file
+@output_option
+@click.option("--retrain", is_flag=True, help="Fit every model and whole-map statistic afresh.")
+@click.option(
+    "--scheduler", metavar="ADDRESS", help="Run tiles on this Dask cluster, which must share the storage."
+)
+@untracked_option
+def run(untracked: bool, **request: Any) -> None:
+    """Bring everything up to date, and publish a release."""
+    _run(untracked, **request)
+
+
+@main.command()
+@project_file
+@output_option
+def releases(file: Path, output: Path | None) -> None:
+    """List a project's releases, oldest first."""
+    from gossan.config import load_project
+    from gossan.stages.pipeline import Request
+
+    store = Request(file, output).releases(load_project(file))
+    latest = store.open()
+    for release in store.all():
+        click.echo(
+            f"{release.id}  {'latest' if release == latest else '':6}  {', '.join(release.jobs)}".rstrip()
+        )
+
+
+def _run(untracked: bool, **options: Any) -> None:
+    from gossan.reports.findings import finding
+    from gossan.stages import pipeline
+
+    request = pipeline.Request(**options)
+    if untracked:
+        release, is_new = pipeline.run(request, pipeline.Runner())
+    else:
+        from gossan.flows import run_tracked
+
+        release, is_new = run_tracked(request)
+    click.echo(f"\nPublished {release.path}" if is_new else f"Nothing has changed since {release.path}")
+    if quarantined := release.manifest["quarantined"]:
+        click.echo(f"{quarantined:,} quarantined rows are listed in {release.path / 'quarantine.csv'}")
+    for job in release.jobs:
+        report = release.folder(job) / "report.html"
+        click.echo(f"\n{job}: {finding(release.metrics(job))}")
+        click.echo(f"Report: {report}" if report.exists() else f"Map: {report.with_name('score.tif')}")

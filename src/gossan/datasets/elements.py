@@ -1,0 +1,28 @@
+"""Elements, and the share of an oxide's mass that its element makes up."""
+
+import re
+
+_TABLE = """
+H 1.008 Li 6.94 Be 9.0122 B 10.81 C 12.011 N 14.007 O 15.999 F 18.998 Na 22.990 Mg 24.305 Al 26.982
+Si 28.085 P 30.974 S 32.06 Cl 35.45 K 39.098 Ca 40.078 Sc 44.956 Ti 47.867 V 50.942 Cr 51.996 Mn 54.938
+Fe 55.845 Co 58.933 Ni 58.693 Cu 63.546 Zn 65.38 Ga 69.723 Ge 72.630 As 74.922 Se 78.971 Br 79.904
+Rb 85.468 Sr 87.62 Y 88.906 Zr 91.224 Nb 92.906 Mo 95.95 Ru 101.07 Rh 102.91 Pd 106.42 Ag 107.87
+Cd 112.41 In 114.82 Sn 118.71 Sb 121.76 Te 127.60 I 126.90 Cs 132.91 Ba 137.33 La 138.91 Ce 140.12
+Pr 140.91 Nd 144.24 Sm 150.36 Eu 151.96 Gd 157.25 Tb 158.93 Dy 162.50 Ho 164.93 Er 167.26 Tm 168.93
+Yb 173.05 Lu 174.97 Hf 178.49 Ta 180.95 W 183.84 Re 186.21 Os 190.23 Ir 192.22 Pt 195.08 Au 196.97
+Hg 200.59 Tl 204.38 Pb 207.2 Bi 208.98 Th 232.04 U 238.03
+""".split()
+ATOMIC_MASS = {symbol: float(mass) for symbol, mass in zip(_TABLE[::2], _TABLE[1::2], strict=True)}
+ELEMENTS = [symbol for symbol in ATOMIC_MASS if symbol not in ("H", "O")]
+OXIDES = """
+Al2O3 As2O3 B2O3 BaO BeO CaO Ce2O3 CeO2 CoO Cr2O3 Cs2O CuO Dy2O3 Er2O3 Eu2O3 Fe2O3 FeO Ga2O3 Gd2O3 HfO2
+Ho2O3 K2O La2O3 Li2O Lu2O3 MgO Mn3O4 MnO MnO2 MoO3 Na2O Nb2O5 Nd2O3 NiO P2O5 PbO Pr6O11 Rb2O SO3 Sc2O3
+SiO2 Sm2O3 SnO2 SrO Ta2O5 Tb4O7 ThO2 TiO2 Tm2O3 U3O8 V2O5 WO3 Y2O3 Yb2O3 ZnO ZrO2
+""".split()
+
+
+def element_in(formula: str) -> tuple[str, float]:
+    """The element of an element or an oxide, and its share by mass."""
+    (symbol, atoms), *oxygen = re.findall(r"([A-Z][a-z]?)(\d*)", formula)
+    own = ATOMIC_MASS[symbol] * int(atoms or 1)
+    return symbol, own / (own + sum(ATOMIC_MASS["O"] * int(count or 1) for _, count in oxygen))

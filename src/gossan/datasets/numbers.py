@@ -1,0 +1,49 @@
+"""Numbers as people write them: either decimal mark, grouped thousands, and words for nothing."""
+
+import re
+import unicodedata
+from collections.abc import Iterable
+
+NOTHING = frozenset({"", "-", "--", ".", "#n/a", "n.a.", "n/a", "na", "nan", "none", "null"})
+AMBIGUOUS = re.compile(r"[+-]?[1-9]\d{0,2}[.,]\d{3}")
+_WITH_MARK = {
+    mark: re.compile(
+        rf"[+-]?((\d+|[1-9]\d{{0,2}}([{group} '\u2019]\d{{3}})+)([{mark}]\d*)?|[{mark}]\d+)([eE][+-]?\d+)?",
+        re.A,
+    )
+    for mark, group in (".,", ",.")
+}
+
+
+class AmbiguousNumberError(ValueError):
+    """A number such as 1,234, in a table that shows nowhere what its commas mean."""
+
+
+def tidy(text: str) -> str:
+    """Plain digits, signs and spaces in place of their typographic forms."""
+    return unicodedata.normalize("NFKC", text).replace("\u2212", "-").replace("\u2013", "-").strip()
+
+
+def number(text: str, decimal: str | None) -> float | None:
+    """The number in tidied text, if it is one. `decimal` settles only what the text itself does not."""
+    if AMBIGUOUS.fullmatch(text):
+        if not decimal and "," in text:
+            raise AmbiguousNumberError(text)
+        marks = [decimal or "."]
+    else:
+        marks = _possible_marks(text)
+    if not marks:
+        return None
+    return float(re.sub(rf"[^\d{marks[0]}eE+-]", "", text).replace(",", "."))
+
+
+def marks_shown(cells: Iterable[str | None]) -> set[str]:
+    """The decimal marks that a column's cells prove. A column of mostly words proves none."""
+    readings = [_possible_marks(tidy(cell).lstrip("<>≤≥= ")) for cell in set(cells) if cell]
+    if 2 * sum(map(bool, readings)) < len(readings):
+        return set()
+    return {marks[0] for marks in readings if len(marks) == 1}
+
+
+def _possible_marks(text: str) -> list[str]:
+    return [mark for mark, pattern in _WITH_MARK.items() if pattern.fullmatch(text)]

@@ -1,0 +1,62 @@
+"""Gap codes that a raster uses without declaring them. Only unmistakable ones are accepted."""
+
+import numpy as np
+
+IMPOSSIBLE = 1e30  # beyond any measurement; covers -1e32, 1.70141e38 and the limits of float32
+USUAL_CODES = (
+    -99, -99.9, -99.99, -999, -999.25, -999.9, -999.99, -9999, -9999.9, -9999.99, -32767, -32768, -99999,
+    -99999.9, -999999, -9999999, -99999999, -2147483648, 9999, 32767, 65535, 99999, 999999,
+)  # fmt: skip
+SPIKE = 20  # times as common as the values nearest to it
+
+
+def undeclared_codes(sample: np.ndarray) -> list[float]:
+    """The usual codes that cannot be measurements in a raster like this sample, whether or not it has them."""
+    values, counts = np.unique(sample[~np.isnan(sample)], return_counts=True)
+    usual = np.array(USUAL_CODES, np.float32)
+    ordinary = ~np.isin(values, usual)
+    if not ordinary.any():
+        return [float(code) for code in usual if code < 0]
+    data, data_counts = values[ordinary], counts[ordinary]
+    fractional = (data % 1 != 0).mean() > 0.5
+    codes = []
+    for code in usual:
+        nearest = _nearest(data, code)
+        gaps = np.abs(data[nearest] - code)
+        beyond = not data[0] < code < data[-1]
+        isolated = beyond and gaps.min() > 2 * np.ptp(data[nearest])
+        spike = counts[values == code].sum() >= SPIKE * np.median(data_counts[nearest])
+        if isolated or (code < 0 and spike) or (code <= -999 and (beyond or fractional)):
+            codes.append(float(code))
+    return codes
+
+
+def may_have_zero_fill(sample: np.ndarray) -> bool:
+    """Whether zero is far too common among otherwise continuous values."""
+    values, counts = np.unique(sample[~np.isnan(sample) & (sample != 0)], return_counts=True)
+    return len(values) > 64 and np.count_nonzero(sample == 0) >= SPIKE * np.median(counts)
+
+
+def zero_fill(values: np.ndarray) -> np.ndarray | None:
+    """The zeros that pad a survey out to its rectangle, if it has them.
+
+    Fill reaches the raster's edge, and the survey ends abruptly against it along a simple outline.
+    Real zeros do otherwise: densities and thicknesses taper to them, and detections are speckled.
+    """
+    from scipy import ndimage
+
+    regions = ndimage.label(np.pad((values == 0) | np.isnan(values), 1, constant_values=True))[0]
+    outside = (regions == regions[0, 0])[1:-1, 1:-1]
+    fill = outside & (values == 0)
+    survey = ~np.isnan(values) & (values != 0)
+    shore = ndimage.binary_dilation(fill) & survey
+    if not shore.any() or shore.sum() > 0.2 * survey.sum() or 2 * fill.sum() < shore.sum():
+        return None
+    inland = ndimage.maximum_filter(np.where(survey, np.abs(values), 0), 5)
+    abrupt = np.median(np.abs(values[shore]) / inland[shore]) > 0.5
+    return fill if abrupt else None
+
+
+def _nearest(ordered: np.ndarray, value: float) -> slice:
+    middle = int(np.searchsorted(ordered, value))
+    return slice(max(middle - 8, 0), middle + 8)

@@ -1,0 +1,161 @@
+"""Delimited text, streamed."""
+
+import bz2
+import csv
+import gzip
+import io
+import lzma
+import zlib
+from collections import Counter
+from collections.abc import Callable, Iterator
+from dataclasses import dataclass
+from functools import reduce
+from itertools import islice
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+import polars as pl
+import pyarrow as pa
+import pyarrow.compute as pc
+import pyarrow.csv
+from charset_normalizer import from_bytes
+
+from gossan.config import Rows
+from gossan.datasets.tables.header import find_header
+from gossan.datasets.tables.table import HEAD_ROWS, OVERFLOW, ROW, Table, key
+from gossan.errors import InputError, blaming
+
+OPENERS: dict[str, Callable[..., Any]] = {".gz": gzip.open, ".bz2": bz2.open, ".xz": lzma.open}
+SUFFIXES = (".csv", ".tsv", ".txt", *OPENERS)
+HEAD_BYTES = 1 << 20
+BLOCK_BYTES = 1 << 22
+BATCH_BYTES = 1 << 26
+FAULTS = (
+    OSError,
+    EOFError,
+    LookupError,
+    UnicodeError,
+    csv.Error,
+    lzma.LZMAError,
+    zlib.error,
+    pa.ArrowException,
+)
+REMEDY = "Check that it is a whole CSV file, with its quotes closed, and state 'encoding' if it is not UTF-8."
+
+
+def open_table(file: Path, settings: Rows) -> Table:
+    with blaming(file, REMEDY, *FAULTS):
+        with _open(file) as stream:
+            start = stream.read(HEAD_BYTES)
+        encoding = settings.encoding or _encoding(start)
+        text = start.decode(encoding, "replace").removeprefix("\ufeff")
+        if not text.strip():
+            raise InputError(file, "is empty", "Export it again.")
+        delimiter = max(",;\t|", key=lambda delimiter: _regularity(_records(text, delimiter)))
+        records = _records(text, delimiter)
+    header = find_header(records, settings)
+    width = max(len(header.names), _regularity(records[header.rows :])[1])
+    headers = {key(n): name for n, name in enumerate(header.names)}
+    layout = _Layout(file, encoding, delimiter, header.rows, len(headers), width)
+    head = layout.frame(dict(enumerate(records[header.rows :])), list(headers))
+    return Table(file, settings, headers, head, layout.batches, header.notes)
+
+
+def _open(file: Path) -> Any:
+    return OPENERS.get(file.suffix.lower(), open)(file, "rb")
+
+
+def _encoding(start: bytes) -> str:
+    whole_lines = start[: start.rfind(b"\n") + 1] if len(start) == HEAD_BYTES else start
+    match = from_bytes(whole_lines, cp_isolation=["utf_8", "utf_16", "cp1252"], threshold=1).best()
+    return match.encoding if match else "utf_8"
+
+
+def _records(text: str, delimiter: str) -> list[list[str]]:
+    lines = io.StringIO(text, newline="")
+    return list(islice(csv.reader(lines, delimiter=delimiter), HEAD_ROWS))
+
+
+def _regularity(records: list[list[str]]) -> tuple[int, int]:
+    """How many records share the commonest number of cells, and that number."""
+    widths = Counter(len(record) for record in records if len(record) > 1)
+    return max(((count, width) for width, count in widths.items()), default=(0, 0))
+
+
+@dataclass(frozen=True)
+class _Layout:
+    file: Path
+    encoding: str
+    delimiter: str
+    skipped: int
+    named: int  # columns with a header
+    width: int  # cells in most rows
+
+    def batches(self, keys: list[str]) -> Iterator[pl.DataFrame]:
+        ragged: dict[int, str] = {}  # rows of another width, which Arrow passes over
+
+        def set_aside(row: pyarrow.csv.InvalidRow) -> str:
+            ragged[row.number] = row.text
+            return "skip"
+
+        with blaming(self.file, REMEDY, *FAULTS), _open(self.file) as stream:
+            last = 0
+            for cells in _gathered(self._reader(stream, set_aside)):
+                waiting = list(ragged)
+                rows = np.arange(last + 1, last + 1 + len(cells) + len(waiting))
+                rows = rows[~np.isin(rows, waiting)][: len(cells)]
+                last = rows[-1]
+                odd = {row: ragged.pop(row) for row in waiting if row < last}
+                yield pl.concat([self._regular(cells, rows, keys), self._ragged(odd, keys)]).sort(ROW)
+            if ragged:
+                yield self._ragged(ragged, keys)
+
+    def frame(self, records: dict[int, list[str]], keys: list[str]) -> pl.DataFrame:
+        """A batch from parsed records by row number. Short ones are padded."""
+        rows = [
+            [row, sum(map(bool, cells[self.named :])), *(_cell(cells, int(key[1:])) for key in keys)]
+            for row, cells in records.items()
+            if "".join(cells).strip()
+        ]
+        schema = {ROW: pl.Int64, OVERFLOW: pl.Int64} | dict.fromkeys(keys, pl.String)
+        return pl.DataFrame(rows, schema=schema, orient="row")
+
+    def _reader(self, stream: Any, set_aside: Callable[..., str]) -> Iterator[pa.RecordBatch]:
+        names = [key(n) for n in range(self.width)]
+        return pyarrow.csv.open_csv(
+            stream,
+            pyarrow.csv.ReadOptions(
+                column_names=names, encoding=self.encoding, block_size=BLOCK_BYTES, use_threads=False
+            ),
+            pyarrow.csv.ParseOptions(
+                delimiter=self.delimiter,
+                newlines_in_values=True,
+                ignore_empty_lines=False,
+                invalid_row_handler=set_aside,
+            ),
+            pyarrow.csv.ConvertOptions(
+                column_types=dict.fromkeys(names, pa.binary()), null_values=[""], strings_can_be_null=True
+            ),
+        )
+
+    def _regular(self, cells: pa.Table, rows: np.ndarray, keys: list[str]) -> pl.DataFrame:
+        filled = [pc.is_valid(column) for column in cells.columns]
+        beyond = sum((column.to_numpy() for column in filled[self.named :]), np.zeros(len(rows), int))
+        text = {key: pl.Series(cells[key].cast(pa.string())) for key in keys}
+        frame = pl.DataFrame({ROW: rows, OVERFLOW: beyond, **text})
+        return frame.filter(reduce(pc.or_, filled).to_numpy() & (rows > self.skipped))
+
+    def _ragged(self, lines: dict[int, str], keys: list[str]) -> pl.DataFrame:
+        data = {row: line for row, line in lines.items() if row > self.skipped}
+        return self.frame({row: _records(line, self.delimiter)[0] for row, line in data.items()}, keys)
+
+
+def _cell(cells: list[str], position: int) -> str | None:
+    return cells[position] or None if position < len(cells) else None
+
+
+def _gathered(blocks: Iterator[pa.RecordBatch]) -> Iterator[pa.Table]:
+    """Arrow reads many blocks ahead, so blocks are small, and are joined here into worthwhile batches."""
+    while group := list(islice(filter(len, blocks), BATCH_BYTES // BLOCK_BYTES)):
+        yield pa.Table.from_batches(group)

@@ -1,0 +1,43 @@
+"""Find the header among the first rows of a sheet, beneath any titles and above any units."""
+
+from collections.abc import Sequence
+from typing import NamedTuple
+
+from gossan.config import Rows
+from gossan.datasets.numbers import number, tidy
+from gossan.datasets.tables.table import key, simplified
+from gossan.datasets.units import unit_factor
+
+# Usual names of x and y, simplified.
+GEOGRAPHIC = ("longitude", "lon", "long", "lng", "x"), ("latitude", "lat", "y")
+PROJECTED = ("easting", "east", "x"), ("northing", "north", "y")
+LENGTHS = {"m", "metres", "meters", "deg", "degrees", "dd"}
+
+Cells = Sequence[str | None]
+
+
+class Header(NamedTuple):
+    names: list[str]
+    notes: dict[str, str]
+    rows: int  # how many come before the data
+    certain: bool  # it holds the coordinate columns
+
+
+def find_header(rows: Sequence[Cells], settings: Rows) -> Header:
+    x_names = {simplified(settings.x)} if settings.x else {*GEOGRAPHIC[0], *PROJECTED[0]}
+    y_names = {simplified(settings.y)} if settings.y else {*GEOGRAPHIC[1], *PROJECTED[1]}
+    filled = [{simplified(cell) for cell in row if cell and cell.strip()} for row in rows]
+    located = [n for n, cells in enumerate(filled) if cells & x_names and cells & y_names]
+    fullest = max(map(len, filled))
+    start = located[0] if located else next(n for n, cells in enumerate(filled) if len(cells) > 0.6 * fullest)
+    names = [tidy(cell or "") for cell in rows[start]]
+    if start + 1 < len(rows) and _states_units(rows[start + 1]):
+        notes = {key(n): tidy(cell) for n, cell in enumerate(rows[start + 1]) if cell}
+        return Header(names, notes, start + 2, bool(located))
+    return Header(names, {}, start + 1, bool(located))
+
+
+def _states_units(row: Cells) -> bool:
+    cells = [tidy(cell).strip("()[]") for cell in row if cell]
+    units = any(unit_factor(cell) or cell.lower() in LENGTHS for cell in cells)
+    return units and all(number(cell, ".") is None for cell in cells)

@@ -1,0 +1,42 @@
+"""Parquet, streamed. GeoParquet is read as a vector file."""
+
+from collections.abc import Iterator
+from pathlib import Path
+
+import polars as pl
+import pyarrow as pa
+
+from gossan.config import Rows
+from gossan.datasets.tables.table import HEAD_ROWS, ROW, Table, key
+from gossan.datasets.tables.vector import geometry_table
+from gossan.errors import blaming
+
+SUFFIXES = (".parquet", ".pq")
+BATCH_CELLS = 5_000_000
+REMEDY = "Check that it is a whole Parquet file."
+
+
+def open_table(file: Path, settings: Rows) -> Table:
+    from pyarrow.parquet import ParquetFile
+
+    with blaming(file, REMEDY, OSError, pa.ArrowException):
+        parquet = ParquetFile(file)
+        if b"geo" in (parquet.schema_arrow.metadata or {}):
+            import geopandas
+
+            return geometry_table(file, settings, geopandas.read_parquet(file))
+    flat = [field.name for field in parquet.schema_arrow if not pa.types.is_nested(field.type)]
+    headers = {key(n): name for n, name in enumerate(flat)}
+
+    def batches(keys: list[str], rows: int | None = None) -> Iterator[pl.DataFrame]:
+        first = 1
+        with blaming(file, REMEDY, OSError, pa.ArrowException, pl.exceptions.PolarsError):
+            for cells in parquet.iter_batches(
+                rows or BATCH_CELLS // len(keys), columns=[headers[k] for k in keys]
+            ):
+                text = {key: pl.Series(cells[headers[key]]).cast(pl.String, strict=False) for key in keys}
+                yield pl.DataFrame(text).with_row_index(ROW, first)
+                first += len(cells)
+
+    head = next(batches(list(headers), HEAD_ROWS), pl.DataFrame(schema=dict.fromkeys(headers, pl.String)))
+    return Table(file, settings, headers, head, batches, typed=True)

@@ -1,0 +1,49 @@
+"""Vector files, through GeoPandas: a table with a shape for each row."""
+
+from __future__ import annotations
+
+import warnings
+from pathlib import Path
+from typing import TYPE_CHECKING
+
+import polars as pl
+
+from gossan.config import Rows
+from gossan.datasets.tables.table import ROW, Table, frame_table, key
+from gossan.errors import InputError, blaming, listing, suggestion
+
+if TYPE_CHECKING:
+    from geopandas import GeoDataFrame
+
+SUFFIXES = (".shp", ".gpkg", ".geojson", ".json", ".fgb", ".gdb", ".gml", ".kml", ".mif", ".tab")
+
+
+def open_table(file: Path, settings: Rows) -> Table:
+    import geopandas
+    from pyogrio.errors import DataLayerError, DataSourceError
+
+    remedy = "Check that it is whole, and that a Shapefile has its .shx and .dbf beside it."
+    with blaming(file, remedy, DataSourceError, DataLayerError, UnicodeError), warnings.catch_warnings():
+        warnings.simplefilter("ignore")  # of shapes that cannot be read, which the gate reports by row
+        layers = geopandas.list_layers(file)
+        names = list(layers["name"])
+        if settings.layer and settings.layer not in names:
+            raise InputError(file, f"has no layer '{settings.layer}'", suggestion(settings.layer, names))
+        choices = [settings.layer] if settings.layer else list(layers.dropna()["name"]) or names
+        if len(choices) != 1:
+            raise InputError(
+                file, f"has {len(choices)} layers ({listing(choices)})", "Name one with 'layer'."
+            )
+        frame = geopandas.read_file(file, layer=choices[0], on_invalid="ignore", encoding=settings.encoding)
+    return geometry_table(file, settings, frame)
+
+
+def geometry_table(file: Path, settings: Rows, frame: GeoDataFrame) -> Table:
+    shapes = getattr(frame, "active_geometry_name", None)
+    headers = [name for name in frame.columns if name != shapes]
+    text = {
+        key(n): pl.Series(frame[name].astype("string"), dtype=pl.String) for n, name in enumerate(headers)
+    }
+    cells = pl.DataFrame({ROW: pl.int_range(1, len(frame) + 1, eager=True), **text})
+    located = {"geometry": frame.geometry.to_numpy(), "crs": frame.crs} if shapes else {}
+    return frame_table(file, settings, headers, cells, typed=True, **located)

@@ -1,0 +1,48 @@
+"""The failures that a user can act on. Each is shown as one message, without a traceback."""
+
+from collections.abc import Iterable, Iterator
+from contextlib import contextmanager
+from difflib import get_close_matches
+
+
+class GossanError(Exception):
+    exit_status = 2
+
+
+class InputError(GossanError):
+    """The project file or an input cannot be used."""
+
+    def __init__(self, file: object, cause: str, remedy: str) -> None:
+        super().__init__(file, cause, remedy)
+
+    def __str__(self) -> str:
+        return "{}: {}. {}".format(*self.args)
+
+
+class GateError(GossanError):
+    """A quality gate failed."""
+
+    exit_status = 1
+
+
+@contextmanager
+def blaming(file: object, remedy: str, *errors: type[Exception]) -> Iterator[None]:
+    """Turn a library's complaint about a file into an `InputError`."""
+    try:
+        yield
+    except errors as error:
+        complaint = str(error.__cause__ or error).strip().partition("\n")[0].rstrip(".")
+        raise InputError(file, f"cannot be read ({complaint[:300]})", remedy) from error
+
+
+def listing(names: Iterable[object], most: int = 12) -> str:
+    words = [str(name) for name in names]
+    return ", ".join(words[:most]) + (f" and {len(words) - most} more" if len(words) > most else "")
+
+
+def suggestion(word: str, known: Iterable[str]) -> str:
+    """The remedy for a misspelt name."""
+    choices = {name.casefold(): name for name in known}
+    if nearest := get_close_matches(word.casefold(), choices, n=1):
+        return f"Did you mean '{choices[nearest[0]]}'?"
+    return f"Use one of: {listing(choices.values(), 20)}."

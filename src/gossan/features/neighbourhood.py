@@ -1,0 +1,118 @@
+"""Statistics of a layer around each cell, at two scales.
+
+Values are first replaced by their ranks, so that a few extreme cells do not swamp their neighbours.
+Gaps carry no weight, and a mean that rests on too little is itself a gap.
+"""
+
+from __future__ import annotations
+
+from collections.abc import Callable
+from functools import cached_property
+
+import numpy as np
+
+from gossan.features.kernel import kernel
+from gossan.features.smoothing import COARSE, coarsen, gaussian, gaussian_reach, refine
+from gossan.grid import Window
+
+NEAR, WIDE = 3.0, 10.0  # Gaussian sigmas, in cells
+REACH = COARSE * (gaussian_reach(WIDE / COARSE) + 1)
+LEAST_WEIGHT = 0.05
+LEVELS = np.array([0, 0.002, 0.008, *np.linspace(1 / 32, 31 / 32, 16), 0.992, 0.998, 1])
+
+Ranks = tuple[tuple[float, float], ...]  # values and their ranks, both rising
+
+
+def fit_ranks(sample: np.ndarray, levels: np.ndarray = LEVELS) -> Ranks:
+    """Tied values share their middle rank."""
+    ordered = np.sort(sample[~np.isnan(sample)])
+    values = np.unique(np.quantile(ordered, levels, method="nearest")) if len(ordered) else ordered
+    ranks = (np.searchsorted(ordered, values) + np.searchsorted(ordered, values, "right")) / (
+        2 * len(ordered) or 1
+    )
+    return tuple(zip(values.tolist(), ranks.tolist(), strict=True))
+
+
+def ranked(values: np.ndarray, ranks: Ranks) -> np.ndarray:
+    knots, levels = np.array(ranks).T
+    slopes = np.minimum(np.diff(levels) / np.diff(knots), np.finfo(np.float32).max)
+    return _piecewise_linear(
+        values, knots.astype(np.float32), slopes.astype(np.float32), np.float32(levels[0])
+    )
+
+
+@kernel
+def _piecewise_linear(values: np.ndarray, knots: np.ndarray, slopes: np.ndarray, first: float) -> np.ndarray:
+    """A sum of ramps, which vectorises where a search would not."""
+    out = np.empty(values.shape, np.float32)
+    for row in range(len(values)):
+        given, total = values[row], out[row]
+        for n in range(len(total)):
+            total[n] = first + given[n] * np.float32(0)  # a gap stays a gap
+        for k, slope in enumerate(slopes):
+            low, high = knots[k], knots[k + 1]
+            for n in range(len(total)):
+                value = given[n] if given[n] > low else low
+                total[n] += ((value if value < high else high) - low) * slope
+    return out
+
+
+def surroundings(window: Window) -> Window:
+    """All that the statistics of a window read. It starts and ends on the coarse level's blocks."""
+    top, left = window.top - window.top % COARSE, window.left - window.left % COARSE
+    height, width = (-(-side // COARSE) * COARSE for side in (window.bottom - top, window.right - left))
+    return Window(top, left, height, width).padded(REACH)
+
+
+class Neighbourhood:
+    """A window's statistics, from values that cover its `surroundings`. Shared terms are made once."""
+
+    def __init__(self, values: np.ndarray, window: Window) -> None:
+        self._values, self._window, self._around = values, window, surroundings(window)
+
+    @cached_property
+    def value(self) -> np.ndarray:
+        return self._values[self._window.within(self._around)]
+
+    @cached_property
+    def near(self) -> np.ndarray:
+        return self._near_mean(self._filled) / self._near_weight
+
+    @cached_property
+    def wide(self) -> np.ndarray:
+        return self._wide_mean(self._filled) / self._weight(self._wide_mean)
+
+    @property
+    def band(self) -> np.ndarray:
+        return self.near - self.wide
+
+    @property
+    def residual(self) -> np.ndarray:
+        return self.value - self.near
+
+    @property
+    def deviation(self) -> np.ndarray:
+        return np.sqrt(np.maximum(self._near_mean(self._filled**2) / self._near_weight - self.near**2, 0))
+
+    @cached_property
+    def _present(self) -> np.ndarray:
+        return ~np.isnan(self._values)
+
+    @cached_property
+    def _filled(self) -> np.ndarray:
+        return np.fmax(self._values, 0)
+
+    @cached_property
+    def _near_weight(self) -> np.ndarray:
+        return self._weight(self._near_mean)
+
+    def _weight(self, mean: Callable[[np.ndarray], np.ndarray]) -> np.ndarray:
+        weight = mean(self._present.astype(np.float32))
+        return np.where(weight < LEAST_WEIGHT, np.float32(np.nan), weight)
+
+    def _near_mean(self, values: np.ndarray) -> np.ndarray:
+        return gaussian(values[self._window.padded(gaussian_reach(NEAR)).within(self._around)], NEAR)
+
+    def _wide_mean(self, values: np.ndarray) -> np.ndarray:
+        smooth = refine(gaussian(coarsen(values), WIDE / COARSE) / np.float32(COARSE**2))
+        return smooth[self._window.within(self._around.padded(-REACH))]

@@ -1,0 +1,166 @@
+"""Features: made on the fly from the cube, for a sample of cells or for whole tiles. None depends on labels."""
+
+from collections.abc import Iterable, Iterator, Sequence
+from dataclasses import dataclass
+from functools import partial
+from typing import Any, NamedTuple
+
+import numpy as np
+
+from gossan.features.neighbourhood import Neighbourhood, Ranks, fit_ranks, ranked, surroundings
+from gossan.grid import Window
+from gossan.stages.build import AREA, Build
+from gossan.stages.ingest.layers import Layer
+from gossan.store.arrays import Arrays
+from gossan.validations.edges import features_gate
+
+STATISTICS = {
+    "field": ("value", "near", "wide", "band", "residual", "deviation"),
+    "gridded": ("value", "near", "wide", "band", "residual", "deviation"),
+    "proximity": ("value", "near", "wide", "band", "residual", "deviation"),
+    "classes": ("value", "near", "wide"),
+}
+POOL = 20_000
+MOST_UNITS = 64
+STRIP_BYTES = 64 << 20
+
+
+class Signal(NamedTuple):
+    """A layer on a scale from 0 to 1: its rank, or whether it is one unit."""
+
+    layer: str
+    ranks: Ranks = ()
+    unit: str | None = None
+
+
+class Feature(NamedTuple):
+    signal: Signal
+    statistic: str
+
+    @property
+    def name(self) -> str:
+        return " ".join(filter(None, [self.signal.layer, self.signal.unit, self.statistic]))
+
+
+@dataclass(frozen=True)
+class Cube:
+    """The staged cube, as the source of features."""
+
+    arrays: Arrays
+    layers: dict[str, Layer]
+
+    def strips(self, features: Sequence[Feature], tile: Window) -> Iterator[tuple[Window, np.ndarray]]:
+        """A tile's features as (features, rows, columns), a few rows at a time to bound the memory."""
+        around = surroundings(tile)
+        layers = {name: self.arrays.read(self.layers[name].array, around) for name in layers_of(features)}
+        rows = max(STRIP_BYTES // (4 * tile.width * max(len(features), 1)), 128)
+        for top in range(tile.top, tile.bottom, rows):
+            strip = Window(top, tile.left, rows, tile.width).overlap(tile)
+            out = np.empty((len(features), *strip.shape), np.float32)
+            for signal, wanted in _by_signal(features).items():
+                values = layers[signal.layer][surroundings(strip).within(around)]
+                statistics = Neighbourhood(self._scaled(values, signal), strip)
+                for n, statistic in wanted:
+                    out[n] = getattr(statistics, statistic)
+            yield strip, out
+
+    def code(self, signal: Signal) -> float:
+        """A unit's code in this cube. Models know units by name, since codes change with the map."""
+        names, unit = self.layers[signal.layer].classes, signal.unit or ""
+        return float(unit) if names is None else names.index(unit) if unit in names else -1
+
+    def _scaled(self, values: np.ndarray, signal: Signal) -> np.ndarray:
+        if signal.unit:
+            return (values == np.float32(self.code(signal))) + values * 0  # a gap stays a gap
+        return ranked(values, signal.ranks)
+
+
+@dataclass(frozen=True)
+class Sample:
+    """Every feature at the background pool and at every job's sites."""
+
+    features: list[Feature]
+    cells: np.ndarray  # in order
+    table: np.ndarray  # (cells, features)
+    pool: np.ndarray
+
+    def at(self, cells: np.ndarray) -> np.ndarray:
+        return self.table[np.searchsorted(self.cells, cells)]
+
+
+def layers_of(features: Iterable[Feature]) -> list[str]:
+    return sorted({feature.signal.layer for feature in features})
+
+
+def evidence_at(build: Build, cube: Cube, cells: np.ndarray) -> np.ndarray:
+    """The cube's values as (cells, layers)."""
+    return _gather(build, "layers", partial(_layers_at, cube), cells, len(cube.layers))
+
+
+def sample_features(build: Build, cube: Cube, sites: np.ndarray) -> Sample:
+    pool = _pool(build)
+    evidence = evidence_at(build, cube, pool)
+    features = [
+        Feature(signal, statistic)
+        for layer, values in zip(cube.layers.values(), evidence.T, strict=True)
+        for signal in _signals(layer, values)
+        for statistic in STATISTICS[layer.role]
+    ]
+    pool = pool[~np.isnan(evidence).all(axis=1)]
+    cells = np.union1d(pool, sites)
+    table = _gather(build, "features", partial(_features_at, cube, features), cells, len(features))
+    extreme = np.fmax.reduce(np.abs(table), axis=None, initial=0)
+    build.require(features_gate([{"count": len(features), "extreme": extreme}]))
+    return Sample(features, cells, table, pool)
+
+
+def _pool(build: Build) -> np.ndarray:
+    """About `POOL` cells of the area, in a random order that is the same in every run."""
+    grid = build.grid
+    everywhere = grid.height * grid.width
+    drawn = min(everywhere, POOL * everywhere // build.area_cells, 1000 * POOL)
+    cells = np.random.default_rng(0).choice(everywhere, drawn, replace=False)
+    return cells[build.arrays.sample(AREA, cells) == 1]
+
+
+def _signals(layer: Layer, sample: np.ndarray) -> list[Signal]:
+    if layer.role != "classes":
+        return [Signal(layer.name, ranks)] if len(ranks := fit_ranks(sample)) > 1 else []
+    codes, counts = np.unique(sample[~np.isnan(sample)], return_counts=True)
+    names = [layer.classes[int(code)] if layer.classes else str(code).removesuffix(".0") for code in codes]
+    commonest = [name for _, name in sorted(zip(-counts, names, strict=True))]
+    # With one unit or two, the commonest says nothing that the other does not.
+    return [Signal(layer.name, unit=name) for name in commonest[len(names) <= 2 : MOST_UNITS]]
+
+
+def _by_signal(features: Sequence[Feature]) -> dict[Signal, list[tuple[int, str]]]:
+    groups: dict[Signal, list[tuple[int, str]]] = {}
+    for n, feature in enumerate(features):
+        groups.setdefault(feature.signal, []).append((n, feature.statistic))
+    return groups
+
+
+def _gather(build: Build, label: str, read: Any, cells: np.ndarray, width: int) -> np.ndarray:
+    table = np.empty((len(cells), width), np.float32)
+    step = partial(_placed, read)
+    calls = [(step, tile, cells[which], which) for tile, which in build.grid.by_tile(cells).items()]
+    build.engine.workers.run(label, calls, lambda part: table.__setitem__(*part))
+    return table
+
+
+def _placed(read: Any, tile: Window, cells: np.ndarray, which: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+    return which, read(tile, cells)
+
+
+def _layers_at(cube: Cube, tile: Window, cells: np.ndarray) -> np.ndarray:
+    at = cube.arrays.grid.local(cells, tile)
+    return np.column_stack([cube.arrays.read(layer.array, tile)[at] for layer in cube.layers.values()])
+
+
+def _features_at(cube: Cube, features: list[Feature], tile: Window, cells: np.ndarray) -> np.ndarray:
+    table = np.empty((len(cells), len(features)), np.float32)
+    for strip, values in cube.strips(features, tile):
+        rows, columns = cube.arrays.grid.local(cells, strip)
+        here = (rows >= 0) & (rows < strip.height)
+        table[here] = values[:, rows[here], columns[here]].T
+    return table

@@ -1,0 +1,100 @@
+"""What a source turns into: layers, and pure functions that grid them."""
+
+import re
+from collections.abc import Callable, Iterable, Iterator
+from dataclasses import dataclass, replace
+from functools import partial
+from pathlib import Path
+from typing import Any, Literal, NamedTuple, Protocol
+
+import numpy as np
+
+from gossan.features.geology import contacts
+from gossan.features.proximity import density, distance
+from gossan.grid import Grid, Window
+from gossan.stages.build import Build
+from gossan.stages.ingest.reading import Reading
+from gossan.store.releases import CUBE
+
+CONTACT_REACH = 48  # cells
+
+
+@dataclass(frozen=True)
+class Layer:
+    """One variable of the cube. Its role decides which features are made from it."""
+
+    name: str
+    source: str
+    file: str
+    description: str
+    role: Literal["field", "gridded", "proximity", "classes"]
+    units: str | None = None
+    quantity: str | None = None
+    classes: list[str] | None = None  # names by code, where the codes are Gossan's own
+
+    @property
+    def array(self) -> str:
+        return f"{CUBE}/{self.name}"
+
+    @property
+    def attributes(self) -> dict[str, Any]:
+        known = {"units": self.units, "quantity": self.quantity, "classes": self.classes}
+        stated = {key: value for key, value in known.items() if value}
+        return {"long_name": self.description, "source": self.source, "role": self.role, **stated}
+
+
+class Gridder(NamedTuple):
+    layers: list[Layer]
+    inputs: Callable[[Window], object]  # all that a window's values depend on
+    compute: Callable[[Window], Iterable[np.ndarray]]  # one array for each layer
+
+
+class Kind(Protocol):
+    def read(self, build: Build, name: str, settings: Any, folder: Path) -> Reading:
+        """Parse and validate the files, leaving in `folder` whatever `gridders` needs."""
+
+    def gridders(
+        self, build: Build, name: str, settings: Any, folder: Path, fit: dict[str, Any]
+    ) -> list[Gridder]:
+        """`fit` holds the whole-source statistics frozen by the last release. Add any that it lacks."""
+
+
+def layer_name(*parts: str) -> str:
+    """Join a source's name to parts that come from files, which must be safe as a folder's name."""
+    source, *rest = parts
+    return "_".join(
+        [source, *filter(None, (re.sub(r"[^\w\-]+", "_", part).strip("_")[:80] for part in rest))]
+    )
+
+
+def in_metres(cells: np.ndarray, grid: Grid) -> np.ndarray:
+    return cells * np.float32(grid.cell)
+
+
+def per_square_km(per_cell: np.ndarray, grid: Grid, dimension: int) -> np.ndarray:
+    """A density of points, or of lines in kilometres."""
+    return per_cell * np.float32((grid.cell / 1000) ** (dimension - 2))
+
+
+def with_contacts(units: Gridder, stem: str, grid: Grid) -> Gridder:
+    """Add the distance to, and density of, the contacts between a layer's units."""
+    derived = partial(replace, units.layers[0], role="proximity", classes=None, quantity=None)
+    layers = [
+        *units.layers,
+        derived(name=f"{stem}_contact_distance", description=f"Distance to a contact in {stem}", units="m"),
+        derived(name=f"{stem}_contact_density", description=f"Density of contacts in {stem}", units="km/km2"),
+    ]
+    compute = partial(_units_and_contacts, units.compute, grid)
+    return Gridder(layers, lambda window: units.inputs(window.padded(CONTACT_REACH + 1)), compute)
+
+
+def _units_and_contacts(
+    compute: Callable[[Window], Iterable[np.ndarray]], grid: Grid, window: Window
+) -> Iterator[np.ndarray]:
+    around = window.padded(CONTACT_REACH + 1)
+    (units,) = compute(around)
+    edges, own = contacts(units, around), units[window.within(around)]
+    unmapped = own * 0  # NaN carries over
+    yield own
+    yield unmapped + in_metres(distance(edges, window, CONTACT_REACH), grid)
+    yield unmapped + per_square_km(density(edges, window), grid, dimension=1)

@@ -1,0 +1,123 @@
+"""A table's rows, filtered, checked and placed on the grid."""
+
+from collections.abc import Iterable, Iterator
+
+import numpy as np
+import polars as pl
+import shapely
+from pyproj import CRS
+
+from gossan.datasets.crs import resolve_crs, transformer
+from gossan.datasets.tables import OVERFLOW, ROW, Table
+from gossan.datasets.tables.header import GEOGRAPHIC, PROJECTED
+from gossan.errors import InputError, listing
+from gossan.grid import Grid
+from gossan.stages.build import AREA, Build
+from gossan.validations.gates import Rule
+from gossan.validations.rows import Audit
+
+FITS_HEADER = Rule(OVERFLOW, "rows fit the header", "more cells than the header has", high=0)
+HAS_SHAPE = Rule("parts", "rows have a shape of the right kind", "no shape, or one of another kind", low=1)
+
+
+def filtered(table: Table, keys: Iterable[str | None]) -> Iterator[tuple[pl.DataFrame, int]]:
+    """Batches of the rows that `where` keeps, each with the number of rows read for it."""
+    wanted = {table.column(name): values for name, values in table.settings.where.items()}
+    for batch in table.batches([*keys, *wanted]):
+        read = len(batch)
+        for key, values in wanted.items():
+            misshapen = (
+                batch.get_column(OVERFLOW, default=0) > 0
+            )  # its cells may have moved: let the gate see it
+            batch = batch.filter(table.matches(batch[key], values) | misshapen)
+        yield batch, read
+
+
+def audited(table: Table, keys: Iterable[str | None], audit: Audit) -> Iterator[pl.DataFrame]:
+    for name in table.settings.where:
+        seen = table.head[table.column(name)].drop_nulls().unique(maintain_order=True)
+        audit.hints["filter"] = f"Check 'where': its column '{name}' holds {listing(seen, 6) or 'nothing'}."
+    for batch, read in filtered(table, keys):
+        audit.counts.update(read=read, left_out=read - len(batch))
+        if len(batch):
+            yield batch
+
+
+def located(
+    build: Build, table: Table, keys: Iterable[str | None], audit: Audit, margin: int
+) -> Iterator[pl.DataFrame]:
+    """Batches of sound rows within `margin` cells of the grid, with `x` and `y` in cells, and `inside`."""
+    crs = resolve_crs(table.file, table.settings.crs, table.crs)
+    x, y = _coordinate_columns(table, crs)
+    for batch in audited(table, [x, y, *keys], audit):
+        if x and y:
+            batch = batch.with_columns(x=table.numbers(batch[x]), y=table.numbers(batch[y]))
+        else:
+            batch = _at_shapes(table, batch)
+        stated = batch["x"].to_numpy(), batch["y"].to_numpy()
+        rules = [
+            (rule, table.headers.get(key or "", ""), key)
+            for rule, key in zip(_ranges(crs), (x, y), strict=True)
+        ]
+        batch = audit.screen(
+            table.file, batch, [(FITS_HEADER, "", None), *rules] if OVERFLOW in batch else rules
+        )
+        at = _positions(batch["x"].to_numpy(), batch["y"].to_numpy(), crs, build.grid)
+        inside, usable = in_area(build, *at), build.grid.whole.padded(margin).holds(*at)
+        audit.counts.update(outside=int(np.count_nonzero(~inside)), usable=int(np.count_nonzero(usable)))
+        if not inside.any() and in_area(build, *_positions(*stated[::-1], crs, build.grid)).any():
+            audit.hints["place"] = "Swapping 'x' and 'y' would put rows in the area."
+        yield batch.with_columns(x=at[0], y=at[1], inside=inside).filter(usable)
+
+
+def in_area(build: Build, x: np.ndarray, y: np.ndarray) -> np.ndarray:
+    inside = build.grid.whole.holds(x, y)
+    inside[inside] = build.arrays.sample(AREA, build.grid.cells(x[inside], y[inside])) == 1
+    return inside
+
+
+def _coordinate_columns(table: Table, crs: CRS) -> tuple[str | None, str | None]:
+    settings = table.settings
+    if table.geometry is not None and not (settings.x or settings.y):
+        return None, None
+    usual_x, usual_y = GEOGRAPHIC if crs.is_geographic else PROJECTED
+    x = table.column(settings.x) if settings.x else table.find(*usual_x)
+    y = table.column(settings.y) if settings.y else table.find(*usual_y)
+    if not (x and y):
+        columns = listing(table.headers.values())
+        raise InputError(
+            table.file, "has no obvious coordinates", f"Name 'x' and 'y' from its columns: {columns}."
+        )
+    return x, y
+
+
+def _at_shapes(table: Table, batch: pl.DataFrame) -> pl.DataFrame:
+    """Rows placed at their points, or at a point on their lines or polygons."""
+    assert table.geometry is not None
+    shapes = table.geometry[batch[ROW].to_numpy() - 1]
+    several = shapely.get_type_id(shapes) == shapely.GeometryType.MULTIPOINT
+    others = np.where(shapely.is_empty(shapes), None, shapely.point_on_surface(shapes))
+    points, owners = shapely.get_parts(np.where(several, shapes, others), return_index=True)
+    places = pl.DataFrame({ROW: batch[ROW][owners], "x": shapely.get_x(points), "y": shapely.get_y(points)})
+    return batch.join(places, ROW, "left", maintain_order="left")
+
+
+def _ranges(crs: CRS) -> tuple[Rule, Rule]:
+    if crs.is_geographic:
+        return (
+            Rule("x", "longitudes are possible", "longitude is missing or impossible", -360, 360),
+            Rule("y", "latitudes are possible", "latitude is missing or impossible", -90, 90),
+        )
+    return (
+        Rule("x", "eastings are possible", "easting is missing or impossible", -1e8, 1e8),
+        Rule("y", "northings are possible", "northing is missing or impossible", -1e8, 1e8),
+    )
+
+
+def _positions(x: np.ndarray, y: np.ndarray, crs: CRS, grid: Grid) -> tuple[np.ndarray, np.ndarray]:
+    """Long tables repeat a sample's coordinates on row after row, so each run is projected once."""
+    moved = np.ones(len(x), bool)
+    moved[1:] = (x[1:] != x[:-1]) | (y[1:] != y[:-1])
+    across, down = grid.positions(*transformer(crs.srs, grid.crs).transform(x[moved], y[moved]))
+    run = np.cumsum(moved) - 1
+    return across[run], down[run]

@@ -1,0 +1,157 @@
+"""Lines and points become distance and density; polygons become units and their contacts."""
+
+import math
+from collections.abc import Iterator
+from functools import partial
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+import polars as pl
+import shapely
+
+from gossan.config import Lines, Points, Polygons
+from gossan.datasets.crs import resolve_crs
+from gossan.datasets.shapes import Shapes, on_grid, single_parts
+from gossan.datasets.tables import ROW, Table, open_table
+from gossan.errors import InputError
+from gossan.features.geology import paint
+from gossan.features.proximity import DENSITY_REACH, density, distance
+from gossan.grid import Grid, Window
+from gossan.stages.build import Build
+from gossan.stages.ingest.layers import CONTACT_REACH, Gridder, Layer, in_metres, per_square_km, with_contacts
+from gossan.stages.ingest.reading import Reading
+from gossan.stages.ingest.rows import HAS_SHAPE, audited, located
+from gossan.store.files import read_json, write_json
+from gossan.validations.gates import Rule
+from gossan.validations.rows import Audit
+
+Settings = Lines | Points | Polygons
+DIMENSIONS = {"points": 0, "lines": 1, "polygons": 2}
+REACH = 200  # cells
+ABSENT, UNNAMED = "(none)", "(unnamed)"
+IN_RANGE = Rule("extent", "coordinates are possible", "its coordinates are impossible in its CRS", high=1)
+
+
+def read(build: Build, name: str, settings: Settings, folder: Path) -> Reading:
+    files = build.inputs.files(settings)
+    audit = Audit(name, folder, files)
+    margin = max(math.ceil(_reach(settings, build.grid)), CONTACT_REACH + 1)
+    parts, units = [np.empty(0, object)], [np.empty(0, object)]
+    for file in files:
+        reader = _points if settings.kind == "points" else _lines_or_polygons
+        for own_parts, own_units in reader(build, open_table(file, settings), settings, audit, margin):
+            parts.append(own_parts)
+            units.append(own_units)
+    shapes = np.concatenate(parts)
+    names, labels = np.unique(np.concatenate(units), return_inverse=True)
+    if len(shapes):
+        Shapes.of(shapes, labels).save(folder)
+        write_json(folder / "units.json", {"names": list(names), "elsewhere": _elsewhere(shapes)})
+    return Reading(gate=audit.gate(settings.gate), facts={"rows": audit.counts})
+
+
+def gridders(build: Build, name: str, settings: Settings, folder: Path, fit: dict[str, Any]) -> list[Gridder]:
+    grid, shapes, reach = build.grid, Shapes.load(folder), _reach(settings, build.grid)
+    around = max(math.ceil(reach), DENSITY_REACH)
+
+    def layer(part: str, description: str, role: Any, **more: Any) -> Layer:
+        return Layer(f"{name}_{part}", name, settings.path, description, role, **more)
+
+    def gridder(layers: list[Layer], shapes: Shapes, margin: int, compute: Any, *given: Any) -> Gridder:
+        inputs = lambda window: [settings.kind, shapes.near(window.padded(margin)), given]  # noqa: E731
+        return Gridder(layers, inputs, partial(compute, shapes, *given))
+
+    to_nearest = layer(
+        "distance", f"Distance to {name}, up to {reach * grid.cell:g} m", "proximity", units="m"
+    )
+    if not isinstance(settings, Polygons):
+        dimension = DIMENSIONS[settings.kind]
+        amount = layer("density", f"Density of {name}", "proximity", units="km/km2" if dimension else "1/km2")
+        return [gridder([to_nearest, amount], shapes, around, _distance_and_density, grid, reach, dimension)]
+    if not settings.column:
+        shapes = shapes._replace(labels=np.ones_like(shapes.labels))
+        inside = layer("inside", f"Whether in {name}", "classes", classes=["outside", "inside"])
+        return [
+            with_contacts(gridder([inside], shapes, 0, _units, True), name, grid),
+            gridder([to_nearest], shapes, around, _distance_to_polygons, grid, reach),
+        ]
+    found = read_json(folder / "units.json")
+    absent = fit.setdefault("elsewhere", settings.elsewhere or found["elsewhere"]) == "absent"
+    # New units go on the end, so that the codes in distant tiles stay as they were.
+    fit["units"] = list(dict.fromkeys([ABSENT, *fit.get("units", []), *found["names"]]))
+    codes = {unit: code for code, unit in enumerate(fit["units"])}
+    shapes = shapes._replace(labels=np.array([codes[unit] for unit in found["names"]])[shapes.labels])
+    unit = layer("unit", f"{settings.column} in {name}", "classes", classes=fit["units"])
+    return [with_contacts(gridder([unit], shapes, 0, _units, absent), name, grid)]
+
+
+def painted(shapes: Shapes, window: Window) -> np.ndarray:
+    near = shapes.near(window)
+    return paint(near.segments, near.starts, near.labels, window)
+
+
+def _reach(settings: Settings, grid: Grid) -> float:
+    return settings.reach / grid.cell if settings.reach else float(REACH)
+
+
+def _elsewhere(shapes: np.ndarray) -> str:
+    """Polygons that fill most of their own outline are a map, with unmapped ground beyond. Others are bodies."""
+    outline = shapely.convex_hull(shapely.geometrycollections(shapes)).area
+    return "unmapped" if shapely.area(shapes).sum() > outline / 2 else "absent"
+
+
+def _points(
+    build: Build, table: Table, _: Settings, audit: Audit, margin: int
+) -> Iterator[tuple[np.ndarray, np.ndarray]]:
+    for batch in located(build, table, [], audit, margin):
+        yield (
+            shapely.points(batch["x"].to_numpy(), batch["y"].to_numpy()),
+            np.full(len(batch), UNNAMED, object),
+        )
+
+
+def _lines_or_polygons(
+    build: Build, table: Table, settings: Settings, audit: Audit, margin: int
+) -> Iterator[tuple[np.ndarray, np.ndarray]]:
+    if table.geometry is None:
+        raise InputError(table.file, f"holds no {settings.kind}", "Give a vector file, such as a GeoPackage.")
+    grid, dimension = build.grid, DIMENSIONS[settings.kind]
+    crs = resolve_crs(table.file, settings.crs, table.crs)
+    column = table.column(settings.column) if isinstance(settings, Polygons) and settings.column else None
+    for batch in audited(table, [column], audit):
+        shapes = table.geometry[batch[ROW].to_numpy() - 1]
+        extent = np.abs(shapely.bounds(shapes)) / ([360, 90.001] * 2 if crs.is_geographic else 1e8)
+        count = np.bincount(single_parts(shapes, dimension)[1], minlength=len(batch))
+        batch = batch.with_columns(parts=count, extent=extent.max(axis=1))
+        batch = audit.screen(table.file, batch, [(HAS_SHAPE, "", None), (IN_RANGE, "", None)])
+        parts, owners = single_parts(
+            on_grid(table.geometry[batch[ROW].to_numpy() - 1], crs, grid, margin), dimension
+        )
+        bounds = shapely.bounds(parts)
+        near = grid.whole.padded(margin).meets(bounds) & np.isfinite(bounds).all(axis=1)
+        on_the_grid = len(np.unique(owners[grid.whole.meets(bounds)]))
+        audit.counts.update(outside=len(batch) - on_the_grid, usable=len(np.unique(owners[near])))
+        names = (
+            batch[column].str.strip_chars().replace("", None)
+            if column
+            else pl.Series([None] * len(batch), dtype=pl.String)
+        )
+        yield parts[near], names.fill_null(UNNAMED).to_numpy()[owners[near]]
+
+
+def _distance_and_density(
+    shapes: Shapes, grid: Grid, reach: float, dimension: int, window: Window
+) -> Iterator[np.ndarray]:
+    yield in_metres(distance(shapes.near(window.padded(math.ceil(reach))).segments, window, reach), grid)
+    yield per_square_km(density(shapes.near(window.padded(DENSITY_REACH)).segments, window), grid, dimension)
+
+
+def _distance_to_polygons(shapes: Shapes, grid: Grid, reach: float, window: Window) -> Iterator[np.ndarray]:
+    to_edge = distance(shapes.near(window.padded(math.ceil(reach))).segments, window, reach)
+    yield in_metres(to_edge * np.isnan(painted(shapes, window)), grid)
+
+
+def _units(shapes: Shapes, absent_elsewhere: bool, window: Window) -> Iterator[np.ndarray]:
+    units = painted(shapes, window)
+    yield np.nan_to_num(units) if absent_elsewhere else units

@@ -1,0 +1,65 @@
+"""A trained model as it is published: JSON and plain arrays, so that loading it runs no code."""
+
+from __future__ import annotations
+
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+
+from gossan.features.neighbourhood import Ranks, fit_ranks
+from gossan.models import CompiledTrees
+from gossan.stages.features import Feature, Signal
+from gossan.store.files import files_under, read_json, write_json
+from gossan.store.fingerprints import digest, fingerprint
+
+FORMAT = 1
+PERCENTILE_LEVELS = np.r_[np.linspace(0, 0.9, 91), np.linspace(0.901, 1, 100)]
+
+
+@dataclass(frozen=True)
+class Model:
+    """Whole-map statistics are frozen here, so that new evidence moves scores only where it lies."""
+
+    trees: CompiledTrees
+    features: list[Feature]  # only those that the trees use
+    percentiles: Ranks
+
+    @classmethod
+    def of(cls, trees: CompiledTrees, features: list[Feature], area_sample: np.ndarray) -> Model:
+        used = trees.features_used
+        percentiles = fit_ranks(trees.predict(area_sample.T), PERCENTILE_LEVELS)
+        return cls(trees.select(used), [features[n] for n in used], percentiles)
+
+    @classmethod
+    def load(cls, folder: Path) -> Model:
+        stored = read_json(folder / "model.json")
+        ranks = {layer: _pairs(pairs) for layer, pairs in stored["ranks"].items()}
+        features = [
+            Feature(Signal(layer, ranks.get(layer, ()), unit), statistic)
+            for layer, unit, statistic in stored["features"]
+        ]
+        return cls(CompiledTrees.load(folder / "trees.npz"), features, _pairs(stored["percentiles"]))
+
+    def save(self, folder: Path, about: dict[str, Any]) -> None:
+        folder.mkdir()
+        self.trees.save(folder / "trees.npz")
+        stored = {
+            "features": [[signal.layer, signal.unit, statistic] for signal, statistic in self.features],
+            "ranks": {signal.layer: signal.ranks for signal, _ in self.features if signal.ranks},
+            "percentiles": self.percentiles,
+        }
+        write_json(folder / "model.json", {"format": FORMAT, **about, **stored})
+
+    def percentile(self, scores: np.ndarray) -> np.ndarray:
+        known, ranks = np.array(self.percentiles).T
+        return np.interp(scores, known, 100 * ranks).astype(np.float32)
+
+
+def model_fingerprint(folder: Path) -> str:
+    return fingerprint([digest(file.read_bytes()) for file in files_under(folder)])
+
+
+def _pairs(stored: list[list[float]]) -> Ranks:
+    return tuple((value, rank) for value, rank in stored)

@@ -1,0 +1,166 @@
+"""One run, from a project file to a release. It is written once; a `Runner` decides how it is watched.
+
+Nothing heavy is imported until there is work to do, so that a run with nothing to do is quick.
+"""
+
+from __future__ import annotations
+
+import logging
+import shutil
+from collections.abc import Callable
+from dataclasses import dataclass
+from pathlib import Path
+from typing import TYPE_CHECKING, Any, NamedTuple, TypeVar
+
+from gossan.config import Project, load_project
+from gossan.errors import GateError, InputError, suggestion
+from gossan.reports.pages import render
+from gossan.stages.inputs import Inputs
+from gossan.store.cache import Cache
+from gossan.store.files import replace_text
+from gossan.store.fingerprints import fingerprint, software
+from gossan.store.releases import Release, Releases
+
+if TYPE_CHECKING:
+    from gossan.stages.build import Build
+    from gossan.validations.gates import Gate
+
+FAILURE = "last-failure"
+Result = TypeVar("Result")
+log = logging.getLogger(__name__)
+
+
+@dataclass(frozen=True)
+class Request:
+    file: Path
+    output: Path | None = None
+    retrain: bool = False
+    scheduler: str | None = None
+
+    def releases(self, project: Project) -> Releases:
+        return Releases(self.output or self.file.parent / project.output)
+
+
+class Outcome(NamedTuple):
+    release: Release
+    is_new: bool
+
+
+class Runner:
+    """Calls each stage directly."""
+
+    def stage(self, name: str, function: Callable[..., Result], *arguments: Any) -> Result:
+        log.info(name)
+        return function(*arguments)
+
+    def gate(self, gate: Gate) -> None:
+        for check in gate.checks:
+            if check.passed and check.failures:
+                log.warning(
+                    "  %s: %d quarantined, against the rule that %s",
+                    gate.subject,
+                    check.failures,
+                    check.expectation,
+                )
+
+
+def run(request: Request, runner: Runner) -> Outcome:
+    """Bring the project's output up to date with its inputs."""
+    project = load_project(request.file)
+    if not project.sources:
+        raise InputError(request.file, "has nothing to build", "Add 'grid' and 'sources'.")
+    releases = request.releases(project)
+    try:
+        with releases.writing():
+            return _update(request, runner, project, releases)
+    except OSError as error:
+        cause = f"cannot be used ({error.strerror or error})"
+        raise InputError(
+            error.filename or releases.output, cause, "Check the disk's space and permissions."
+        ) from error
+
+
+def _update(request: Request, runner: Runner, project: Project, releases: Releases) -> Outcome:
+    inputs = Inputs(project, request.file.absolute().parent, releases.work)
+    key = fingerprint(software(), project.model_dump(exclude={"output"}), inputs.checksums)
+    release = previous = releases.latest()
+    shutil.rmtree(releases.output / FAILURE, ignore_errors=True)
+    if request.retrain or not release or release.manifest["fingerprints"]["run"] != key:
+        release = _rebuild(request, runner, project, releases, inputs, key)
+    releases.drop_attempts()
+    index, page = (
+        releases.output / "index.html",
+        render("index.html", project=project, releases=releases.all(), latest=release),
+    )
+    if not index.exists() or index.read_bytes() != page.encode():
+        replace_text(index, page)
+    return Outcome(release, is_new=release != previous)
+
+
+def _rebuild(
+    request: Request, runner: Runner, project: Project, releases: Releases, inputs: Inputs, key: str
+) -> Release:
+    from gossan.stages import area, publish
+    from gossan.stages.build import Build
+    from gossan.store.arrays import Arrays
+    from gossan.store.engine import Engine
+    from gossan.store.workers import Workers
+
+    assert project.grid
+    _require_known_models(request.file, project)
+    previous, cache = releases.latest(), Cache(releases.work / "cache")
+    staging, attempts = releases.stage()
+    grid, outline = area.lay_grid(request.file, project.grid, inputs, releases.scratch())
+    engine = Engine(Arrays(staging, grid), Workers(request.scheduler), previous and previous.path, attempts)
+    build = Build(project, inputs, cache, engine, None if request.retrain else previous, runner.gate)
+    try:
+        runner.stage("Mark the area", area.mark_area, build, outline)
+        results = _stages(build, runner)
+    except GateError as error:
+        publish.record_failure(build, releases.output / FAILURE)
+        raise GateError(
+            f"{error}\nThe gates' results and any quarantined rows are in {releases.output / FAILURE}"
+        ) from None
+    finally:
+        if changed := inputs.changed():  # what was made from it matches neither its old checksum nor its new
+            cache.drop_used()
+            releases.drop_attempts()
+            raise InputError(changed[0], "changed while it was being read", "Run again once it is complete.")
+    release = runner.stage("Publish", publish.publish, build, releases, key, *results)
+    cache.drop_unused()
+    return release
+
+
+def _stages(build: Build, runner: Runner) -> tuple[Any, Any]:
+    from gossan.stages import cube, features, ingest, products, score, train
+
+    sources = [runner.stage(f"Ingest {name}", ingest.ingest, build, name) for name in build.project.sources]
+    layers = runner.stage("Build the cube", cube.build_cube, build, sources)
+    if not build.project.prospectivity:
+        return sources, []
+    evidence = features.Cube(build.arrays, {layer.name: layer for layer in layers})
+    jobs = runner.stage("Train", train.train, build, evidence)
+    runner.stage("Score", score.score, build, evidence, jobs)
+    runner.stage("Make maps and reports", products.make_products, build, jobs)
+    return sources, jobs
+
+
+def _require_known_models(file: Path, project: Project) -> None:
+    from gossan.models import MODELS, estimator
+
+    for name, job in project.prospectivity.items():
+        place = f"'prospectivity.{name}.model'"
+        if job.model.name not in MODELS:
+            raise InputError(
+                file, f"{place} is an unknown model, '{job.model.name}'", suggestion(job.model.name, MODELS)
+            )
+        if settings := job.model.model_extra:
+            model = estimator(job.model.name)()
+            for setting in settings.keys() - model.get_params():
+                raise InputError(
+                    file, f"{place} has an unknown key '{setting}'", suggestion(setting, model.get_params())
+                )
+            try:
+                model.set_params(**settings)._validate_params()
+            except ValueError as error:
+                raise InputError(file, f"{place} has a setting out of range", str(error)) from error

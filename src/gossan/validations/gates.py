@@ -1,0 +1,95 @@
+"""Rules, how Great Expectations runs them, and what a gate reports."""
+
+from __future__ import annotations
+
+from collections.abc import Mapping, Sequence
+from typing import Any, NamedTuple
+
+import numpy as np
+from pydantic import BaseModel, computed_field
+
+LARGEST = float(np.finfo(np.float32).max)
+EXAMPLES = 3
+
+
+class Rule(NamedTuple):
+    """A column must lie in a range. A bare range check would pass gaps and infinities; this one does not."""
+
+    column: str
+    expectation: str
+    complaint: str  # a template, filled from the row that breaks the rule
+    low: float = -LARGEST
+    high: float = LARGEST
+    optional: bool = False
+
+
+class Check(BaseModel, frozen=True):
+    expectation: str
+    passed: bool
+    failures: int
+    examples: list[str] = []
+
+
+class Gate(BaseModel, frozen=True):
+    edge: str
+    subject: str
+    checks: list[Check]
+
+    @computed_field  # type: ignore[prop-decorator]
+    @property
+    def passed(self) -> bool:
+        return all(check.passed for check in self.checks)
+
+    @property
+    def complaint(self) -> str:
+        check = next(check for check in self.checks if not check.passed)
+        more = check.failures - len(check.examples)
+        lines = [*check.examples, *([f"And {more} more."] if more > 0 else [])]
+        return "\n  ".join(
+            [f"The {self.edge} gate failed for {self.subject}, so nothing was published.", *lines]
+        )
+
+
+def breaches(columns: Mapping[str, Any], rules: Sequence[Rule]) -> list[np.ndarray]:
+    """For each rule, the positions of the rows that break it."""
+    import great_expectations as gx
+    import pandas as pd
+    from great_expectations.data_context.types.base import ProgressBarsConfig
+
+    suite = []
+    for n, rule in enumerate(rules):
+        about: dict[str, Any] = {"column": rule.column, "meta": {"rule": n}}
+        suite.append(
+            gx.expectations.ExpectColumnValuesToBeBetween(min_value=rule.low, max_value=rule.high, **about)
+        )
+        if not rule.optional:
+            suite.append(gx.expectations.ExpectColumnValuesToNotBeNull(**about))
+    frame = pd.DataFrame({rule.column: np.asarray(columns[rule.column], float) for rule in rules}, copy=False)
+    context = gx.get_context(mode="ephemeral")  # one shared between threads miscounts
+    context.variables.progress_bars = ProgressBarsConfig(globally=False)
+    asset = context.data_sources.add_pandas("gossan").add_dataframe_asset("rows")
+    batch = asset.add_batch_definition_whole_dataframe("all").get_batch({"dataframe": frame})
+    detail = {
+        "result_format": "COMPLETE",
+        "return_unexpected_index_query": False,
+        "partial_unexpected_count": 0,
+    }
+    broken: list[list[int]] = [[] for _ in rules]
+    for outcome in batch.validate(gx.ExpectationSuite("gate", suite), result_format=detail).results:
+        rule_number = outcome.expectation_config.meta["rule"]  # type: ignore[union-attr, index]
+        broken[rule_number] += outcome.result["unexpected_index_list"]
+    return [np.unique(np.array(rows, int)) for rows in broken]
+
+
+def check(rows: Sequence[Mapping[str, Any]], rules: Sequence[Rule]) -> list[Check]:
+    """Apply rules to a summary, such as one row for each layer."""
+    columns = {rule.column: [row[rule.column] for row in rows] for rule in rules}
+    return [
+        Check(
+            expectation=rule.expectation,
+            passed=not len(broken),
+            failures=len(broken),
+            examples=[rule.complaint.format_map(rows[n]) for n in broken[:EXAMPLES]],
+        )
+        for rule, broken in zip(rules, breaches(columns, rules), strict=True)
+    ]

@@ -1,0 +1,111 @@
+"""The gate on a source's rows. Every row is accounted for, and each bad one is quarantined with its reason."""
+
+from collections import Counter
+from collections.abc import Mapping, Sequence
+from pathlib import Path
+
+import numpy as np
+import polars as pl
+
+from gossan.config import Limits
+from gossan.datasets.tables import ROW
+from gossan.errors import listing
+from gossan.validations.gates import Check, Gate, Rule, breaches, check
+
+QUARANTINE = "quarantine.csv"
+QUARANTINE_HEADER = "source,file,row,column,value,reason\n"
+
+
+class Audit:
+    """Follows the rows of one source, or one job's sites, from their files into the pipeline.
+
+    `counts` has the rows `read`, and of those, the ones `left_out` by a filter, `quarantined` in whole or
+    in part, `outside` the area, and `usable`.
+    """
+
+    def __init__(self, subject: str, folder: Path, names: Mapping[Path, str]) -> None:
+        self.subject = subject
+        self.counts = Counter(read=0, left_out=0, quarantined=0, outside=0, usable=0)
+        self.hints: dict[str, str] = {}  # likely remedies, by what they would mend
+        self._names = names
+        self._quarantine = folder / QUARANTINE
+        self._failures: Counter[str] = Counter()
+        self._first = ""
+
+    def screen(
+        self, file: Path, batch: pl.DataFrame, rules: Sequence[tuple[Rule, str, str | None]]
+    ) -> pl.DataFrame:
+        """The rows that pass. Each rule comes with the header and key of the cell to quote, if any."""
+        passed = np.ones(len(batch), bool)
+        columns = {rule.column: batch[rule.column].cast(pl.Float64) for rule, _, _ in rules}
+        for (rule, header, key), broken in zip(
+            rules, breaches(columns, [rule for rule, _, _ in rules]), strict=True
+        ):
+            quoted = pl.col(key) if key else pl.lit(None, pl.String)
+            self.quarantine(
+                file, rule, batch[broken[passed[broken]]].select(ROW, column=pl.lit(header), value=quoted)
+            )
+            passed[broken] = False
+        self.counts["quarantined"] += int(np.count_nonzero(~passed))
+        return batch.filter(passed)
+
+    def quarantine(self, file: Path, rule: Rule, cells: pl.DataFrame) -> None:
+        """Record cells, as ROW, `column` and `value`, that broke a rule."""
+        self._failures[rule.expectation] += len(cells)
+        if cells.is_empty():
+            return
+        row, column, value = cells.row(0)
+        quoted = f" ('{value:.60}' in {column})" if value else ""
+        self._first = self._first or f"row {row} of {self._names[file]}: {rule.complaint}{quoted}"
+        records = cells.select(
+            pl.lit(self.subject).alias("source"),
+            pl.lit(self._names[file]).alias("file"),
+            pl.all(),
+            pl.lit(rule.complaint).alias("reason"),
+        )
+        with self._quarantine.open("ab") as stream:
+            records.with_columns(as_text(pl.col(pl.String))).write_csv(stream, include_header=False)
+
+    def gate(self, limits: Limits) -> Gate:
+        considered = self.counts["read"] - self.counts["left_out"]
+        facts = {
+            **self.counts,
+            "files": listing(self._names.values(), 3),
+            "considered": considered,
+            "share": self.counts["quarantined"] / max(considered, 1),
+            "limit": limits.max_quarantined,
+            "first": self._first,
+            "filter": self.hints.get("filter", "Export it again."),
+            "place": self.hints.get("place", "Check its 'crs', and its 'x' and 'y'."),
+            "mend": self.hints.get("place", "Correct them, or raise 'max_quarantined' under its 'gate'."),
+        }
+        rules = [
+            Rule(
+                "considered",
+                "rows are left after any filter",
+                "{files}: none of {read} rows is left. {filter}",
+                1,
+            ),
+            Rule(
+                "share",
+                "few rows are quarantined",
+                "{quarantined} of {considered} rows are bad, over the limit of {limit:.0%}. The first is {first}. {mend}",
+                high=limits.max_quarantined,
+            ),
+            Rule(
+                "usable",
+                "rows lie in or near the area",
+                "{files}: no row lies in or near the area. {place}",
+                1,
+            ),
+        ]
+        by_row = [
+            Check(expectation=name, passed=True, failures=count) for name, count in self._failures.items()
+        ]
+        return Gate(edge="source", subject=self.subject, checks=[*by_row, *check([facts], rules)])
+
+
+def as_text(cells: pl.Expr) -> pl.Expr:
+    """Keep a spreadsheet from running a cell as a formula."""
+    is_formula = cells.str.contains(r"^\s*[=+\-@]") & cells.cast(pl.Float64, strict=False).is_null()
+    return pl.when(is_formula).then(cells.str.replace("^", "'")).otherwise(cells)
