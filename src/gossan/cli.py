@@ -12,9 +12,7 @@ from gossan.errors import GossanError
 
 PATH = click.Path(path_type=Path)
 project_file = click.argument("file", type=PATH)
-output_option = click.option(
-    "--output", type=PATH, metavar="DIR", help="Use this folder, not the project's own."
-)
+output_option = click.option("--output", type=PATH, metavar="DIR", help="Use this folder, not the project's own.")
 untracked_option = click.option("--untracked", is_flag=True, help="Run without starting Prefect.")
 
 
@@ -55,9 +53,7 @@ def demo(folder: Path, untracked: bool) -> None:
 @project_file
 @output_option
 @click.option("--retrain", is_flag=True, help="Fit every model and whole-map statistic afresh.")
-@click.option(
-    "--scheduler", metavar="ADDRESS", help="Run tiles on this Dask cluster, which must share the storage."
-)
+@click.option("--scheduler", metavar="ADDRESS", help="Run tiles on this Dask cluster, which must share the storage.")
 @untracked_option
 def run(untracked: bool, **request: Any) -> None:
     """Bring everything up to date, and publish a release."""
@@ -69,15 +65,13 @@ def run(untracked: bool, **request: Any) -> None:
 @output_option
 def releases(file: Path, output: Path | None) -> None:
     """List a project's releases, oldest first."""
-    from gossan.config import load_project
+    from gossan.config.loading import load_project
     from gossan.stages.pipeline import Request
 
     store = Request(file, output).releases(load_project(file))
     latest = store.open()
     for release in store.all():
-        click.echo(
-            f"{release.id}  {'latest' if release == latest else '':6}  {', '.join(release.jobs)}".rstrip()
-        )
+        click.echo(f"{release.id}  {'latest' if release == latest else '':6}  {', '.join(release.jobs)}".rstrip())
 
 
 def _run(untracked: bool, **options: Any) -> None:

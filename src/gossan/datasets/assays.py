@@ -34,9 +34,7 @@ class Analyte(NamedTuple):
 def formula_of(word: str) -> str | None:
     """An element or an oxide in any letter case, with or without a `T` for total."""
     folded = word.casefold()
-    return FORMULAE.get(folded) or (
-        FORMULAE.get(folded[:-1]) if re.fullmatch(r"fe(o|2o3)?t", folded) else None
-    )
+    return FORMULAE.get(folded) or (FORMULAE.get(folded[:-1]) if re.fullmatch(r"fe(o|2o3)?t", folded) else None)
 
 
 def parse_header(header: str) -> Analyte | None:
@@ -69,12 +67,8 @@ def parse_results(table: Table, cells: pl.Series) -> pl.DataFrame:
     if len(odd := cells.filter(plain.is_null()).drop_nulls().unique()):
         values, censors = zip(*(_result(table, text, cells.name) for text in odd), strict=True)
         results = results.with_columns(
-            plain.fill_null(cells.replace_strict(odd, values, default=None, return_dtype=pl.Float64)).alias(
-                "value"
-            ),
-            pl.col("censor").fill_null(
-                cells.replace_strict(odd, censors, default=None, return_dtype=pl.Int8)
-            ),
+            plain.fill_null(cells.replace_strict(odd, values, default=None, return_dtype=pl.Float64)).alias("value"),
+            pl.col("censor").fill_null(cells.replace_strict(odd, censors, default=None, return_dtype=pl.Int8)),
         )
     value = pl.col("value")
     return results.select(

@@ -8,8 +8,7 @@ NOTHING = frozenset({"", "-", "--", ".", "#n/a", "n.a.", "n/a", "na", "nan", "no
 AMBIGUOUS = re.compile(r"[+-]?[1-9]\d{0,2}[.,]\d{3}")
 _WITH_MARK = {
     mark: re.compile(
-        rf"[+-]?((\d+|[1-9]\d{{0,2}}([{group} '\u2019]\d{{3}})+)([{mark}]\d*)?|[{mark}]\d+)([eE][+-]?\d+)?",
-        re.A,
+        rf"[+-]?((\d+|[1-9]\d{{0,2}}([{group} '\u2019]\d{{3}})+)([{mark}]\d*)?|[{mark}]\d+)([eE][+-]?\d+)?", re.A
     )
     for mark, group in (".,", ",.")
 }

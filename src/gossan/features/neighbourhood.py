@@ -27,18 +27,14 @@ def fit_ranks(sample: np.ndarray, levels: np.ndarray = LEVELS) -> Ranks:
     """Tied values share their middle rank."""
     ordered = np.sort(sample[~np.isnan(sample)])
     values = np.unique(np.quantile(ordered, levels, method="nearest")) if len(ordered) else ordered
-    ranks = (np.searchsorted(ordered, values) + np.searchsorted(ordered, values, "right")) / (
-        2 * len(ordered) or 1
-    )
+    ranks = (np.searchsorted(ordered, values) + np.searchsorted(ordered, values, "right")) / (2 * len(ordered) or 1)
     return tuple(zip(values.tolist(), ranks.tolist(), strict=True))
 
 
 def ranked(values: np.ndarray, ranks: Ranks) -> np.ndarray:
     knots, levels = np.array(ranks).T
     slopes = np.minimum(np.diff(levels) / np.diff(knots), np.finfo(np.float32).max)
-    return _piecewise_linear(
-        values, knots.astype(np.float32), slopes.astype(np.float32), np.float32(levels[0])
-    )
+    return _piecewise_linear(values, knots.astype(np.float32), slopes.astype(np.float32), np.float32(levels[0]))
 
 
 @kernel

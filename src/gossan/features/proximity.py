@@ -121,12 +121,7 @@ def _distance(
 def _amount_by_cell(segments: np.ndarray, top: int, left: int, height: int, width: int) -> np.ndarray:
     amount = np.zeros((height, width), np.float32)
     for x0, y0, x1, y1 in segments:
-        if (
-            max(x0, x1) < left
-            or min(x0, x1) > left + width
-            or max(y0, y1) < top
-            or min(y0, y1) > top + height
-        ):
+        if max(x0, x1) < left or min(x0, x1) > left + width or max(y0, y1) < top or min(y0, y1) > top + height:
             continue
         length = np.hypot(x1 - x0, y1 - y0)
         pieces = int(length * PIECES_PER_CELL) + 1

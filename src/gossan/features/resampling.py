@@ -38,9 +38,7 @@ def lattice_positions(window: Window, step: int) -> list[np.ndarray]:
     return list(np.meshgrid(x, y))
 
 
-def resample(
-    values: np.ndarray, pixels: Window, lattice: Lattice, window: Window, classes: bool
-) -> np.ndarray:
+def resample(values: np.ndarray, pixels: Window, lattice: Lattice, window: Window, classes: bool) -> np.ndarray:
     """Fill a window of the grid from `values`, which cover `pixels` of the raster with NaN for gaps.
 
     A cell weighs pixels by their overlap with its footprint, widened to at least one pixel. That is

@@ -9,7 +9,7 @@ from prefect.client.schemas.filters import FlowRunFilter, FlowRunFilterId
 from prefect.runtime import flow_run
 from prefect.settings import get_current_settings
 
-from gossan.config import load_project
+from gossan.config.loading import load_project
 from gossan.errors import InputError
 from gossan.reports.findings import finding
 from gossan.stages import pipeline
@@ -20,9 +20,7 @@ RECORDING_SECONDS = 20
 
 
 @flow(name="gossan-update", persist_result=False)
-def update(
-    file: Path, output: Path | None = None, retrain: bool = False, scheduler: str | None = None
-) -> Outcome:
+def update(file: Path, output: Path | None = None, retrain: bool = False, scheduler: str | None = None) -> Outcome:
     """Ingest what changed, train where needed, score, and publish a release."""
     runner = TrackedRunner()
     try:

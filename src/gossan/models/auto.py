@@ -43,9 +43,7 @@ class Auto(ClassifierMixin, BaseEstimator):
         weight = np.ones(len(y)) if sample_weight is None else np.asarray(sample_weight, float)
         weight = weight * (label.sum() / np.bincount(label, weight))[label]
         filled = fill_from_background(X, label == 0, np.random.default_rng(self.seed))
-        booster = lightgbm.train(
-            self._settings(label.sum()), lightgbm.Dataset(filled, label, weight=weight), self.trees
-        )
+        booster = lightgbm.train(self._settings(), lightgbm.Dataset(filled, label, weight=weight), self.trees)
         self.trees_ = CompiledTrees.from_model(booster).with_gaps_as(typical_values(filled[label == 0]))
         return self
 
@@ -61,7 +59,7 @@ class Auto(ClassifierMixin, BaseEstimator):
     def predict(self, X: np.ndarray) -> np.ndarray:
         return self.classes_[(self.decision_function(X) > 0).astype(int)]
 
-    def _settings(self, deposits: int) -> dict[str, Any]:
+    def _settings(self) -> dict[str, Any]:
         return {
             "objective": "binary",
             "learning_rate": self.learning_rate,

@@ -37,7 +37,7 @@ def spatial_folds(xy: np.ndarray, deposit: np.ndarray, block: float, buffer: flo
         dealt_rows[fold] += rows[n]
     touched = np.array([_blocks(xy + offset, block) for offset in product((-buffer, 0, buffer), repeat=2)])
     return [
-        Fold(~np.isin(touched, blocks[fold_of_block == fold]).any(axis=0), fold_of_block[member] == fold)
+        Fold(np.isin(touched, blocks[fold_of_block == fold]).sum(axis=0) == 0, fold_of_block[member] == fold)
         for fold in np.unique(fold_of_block)
     ]
 
@@ -55,9 +55,7 @@ def nearness(xy: np.ndarray, deposit: np.ndarray, folds: list[Fold]) -> np.ndarr
 def share_above(scores: np.ndarray, among: np.ndarray) -> np.ndarray:
     """The share of `among` that outranks each score. A tie counts half."""
     ordered = np.sort(among)
-    return 1 - (np.searchsorted(ordered, scores) + np.searchsorted(ordered, scores, "right")) / (
-        2 * len(ordered)
-    )
+    return 1 - (np.searchsorted(ordered, scores) + np.searchsorted(ordered, scores, "right")) / (2 * len(ordered))
 
 
 def success(deposits: np.ndarray, area: np.ndarray) -> dict[str, Any]:

@@ -5,7 +5,7 @@ from typing import Any
 
 import numpy as np
 
-from gossan.config import Project
+from gossan.config.project import Project
 from gossan.grid import Grid
 from gossan.reports.findings import finding
 from gossan.reports.pages import render

@@ -9,7 +9,7 @@ import numpy as np
 import shapely
 from pyproj import CRS
 
-from gossan.config import AreaFile, GridSettings
+from gossan.config.project import AreaFile, GridSettings
 from gossan.datasets.crs import resolve_crs, transformer
 from gossan.datasets.rasters import Band, open_bands
 from gossan.datasets.shapes import Shapes, projected, single_parts
@@ -52,17 +52,13 @@ def lay_grid(file: Path, settings: GridSettings, inputs: Inputs, scratch: Path) 
         outline = partial(warp, band, grid)
     else:
         raise InputError(area.path, "matches several rasters", "Name one as the area.")
-    return grid, _step(
-        fingerprint(area.model_dump(exclude={"path"}), [inputs.content(f) for f in files]), outline
-    )
+    return grid, _step(fingerprint(area.model_dump(exclude={"path"}), [inputs.content(f) for f in files]), outline)
 
 
 def mark_area(build: Build, step: Step) -> None:
     build.engine.build("area", [step], build.grid.tiles())
     if not build.area_cells:
-        raise InputError(
-            "grid.area", "holds no cell's centre", "Check the area's file, or use a smaller 'cell'."
-        )
+        raise InputError("grid.area", "holds no cell's centre", "Check the area's file, or use a smaller 'cell'.")
     store, name = AREA.split("/")
     build.arrays.describe(store, {name: {"long_name": "1 inside the study area"}})
 
@@ -92,9 +88,7 @@ def _grid(file: Path, settings: GridSettings, crs: CRS, bounds: Bounds) -> Grid:
             "Check the area's CRS, and that 'cell' is in metres.",
         )
     if min(height, width) < 2:
-        raise InputError(
-            file, "the area is under two cells across", "Check that it and 'cell' are in metres."
-        )
+        raise InputError(file, "the area is under two cells across", "Check that it and 'cell' are in metres.")
     return Grid(crs.srs, settings.cell, west, north, height, width, settings.tile)
 
 
@@ -105,17 +99,13 @@ def _polygons(file: Path, area: AreaFile, crs: CRS) -> np.ndarray:
         rows = np.concatenate([batch[ROW].to_numpy() for batch, _ in filtered(table, [])])
         polygons = single_parts(table.geometry[rows - 1], dimension=2)[0]
     if not len(polygons):
-        raise InputError(
-            file, "has no polygon to be the area", "Give polygons or a raster, and check any 'where'."
-        )
+        raise InputError(file, "has no polygon to be the area", "Give polygons or a raster, and check any 'where'.")
     return projected(polygons, resolve_crs(file, area.crs, table.crs), crs.srs)
 
 
 def _raster_bounds(band: Band, crs: CRS) -> Bounds:
     a, b, c, d, e, f = band.transform
-    rim = shapely.get_coordinates(
-        shapely.segmentize(shapely.box(0, 0, band.width, band.height), band.width / 50)
-    )
+    rim = shapely.get_coordinates(shapely.segmentize(shapely.box(0, 0, band.width, band.height), band.width / 50))
     x, y = transformer(band.crs, crs.srs).transform(rim @ [a, b] + c, rim @ [d, e] + f)
     return x.min(), y.min(), x.max(), y.max()
 

@@ -7,7 +7,7 @@ from dataclasses import dataclass, field
 from pathlib import Path
 from typing import Any
 
-from gossan.config import Project
+from gossan.config.project import Project
 from gossan.errors import GateError
 from gossan.grid import Grid, Window
 from gossan.stages.inputs import Inputs

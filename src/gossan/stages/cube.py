@@ -55,11 +55,7 @@ def _step(build: Build, gridder: Gridder) -> Step:
 
 
 def _within_area(
-    store: Arrays,
-    arrays: list[str],
-    compute: Callable[[Window], Iterable[np.ndarray]],
-    tile: Window,
-    _: list[str],
+    store: Arrays, arrays: list[str], compute: Callable[[Window], Iterable[np.ndarray]], tile: Window, _: list[str]
 ) -> Iterator[tuple[str, np.ndarray]]:
     area = store.read(AREA, tile)
     for array, values in zip(arrays, compute(tile), strict=True):

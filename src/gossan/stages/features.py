@@ -16,9 +16,10 @@ from gossan.validations.edges import features_gate
 
 STATISTICS = {
     "field": ("value", "near", "wide", "band", "residual", "deviation"),
-    "gridded": ("value", "near", "wide", "band", "residual", "deviation"),
-    "proximity": ("value", "near", "wide", "band", "residual", "deviation"),
-    "classes": ("value", "near", "wide"),
+    "classes": ("near", "wide"),
+    # These are smooth already, and their texture reflects the sampling rather than the rock.
+    "gridded": ("value",),
+    "proximity": ("value",),
 }
 POOL = 20_000
 MOST_UNITS = 64

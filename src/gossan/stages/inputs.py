@@ -6,7 +6,8 @@ from pathlib import Path
 
 from pydantic import BaseModel
 
-from gossan.config import File, Project
+from gossan.config.files import File
+from gossan.config.project import Project
 from gossan.datasets.files import find, with_companions
 from gossan.errors import blaming
 from gossan.store.fingerprints import Checksums, fingerprint

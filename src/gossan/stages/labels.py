@@ -6,7 +6,7 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from gossan.config import Rows
+from gossan.config.files import Rows
 from gossan.datasets.tables import open_table
 from gossan.stages.build import Build
 from gossan.stages.ingest.reading import Reading, read_once

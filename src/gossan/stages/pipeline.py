@@ -12,7 +12,8 @@ from dataclasses import dataclass
 from pathlib import Path
 from typing import TYPE_CHECKING, Any, NamedTuple, TypeVar
 
-from gossan.config import Project, load_project
+from gossan.config.loading import load_project
+from gossan.config.project import Project
 from gossan.errors import GateError, InputError, suggestion
 from gossan.reports.pages import render
 from gossan.stages.inputs import Inputs
@@ -57,10 +58,7 @@ class Runner:
         for check in gate.checks:
             if check.passed and check.failures:
                 log.warning(
-                    "  %s: %d quarantined, against the rule that %s",
-                    gate.subject,
-                    check.failures,
-                    check.expectation,
+                    "  %s: %d quarantined, against the rule that %s", gate.subject, check.failures, check.expectation
                 )
 
 
@@ -75,9 +73,7 @@ def run(request: Request, runner: Runner) -> Outcome:
             return _update(request, runner, project, releases)
     except OSError as error:
         cause = f"cannot be used ({error.strerror or error})"
-        raise InputError(
-            error.filename or releases.output, cause, "Check the disk's space and permissions."
-        ) from error
+        raise InputError(error.filename or releases.output, cause, "Check the disk's space and permissions.") from error
 
 
 def _update(request: Request, runner: Runner, project: Project, releases: Releases) -> Outcome:

@@ -35,8 +35,6 @@ def _make(build: Build, job: Job, metrics: dict, folder: Path) -> None:
     grid = build.grid
     write_cog(build.arrays, map_array(job.name, "score"), build.tiles, folder / "score.tif")
     if job.validated:
-        percentile = Model.load(job.folder / "model").percentile(
-            read_overview(folder / "score.tif", MAP_PIXELS)
-        )
+        percentile = Model.load(job.folder / "model").percentile(read_overview(folder / "score.tif", MAP_PIXELS))
         sites = {"Known deposit": job.labels.deposits, "Barren site": job.labels.barren}
         write_report(folder / "report.html", build.project, job.name, metrics, grid, percentile, sites)

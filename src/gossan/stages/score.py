@@ -43,37 +43,22 @@ def score(build: Build, cube: Cube, jobs: list[Job]) -> None:
     evidence = {tile: _evidence(build, cube, tile) for tile in tiles}
 
     def inputs(tile: Window) -> dict[str, str]:
-        covered = fingerprint(
-            evidence[tile], [engine.digests(array, tile) for array in (AREA, *evidence[tile].patchy)]
-        )
-        around = {
-            name: engine.digests(layer.array, surroundings(tile)) for name, layer in cube.layers.items()
-        }
+        covered = fingerprint(evidence[tile], [engine.digests(array, tile) for array in (AREA, *evidence[tile].patchy)])
+        around = {name: engine.digests(layer.array, surroundings(tile)) for name, layer in cube.layers.items()}
         keys = {}
         for job in jobs:
             features = models[job.name].features
             codes = [cube.code(signal) for signal, _ in features if signal.unit]
-            scored = fingerprint(
-                job.record["model"], covered, codes, [around[name] for name in layers_of(features)]
-            )
-            keys |= {
-                map_array(job.name, name): covered if name == "coverage" else scored
-                for name in maps[job.name]
-            }
+            scored = fingerprint(job.record["model"], covered, codes, [around[name] for name in layers_of(features)])
+            keys |= {map_array(job.name, name): covered if name == "coverage" else scored for name in maps[job.name]}
         return keys
 
     engine.build("score", [Step(inputs, partial(_score_tile, cube, models, evidence))], tiles)
-    evidenced = sum(
-        max(engine.summary(layer.array, tile).valid for layer in cube.layers.values()) for tile in tiles
-    )
+    evidenced = sum(max(engine.summary(layer.array, tile).valid for layer in cube.layers.values()) for tile in tiles)
     for job in jobs:
         scores = engine.summary(map_array(job.name, "score"))
-        build.require(
-            maps_gate(job.name, [{"unscored": max(evidenced - scores.valid, 0), "extreme": scores.extreme}])
-        )
-        build.arrays.describe(
-            f"{job_folder(job.name)}/maps.zarr", {name: MAPS[name] for name in maps[job.name]}
-        )
+        build.require(maps_gate(job.name, [{"unscored": max(evidenced - scores.valid, 0), "extreme": scores.extreme}]))
+        build.arrays.describe(f"{job_folder(job.name)}/maps.zarr", {name: MAPS[name] for name in maps[job.name]})
 
 
 def _evidence(build: Build, cube: Cube, tile: Window) -> Evidence:

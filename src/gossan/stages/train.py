@@ -8,7 +8,7 @@ from typing import Any
 
 import numpy as np
 
-from gossan.config import Prospectivity
+from gossan.config.project import Prospectivity
 from gossan.models import CompiledTrees, estimator
 from gossan.models.validation import Fold, choose_block, nearness, share_above, spatial_folds, success
 from gossan.stages.build import Build
@@ -66,9 +66,7 @@ def train(build: Build, cube: Cube) -> list[Job]:
     keys = {job.name: [job.record["basis"], fingerprint(evidence)] for job in jobs}
     origins = {job.name: _published(build, job) or build.cache.find(keys[job.name]) for job in jobs}
     if untrained := [job for job in jobs if not origins[job.name]]:
-        sites = np.concatenate(
-            [cells for job in untrained for cells in (job.labels.deposits, job.labels.barren)]
-        )
+        sites = np.concatenate([cells for job in untrained for cells in (job.labels.deposits, job.labels.barren)])
         sample = sample_features(build, cube, sites)
         trainings = [_training(build, job, sample) for job in untrained]
         for name, save in _fit_all(build, sample, trainings).items():
@@ -91,11 +89,7 @@ def _job(build: Build, cube: Cube, name: str) -> Job:
         replace(build.grid, tile=0),
     )
     kept = build.kept("prospectivity", name, basis)
-    record = {
-        "rows": labels.rows,
-        "basis": basis,
-        "trained_in": kept["trained_in"] if kept else build.staging.name,
-    }
+    record = {"rows": labels.rows, "basis": basis, "trained_in": kept["trained_in"] if kept else build.staging.name}
     return Job(name, settings, labels, build.staging / job_folder(name), record)
 
 
@@ -112,21 +106,13 @@ def _training(build: Build, job: Job, sample: Sample) -> Training:
     negatives = "background" if settings.background == "unlabelled" else "barren"
     classes = [
         {"name": "deposit", "cells": len(deposits), "file": settings.deposits.path},
-        {
-            "name": negatives,
-            "cells": len(barren) + background,
-            "file": (settings.barren or settings.deposits).path,
-        },
+        {"name": negatives, "cells": len(barren) + background, "file": (settings.barren or settings.deposits).path},
     ]
     build.require(training_gate(job.name, classes))
     row, labelled = np.arange(len(deposits) + len(barren) + len(pool)), len(deposits) + len(barren)
     is_deposit = row < len(deposits)
     return Training(
-        job,
-        np.r_[deposits, barren, pool],
-        is_deposit,
-        ~is_deposit & (row < labelled),
-        row < labelled + background,
+        job, np.r_[deposits, barren, pool], is_deposit, ~is_deposit & (row < labelled), row < labelled + background
     )
 
 
@@ -137,9 +123,7 @@ def _fit_all(build: Build, sample: Sample, trainings: list[Training]) -> dict[st
     calls = [
         (fit, each, number, rows)
         for each in trainings
-        for number, rows in enumerate(
-            [each.taught, *(each.taught & fold.train for fold in plans[each.job.name][1])]
-        )
+        for number, rows in enumerate([each.taught, *(each.taught & fold.train for fold in plans[each.job.name][1])])
     ]
     fitted: dict[tuple[str, int], CompiledTrees] = {}
     build.engine.workers.run("train", calls, fitted.update, unit="models")
@@ -157,9 +141,7 @@ def _fit_all(build: Build, sample: Sample, trainings: list[Training]) -> dict[st
     return {each.job.name: partial(save, each) for each in trainings}
 
 
-def _fit(
-    sample: Sample, training: Training, number: int, rows: np.ndarray
-) -> dict[tuple[str, int], CompiledTrees]:
+def _fit(sample: Sample, training: Training, number: int, rows: np.ndarray) -> dict[tuple[str, int], CompiledTrees]:
     model = training.job.settings.model
     fitted = estimator(model.name)(**(model.model_extra or {}))
     fitted.fit(sample.at(training.cells[rows]), training.deposit[rows], training.weights(rows))
@@ -179,9 +161,7 @@ def _plan_validation(build: Build, training: Training) -> tuple[dict[str, Any], 
     folds = spatial_folds(xy, deposit, block, buffer)
     plan = {"block": block, "buffer": buffer, "folds": len(folds)}
     fewest = min(
-        np.count_nonzero(fold.train & training.taught & kind)
-        for fold in folds
-        for kind in (deposit, ~deposit)
+        np.count_nonzero(fold.train & training.taught & kind) for fold in folds for kind in (deposit, ~deposit)
     )
     if fewest < FEWEST_SITES or not training.unlabelled.any():
         return plan | {"skipped": f"too few sites are left when blocks of {block:g} m are held out"}, []
@@ -199,9 +179,7 @@ def _held_out(
     for name, each in (("model", scores), ("control", control)):
         results[name] = success(each[training.deposit], each[training.unlabelled])
         if training.barren.any():
-            results[name]["auc_against_barren"] = (
-                1 - share_above(each[training.deposit], each[training.barren]).mean()
-            )
+            results[name]["auc_against_barren"] = 1 - share_above(each[training.deposit], each[training.barren]).mean()
     return results
 
 

@@ -54,5 +54,5 @@ def _contents(folder: Path) -> bytes:
     for file in files_under(folder):
         running.update(bytes(file.relative_to(folder)))
         with file.open("rb") as stream:
-            hashlib.file_digest(stream, lambda: running)  # type: ignore[arg-type, return-value]
+            hashlib.file_digest(stream, lambda: running)
     return running.digest()

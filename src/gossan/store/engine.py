@@ -49,20 +49,14 @@ class Donor(NamedTuple):
             return True
         with suppress(FileNotFoundError):
             # A crashed run's chunks were never synced, so they are read before they are trusted.
-            if (
-                file.stat().st_size == entry.size
-                if self.published
-                else digest(file.read_bytes()) == entry.digest
-            ):
+            if file.stat().st_size == entry.size if self.published else digest(file.read_bytes()) == entry.digest:
                 link(file, target)
                 return True
         return False
 
 
 class Engine:
-    def __init__(
-        self, arrays: Arrays, workers: Workers, published: Path | None, attempts: list[Path]
-    ) -> None:
+    def __init__(self, arrays: Arrays, workers: Workers, published: Path | None, attempts: list[Path]) -> None:
         self.arrays, self.workers = arrays, workers
         self.entries: dict[str, Entry] = {}
         self.counts: dict[str, Counter[str]] = {}

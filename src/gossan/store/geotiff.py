@@ -13,13 +13,7 @@ from gossan.store.arrays import Arrays
 
 def write_cog(arrays: Arrays, array: str, tiles: Iterable[Window], file: Path) -> None:
     grid, plain = arrays.grid, file.with_suffix(".plain")
-    layout = {
-        "tiled": True,
-        "blockxsize": grid.tile,
-        "blockysize": grid.tile,
-        "sparse_ok": True,
-        "bigtiff": "yes",
-    }
+    layout = {"tiled": True, "blockxsize": grid.tile, "blockysize": grid.tile, "sparse_ok": True, "bigtiff": "yes"}
     place = {"crs": grid.crs, "transform": rasterio.Affine(*grid.transform)}
     with rasterio.Env(GDAL_CACHEMAX=64 << 20):
         with rasterio.open(

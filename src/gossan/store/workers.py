@@ -27,9 +27,7 @@ def progress(label: str, total: int | None, unit: str) -> tqdm:
 class Workers:
     scheduler: str | None = None
 
-    def run(
-        self, label: str, calls: Sequence[Call], collect: Callable[[Any], None], unit: str = "tiles"
-    ) -> None:
+    def run(self, label: str, calls: Sequence[Call], collect: Callable[[Any], None], unit: str = "tiles") -> None:
         """Make each call as one Dask task, and pass its result to `collect` on this thread.
 
         A function is shipped once however many calls use it, so bind large inputs to the function.

@@ -11,9 +11,7 @@ LARGEST_CODE = 2**24  # float32 holds every whole number up to this
 
 
 def raster_gate(source: str, files: Summary) -> Gate:
-    rules = [
-        Rule("overlaps", "each file overlaps the grid", "{file} lies outside the grid. Check its 'crs'.", 1)
-    ]
+    rules = [Rule("overlaps", "each file overlaps the grid", "{file} lies outside the grid. Check its 'crs'.", 1)]
     return Gate(edge="source", subject=source, checks=check(files, rules))
 
 
@@ -66,25 +64,12 @@ def training_gate(job: str, classes: Summary) -> Gate:
 def maps_gate(job: str, maps: Summary) -> Gate:
     advice = "Run again with --retrain."
     rules = [
-        Rule(
-            "unscored",
-            "every cell with evidence is scored",
-            "{unscored} cells have no score. " + advice,
-            0,
-            0,
-        ),
+        Rule("unscored", "every cell with evidence is scored", "{unscored} cells have no score. " + advice, 0, 0),
         Rule("extreme", "scores are finite", "A score is {extreme}. " + advice),
     ]
     return Gate(edge="maps", subject=job, checks=check(maps, rules))
 
 
 def release_gate(files: Summary) -> Gate:
-    rules = [
-        Rule(
-            "whole",
-            "every file is whole",
-            "{file} is missing or cut short. Check the disk, and run again.",
-            1,
-        )
-    ]
+    rules = [Rule("whole", "every file is whole", "{file} is missing or cut short. Check the disk, and run again.", 1)]
     return Gate(edge="release", subject="the staged files", checks=check(files, rules))

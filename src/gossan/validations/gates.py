@@ -45,9 +45,7 @@ class Gate(BaseModel, frozen=True):
         check = next(check for check in self.checks if not check.passed)
         more = check.failures - len(check.examples)
         lines = [*check.examples, *([f"And {more} more."] if more > 0 else [])]
-        return "\n  ".join(
-            [f"The {self.edge} gate failed for {self.subject}, so nothing was published.", *lines]
-        )
+        return "\n  ".join([f"The {self.edge} gate failed for {self.subject}, so nothing was published.", *lines])
 
 
 def breaches(columns: Mapping[str, Any], rules: Sequence[Rule]) -> list[np.ndarray]:
@@ -56,12 +54,10 @@ def breaches(columns: Mapping[str, Any], rules: Sequence[Rule]) -> list[np.ndarr
     import pandas as pd
     from great_expectations.data_context.types.base import ProgressBarsConfig
 
-    suite = []
+    suite: list[Any] = []
     for n, rule in enumerate(rules):
         about: dict[str, Any] = {"column": rule.column, "meta": {"rule": n}}
-        suite.append(
-            gx.expectations.ExpectColumnValuesToBeBetween(min_value=rule.low, max_value=rule.high, **about)
-        )
+        suite.append(gx.expectations.ExpectColumnValuesToBeBetween(min_value=rule.low, max_value=rule.high, **about))
         if not rule.optional:
             suite.append(gx.expectations.ExpectColumnValuesToNotBeNull(**about))
     frame = pd.DataFrame({rule.column: np.asarray(columns[rule.column], float) for rule in rules}, copy=False)
@@ -69,14 +65,10 @@ def breaches(columns: Mapping[str, Any], rules: Sequence[Rule]) -> list[np.ndarr
     context.variables.progress_bars = ProgressBarsConfig(globally=False)
     asset = context.data_sources.add_pandas("gossan").add_dataframe_asset("rows")
     batch = asset.add_batch_definition_whole_dataframe("all").get_batch({"dataframe": frame})
-    detail = {
-        "result_format": "COMPLETE",
-        "return_unexpected_index_query": False,
-        "partial_unexpected_count": 0,
-    }
+    detail = {"result_format": "COMPLETE", "return_unexpected_index_query": False, "partial_unexpected_count": 0}
     broken: list[list[int]] = [[] for _ in rules]
     for outcome in batch.validate(gx.ExpectationSuite("gate", suite), result_format=detail).results:
-        rule_number = outcome.expectation_config.meta["rule"]  # type: ignore[union-attr, index]
+        rule_number = outcome.expectation_config.meta["rule"]  # type: ignore[union-attr]
         broken[rule_number] += outcome.result["unexpected_index_list"]
     return [np.unique(np.array(rows, int)) for rows in broken]
 

@@ -7,7 +7,7 @@ from pathlib import Path
 import numpy as np
 import polars as pl
 
-from gossan.config import Limits
+from gossan.config.files import Limits
 from gossan.datasets.tables import ROW
 from gossan.errors import listing
 from gossan.validations.gates import Check, Gate, Rule, breaches, check
@@ -32,19 +32,13 @@ class Audit:
         self._failures: Counter[str] = Counter()
         self._first = ""
 
-    def screen(
-        self, file: Path, batch: pl.DataFrame, rules: Sequence[tuple[Rule, str, str | None]]
-    ) -> pl.DataFrame:
+    def screen(self, file: Path, batch: pl.DataFrame, rules: Sequence[tuple[Rule, str, str | None]]) -> pl.DataFrame:
         """The rows that pass. Each rule comes with the header and key of the cell to quote, if any."""
         passed = np.ones(len(batch), bool)
         columns = {rule.column: batch[rule.column].cast(pl.Float64) for rule, _, _ in rules}
-        for (rule, header, key), broken in zip(
-            rules, breaches(columns, [rule for rule, _, _ in rules]), strict=True
-        ):
+        for (rule, header, key), broken in zip(rules, breaches(columns, [rule for rule, _, _ in rules]), strict=True):
             quoted = pl.col(key) if key else pl.lit(None, pl.String)
-            self.quarantine(
-                file, rule, batch[broken[passed[broken]]].select(ROW, column=pl.lit(header), value=quoted)
-            )
+            self.quarantine(file, rule, batch[broken[passed[broken]]].select(ROW, column=pl.lit(header), value=quoted))
             passed[broken] = False
         self.counts["quarantined"] += int(np.count_nonzero(~passed))
         return batch.filter(passed)
@@ -80,28 +74,16 @@ class Audit:
             "mend": self.hints.get("place", "Correct them, or raise 'max_quarantined' under its 'gate'."),
         }
         rules = [
-            Rule(
-                "considered",
-                "rows are left after any filter",
-                "{files}: none of {read} rows is left. {filter}",
-                1,
-            ),
+            Rule("considered", "rows are left after any filter", "{files}: none of {read} rows is left. {filter}", 1),
             Rule(
                 "share",
                 "few rows are quarantined",
                 "{quarantined} of {considered} rows are bad, over the limit of {limit:.0%}. The first is {first}. {mend}",
                 high=limits.max_quarantined,
             ),
-            Rule(
-                "usable",
-                "rows lie in or near the area",
-                "{files}: no row lies in or near the area. {place}",
-                1,
-            ),
+            Rule("usable", "rows lie in or near the area", "{files}: no row lies in or near the area. {place}", 1),
         ]
-        by_row = [
-            Check(expectation=name, passed=True, failures=count) for name, count in self._failures.items()
-        ]
+        by_row = [Check(expectation=name, passed=True, failures=count) for name, count in self._failures.items()]
         return Gate(edge="source", subject=self.subject, checks=[*by_row, *check([facts], rules)])
 
 

@@ -57,16 +57,10 @@ def _geophysics(folder: Path, terrane: Terrane, rng: np.random.Generator) -> Non
     gravity = by_unit([0, 1, 5, 2, -9], 14) + 3 * noise(rng, 60)
     transform = rasterio.Affine(0.004, 0, 139.9, 0, -0.004, -29.8)
     centres = np.meshgrid(139.902 + 0.004 * np.arange(200), -29.802 - 0.004 * np.arange(130))
-    places = np.column_stack(
-        Transformer.from_crs(DEGREES, CRS, always_xy=True).transform(*map(np.ravel, centres))
-    )
-    _write_raster(
-        folder / "gravity.tif", {"Bouguer": value_at(gravity, places).reshape(130, 200)}, DEGREES, transform
-    )
+    places = np.column_stack(Transformer.from_crs(DEGREES, CRS, always_xy=True).transform(*map(np.ravel, centres)))
+    _write_raster(folder / "gravity.tif", {"Bouguer": value_at(gravity, places).reshape(130, 200)}, DEGREES, transform)
 
-    channels = {
-        name: level * np.exp(0.3 * noise(rng, 8)) for name, level in (("K", 1.8), ("Th", 11), ("U", 2.4))
-    }
+    channels = {name: level * np.exp(0.3 * noise(rng, 8)) for name, level in (("K", 1.8), ("Th", 11), ("U", 2.4))}
     for channel in channels.values():
         channel[380:, :170] = -9999  # never flown, and the file does not say so
     _write_raster(folder / "radiometrics.tif", channels)
@@ -76,9 +70,7 @@ def _write_raster(
     file: Path, bands: dict[str, np.ndarray], crs: str = CRS, transform: rasterio.Affine = TRANSFORM
 ) -> None:
     values = np.array(list(bands.values()), np.float32)
-    with rasterio.open(
-        file, "w", "GTiff", *values.shape[::-1], crs, transform, "float32", compress="deflate"
-    ) as out:
+    with rasterio.open(file, "w", "GTiff", *values.shape[::-1], crs, transform, "float32", compress="deflate") as out:
         out.write(values)
         out.descriptions = tuple(bands)
 
@@ -93,23 +85,15 @@ def _geology(folder: Path, terrane: Terrane, rng: np.random.Generator) -> None:
     gpd.GeoSeries(wandering_lines(rng, list(rng.uniform(0, 180, 12))), crs=CRS).to_crs(4326).to_file(
         folder / "tracks.geojson"
     )
-    pd.DataFrame(scatter(rng, 60).round(), columns=["easting", "northing"]).to_csv(
-        folder / "springs.csv", index=False
-    )
+    pd.DataFrame(scatter(rng, 60).round(), columns=["easting", "northing"]).to_csv(folder / "springs.csv", index=False)
     corners = np.array([(10, 60), (200, 8), (630, 8), (630, 330), (520, 472), (10, 472)])
-    gpd.GeoSeries([shapely.Polygon(coordinates(*corners.T))], crs=CRS).to_crs(4326).to_file(
-        folder / "area.geojson"
-    )
+    gpd.GeoSeries([shapely.Polygon(coordinates(*corners.T))], crs=CRS).to_crs(4326).to_file(folder / "area.geojson")
 
 
 def _soils(folder: Path, terrane: Terrane, rng: np.random.Generator) -> None:
     places = scatter(rng, 2500).round()
     table = pd.DataFrame(
-        {
-            "sample": [f"S{n:04}" for n in range(len(places))],
-            "easting": places[:, 0],
-            "northing": places[:, 1],
-        }
+        {"sample": [f"S{n:04}" for n in range(len(places))], "easting": places[:, 0], "northing": places[:, 1]}
     )
     # The background level, the halo's strength, and the detection limit.
     elements = {

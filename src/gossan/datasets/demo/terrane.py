@@ -34,9 +34,7 @@ def invent(rng: np.random.Generator) -> Terrane:
     to_fault = distance_transform_edt(rasterize(faults, SHAPE, transform=TRANSFORM) == 0)
     to_margin = distance_transform_edt(granite) + distance_transform_edt(~granite)
     favourability = np.exp(-to_fault / 7 - to_margin / 10) + 0.004
-    bodies = rng.choice(
-        units.size, 130, replace=False, p=(favourability**1.5 / (favourability**1.5).sum()).ravel()
-    )
+    bodies = rng.choice(units.size, 130, replace=False, p=(favourability**1.5 / (favourability**1.5).sum()).ravel())
     sizes = np.bincount(bodies, rng.lognormal(0, 0.6, len(bodies)), units.size).reshape(SHAPE)
     alteration = gaussian_filter(sizes, 5) * 2 * np.pi * 5**2
     row, column = np.unravel_index(bodies[:80], SHAPE)
@@ -55,13 +53,9 @@ def scatter(rng: np.random.Generator, count: int) -> np.ndarray:
 
 def wandering_lines(rng: np.random.Generator, strikes: list[float]) -> np.ndarray:
     headings = np.radians(np.array(strikes)[:, None] + rng.normal(0, 3, (len(strikes), 24)).cumsum(axis=1))
-    steps = np.stack([np.sin(headings), np.cos(headings)], axis=-1) * rng.uniform(
-        500, 1500, (len(strikes), 1, 1)
-    )
+    steps = np.stack([np.sin(headings), np.cos(headings)], axis=-1) * rng.uniform(500, 1500, (len(strikes), 1, 1))
     paths = steps.cumsum(axis=1)
-    return shapely.linestrings(
-        paths - paths.mean(axis=1, keepdims=True) + scatter(rng, len(strikes))[:, None]
-    )
+    return shapely.linestrings(paths - paths.mean(axis=1, keepdims=True) + scatter(rng, len(strikes))[:, None])
 
 
 def coordinates(x: np.ndarray, y: np.ndarray) -> np.ndarray:

@@ -94,12 +94,8 @@ class Band(BaseModel, frozen=True):
     def _sample_windows(self) -> list[Window]:
         if self.height * self.width <= 1 << 20:
             return [self.whole]
-        tops, lefts = (
-            np.linspace(0, max(side - SAMPLE_SIDE, 0), 5, dtype=int).tolist() for side in self.whole.shape
-        )
-        return [
-            Window(top, left, SAMPLE_SIDE, SAMPLE_SIDE).overlap(self.whole) for top in tops for left in lefts
-        ]
+        tops, lefts = (np.linspace(0, max(side - SAMPLE_SIDE, 0), 5, dtype=int).tolist() for side in self.whole.shape)
+        return [Window(top, left, SAMPLE_SIDE, SAMPLE_SIDE).overlap(self.whole) for top in tops for left in lefts]
 
 
 def open_bands(
@@ -115,15 +111,11 @@ def open_bands(
     for variable, dataset in _datasets(file).items():
         with _opened(file, dataset) as raster:
             if raster.transform.is_identity:
-                raise InputError(
-                    file, "is not georeferenced", "Export it with its position, or add a world file."
-                )
+                raise InputError(file, "is not georeferenced", "Export it with its position, or add a world file.")
             system = resolve_crs(file, crs, raster.crs.to_wkt() if raster.crs else assumed_crs)
             if _slow_by_window(raster):
                 dataset = str(scratch / f"{next(serial)}.tif")
-                rasterio.shutil.copy(
-                    raster, dataset, driver="GTiff", tiled=True, interleave="band", bigtiff=True
-                )
+                rasterio.shutil.copy(raster, dataset, driver="GTiff", tiled=True, interleave="band", bigtiff=True)
         with _opened(file, dataset) as raster:
             for n, name in _band_names(raster).items():
                 declared = [code for code in [raster.nodatavals[n], *(nodata or [])] if code is not None]

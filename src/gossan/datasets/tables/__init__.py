@@ -3,16 +3,14 @@
 from collections.abc import Callable
 from pathlib import Path
 
-from gossan.config import Rows
+from gossan.config.files import Rows
 from gossan.datasets.tables import delimited, parquet, spreadsheet, vector
 from gossan.datasets.tables.table import OVERFLOW, ROW, Table
 
 __all__ = ["OVERFLOW", "READERS", "ROW", "Table", "open_table"]
 
 READERS: dict[str, Callable[[Path, Rows], Table]] = {
-    suffix: reader.open_table
-    for reader in (delimited, parquet, spreadsheet, vector)
-    for suffix in reader.SUFFIXES
+    suffix: reader.open_table for reader in (delimited, parquet, spreadsheet, vector) for suffix in reader.SUFFIXES
 }
 
 

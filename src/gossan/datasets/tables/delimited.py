@@ -21,7 +21,7 @@ import pyarrow.compute as pc
 import pyarrow.csv
 from charset_normalizer import from_bytes
 
-from gossan.config import Rows
+from gossan.config.files import Rows
 from gossan.datasets.tables.header import find_header
 from gossan.datasets.tables.table import HEAD_ROWS, OVERFLOW, ROW, Table, key
 from gossan.errors import InputError, blaming
@@ -31,16 +31,7 @@ SUFFIXES = (".csv", ".tsv", ".txt", *OPENERS)
 HEAD_BYTES = 1 << 20
 BLOCK_BYTES = 1 << 22
 BATCH_BYTES = 1 << 26
-FAULTS = (
-    OSError,
-    EOFError,
-    LookupError,
-    UnicodeError,
-    csv.Error,
-    lzma.LZMAError,
-    zlib.error,
-    pa.ArrowException,
-)
+FAULTS = (OSError, EOFError, LookupError, UnicodeError, csv.Error, lzma.LZMAError, zlib.error, pa.ArrowException)
 REMEDY = "Check that it is a whole CSV file, with its quotes closed, and state 'encoding' if it is not UTF-8."
 
 

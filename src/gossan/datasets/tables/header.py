@@ -3,7 +3,7 @@
 from collections.abc import Sequence
 from typing import NamedTuple
 
-from gossan.config import Rows
+from gossan.config.files import Rows
 from gossan.datasets.numbers import number, tidy
 from gossan.datasets.tables.table import key, simplified
 from gossan.datasets.units import unit_factor

@@ -6,7 +6,7 @@ from pathlib import Path
 import polars as pl
 import pyarrow as pa
 
-from gossan.config import Rows
+from gossan.config.files import Rows
 from gossan.datasets.tables.table import HEAD_ROWS, ROW, Table, key
 from gossan.datasets.tables.vector import geometry_table
 from gossan.errors import blaming
@@ -31,9 +31,7 @@ def open_table(file: Path, settings: Rows) -> Table:
     def batches(keys: list[str], rows: int | None = None) -> Iterator[pl.DataFrame]:
         first = 1
         with blaming(file, REMEDY, OSError, pa.ArrowException, pl.exceptions.PolarsError):
-            for cells in parquet.iter_batches(
-                rows or BATCH_CELLS // len(keys), columns=[headers[k] for k in keys]
-            ):
+            for cells in parquet.iter_batches(rows or BATCH_CELLS // len(keys), columns=[headers[k] for k in keys]):
                 text = {key: pl.Series(cells[headers[key]]).cast(pl.String, strict=False) for key in keys}
                 yield pl.DataFrame(text).with_row_index(ROW, first)
                 first += len(cells)

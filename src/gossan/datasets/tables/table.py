@@ -10,7 +10,7 @@ from typing import Any
 import numpy as np
 import polars as pl
 
-from gossan.config import Rows
+from gossan.config.files import Rows
 from gossan.datasets.numbers import AMBIGUOUS, NOTHING, AmbiguousNumberError, marks_shown, number, tidy
 from gossan.errors import InputError, suggestion
 
@@ -44,9 +44,7 @@ class Table:
         """The key of the first of these columns that the table has, whatever its case and spacing."""
         for name in names:
             exact = [key for key, header in self.headers.items() if header == name]
-            keys = exact or [
-                key for key, header in self.headers.items() if simplified(header) == simplified(name)
-            ]
+            keys = exact or [key for key, header in self.headers.items() if simplified(header) == simplified(name)]
             if len(keys) > 1:
                 raise InputError(self.file, f"has {len(keys)} columns called '{name}'", "Rename all but one.")
             if keys:
@@ -64,15 +62,8 @@ class Table:
     def numbers(self, cells: pl.Series) -> pl.Series:
         """A column as floats, with null for whatever is not a number."""
         values = self.plain_numbers(cells)
-        odd = {
-            text: self.number(text, cells.name)
-            for text in cells.filter(values.is_null()).drop_nulls().unique()
-        }
-        return (
-            values.fill_null(cells.replace_strict(odd, default=None, return_dtype=pl.Float64))
-            if odd
-            else values
-        )
+        odd = {text: self.number(text, cells.name) for text in cells.filter(values.is_null()).drop_nulls().unique()}
+        return values.fill_null(cells.replace_strict(odd, default=None, return_dtype=pl.Float64)) if odd else values
 
     def plain_numbers(self, cells: pl.Series) -> pl.Series:
         """The cells that need no thought, quickly; the others are null."""
@@ -94,7 +85,7 @@ class Table:
     def matches(self, cells: pl.Series, wanted: list[str]) -> pl.Series:
         """Which cells equal a wanted value, as text or as a number, or list one between semicolons."""
 
-        def forms(text: str, decimal: str | None) -> set[object]:
+        def forms(text: str, decimal: str | None) -> set[str | float | None]:
             return {tidy(text).casefold(), number(tidy(text), decimal or ".")} - {None}
 
         accepted = {form for value in wanted for form in forms(value, ".")}
@@ -127,6 +118,4 @@ def is_nothing(text: str) -> bool:
 def frame_table(file: Path, settings: Rows, headers: list[str], cells: pl.DataFrame, **more: Any) -> Table:
     """A table that is already in memory, as ROW and columns named by key."""
     named = {key(n): header for n, header in enumerate(headers)}
-    return Table(
-        file, settings, named, cells.head(HEAD_ROWS), lambda keys: iter([cells[[ROW, *keys]]]), **more
-    )
+    return Table(file, settings, named, cells.head(HEAD_ROWS), lambda keys: iter([cells[[ROW, *keys]]]), **more)

@@ -8,7 +8,7 @@ from typing import TYPE_CHECKING
 
 import polars as pl
 
-from gossan.config import Rows
+from gossan.config.files import Rows
 from gossan.datasets.tables.table import ROW, Table, frame_table, key
 from gossan.errors import InputError, blaming, listing, suggestion
 
@@ -31,9 +31,7 @@ def open_table(file: Path, settings: Rows) -> Table:
             raise InputError(file, f"has no layer '{settings.layer}'", suggestion(settings.layer, names))
         choices = [settings.layer] if settings.layer else list(layers.dropna()["name"]) or names
         if len(choices) != 1:
-            raise InputError(
-                file, f"has {len(choices)} layers ({listing(choices)})", "Name one with 'layer'."
-            )
+            raise InputError(file, f"has {len(choices)} layers ({listing(choices)})", "Name one with 'layer'.")
         frame = geopandas.read_file(file, layer=choices[0], on_invalid="ignore", encoding=settings.encoding)
     return geometry_table(file, settings, frame)
 
@@ -41,9 +39,7 @@ def open_table(file: Path, settings: Rows) -> Table:
 def geometry_table(file: Path, settings: Rows, frame: GeoDataFrame) -> Table:
     shapes = getattr(frame, "active_geometry_name", None)
     headers = [name for name in frame.columns if name != shapes]
-    text = {
-        key(n): pl.Series(frame[name].astype("string"), dtype=pl.String) for n, name in enumerate(headers)
-    }
+    text = {key(n): pl.Series(frame[name].astype("string"), dtype=pl.String) for n, name in enumerate(headers)}
     cells = pl.DataFrame({ROW: pl.int_range(1, len(frame) + 1, eager=True), **text})
     located = {"geometry": frame.geometry.to_numpy(), "crs": frame.crs} if shapes else {}
     return frame_table(file, settings, headers, cells, typed=True, **located)

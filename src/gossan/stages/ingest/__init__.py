@@ -13,13 +13,7 @@ from gossan.stages.ingest.layers import Gridder, Kind, Layer
 from gossan.stages.ingest.reading import read_once
 from gossan.store.fingerprints import fingerprint
 
-KINDS: dict[str, Kind] = {
-    "raster": rasters,
-    "lines": shapes,
-    "points": shapes,
-    "polygons": shapes,
-    "geochem": geochem,
-}
+KINDS: dict[str, Kind] = {"raster": rasters, "lines": shapes, "points": shapes, "polygons": shapes, "geochem": geochem}
 
 
 @dataclass(frozen=True)

@@ -8,7 +8,7 @@ from typing import Any
 import numpy as np
 import polars as pl
 
-from gossan.config import Geochem
+from gossan.config.geochem import Geochem
 from gossan.datasets.assays import Analyte, Censor, parse_header, parse_results
 from gossan.datasets.elements import element_in
 from gossan.datasets.tables import ROW, Table, open_table
@@ -47,14 +47,10 @@ def gridders(build: Build, name: str, settings: Geochem, folder: Path, fit: dict
     grid, ppm = build.grid, pl.col("ppm")
     results = pl.read_parquet(folder / "results.parquet").sort("x", "y", "ppm")
     below = pl.col("censor") == Censor.BELOW
-    results = results.with_columns(
-        pl.when(below).then(ppm.fill_null(ppm.min().over("element")) / 2).otherwise(ppm)
-    )
+    results = results.with_columns(pl.when(below).then(ppm.fill_null(ppm.min().over("element")) / 2).otherwise(ppm))
     cell = [pl.col("y").floor().alias("row"), pl.col("x").floor().alias("column")]
     results = results.drop_nulls("ppm").with_columns(pl.col("x", "y").mean().over(cell))
-    sites = results.with_columns(ppm.log()).pivot(
-        "element", index=["x", "y"], values="ppm", aggregate_function="mean"
-    )
+    sites = results.with_columns(ppm.log()).pivot("element", index=["x", "y"], values="ppm", aggregate_function="mean")
     elements = sorted(sites.columns[2:])
     positions, values = sites["x", "y"].to_numpy(), sites[elements].to_numpy().astype(np.float32)
     spacing = min(max(sample_spacing(positions), 3), _margin(settings, grid))
@@ -72,17 +68,11 @@ def _analytes(table: Table, settings: Geochem) -> dict[str, Analyte]:
     coordinates = {table.find(name) for name in (settings.x or "x", settings.y or "y")}
     headers = {key: f"{header} {(table.notes or {}).get(key, '')}" for key, header in table.headers.items()}
     parsed = {
-        key: found
-        for key, header in headers.items()
-        if key not in coordinates and (found := parse_header(header))
+        key: found for key, header in headers.items() if key not in coordinates and (found := parse_header(header))
     }
     analytes = {key: found._replace(unit=found.unit or settings.unit) for key, found in parsed.items()}
-    if unstated := [
-        table.headers[key] for key, found in analytes.items() if not unit_factor(found.unit or "")
-    ]:
-        raise InputError(
-            table.file, f"states no unit for {listing(unstated)}", "Add one, such as 'unit: ppm'."
-        )
+    if unstated := [table.headers[key] for key, found in analytes.items() if not unit_factor(found.unit or "")]:
+        raise InputError(table.file, f"states no unit for {listing(unstated)}", "Add one, such as 'unit: ppm'.")
     if not analytes:
         raise InputError(table.file, "has no column of assays", "Name them like Cu_ppm or Fe2O3_pct.")
     return analytes
@@ -90,19 +80,13 @@ def _analytes(table: Table, settings: Geochem) -> dict[str, Analyte]:
 
 def _results(table: Table, batch: pl.DataFrame, key: str, analyte: Analyte) -> pl.DataFrame:
     element, share = element_in(analyte.formula)
-    results = (
-        batch.select(ROW, "x", "y", cell=key).hstack(parse_results(table, batch[key])).drop_nulls("censor")
-    )
+    results = batch.select(ROW, "x", "y", cell=key).hstack(parse_results(table, batch[key])).drop_nulls("censor")
     value = pl.col("value").fill_null(pl.lit(analyte.limit, pl.Float64))
     ppm = value * share * unit_factor(analyte.unit or "")
-    return results.select(
-        pl.exclude("value"), ppm=ppm, element=pl.lit(element), column=pl.lit(table.headers[key])
-    )
+    return results.select(pl.exclude("value"), ppm=ppm, element=pl.lit(element), column=pl.lit(table.headers[key]))
 
 
-def _near(
-    positions: np.ndarray, values: np.ndarray, radius: float, window: Window
-) -> tuple[np.ndarray, np.ndarray]:
+def _near(positions: np.ndarray, values: np.ndarray, radius: float, window: Window) -> tuple[np.ndarray, np.ndarray]:
     chosen = window.padded(math.ceil(radius)).holds(*positions.T)
     return positions[chosen], values[chosen]
 

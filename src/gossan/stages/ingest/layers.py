@@ -16,6 +16,7 @@ from gossan.stages.build import Build
 from gossan.stages.ingest.reading import Reading
 from gossan.store.releases import CUBE
 
+Role = Literal["field", "gridded", "proximity", "classes"]
 CONTACT_REACH = 48  # cells
 
 
@@ -27,7 +28,7 @@ class Layer:
     source: str
     file: str
     description: str
-    role: Literal["field", "gridded", "proximity", "classes"]
+    role: Role
     units: str | None = None
     quantity: str | None = None
     classes: list[str] | None = None  # names by code, where the codes are Gossan's own
@@ -53,18 +54,14 @@ class Kind(Protocol):
     def read(self, build: Build, name: str, settings: Any, folder: Path) -> Reading:
         """Parse and validate the files, leaving in `folder` whatever `gridders` needs."""
 
-    def gridders(
-        self, build: Build, name: str, settings: Any, folder: Path, fit: dict[str, Any]
-    ) -> list[Gridder]:
+    def gridders(self, build: Build, name: str, settings: Any, folder: Path, fit: dict[str, Any]) -> list[Gridder]:
         """`fit` holds the whole-source statistics frozen by the last release. Add any that it lacks."""
 
 
 def layer_name(*parts: str) -> str:
     """Join a source's name to parts that come from files, which must be safe as a folder's name."""
     source, *rest = parts
-    return "_".join(
-        [source, *filter(None, (re.sub(r"[^\w\-]+", "_", part).strip("_")[:80] for part in rest))]
-    )
+    return "_".join([source, *filter(None, (re.sub(r"[^\w\-]+", "_", part).strip("_")[:80] for part in rest))])
 
 
 def in_metres(cells: np.ndarray, grid: Grid) -> np.ndarray:

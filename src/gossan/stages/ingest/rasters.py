@@ -8,11 +8,11 @@ import numpy as np
 from pydantic import TypeAdapter
 from pyproj import CRS
 
-from gossan.config import Raster
+from gossan.config.sources import Raster
 from gossan.datasets.rasters import Band, open_bands
 from gossan.grid import Grid, Window
 from gossan.stages.build import Build
-from gossan.stages.ingest.layers import Gridder, Layer, layer_name, with_contacts
+from gossan.stages.ingest.layers import Gridder, Layer, Role, layer_name, with_contacts
 from gossan.stages.ingest.reading import Reading
 from gossan.stages.ingest.warp import touches, warp
 from gossan.validations.edges import raster_gate
@@ -40,7 +40,7 @@ def gridders(build: Build, name: str, settings: Raster, folder: Path, fit: dict[
 
 def _gridder(build: Build, source: str, settings: Raster, band: Band, stem: str) -> Gridder:
     grid, name = build.grid, layer_name(source, stem, band.name)
-    role = "classes" if settings.categorical else "field"
+    role: Role = "classes" if settings.categorical else "field"
     description = " ".join(filter(None, [band.file.name, band.name]))
     layer = Layer(name, source, build.inputs.name(band.file), description, role, band.unit, settings.quantity)
     reads = band.model_dump(exclude={"file", "dataset", "zero_fill"}), band.zero_fill is None

@@ -26,9 +26,7 @@ def filtered(table: Table, keys: Iterable[str | None]) -> Iterator[tuple[pl.Data
     for batch in table.batches([*keys, *wanted]):
         read = len(batch)
         for key, values in wanted.items():
-            misshapen = (
-                batch.get_column(OVERFLOW, default=0) > 0
-            )  # its cells may have moved: let the gate see it
+            misshapen = batch.get_column(OVERFLOW, default=0) > 0  # its cells may have moved: let the gate see it
             batch = batch.filter(table.matches(batch[key], values) | misshapen)
         yield batch, read
 
@@ -55,13 +53,8 @@ def located(
         else:
             batch = _at_shapes(table, batch)
         stated = batch["x"].to_numpy(), batch["y"].to_numpy()
-        rules = [
-            (rule, table.headers.get(key or "", ""), key)
-            for rule, key in zip(_ranges(crs), (x, y), strict=True)
-        ]
-        batch = audit.screen(
-            table.file, batch, [(FITS_HEADER, "", None), *rules] if OVERFLOW in batch else rules
-        )
+        rules = [(rule, table.headers.get(key or "", ""), key) for rule, key in zip(_ranges(crs), (x, y), strict=True)]
+        batch = audit.screen(table.file, batch, [(FITS_HEADER, "", None), *rules] if OVERFLOW in batch else rules)
         at = _positions(batch["x"].to_numpy(), batch["y"].to_numpy(), crs, build.grid)
         inside, usable = in_area(build, *at), build.grid.whole.padded(margin).holds(*at)
         audit.counts.update(outside=int(np.count_nonzero(~inside)), usable=int(np.count_nonzero(usable)))
@@ -85,9 +78,7 @@ def _coordinate_columns(table: Table, crs: CRS) -> tuple[str | None, str | None]
     y = table.column(settings.y) if settings.y else table.find(*usual_y)
     if not (x and y):
         columns = listing(table.headers.values())
-        raise InputError(
-            table.file, "has no obvious coordinates", f"Name 'x' and 'y' from its columns: {columns}."
-        )
+        raise InputError(table.file, "has no obvious coordinates", f"Name 'x' and 'y' from its columns: {columns}.")
     return x, y
 
 

@@ -10,7 +10,7 @@ import numpy as np
 import polars as pl
 import shapely
 
-from gossan.config import Lines, Points, Polygons
+from gossan.config.sources import Lines, Points, Polygons
 from gossan.datasets.crs import resolve_crs
 from gossan.datasets.shapes import Shapes, on_grid, single_parts
 from gossan.datasets.tables import ROW, Table, open_table
@@ -62,9 +62,7 @@ def gridders(build: Build, name: str, settings: Settings, folder: Path, fit: dic
         inputs = lambda window: [settings.kind, shapes.near(window.padded(margin)), given]  # noqa: E731
         return Gridder(layers, inputs, partial(compute, shapes, *given))
 
-    to_nearest = layer(
-        "distance", f"Distance to {name}, up to {reach * grid.cell:g} m", "proximity", units="m"
-    )
+    to_nearest = layer("distance", f"Distance to {name}, up to {reach * grid.cell:g} m", "proximity", units="m")
     if not isinstance(settings, Polygons):
         dimension = DIMENSIONS[settings.kind]
         amount = layer("density", f"Density of {name}", "proximity", units="km/km2" if dimension else "1/km2")
@@ -105,10 +103,7 @@ def _points(
     build: Build, table: Table, _: Settings, audit: Audit, margin: int
 ) -> Iterator[tuple[np.ndarray, np.ndarray]]:
     for batch in located(build, table, [], audit, margin):
-        yield (
-            shapely.points(batch["x"].to_numpy(), batch["y"].to_numpy()),
-            np.full(len(batch), UNNAMED, object),
-        )
+        yield (shapely.points(batch["x"].to_numpy(), batch["y"].to_numpy()), np.full(len(batch), UNNAMED, object))
 
 
 def _lines_or_polygons(
@@ -125,9 +120,7 @@ def _lines_or_polygons(
         count = np.bincount(single_parts(shapes, dimension)[1], minlength=len(batch))
         batch = batch.with_columns(parts=count, extent=extent.max(axis=1))
         batch = audit.screen(table.file, batch, [(HAS_SHAPE, "", None), (IN_RANGE, "", None)])
-        parts, owners = single_parts(
-            on_grid(table.geometry[batch[ROW].to_numpy() - 1], crs, grid, margin), dimension
-        )
+        parts, owners = single_parts(on_grid(table.geometry[batch[ROW].to_numpy() - 1], crs, grid, margin), dimension)
         bounds = shapely.bounds(parts)
         near = grid.whole.padded(margin).meets(bounds) & np.isfinite(bounds).all(axis=1)
         on_the_grid = len(np.unique(owners[grid.whole.meets(bounds)]))

@@ -87,7 +87,5 @@ def _alignment(band: Band, grid: Grid) -> tuple[int, int] | None:
 def _halves(window: Window) -> tuple[Window, Window]:
     top, left, height, width = window
     if height > width:
-        return Window(top, left, height // 2, width), Window(
-            top + height // 2, left, height - height // 2, width
-        )
+        return Window(top, left, height // 2, width), Window(top + height // 2, left, height - height // 2, width)
     return Window(top, left, height, width // 2), Window(top, left + width // 2, height, width - width // 2)

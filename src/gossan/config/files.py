@@ -1,0 +1,69 @@
+"""What all settings share, and the keys that stand wherever a file is named."""
+
+from __future__ import annotations
+
+import re
+from typing import Annotated, Any, Literal
+
+from pydantic import AfterValidator, BaseModel, BeforeValidator, ConfigDict, Field, PositiveFloat, model_validator
+
+from gossan.errors import suggestion
+
+
+def _usable_as_folder(name: str) -> str:
+    if not re.fullmatch(r"\w([\w\-. ]{0,78}\w)?", name):
+        raise ValueError("cannot name a folder. Use up to 80 letters, digits, '_' and '-'")
+    return name
+
+
+def _listed(value: Any) -> Any:
+    return value if isinstance(value, list) else [value]
+
+
+def _as_text(value: Any) -> Any:
+    return value if isinstance(value, dict | list) else str(value)
+
+
+Name = Annotated[str, AfterValidator(_usable_as_folder)]
+Text = Annotated[str, BeforeValidator(_as_text)]
+GapCodes = Annotated[list[float], BeforeValidator(_listed)]
+Share = Annotated[float, Field(ge=0, le=1)]
+Metres = Annotated[PositiveFloat, Field(allow_inf_nan=False)]
+
+
+class Settings(BaseModel):
+    model_config = ConfigDict(frozen=True, coerce_numbers_to_str=True)
+
+    @model_validator(mode="before")
+    @classmethod
+    def _known_keys(cls, data: Any) -> Any:
+        if not isinstance(data, dict):
+            return data
+        for key in data:
+            if key not in cls.model_fields:
+                raise ValueError(f"has an unknown key '{key}'. {suggestion(str(key), cls.model_fields)}")
+        return {key: value for key, value in data.items() if value is not None}
+
+
+class Limits(Settings):
+    """What a source's gates accept."""
+
+    max_quarantined: Share = 0.1
+    min_coverage: Share = 0.0
+
+
+class File(Settings):
+    path: str = Field(min_length=1)
+    crs: str | None = None
+
+
+class Rows(File):
+    """A table, or a vector file."""
+
+    x: str | None = None
+    y: str | None = None
+    where: dict[str, Annotated[list[Text], BeforeValidator(_listed)]] = {}
+    layer: str | None = None
+    decimal: Literal[".", ","] | None = None
+    encoding: str | None = None
+    gate: Limits = Limits()
