@@ -107,7 +107,7 @@ def _rebuild(
     previous, cache = releases.latest(), Cache(releases.work / "cache")
     staging, attempts = releases.stage()
     grid, outline = area.lay_grid(request.file, project.grid, inputs, releases.scratch())
-    engine = Engine(Arrays(staging, grid), Workers(request.scheduler), previous and previous.path, attempts)
+    engine = Engine(Arrays(staging, grid), Workers(request.scheduler), previous.path if previous else None, attempts)
     build = Build(project, inputs, cache, engine, None if request.retrain else previous, runner.gate)
     try:
         runner.stage("Mark the area", area.mark_area, build, outline)

@@ -45,7 +45,7 @@ def score(build: Build, cube: Cube, jobs: list[Job]) -> None:
     def inputs(tile: Window) -> dict[str, str]:
         covered = fingerprint(evidence[tile], [engine.digests(array, tile) for array in (AREA, *evidence[tile].patchy)])
         around = {name: engine.digests(layer.array, surroundings(tile)) for name, layer in cube.layers.items()}
-        keys = {}
+        keys: dict[str, str] = {}
         for job in jobs:
             features = models[job.name].features
             codes = [cube.code(signal) for signal, _ in features if signal.unit]

@@ -78,7 +78,7 @@ class Audit:
             Rule(
                 "share",
                 "few rows are quarantined",
-                "{quarantined} of {considered} rows are bad, over the limit of {limit:.0%}. The first is {first}. {mend}",
+                "{quarantined} of {considered} rows are bad, over the {limit:.0%} limit. The first is {first}. {mend}",
                 high=limits.max_quarantined,
             ),
             Rule("usable", "rows lie in or near the area", "{files}: no row lies in or near the area. {place}", 1),

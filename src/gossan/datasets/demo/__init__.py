@@ -56,8 +56,8 @@ def _geophysics(folder: Path, terrane: Terrane, rng: np.random.Generator) -> Non
 
     gravity = by_unit([0, 1, 5, 2, -9], 14) + 3 * noise(rng, 60)
     transform = rasterio.Affine(0.004, 0, 139.9, 0, -0.004, -29.8)
-    centres = np.meshgrid(139.902 + 0.004 * np.arange(200), -29.802 - 0.004 * np.arange(130))
-    places = np.column_stack(Transformer.from_crs(DEGREES, CRS, always_xy=True).transform(*map(np.ravel, centres)))
+    east, south = np.meshgrid(139.902 + 0.004 * np.arange(200), -29.802 - 0.004 * np.arange(130))
+    places = np.column_stack(Transformer.from_crs(DEGREES, CRS, always_xy=True).transform(east.ravel(), south.ravel()))
     _write_raster(folder / "gravity.tif", {"Bouguer": value_at(gravity, places).reshape(130, 200)}, DEGREES, transform)
 
     channels = {name: level * np.exp(0.3 * noise(rng, 8)) for name, level in (("K", 1.8), ("Th", 11), ("U", 2.4))}

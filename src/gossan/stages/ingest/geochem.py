@@ -92,4 +92,5 @@ def _near(positions: np.ndarray, values: np.ndarray, radius: float, window: Wind
 
 
 def _gridded(near: Any, radius: float, window: Window) -> np.ndarray:
-    return np.exp(idw(*near(window), window, radius))
+    positions, values = near(window)
+    return np.exp(idw(positions, values, window, radius))

@@ -19,7 +19,7 @@ from gossan.features.geology import paint
 from gossan.features.proximity import DENSITY_REACH, density, distance
 from gossan.grid import Grid, Window
 from gossan.stages.build import Build
-from gossan.stages.ingest.layers import CONTACT_REACH, Gridder, Layer, in_metres, per_square_km, with_contacts
+from gossan.stages.ingest.layers import CONTACT_REACH, Gridder, Layer, Role, in_metres, per_square_km, with_contacts
 from gossan.stages.ingest.reading import Reading
 from gossan.stages.ingest.rows import HAS_SHAPE, audited, located
 from gossan.store.files import read_json, write_json
@@ -55,7 +55,7 @@ def gridders(build: Build, name: str, settings: Settings, folder: Path, fit: dic
     grid, shapes, reach = build.grid, Shapes.load(folder), _reach(settings, build.grid)
     around = max(math.ceil(reach), DENSITY_REACH)
 
-    def layer(part: str, description: str, role: Any, **more: Any) -> Layer:
+    def layer(part: str, description: str, role: Role, **more: Any) -> Layer:
         return Layer(f"{name}_{part}", name, settings.path, description, role, **more)
 
     def gridder(layers: list[Layer], shapes: Shapes, margin: int, compute: Any, *given: Any) -> Gridder:
