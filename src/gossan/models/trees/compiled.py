@@ -78,7 +78,11 @@ class CompiledTrees:
         return self._ensemble.mean_score
 
     def predict(self, X: np.ndarray) -> np.ndarray:
-        """Each cell's raw score, as float64. A forest classifier's is its second class's probability."""
+        """Each cell's raw score, as float64.
+
+        That is LightGBM's `predict(raw_score=True)`, which in rf mode is the trees' sum, not their
+        mean; a forest regressor's prediction; or a forest classifier's probability of its second class.
+        """
         return run_in_blocks(self._scorer, self._columns, self._checked(X), 1)[0]
 
     def contributions(self, X: np.ndarray) -> np.ndarray:
@@ -87,7 +91,7 @@ class CompiledTrees:
 
     def select(self, indexes: Sequence[int] | np.ndarray) -> Self:
         """The same model over `X[indexes]`, which must hold every feature that it uses."""
-        rows = np.arange(self.n_features)[np.asarray(indexes, np.intp)]
+        rows = np.arange(self.n_features)[list(indexes)]
         if len(dropped := np.setdiff1d(self.features_used, rows)):
             raise ValueError(f"The selection leaves out features that the model uses: {dropped.tolist()}")
         position = np.full(self.n_features + 1, LEAF)  # The spare last entry keeps leaves as they are.

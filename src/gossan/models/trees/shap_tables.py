@@ -30,9 +30,7 @@ MAX_HEIGHT = TABLE_SIZE.bit_length() - 1
 class Twigs(NamedTuple):
     starts: np.ndarray
     splits: np.ndarray  # Each twig's, from the root down: a test and its feature.
-    tables: (
-        np.ndarray
-    )  # For each of those, its credit in each case. A case's bit d is set for right at depth d.
+    tables: np.ndarray  # Each split's credit in each case, whose bit d is set for right at depth d.
 
 
 class Explainer:
@@ -49,9 +47,8 @@ class Explainer:
 
 
 def _plan_twigs(ensemble: Ensemble, tests: np.ndarray, is_shallow: np.ndarray) -> Twigs:
-    tips = np.unique(
-        ensemble.parent[(ensemble.left == LEAF) & (ensemble.depth > 0) & is_shallow[ensemble.tree]]
-    )
+    leaves = (ensemble.left == LEAF) & (ensemble.depth > 0) & is_shallow[ensemble.tree]
+    tips = np.unique(ensemble.parent[leaves])
     paths = np.empty((len(tips), MAX_HEIGHT), np.intp)
     nodes = tips
     for _ in range(MAX_HEIGHT):

@@ -1,7 +1,7 @@
 """Vectors for numba kernels: one value for each of LANES cells, held in registers.
 
 LLVM vectorises only a kernel's innermost loop, which would send a tree's state through memory at
-every split. These are LLVM's own portable vectors, so they compile for whatever processor is there.
+every split. These are LLVM's own portable vectors: they compile for any processor.
 A scalar beside a vector takes the vector's type. Integers wrap round, and `>` reads them as signed.
 
 numba's cache does not watch this file: after editing it, delete this folder's `__pycache__`.
