@@ -2,7 +2,10 @@
 
 import glob
 import os
-from pathlib import Path
+import re
+from collections.abc import Iterable
+from pathlib import Path, PurePath
+from typing import TypeVar
 from xml.etree import ElementTree
 
 from gossan.errors import InputError, blaming, suggestion
@@ -12,43 +15,85 @@ from gossan.store.files import files_under
 SIDECARS = (
     ".aux.xml", ".cpg", ".dbf", ".hdr", ".jgw", ".msk", ".pgw", ".prj", ".shx", ".tfw", ".tifw", ".wld",
 )  # fmt: skip
-CLUTTER = (".gi", ".lock", ".ovr", ".qix", ".qmd", ".qml", ".sbn", ".sbx", ".xml")
+# What belongs to one format alone. An ER Mapper header's pixels are in the file with no suffix.
+PARTNERS = {".dat": (".dfn", ".met"), ".dfn": (".dat", ".met"), ".ers": ("",), ".grd": (".grd.xml",)}
+CLUTTER = (".des", ".gi", ".lock", ".met", ".ovr", ".qix", ".qmd", ".qml", ".sbn", ".sbx", ".xml")
+FOLDERS = (".gdb", ".zarr")  # datasets that are folders
+COMPRESSED = (".bz2", ".gz", ".xz")
+WILDCARD = re.compile(r"[*?[]")
+AnyPath = TypeVar("AnyPath", bound=PurePath)
 
 
-def find(path: str, folder: Path) -> list[Path]:
-    """The file that `path` names, or those that it matches."""
-    exact = Path(os.path.normpath(folder / os.path.expanduser(path.replace("\\", "/"))))  # noqa: PTH111
+def find(path: str, folder: Path, outputs: Iterable[Path] = ()) -> list[Path]:
+    """The file that `path` names, or those that it matches outside the project's `outputs`."""
+    pattern = os.path.expanduser(path.replace("\\", "/"))  # noqa: PTH111
+    exact = Path(os.path.normpath(folder / pattern))
     if exact.exists():
         return [exact]
-    matches = glob.glob(path.replace("\\", "/"), root_dir=folder, recursive=True)  # noqa: PTH207
+    written = _written(outputs, (folder / fixed_folder(pattern)).resolve())
+    matches = glob.glob(pattern, root_dir=folder, recursive=True)  # noqa: PTH207
     files = [Path(os.path.normpath(folder / match)) for match in sorted(matches)]
-    if found := [file for file in files if is_data(file)]:
+    files = [file for file in files if not file.is_dir() or file.suffix.lower() in FOLDERS]
+    if found := datasets(file for file in files if written.isdisjoint(file.resolve().parents)):
         return found
     if exact.parent.is_dir() and (neighbours := sorted(n.name for n in exact.parent.iterdir() if is_data(n))):
         raise InputError(exact, "no such file", suggestion(exact.name, neighbours))
     raise InputError(exact, "no such file", "Paths are relative to the project file.")
 
 
-def is_data(file: Path) -> bool:
+def fixed_folder(pattern: str) -> str:
+    """The folder that holds every match of a glob."""
+    return "".join(WILDCARD.split(pattern)[0].rpartition("/")[:2])
+
+
+def _written(outputs: Iterable[Path], searched: Path) -> set[Path]:
+    """The folders that runs fill. An output folder that holds the inputs too cannot be passed over whole."""
+    folders = {output.resolve() for output in outputs}
+    results = {folder / name for folder in folders for name in ("releases", "last-failure")}
+    return results | {folder for folder in folders if not searched.is_relative_to(folder)}
+
+
+def is_data(file: PurePath) -> bool:
     return not file.name.lower().endswith(SIDECARS + CLUTTER) and not file.name.startswith((".", "~$"))
+
+
+def datasets(files: Iterable[AnyPath]) -> list[AnyPath]:
+    """One path for each dataset among these: no sidecars, no clutter, and a `.dat` for itself and its `.dfn`."""
+    data = dict.fromkeys(file for file in files if is_data(file))
+    partners = {other for file in data if file.suffix.lower() in (".dat", ".ers") for other in possible_sidecars(file)}
+    return [file for file in data if file not in partners and data.keys().isdisjoint(file.parents)]
+
+
+def possible_sidecars(file: AnyPath) -> list[AnyPath]:
+    plain = file.with_suffix("") if file.suffix.lower() in COMPRESSED else file
+    endings = [(base, suffix) for base in (plain.name, plain.stem) for suffix in SIDECARS]
+    endings += [(plain.stem, suffix) for suffix in PARTNERS.get(plain.suffix.lower(), ())]
+    names = {base + spelling for base, suffix in endings for spelling in (suffix, suffix.upper())}
+    if plain.suffix.lower() == ".grd":
+        names.add(f"{plain.name}.xml")  # Geosoft keeps the letter case of the grid's own suffix
+    return [file.with_name(name) for name in sorted(names - {file.name})]
 
 
 def with_companions(file: Path) -> list[Path]:
     """Every file that reading this one may touch."""
     if file.is_dir():
         return files_under(file)
-    suffixes = [*SIDECARS, *(suffix.upper() for suffix in SIDECARS)]
-    beside = [Path(f"{base}{suffix}") for base in (file, file.with_suffix("")) for suffix in suffixes]
-    if file.suffix.lower() == ".ers":  # only a header: the pixels are in the file with no suffix
-        beside.append(file.with_suffix(""))
-    if file.suffix.lower() == ".vrt":
-        beside += [part for source in _vrt_sources(file) for part in with_companions(source)]
-    return [file, *sorted({other for other in beside if other != file and other.is_file()})]
+    found: set[Path] = set()
+    waiting, followed = [file], set()
+    while waiting:
+        each = waiting.pop()
+        found.update(files_under(each) if each.is_dir() else filter(Path.is_file, [each, *possible_sidecars(each)]))
+        if each.resolve() not in followed:  # VRTs may name each other
+            followed.add(each.resolve())
+            waiting += filter(Path.exists, vrt_sources(each))
+    return [file, *sorted(found - {file})]
 
 
-def _vrt_sources(file: Path) -> list[Path]:
+def vrt_sources(file: Path) -> list[Path]:
+    """The files that a VRT draws on. Any other file has none."""
+    if file.suffix.lower() != ".vrt":
+        return []
     with blaming(file, "Make the VRT again.", ElementTree.ParseError):
         nodes = ElementTree.parse(file).iter()
     named = {node.text for node in nodes if node.tag in ("SourceFilename", "SourceDataset", "SrcDataSource")}
-    sources = [Path(os.path.normpath(file.parent / name)) for name in named if name]
-    return [source for source in sources if source != file and source.exists()]
+    return sorted(Path(os.path.normpath(file.parent / name)) for name in named if name)

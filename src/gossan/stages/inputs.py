@@ -17,7 +17,8 @@ class Inputs:
     def __init__(self, project: Project, folder: Path, work: Path) -> None:
         self._folder = folder
         self._checksums = Checksums(work / "checksums.json")
-        self._files = {file.path: find(file.path, folder) for file in _files_named_in(project)}
+        outputs = [work.parent, folder / project.output]
+        self._files = {file.path: find(file.path, folder, outputs) for file in _files_named_in(project)}
         self._parts = {file: with_companions(file) for files in self._files.values() for file in files}
         self.checksums: dict[str, str] = {}
         for part in (part for parts in self._parts.values() for part in parts):
