@@ -103,9 +103,7 @@ FORESTS = {
     "forest without gaps": lambda: fit(RandomForestRegressor(3, random_state=0), gaps=0),
     "extra regressor": lambda: fit(ExtraTreesRegressor(5, random_state=0)),
     "extra classifier": lambda: fit(ExtraTreesClassifier(8, max_leaf_nodes=20, random_state=0)),
-    "lopsided": lambda: ExtraTreesRegressor(2, random_state=0).fit(
-        survey()[0], 1.01 ** np.arange(1500) / 3e6
-    ),
+    "lopsided": lambda: ExtraTreesRegressor(2, random_state=0).fit(survey()[0], 1.01 ** np.arange(1500) / 3e6),
     "some single leaves": lambda: fit(RandomForestRegressor(30, random_state=0), n=2),
 }
 MODELS = BOOSTERS | FORESTS
@@ -130,9 +128,7 @@ def awkward_cells(model, n=3000):
         extremes = []  # scikit-learn refuses infinities.
     else:
         lines = getattr(model, "booster_", model).model_to_string().splitlines()
-        thresholds = np.array(
-            [t for line in lines if line[:10] == "threshold=" for t in line[10:].split()], float
-        )
+        thresholds = np.array([t for line in lines if line[:10] == "threshold=" for t in line[10:].split()], float)
         extremes = [np.inf, -np.inf, 3.4e38, -3.4e38]
     edges = np.float32([*thresholds[np.abs(thresholds) < 1e30], 0, 1e-35, -1e-35])
     edges = np.concatenate([edges, np.nextafter(edges, np.float32(99)), np.nextafter(edges, np.float32(-99))])
@@ -150,9 +146,7 @@ def test_scores_match_the_library(name):
     assert_allclose(compiled.predict(X), raw_score(model, X), rtol=0, atol=1e-12)
 
 
-@pytest.mark.parametrize(
-    "name", ["regression", "zero as missing", "categorical", "single leaf", "extra regressor"]
-)
+@pytest.mark.parametrize("name", ["regression", "zero as missing", "categorical", "single leaf", "extra regressor"])
 @pytest.mark.parametrize("values", [[0.3, -1, np.nan, 0, 3, 1, 0.01], [0] * N_FEATURES])
 def test_gaps_go_the_way_of_their_stand_ins(name, values):
     model, compiled = fitted(name)
@@ -229,12 +223,8 @@ def expected_value(tree, X, known, node=0):
         return np.full(X.shape[1], tree.value[node, 0, -1])
     to_left = tree.weighted_n_node_samples[left] / tree.weighted_n_node_samples[node]
     if feature in known:
-        to_left = np.where(
-            np.isnan(X[feature]), tree.missing_go_to_left[node], X[feature] <= tree.threshold[node]
-        )
-    return to_left * expected_value(tree, X, known, left) + (1 - to_left) * expected_value(
-        tree, X, known, right
-    )
+        to_left = np.where(np.isnan(X[feature]), tree.missing_go_to_left[node], X[feature] <= tree.threshold[node])
+    return to_left * expected_value(tree, X, known, left) + (1 - to_left) * expected_value(tree, X, known, right)
 
 
 @pytest.mark.parametrize(
@@ -242,9 +232,7 @@ def expected_value(tree, X, known, node=0):
 )
 def test_contributions_are_shapley_values(forest):
     X = awkward_cells(fit(forest, n=80), 50)
-    subsets = [
-        frozenset(each) for size in range(N_FEATURES + 1) for each in combinations(range(N_FEATURES), size)
-    ]
+    subsets = [frozenset(each) for size in range(N_FEATURES + 1) for each in combinations(range(N_FEATURES), size)]
     worth = {
         known: np.mean([expected_value(each.tree_, X, known) for each in forest.estimators_], axis=0)
         for known in subsets
@@ -257,9 +245,7 @@ def test_contributions_are_shapley_values(forest):
         )
         for i in range(N_FEATURES)
     ]
-    assert_allclose(
-        CompiledTrees.from_model(forest).contributions(X), np.divide(shapley, N_FEATURES), atol=1e-12
-    )
+    assert_allclose(CompiledTrees.from_model(forest).contributions(X), np.divide(shapley, N_FEATURES), atol=1e-12)
 
 
 @pytest.mark.parametrize("name", ["depth 3", "mixed depths", "categorical", "forest regressor"])

@@ -96,17 +96,13 @@ class CompiledTrees:
             raise ValueError(f"The selection leaves out features that the model uses: {dropped.tolist()}")
         position = np.full(self.n_features + 1, LEAF)  # The spare last entry keeps leaves as they are.
         position[rows] = np.arange(len(rows))
-        return type(self)(
-            replace(self._ensemble, n_features=len(rows), feature=position[self._ensemble.feature])
-        )
+        return type(self)(replace(self._ensemble, n_features=len(rows), feature=position[self._ensemble.feature]))
 
     def with_gaps_as(self, values: ArrayLike) -> Self:
         """The same model, but a NaN in feature i goes the way that `values[i]`, as float32, would."""
         cell = np.array(values, np.float32)
         if cell.shape != (self.n_features,):
-            raise ValueError(
-                f"Expected one value for each of {self.n_features} features, not shape {cell.shape}"
-            )
+            raise ValueError(f"Expected one value for each of {self.n_features} features, not shape {cell.shape}")
         splits, nan_left = self._ensemble.splits, self._ensemble.nan_left.copy()
         nan_left[splits] = goes_left(self._columns, self._tests[splits], cell)
         return type(self)(replace(self._ensemble, nan_left=nan_left))

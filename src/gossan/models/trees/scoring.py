@@ -36,9 +36,7 @@ class Scorer:
         self._value = ensemble.value
         self._steps = None
         if len(self._crowns.sweeps) < len(ensemble.splits):
-            self._steps = with_fields(
-                tests, links=np.column_stack([link[ensemble.left], link[ensemble.right]])
-            )
+            self._steps = with_fields(tests, links=np.column_stack([link[ensemble.left], link[ensemble.right]]))
 
     def __call__(self, keys: np.ndarray, sums: np.ndarray) -> None:
         if self._steps is None:

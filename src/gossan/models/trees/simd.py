@@ -141,8 +141,7 @@ def _permute(builder: Any, entries: ir.Value, index: ir.Value) -> ir.Value:
     halves = builder.bitcast(entries, register.as_pointer())
     low, high = (builder.load(builder.gep(halves, [ir.IntType(32)(half)]), align=8) for half in (0, 1))
     parts = [
-        builder.call(permute, [low, _lanes(builder, index, index, first, 8), high])
-        for first in range(0, LANES, 8)
+        builder.call(permute, [low, _lanes(builder, index, index, first, 8), high]) for first in range(0, LANES, 8)
     ]
     while len(parts) > 1:
         pairs = zip(parts[::2], parts[1::2], strict=True)
@@ -152,9 +151,7 @@ def _permute(builder: Any, entries: ir.Value, index: ir.Value) -> ir.Value:
 
 def _lanes(builder: Any, left: ir.Value, right: ir.Value, first: int, count: int) -> ir.Value:
     """A run of lanes from two vectors laid end to end."""
-    return builder.shuffle_vector(
-        left, right, ir.VectorType(ir.IntType(32), count)(list(range(first, first + count)))
-    )
+    return builder.shuffle_vector(left, right, ir.VectorType(ir.IntType(32), count)(list(range(first, first + count))))
 
 
 def _define(symbol: Callable, build: Callable[..., ir.Value], result: types.Type | None = None) -> None:

@@ -65,7 +65,5 @@ def _forms_trees(ensemble: Ensemble) -> bool:
 
 def _splits_are_known(ensemble: Ensemble) -> bool:
     feature = ensemble.feature
-    in_range = np.where(
-        ensemble.left == LEAF, feature == LEAF, (feature >= 0) & (feature < ensemble.n_features)
-    )
+    in_range = np.where(ensemble.left == LEAF, feature == LEAF, (feature >= 0) & (feature < ensemble.n_features))
     return bool(in_range.all() and np.isin(ensemble.rule, list(Rule)).all())
