@@ -120,3 +120,11 @@ class Survey:
         assert result.exit_code == status, result.output
         assert (pointer.exists() and pointer.read_text()) == before
         return result.stderr.partition("Error: ")[2]
+
+
+def contents(folder):
+    return {file.relative_to(folder): file.read_bytes() for file in folder.rglob("*") if file.is_file()}
+
+
+def quarantine(release):
+    return pd.read_csv(release.path / "quarantine.csv", keep_default_na=False, dtype={"value": str})

@@ -9,7 +9,7 @@ from sklearn.base import BaseEstimator, ClassifierMixin
 from sklearn.utils._param_validation import Interval
 from sklearn.utils.validation import check_is_fitted, validate_data
 
-from gossan.models.gaps import fill_from_background, typical_values
+from gossan.models.gaps import fill_from_background, with_neutral_gaps
 from gossan.models.trees import CompiledTrees
 
 
@@ -44,7 +44,8 @@ class Auto(ClassifierMixin, BaseEstimator):
         weight = weight * (label.sum() / np.bincount(label, weight))[label]
         filled = fill_from_background(X, label == 0, np.random.default_rng(self.seed))
         booster = lightgbm.train(self._settings(), lightgbm.Dataset(filled, label, weight=weight), self.trees)
-        self.trees_ = CompiledTrees.from_model(booster).with_gaps_as(typical_values(filled[label == 0]))
+        trees = CompiledTrees.from_model(booster)
+        self.trees_ = with_neutral_gaps(trees, filled[label == 0], gappy=np.isnan(X).any(axis=0))
         return self
 
     def decision_function(self, X: np.ndarray) -> np.ndarray:

@@ -30,6 +30,9 @@ def build_cube(build: Build, sources: list[Ingested]) -> list[Layer]:
     for source in sources:
         summaries = [_summary(build, layer) for layer in source.layers]
         source.record["coverage"] = {row["name"]: round(row["coverage"], 4) for row in summaries}
+        for layer in source.layers:
+            if layer.classes and (absent := _units_in_no_cell(build, layer)):
+                source.record["units_in_no_cell"] = absent
         build.require(cube_gate(source.name, summaries, build.project.sources[source.name].gate.min_coverage))
     build.arrays.describe(CUBE, {layer.name: layer.attributes for layer in layers}, title=build.project.name)
     return layers
@@ -72,3 +75,9 @@ def _summary(build: Build, layer: Layer) -> dict[str, Any]:
         "extreme": summary.extreme,
         "largest_code": abs(summary.extreme) if layer.role == "classes" else 0,
     }
+
+
+def _units_in_no_cell(build: Build, layer: Layer) -> list[str]:
+    """Mapped units that lie outside the area, or are too thin to cover a cell's centre."""
+    present = {code for tile in build.tiles for code in np.unique(build.arrays.read(layer.array, tile))}
+    return [name for code, name in enumerate(layer.classes or []) if code and code not in present]

@@ -78,12 +78,15 @@ class Cube:
 
 @dataclass(frozen=True)
 class Sample:
-    """Every feature at the background pool and at every job's sites."""
+    """Every feature at the background pool and at every job's sites, where these have any evidence."""
 
     features: list[Feature]
     cells: np.ndarray  # in order
     table: np.ndarray  # (cells, features)
     pool: np.ndarray
+
+    def having_evidence(self, cells: np.ndarray) -> np.ndarray:
+        return cells[np.isin(cells, self.cells)]
 
     def at(self, cells: np.ndarray) -> np.ndarray:
         return self.table[np.searchsorted(self.cells, cells)]
@@ -100,19 +103,19 @@ def evidence_at(build: Build, cube: Cube, cells: np.ndarray) -> np.ndarray:
 
 def sample_features(build: Build, cube: Cube, sites: np.ndarray) -> Sample:
     pool = _pool(build)
-    evidence = evidence_at(build, cube, pool)
+    cells = np.union1d(pool, sites)
+    evidence = evidence_at(build, cube, cells)
     features = [
         Feature(signal, statistic)
-        for layer, values in zip(cube.layers.values(), evidence.T, strict=True)
+        for layer, values in zip(cube.layers.values(), evidence[np.isin(cells, pool)].T, strict=True)
         for signal in _signals(layer, values)
         for statistic in STATISTICS[layer.role]
     ]
-    pool = pool[~np.isnan(evidence).all(axis=1)]
-    cells = np.union1d(pool, sites)
+    cells = cells[~np.isnan(evidence).all(axis=1)]
     table = _gather(build, "features", partial(_features_at, cube, features), cells, len(features))
     extreme = np.fmax.reduce(np.abs(table), axis=None, initial=0)
     build.require(features_gate([{"count": len(features), "extreme": extreme}]))
-    return Sample(features, cells, table, pool)
+    return Sample(features, cells, table, pool[np.isin(pool, cells)])
 
 
 def _pool(build: Build) -> np.ndarray:

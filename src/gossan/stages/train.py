@@ -100,7 +100,7 @@ def _published(build: Build, job: Job) -> Path | None:
 
 def _training(build: Build, job: Job, sample: Sample) -> Training:
     settings = job.settings
-    deposits, barren = (cells[~np.isnan(sample.at(cells)).all(axis=1)] for cells in job.labels[:2])
+    deposits, barren = sample.having_evidence(job.labels.deposits), sample.having_evidence(job.labels.barren)
     pool = sample.pool[~np.isin(sample.pool, np.r_[deposits, barren])]
     background = min(BACKGROUND, len(pool)) if settings.background == "unlabelled" else 0
     negatives = "background" if settings.background == "unlabelled" else "barren"

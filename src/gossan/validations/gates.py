@@ -52,7 +52,11 @@ def breaches(columns: Mapping[str, Any], rules: Sequence[Rule]) -> list[np.ndarr
     """For each rule, the positions of the rows that break it."""
     import great_expectations as gx
     import pandas as pd
-    from great_expectations.data_context.types.base import ProgressBarsConfig
+    from great_expectations.data_context.types.base import (
+        DataContextConfig,
+        InMemoryStoreBackendDefaults,
+        ProgressBarsConfig,
+    )
 
     suite: list[Any] = []
     for n, rule in enumerate(rules):
@@ -61,8 +65,9 @@ def breaches(columns: Mapping[str, Any], rules: Sequence[Rule]) -> list[np.ndarr
         if not rule.optional:
             suite.append(gx.expectations.ExpectColumnValuesToNotBeNull(**about))
     frame = pd.DataFrame({rule.column: np.asarray(columns[rule.column], float) for rule in rules}, copy=False)
-    context = gx.get_context(mode="ephemeral")  # one shared between threads miscounts
-    context.variables.progress_bars = ProgressBarsConfig(globally=False)
+    stores, quiet = InMemoryStoreBackendDefaults(init_temp_docs_sites=False), ProgressBarsConfig(globally=False)
+    settings = DataContextConfig(store_backend_defaults=stores, progress_bars=quiet, analytics_enabled=False)
+    context = gx.get_context(settings, mode="ephemeral")  # one shared between threads miscounts
     asset = context.data_sources.add_pandas("gossan").add_dataframe_asset("rows")
     batch = asset.add_batch_definition_whole_dataframe("all").get_batch({"dataframe": frame})
     detail = {"result_format": "COMPLETE", "return_unexpected_index_query": False, "partial_unexpected_count": 0}

@@ -1,0 +1,82 @@
+"""The installed command, with Prefect."""
+
+import os
+import sqlite3
+import subprocess
+import sys
+from contextlib import closing
+from pathlib import Path
+
+from support import command, field
+
+import gossan
+
+# Any attempt by the command or its Prefect server to reach beyond loopback is refused and recorded.
+WATCHER = """
+import os, sys
+
+def watch(event, arguments):
+    if event in ("socket.connect", "socket.getaddrinfo"):
+        host = arguments[1][0] if event == "socket.connect" and isinstance(arguments[1], tuple) else arguments[0]
+        if isinstance(host, (str, bytes)) and os.fsdecode(host) not in ("127.0.0.1", "::1", "localhost"):
+            with open(os.environ["OUTBOUND"], "a") as log:
+                print(host, file=log)
+            raise OSError("outbound call")
+
+sys.addaudithook(watch)
+"""
+
+
+def recorded(query):
+    with closing(sqlite3.connect(Path(os.environ["PREFECT_HOME"], "prefect.db"))) as database:
+        return database.execute(query).fetchall()
+
+
+def test_the_tracked_demo_records_its_tasks_and_gates_and_calls_nobody(tmp_path, monkeypatch):
+    (tmp_path / "sitecustomize.py").write_text(WATCHER)
+    monkeypatch.setenv("PYTHONPATH", str(tmp_path), prepend=os.pathsep)
+    monkeypatch.setenv("OUTBOUND", str(tmp_path / "outbound"))
+    monkeypatch.setenv("PREFECT_HOME", str(tmp_path / "prefect"))
+    for name in ("DO_NOT_TRACK", "PREFECT_SERVER_ANALYTICS_ENABLED", "GX_ANALYTICS_ENABLED"):
+        monkeypatch.delenv(name)
+    done = command("demo", tmp_path / "demo")
+    assert done.returncode == 0, done.stderr
+    assert "synthetic" in done.stdout
+    assert not (tmp_path / "outbound").exists()
+
+    release = gossan.open_release(tmp_path / "demo/out")
+    validation = release.metrics("copper")["validation"]
+    assert validation["model"]["search"] < 0.15 < validation["control"]["search"]
+    assert "synthetic" in (release.folder("copper") / "report.html").read_text()
+    tasks = dict(recorded("select name, state_type from task_run"))
+    assert set(tasks.values()) == {"COMPLETED"}
+    assert {"Ingest soils", "Build the cube", "Train", "Score", "Publish"} <= set(tasks)
+    assert len(recorded("select * from artifact where description like '%gate passed%'")) == len(
+        release.manifest["gates"]
+    )
+
+
+def test_a_failed_gate_fails_the_flow_without_a_traceback(survey, monkeypatch):
+    monkeypatch.setenv("PREFECT_HOME", str(survey.folder / "prefect"))
+    survey.sources["empty"] = {"kind": "raster", "path": survey.raster("empty.tif", field(1) * float("nan"))}
+    failed = command("run", survey.save())
+    assert failed.returncode == 1
+    assert "Traceback" not in failed.stderr
+    assert failed.stderr.count("has no value in the area") == 1
+    assert recorded("select state_type from flow_run") == [("FAILED",)]
+    assert recorded("select * from artifact where description like '%gate failed%'")
+
+
+def test_the_demo_never_overwrites_a_project(survey):
+    before = survey.save().read_text()
+    assert command("demo", survey.folder).returncode == 2
+    assert survey.file.read_text() == before
+
+
+def test_an_untracked_run_with_nothing_to_do_loads_nothing_heavy(survey):
+    survey.planted().run()
+    script = "import sys, gossan.cli; gossan.cli.main(sys.argv[1:], standalone_mode=False); print(*sys.modules)"
+    done = subprocess.run(
+        [sys.executable, "-c", script, "run", survey.file, "--untracked"], capture_output=True, text=True, check=True
+    )
+    assert not {"prefect", "great_expectations", "numba", "xarray", "pandas", "lightgbm"} & set(done.stdout.split())
