@@ -30,21 +30,11 @@ def test_clusters_on_noise_show_no_skill_once_held_out(survey):
     assert release.metrics("gold")["validation"]["model"]["search"] > 0.38
 
 
-def test_being_surveyed_does_not_predict_deposits(survey):
-    survey.planted()
-    del survey.sources["signal"]
+def test_a_cell_is_scored_with_the_layers_that_it_has(survey):
     flown = np.arange(WIDTH) < 25
-    survey.raster("decoy.tif", field(2, sigma=0))
-    survey.sources["survey"] = {
-        "kind": "raster",
-        "path": survey.raster("s.tif", np.where(flown, field(3, sigma=0), np.nan)),
-    }
-    survey.jobs["gold"]["deposits"] = survey.sites(
-        "d.csv", RNG(1).integers(0, HEIGHT, 150), RNG(2).integers(0, 25, 150)
-    )
+    survey.planted().raster("decoy.tif", np.where(flown, field(2), np.nan))
     maps = survey.run().maps("gold").load()
-    assert maps["score"].notnull().all()
-    assert float(maps["percentile"][:, flown].mean()) < 65  # a model that used the gap would give 86
+    assert np.corrcoef(maps["score"][:, ~flown].to_numpy().ravel(), field(1)[:, ~flown].ravel())[0, 1] > 0.6
     np.testing.assert_array_equal(maps["coverage"][0], np.where(flown, 1, 0.5))
 
 

@@ -46,3 +46,16 @@ def test_every_model_follows_scikit_learn_and_scores_at_balanced_classes(name):
     model = estimator(name)().fit(X, y)
     assert (model.predict(X[X[:, 0] > 1.2]) == "ore").mean() > 0.8
     np.testing.assert_allclose(model.predict_proba(X).sum(axis=1), 1)
+
+
+@pytest.mark.parametrize("name", MODELS)
+def test_being_surveyed_does_not_predict_deposits(name):
+    def cells(surveyed):
+        X = rng.normal(size=(len(surveyed), 6))
+        X[~surveyed, 3:] = np.nan
+        return X
+
+    deposit = np.arange(4000) < 200
+    model = estimator(name)().fit(cells(deposit | (rng.random(4000) < 0.25)), deposit)
+    surveyed = np.arange(4000) < 2000
+    assert roc_auc_score(surveyed, model.decision_function(cells(surveyed))) == pytest.approx(0.5, abs=0.1)
