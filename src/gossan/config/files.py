@@ -5,8 +5,19 @@ from __future__ import annotations
 import re
 from typing import Annotated, Any, Literal
 
-from pydantic import AfterValidator, BaseModel, BeforeValidator, ConfigDict, Field, PositiveFloat, model_validator
+from pydantic import (
+    AfterValidator,
+    BaseModel,
+    BeforeValidator,
+    ConfigDict,
+    Field,
+    PlainSerializer,
+    PlainValidator,
+    PositiveFloat,
+    model_validator,
+)
 
+from gossan.config.locations import Location, locate
 from gossan.errors import suggestion
 
 
@@ -22,6 +33,12 @@ def _listed(value: Any) -> Any:
 
 def _as_text(value: Any) -> Any:
     return value if isinstance(value, dict | list) else str(value)
+
+
+def _located(value: Any) -> Location:
+    if isinstance(value, dict | list) or value == "":  # refused here, or the message would quote any URLs in it
+        raise ValueError("is not one path. Give a file, a glob or a URL")
+    return value if isinstance(value, Location) else locate(str(value))
 
 
 Name = Annotated[str, AfterValidator(_usable_as_folder)]
@@ -53,7 +70,7 @@ class Limits(Settings):
 
 
 class File(Settings):
-    path: str = Field(min_length=1)
+    path: Annotated[Location, PlainValidator(_located, str), PlainSerializer(str, str)]
     crs: str | None = None
 
 

@@ -3,8 +3,9 @@
 import glob
 import os
 import re
-from collections.abc import Iterable
-from pathlib import Path, PurePath
+from collections.abc import Collection, Iterable, Sequence
+from fnmatch import fnmatchcase
+from pathlib import Path, PurePath, PurePosixPath
 from typing import TypeVar
 from xml.etree import ElementTree
 
@@ -53,6 +54,28 @@ def _written(outputs: Iterable[Path], searched: Path) -> set[Path]:
     return results | {folder for folder in folders if not searched.is_relative_to(folder)}
 
 
+def choose(pattern: str, listed: Collection[PurePosixPath]) -> list[PurePosixPath]:
+    """What `find` would give if the files listed, in an archive or a bucket, were on disk."""
+    exact = PurePosixPath(pattern)
+    if exact in listed or any(exact in file.parents for file in listed):
+        return [exact]
+    return datasets(file for file in with_folders(listed) if _matches(exact.parts, file.parts))
+
+
+def with_folders(listed: Iterable[PurePosixPath]) -> list[PurePosixPath]:
+    """The files that are not hidden, with a folder that is a dataset standing for all that it holds."""
+    visible = (file for file in listed if not any(part.startswith((".", "__MACOSX")) for part in file.parent.parts))
+    return sorted({next((up for up in file.parents if up.suffix.lower() in FOLDERS), file) for file in visible})
+
+
+def _matches(pattern: Sequence[str], parts: Sequence[str]) -> bool:
+    if not (pattern and parts):
+        return not (pattern or parts)
+    if pattern[0] == "**":
+        return any(_matches(pattern[1:], parts[skipped:]) for skipped in range(len(parts) + 1))
+    return fnmatchcase(parts[0], pattern[0]) and _matches(pattern[1:], parts[1:])
+
+
 def is_data(file: PurePath) -> bool:
     return not file.name.lower().endswith(SIDECARS + CLUTTER) and not file.name.startswith((".", "~$"))
 
@@ -72,6 +95,12 @@ def possible_sidecars(file: AnyPath) -> list[AnyPath]:
     if plain.suffix.lower() == ".grd":
         names.add(f"{plain.name}.xml")  # Geosoft keeps the letter case of the grid's own suffix
     return [file.with_name(name) for name in sorted(names - {file.name})]
+
+
+def with_listed_parts(chosen: Iterable[PurePosixPath], listed: Collection[PurePosixPath]) -> list[PurePosixPath]:
+    """The listed files that make up the chosen datasets."""
+    own = {part for file in chosen for part in (file, *possible_sidecars(file))}
+    return [file for file in listed if file in own or not own.isdisjoint(file.parents)]
 
 
 def with_companions(file: Path) -> list[Path]:
@@ -97,3 +126,11 @@ def vrt_sources(file: Path) -> list[Path]:
         nodes = ElementTree.parse(file).iter()
     named = {node.text for node in nodes if node.tag in ("SourceFilename", "SourceDataset", "SrcDataSource")}
     return sorted(Path(os.path.normpath(file.parent / name)) for name in named if name)
+
+
+def inner_sources(file: Path, root: Path, name: str) -> list[PurePosixPath]:
+    """The sources of a VRT that came from elsewhere into `root`, which may reach nothing outside it."""
+    sources = vrt_sources(file)
+    if not all(source.is_relative_to(root) and ":" not in str(source.relative_to(root)) for source in sources):
+        raise InputError(name, "draws on files from another place", "Name those files in the project file instead.")
+    return [PurePosixPath(source.relative_to(root)) for source in sources]

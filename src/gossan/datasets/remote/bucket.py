@@ -1,0 +1,60 @@
+"""Objects in S3."""
+
+from collections.abc import Iterator
+from contextlib import closing, contextmanager
+from pathlib import PurePosixPath
+
+from botocore import exceptions
+
+from gossan.config.locations import Url
+from gossan.datasets.remote import replies
+from gossan.datasets.remote.replies import FetchError, PassingError, Reply, refusal
+from gossan.datasets.shelf import CHUNK_BYTES
+from gossan.store.s3 import s3_client
+
+
+class Bucket:
+    def __init__(self, url: Url) -> None:
+        self._name = url.host
+        with _in_our_words():
+            self._client = s3_client(url.login, replies.TIMEOUT_SECONDS, attempts=1)  # whole files are retried
+
+    def close(self) -> None:
+        self._client.close()
+
+    def versions(self, prefix: str) -> dict[PurePosixPath, str]:
+        with _in_our_words():
+            pages = self._client.get_paginator("list_objects_v2").paginate(Bucket=self._name, Prefix=prefix)
+            objects = [each for page in pages for each in page.get("Contents", [])]
+        return {PurePosixPath(each["Key"]): each["ETag"] for each in objects if not each["Key"].endswith("/")}
+
+    @contextmanager
+    def open(self, file: PurePosixPath, held: str) -> Iterator[Reply]:
+        def chunks() -> Iterator[bytes]:
+            with _in_our_words():
+                yield from answer["Body"].iter_chunks(CHUNK_BYTES)
+
+        with _in_our_words():
+            unchanged = held and self._client.head_object(Bucket=self._name, Key=str(file))["ETag"] == held
+            answer = {} if unchanged else self._client.get_object(Bucket=self._name, Key=str(file))
+        if unchanged:
+            yield Reply(iter(()), held)
+        else:
+            with closing(answer["Body"]):
+                yield Reply(chunks(), answer["ETag"], answer["ContentLength"])
+
+
+@contextmanager
+def _in_our_words() -> Iterator[None]:
+    try:
+        yield
+    except exceptions.ClientError as error:
+        raise refusal(error.response["ResponseMetadata"]["HTTPStatusCode"]) from None
+    except (exceptions.IncompleteReadError, exceptions.ResponseStreamingError, exceptions.FlexibleChecksumError):
+        raise PassingError("the download was cut short or damaged") from None
+    except (exceptions.ConnectionError, exceptions.HTTPClientError) as error:
+        raise PassingError(f"the server cannot be reached: {type(error).__name__}") from None
+    except (exceptions.BotoCoreError, ValueError) as error:
+        fault = FetchError(type(error).__name__)
+        fault.remedy = "Check the bucket's name and your AWS settings."
+        raise fault from None

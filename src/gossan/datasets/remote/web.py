@@ -1,0 +1,98 @@
+"""Files over HTTP and HTTPS."""
+
+import logging
+import mimetypes
+from collections.abc import Iterator
+from contextlib import contextmanager
+from email.message import Message
+from email.utils import mktime_tz, parsedate_tz
+from pathlib import PurePosixPath
+from urllib.parse import quote, unquote
+
+import requests
+import urllib3
+from requests.auth import HTTPBasicAuth
+
+import gossan
+from gossan.config.locations import Url
+from gossan.datasets.remote import replies
+from gossan.datasets.remote.replies import FetchError, PassingError, Reply, refusal
+from gossan.datasets.shelf import CHUNK_BYTES
+
+logging.getLogger("urllib3").setLevel(logging.ERROR)  # below this it logs whole URLs
+
+
+class Web:
+    def __init__(self, url: Url) -> None:
+        self._url = url
+        self._session = requests.Session()
+        if url.login:
+            self._session.auth = HTTPBasicAuth(*(part.encode() for part in url.login))
+        self._session.headers.update({"Accept-Encoding": "identity", "User-Agent": f"gossan/{gossan.__version__}"})
+
+    def close(self) -> None:
+        self._session.close()
+
+    @contextmanager
+    def open(self, file: PurePosixPath, held: str) -> Iterator[Reply]:
+        url = self._url
+        as_typed = PurePosixPath(unquote(url.path).lstrip("/")) == file  # a signature covers the exact spelling
+        address = f"{url.scheme}://{url.host}{url.path if as_typed else quote(f'/{file}')}?{url.query}"
+        headers = {"If-None-Match": held} if held.endswith('"') else {}
+        with _in_our_words():
+            response = self._session.get(address, headers=headers, stream=True, timeout=replies.TIMEOUT_SECONDS)
+        with response:
+            if response.status_code == 304:
+                yield Reply(iter(()), held)
+            elif response.status_code == 200:
+                yield _reply(response, file)
+            else:
+                raise refusal(response.status_code)
+
+
+def _reply(response: requests.Response, file: PurePosixPath) -> Reply:
+    def chunks() -> Iterator[bytes]:
+        with _in_our_words():  # some servers call a .gz file's own compression an encoding
+            yield from response.raw.stream(CHUNK_BYTES, decode_content=file.suffix.lower() not in (".gz", ".tgz"))
+
+    size = response.raw.length_remaining
+    return Reply(chunks(), _version(response), size, size is not None or response.raw.chunked, _filename(response))
+
+
+def _version(response: requests.Response) -> str:
+    headers = response.headers
+    if etag := headers.get("ETag"):
+        return etag
+    modified, now = (parsedate_tz(headers.get(name, "")) for name in ("Last-Modified", "Date"))
+    if modified and now and mktime_tz(now) - mktime_tz(modified) > 1:  # or it could change again within the second
+        return f"{headers['Last-Modified']} {headers.get('Content-Length')}"
+    return ""
+
+
+def _filename(response: requests.Response) -> str:
+    """What a browser would save the file as."""
+    message = Message()
+    for header in ("Content-Disposition", "Content-Type"):
+        message[header] = response.headers.get(header, "")
+    landed = PurePosixPath(unquote(response.url.partition("?")[0]))
+    by_type = f"download{mimetypes.guess_extension(message.get_content_type()) or ''}"
+    name = message.get_filename() or (landed.name if replies.names_a_file(landed) else by_type)
+    return PurePosixPath(name.replace("\\", "/")).name.lstrip(".") or by_type
+
+
+@contextmanager
+def _in_our_words() -> Iterator[None]:
+    try:
+        yield
+    except requests.exceptions.SSLError:
+        error = FetchError("the secure connection failed, or the server's certificate is not trusted")
+        error.remedy = "If your organisation signs its own certificates, set REQUESTS_CA_BUNDLE to its CA file."
+        raise error from None
+    except (requests.Timeout, urllib3.exceptions.TimeoutError):
+        raise PassingError(f"the server was silent for {replies.TIMEOUT_SECONDS} seconds") from None
+    except requests.ConnectionError:
+        raise PassingError("the server cannot be reached") from None
+    except urllib3.exceptions.HTTPError:
+        raise PassingError("the download was cut short") from None
+    except (OSError, ValueError) as error:
+        raise FetchError(type(error).__name__) from None
