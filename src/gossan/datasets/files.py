@@ -57,9 +57,11 @@ def _written(outputs: Iterable[Path], searched: Path) -> set[Path]:
 def choose(pattern: str, listed: Collection[PurePosixPath]) -> list[PurePosixPath]:
     """What `find` would give if the files listed, in an archive or a bucket, were on disk."""
     exact = PurePosixPath(pattern)
-    if exact in listed or any(exact in file.parents for file in listed):
+    if exact in listed or any(str(file).startswith(f"{exact}/") for file in listed):
         return [exact]
-    return datasets(file for file in with_folders(listed) if _matches(exact.parts, file.parts))
+    fixed = PurePosixPath(fixed_folder(pattern)).parts
+    nearby = (file for file in listed if file.parts[: len(fixed)] == fixed)
+    return datasets(file for file in with_folders(nearby) if _matches(exact.parts, file.parts))
 
 
 def with_folders(listed: Iterable[PurePosixPath]) -> list[PurePosixPath]:
@@ -97,10 +99,11 @@ def possible_sidecars(file: AnyPath) -> list[AnyPath]:
     return [file.with_name(name) for name in sorted(names - {file.name})]
 
 
-def with_listed_parts(chosen: Iterable[PurePosixPath], listed: Collection[PurePosixPath]) -> list[PurePosixPath]:
+def with_listed_parts(chosen: Collection[PurePosixPath], listed: Collection[PurePosixPath]) -> list[PurePosixPath]:
     """The listed files that make up the chosen datasets."""
     own = {part for file in chosen for part in (file, *possible_sidecars(file))}
-    return [file for file in listed if file in own or not own.isdisjoint(file.parents)]
+    folders = tuple(f"{file}/" for file in chosen if file not in listed)
+    return [file for file in listed if file in own or str(file).startswith(folders)]
 
 
 def with_companions(file: Path) -> list[Path]:
