@@ -1,12 +1,18 @@
 """Inverse-distance gridding of many variables at once."""
 
+import math
+
 import numpy as np
 
 from gossan.features.kernel import kernel
-from gossan.features.proximity import BLOCK, nearby
+from gossan.features.proximity import BLOCK, CELLS, lanes, nearby
 from gossan.grid import Window
 
 NEIGHBOURS = 12
+MOST_MISSING = 0.15  # the share of a search's samples that a variable may lack and still use it
+EDGE = NEIGHBOURS * CELLS  # where the 13th neighbours start, in ranks that are flat rows of cells
+AT_ONCE = 4  # samples or ranks taken in one pass over a block's cells
+PATCH = 64  # cells along the side of what is gridded again where a shared search falls short
 
 
 def idw(positions: np.ndarray, values: np.ndarray, window: Window, radius: float) -> np.ndarray:
@@ -17,16 +23,14 @@ def idw(positions: np.ndarray, values: np.ndarray, window: Window, radius: float
     the radius. They fall to zero as a sample leaves the neighbourhood, so the surface has no steps.
     """
     out = np.full((values.shape[1], window.height + BLOCK, window.width + BLOCK), np.nan, np.float32)
-    present = ~np.isnan(values.T)
-    sharing_samples: dict[bytes, list[int]] = {}
-    for variable, has in enumerate(present):
-        sharing_samples.setdefault(has.tobytes(), []).append(variable)
-    for variables in sharing_samples.values():
-        has = present[variables[0]]
+    present = np.ascontiguousarray(~np.isnan(values).T)
+    for variables in _sharing_samples(present):
+        has = present[variables].any(axis=0)
         points = np.tile(positions[has].astype(float), 2)
         own = np.ascontiguousarray(values[has][:, variables], np.float32)
-        blocks, lists = nearby(points, window, NEIGHBOURS + 1, radius)
-        _idw(points, own, blocks, lists, window.top, window.left, radius, np.array(variables), out)
+        short = _grid(points, own, window, radius, variables, out)
+        for n in np.flatnonzero(short.any(axis=(1, 2))):
+            _grid_alone(points[:, :2], own[:, n], window, radius, short[n], out[variables[n]])
     return out[:, : window.height, : window.width]
 
 
@@ -39,6 +43,48 @@ def sample_spacing(positions: np.ndarray) -> float:
     return float(np.quantile(farthest, 0.9))
 
 
+def _sharing_samples(present: np.ndarray) -> list[np.ndarray]:
+    """Groups of variables that have nearly the same samples. Grouping changes the speed, never a value."""
+    groups, left = [], np.flatnonzero(present.any(axis=1))
+    while len(left):
+        fullest = present[left[present[left].sum(axis=1).argmax()]]
+        alike = (present[left] != fullest).sum(axis=1) <= MOST_MISSING * fullest.sum()
+        groups.append(left[alike])
+        left = left[~alike]
+    return groups
+
+
+def _grid(
+    points: np.ndarray, values: np.ndarray, window: Window, radius: float, planes: np.ndarray, out: np.ndarray
+) -> np.ndarray:
+    """Fill planes of `out` from one search, with spare neighbours to stand in for missing values.
+
+    Returns, for each variable, the patches where the spares ran out.
+    """
+    missing = np.isnan(values).mean(axis=0).max()
+    spares = 30 * math.sqrt(missing)  # enough for nearly all scattered gaps
+    count = AT_ONCE * math.ceil((NEIGHBOURS + 1 + spares) / AT_ONCE)
+    blocks, lists = nearby(points, window, count, radius)
+    longest = (blocks[:, 3] - blocks[:, 2]).max(initial=0) + AT_ONCE
+    short = np.zeros((len(planes), window.height // PATCH + 1, window.width // PATCH + 1), bool)
+    by_cell = lanes(longest), lanes(count + 1).ravel(), lanes(count + 1).ravel(), lanes(2).ravel()
+    by_sample = np.empty(longest, np.uint32), np.empty(longest, np.uint32), np.empty(longest, np.float32)
+    least = np.float32(1 / radius)
+    _idw(points, values, blocks, lists, window.top, window.left, least, *by_cell, *by_sample, planes, out, short)
+    return short
+
+
+def _grid_alone(
+    positions: np.ndarray, values: np.ndarray, window: Window, radius: float, patches: np.ndarray, out: np.ndarray
+) -> None:
+    has = ~np.isnan(values)
+    positions, values = positions[has], values[has, None]
+    for down, across in (np.argwhere(patches) * PATCH).tolist():
+        patch = Window(window.top + down, window.left + across, PATCH, PATCH).overlap(window)
+        near = patch.padded(math.ceil(radius)).holds(*positions.T)
+        out[patch.within(window)] = idw(positions[near], values[near], patch, radius)[0]
+
+
 @kernel
 def _idw(
     points: np.ndarray,
@@ -47,46 +93,135 @@ def _idw(
     lists: np.ndarray,
     top: int,
     left: int,
-    radius: float,
-    variables: np.ndarray,
+    least: float,
+    closeness: np.ndarray,
+    ranked: np.ndarray,
+    own: np.ndarray,
+    sums: np.ndarray,
+    depths: np.ndarray,
+    chosen: np.ndarray,
+    given: np.ndarray,
+    planes: np.ndarray,
     out: np.ndarray,
+    short: np.ndarray,
 ) -> None:
-    cells = BLOCK * BLOCK
-    total, sums = np.empty(cells, np.float32), np.empty((len(variables), cells), np.float32)
-    for row, column, start, stop in blocks:
-        samples = lists[start:stop]
-        weights = _weights(points, samples, row, column, radius)
-        total[:], sums[:] = 0, 0
-        for n, sample in enumerate(samples):
-            for cell in range(cells):
-                total[cell] += weights[n, cell]
-            for variable in range(len(variables)):
-                value = values[sample, variable]
-                for cell in range(cells):
-                    sums[variable, cell] += weights[n, cell] * value
-        for variable, plane in enumerate(variables):
-            for cell in range(cells):
-                mean = sums[variable, cell] / total[cell]
-                out[plane, row - top + cell // BLOCK, column - left + cell % BLOCK] = mean
+    """Closeness is 1/d, and `least` is that of the radius. Inner loops run over a block's cells, and vectorise.
+
+    Neighbours are ranked once for a block. Each variable strikes the samples that it lacks from its `own`
+    copy of the ranks, and adds up the rest in their given order. Unsigned indexes skip numba's wrap-round.
+    """
+    for block in range(len(blocks)):
+        row, column, samples = blocks[block, 0], blocks[block, 1], lists[blocks[block, 2] : blocks[block, 3]]
+        _rank(points, samples, row, column, least, sums, closeness, ranked)
+        used = _drop_unused(samples, closeness, ranked, depths)
+        down, across = row - top, column - left
+        for variable in range(len(planes)):
+            for place in range(EDGE, len(ranked)):
+                own[np.uint64(place)] = ranked[np.uint64(place)]
+            struck, count = 0, np.int64(0)
+            for n in range(used):
+                given[n] = values[np.uint32(samples[n]), variable]
+                if math.isnan(given[n]):
+                    _strike_out(closeness, n, own)
+                    struck += 1
+            for n in range(used):
+                chosen[np.uint64(count)], given[np.uint64(count)] = n, given[n]
+                count += (depths[n] <= struck) & (not math.isnan(given[n]))
+            for n in range(count, count + AT_ONCE):
+                chosen[n], given[n] = len(closeness) - 1, 0  # a row that stays zero
+            if _weighted_means(closeness, own, chosen, given, count, sums):
+                short[variable, down // PATCH, across // PATCH] = True
+            plane = np.uint64(planes[variable])
+            for i in range(BLOCK):
+                for j in range(BLOCK):
+                    out[plane, np.uint64(down + i), np.uint64(across + j)] = sums[i * BLOCK + j]
 
 
 @kernel
-def _weights(points: np.ndarray, samples: np.ndarray, row: int, column: int, radius: float) -> np.ndarray:
-    """Each sample's weight in each cell of a block. Inner loops run over cells, so they vectorise."""
-    cells = BLOCK * BLOCK
-    weights, carried = np.empty((len(samples), cells), np.float32), np.empty(cells, np.float32)
-    closest = np.full((NEIGHBOURS + 1, cells), 1 / radius, np.float32)  # the largest 1/d so far, in order
-    for n, sample in enumerate(samples):
-        x, y = points[sample, 0] - 0.5, points[sample, 1] - 0.5
-        for cell in range(cells):
-            across, down = x - (column + cell % BLOCK), y - (row + cell // BLOCK)
-            carried[cell] = np.float32(1) / np.sqrt(np.float32(across * across + down * down + 1e-12))
-            weights[n, cell] = carried[cell]
-        for rank in range(NEIGHBOURS + 1):
-            for cell in range(cells):
-                held, new = closest[rank, cell], carried[cell]
-                closest[rank, cell], carried[cell] = max(held, new), min(held, new)
+def _rank(
+    points: np.ndarray,
+    samples: np.ndarray,
+    row: int,
+    column: int,
+    least: float,
+    carried: np.ndarray,
+    closeness: np.ndarray,
+    ranked: np.ndarray,
+) -> None:
+    """Each sample's closeness to each cell, and each cell's largest in order. The last rank is 0 if unknown."""
+    last = len(ranked) - CELLS
+    for place in range(last):
+        ranked[place] = least
     for n in range(len(samples)):
-        for cell in range(cells):
-            weights[n, cell] = max(weights[n, cell] - closest[NEIGHBOURS, cell], np.float32(0)) ** 2
-    return weights
+        x, y = points[samples[n], 0] - 0.5, points[samples[n], 1] - 0.5
+        for cell in range(closeness.shape[1]):
+            across, down = x - (column + cell % BLOCK), y - (row + cell // BLOCK)
+            carried[cell] = np.float32(1) / math.sqrt(np.float32(across * across + down * down + 1e-12))
+            closeness[n, cell] = carried[cell]
+        for first in range(0, last // CELLS, AT_ONCE):
+            for cell in range(closeness.shape[1]):
+                new = carried[cell]
+                for step in range(AT_ONCE):
+                    slot = np.uint64((first + step) * CELLS + cell)
+                    held = ranked[slot]
+                    ranked[slot], new = held if held > new else new, held if held < new else new
+                carried[cell] = new
+    for place in range(last, len(ranked)):
+        ranked[place] = least if ranked[place - CELLS] == least else 0
+
+
+@kernel
+def _drop_unused(samples: np.ndarray, closeness: np.ndarray, ranked: np.ndarray, depths: np.ndarray) -> int:
+    """Move the samples that some cell ranks to the front, in order, and count them.
+
+    A sample's depth is how many others must be missing before it can have any weight.
+    """
+    used, cells, spares = 0, closeness.shape[1], (len(ranked) - EDGE) // CELLS - 1
+    for n in range(len(samples)):
+        depth = spares
+        while depth:
+            counts = False
+            for cell in range(cells):
+                counts |= closeness[n, cell] >= ranked[np.uint64(EDGE + (depth - 1) * CELLS + cell)]
+            if not counts:
+                break
+            depth -= 1
+        samples[used], depths[used] = samples[n], depth
+        if used < n and depth < spares:
+            for cell in range(cells):
+                closeness[used, cell] = closeness[n, cell]
+        used += depth < spares
+    return used
+
+
+@kernel
+def _strike_out(closeness: np.ndarray, sample: int, ranked: np.ndarray) -> None:
+    """Take one sample out of each cell's ranks, so that those behind it move up."""
+    for rank in range(NEIGHBOURS, len(ranked) // CELLS - 1):
+        for cell in range(closeness.shape[1]):
+            held, behind = ranked[np.uint64(rank * CELLS + cell)], ranked[np.uint64((rank + 1) * CELLS + cell)]
+            ranked[np.uint64(rank * CELLS + cell)] = held if held > closeness[sample, cell] else behind
+
+
+@kernel
+def _weighted_means(
+    closeness: np.ndarray, ranked: np.ndarray, chosen: np.ndarray, given: np.ndarray, count: int, sums: np.ndarray
+) -> bool:
+    """Leave each cell's mean in `sums`, and say whether any cell's 13th neighbour was unknown."""
+    for place in range(2 * CELLS):
+        sums[place] = 0
+    for n in range(0, count, AT_ONCE):
+        rows = chosen[n], chosen[n + 1], chosen[n + 2], chosen[n + 3]
+        values = given[n], given[n + 1], given[n + 2], given[n + 3]
+        for cell in range(closeness.shape[1]):
+            edge, weighted, total = ranked[EDGE + cell], sums[cell], sums[CELLS + cell]
+            for step in range(AT_ONCE):
+                near = closeness[rows[step], cell]
+                excess = (near if near > edge else edge) - edge
+                weighted, total = weighted + excess * excess * values[step], total + excess * excess
+            sums[cell], sums[CELLS + cell] = weighted, total
+    unknown = False
+    for cell in range(closeness.shape[1]):
+        sums[cell] /= sums[CELLS + cell]
+        unknown |= ranked[EDGE + cell] == 0
+    return unknown
