@@ -1,0 +1,43 @@
+"""The direction of the Earth's field, from the International Geomagnetic Reference Field."""
+
+import math
+from datetime import date, datetime
+from typing import NamedTuple
+
+from pyproj import CRS, Geod
+
+from gossan.datasets.crs import transformer
+from gossan.errors import InputError
+
+FIRST_YEAR, LAST_YEAR = 1900, 2029  # what IGRF-14 covers
+DEGREES = "EPSG:4326"
+
+
+class Direction(NamedTuple):
+    """Degrees: inclination down from the horizontal, and declination clockwise from the grid's north."""
+
+    inclination: float
+    declination: float
+
+
+def field_direction(crs: str, x: float, y: float, day: date) -> Direction:
+    """The main field's direction at sea level, at a place given in a grid's CRS."""
+    from ppigrf import igrf
+
+    if not FIRST_YEAR <= day.year <= LAST_YEAR:
+        remedy = f"Give a date from {FIRST_YEAR} to {LAST_YEAR}, or the field's inclination and declination."
+        raise InputError(day, "is not covered by the reference field", remedy)
+    longitude, latitude = transformer(crs, DEGREES).transform(x, y)
+    east, north, up = (part.item() for part in igrf(longitude, latitude, 0, datetime(day.year, day.month, day.day)))
+    inclination = math.degrees(math.atan2(-up, math.hypot(east, north)))
+    return Direction(inclination, grid_bearing(crs, x, y, math.degrees(math.atan2(east, north))))
+
+
+def grid_bearing(crs: str, x: float, y: float, bearing: float) -> float:
+    """Turn degrees from true north, such as a published declination, into degrees from the grid's north."""
+    if CRS(crs).is_geographic:
+        return bearing
+    here = transformer(crs, DEGREES).transform(x, y)
+    ahead = Geod(ellps="WGS84").fwd(*here, bearing, 10)[:2]
+    (x0, x1), (y0, y1) = transformer(DEGREES, crs).transform([here[0], ahead[0]], [here[1], ahead[1]])
+    return math.degrees(math.atan2(x1 - x0, y1 - y0))

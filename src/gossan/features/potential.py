@@ -1,0 +1,182 @@
+"""Fourier filters for magnetic and gravity grids, after Blakely's Potential Theory (1995), chapter 12.
+
+They work on a whole north-up grid, in float32. Lengths are metres, and gaps come back as gaps.
+"""
+
+from __future__ import annotations
+
+import math
+from collections.abc import Callable
+from dataclasses import dataclass, replace
+from typing import NamedTuple
+
+import numpy as np
+from scipy import fft
+
+from gossan.features.filling import fill
+from gossan.features.geomagnetism import Direction
+
+LEAST_PADDING, MOST_PADDING = 32, 512  # cells; between these, half of the grid's side
+LEAST_INCLINATION = 20.0  # degrees
+STRIP = 32  # rows or columns transformed at once, so that a filter never needs a grid of its own
+
+Response = Callable[[np.ndarray, np.ndarray, np.ndarray], np.ndarray | float]  # of wavenumbers: east, north, radial
+
+
+class Plane(NamedTuple):
+    """A regional trend: its value at the first cell, and its rise for each column and each row."""
+
+    level: float
+    across: float
+    down: float
+
+    def add(self, values: np.ndarray, sign: int = 1) -> np.ndarray:
+        values += (sign * (self.level + self.down * np.arange(len(values)))).astype(np.float32)[:, None]
+        values += (sign * self.across * np.arange(values.shape[1])).astype(np.float32)
+        return values
+
+
+class Gradient(NamedTuple):
+    """First derivatives, in the field's unit per metre. `down` is positive over a dense or magnetic body."""
+
+    east: np.ndarray
+    north: np.ndarray
+    down: np.ndarray
+
+    def horizontal(self) -> np.ndarray:
+        """The total horizontal derivative, which peaks over a body's edges."""
+        return np.hypot(self.east, self.north)
+
+    def tilt(self) -> np.ndarray:
+        """The gradient's dip in degrees: positive over a body, and zero near its edges, whatever its depth."""
+        angle = self.horizontal()
+        return np.degrees(np.arctan2(self.down, angle, out=angle), out=angle)
+
+    def analytic_signal(self) -> np.ndarray:
+        """The gradient's length, which depends little on the direction of magnetisation."""
+        length = self.horizontal()
+        return np.hypot(length, self.down, out=length)
+
+
+@dataclass(frozen=True)
+class Spectrum:
+    """A field's one forward transform. Each product costs one inverse transform."""
+
+    coefficients: np.ndarray
+    padded_width: int
+    gaps: np.ndarray
+    spacing: tuple[float, float]
+    trend: Plane
+    inducing: Direction | None = None
+
+    @classmethod
+    def of(cls, values: np.ndarray, spacing: tuple[float, float]) -> Spectrum:
+        """Transform a grid whose cells are `spacing` metres wide and tall.
+
+        The plane through the data's outline is set aside. Gaps and padding are then filled as one smooth
+        surface that wraps round, so the transform meets no step.
+        """
+        height, width = values.shape
+        shape = [fft.next_fast_len(n + min(max(n // 2, LEAST_PADDING), MOST_PADDING), real=True) for n in values.shape]
+        gaps, padded = ~np.isfinite(values), np.full(shape, np.nan, np.float32)
+        trend = _plane_through_outline(values, gaps)
+        np.copyto(padded[:height, :width], values, where=~gaps)
+        trend.add(padded[:height, :width], -1)
+        fill(padded)
+        return cls(fft.fft(fft.rfft(padded), axis=0, overwrite_x=True), shape[1], gaps, spacing, trend)
+
+    def reduced_to_pole(self, inducing: Direction) -> Spectrum:
+        """The same total-field anomaly under a vertical field, taking magnetisation to be induced.
+
+        Within 20° of the magnetic equator the phase is still corrected in full, but the amplitude as if
+        at 20°, so no wave grows more than 8.5 times. Asking twice reduces once.
+        """
+        return replace(self, inducing=inducing)
+
+    def field(self) -> np.ndarray:
+        return self.upward(0)
+
+    def upward(self, height: float) -> np.ndarray:
+        """The field as it would be measured `height` metres higher."""
+        return self.trend.add(self._filtered(lambda east, north, k: _decay(k, height)))
+
+    def residual(self, height: float) -> np.ndarray:
+        """The field less its continuation to `height` metres, which leaves the shallow sources."""
+        return self._filtered(lambda east, north, k: 1 - _decay(k, height))
+
+    def vertical_derivative(self, order: float = 1) -> np.ndarray:
+        """Downwards, in the field's unit per metre to the power of `order`."""
+        return self._filtered(lambda east, north, k: k ** np.float32(order))
+
+    def gradient(self) -> Gradient:
+        eastward = self._filtered(lambda east, north, k: 1j * _differenced(east, self.spacing[0]))
+        eastward += np.float32(self.trend.across / self.spacing[0])
+        northward = self._filtered(lambda east, north, k: 1j * _differenced(north, self.spacing[1]))
+        northward -= np.float32(self.trend.down / self.spacing[1])
+        return Gradient(eastward, northward, self.vertical_derivative())
+
+    def _filtered(self, response: Response) -> np.ndarray:
+        (height, width), (rows, columns) = self.gaps.shape, self.coefficients.shape
+        eastward = (2 * np.pi * fft.rfftfreq(self.padded_width, self.spacing[0])).astype(np.float32)
+        north = (-2 * np.pi * fft.fftfreq(rows, self.spacing[1])).astype(np.float32)[:, None]  # rows run south
+        halfway = np.empty((height, columns), np.complex64)
+        for start in range(0, columns, STRIP):
+            strip = np.s_[start : start + STRIP]
+            east = eastward[strip]
+            k = np.sqrt(east * east + north * north)
+            filtered = self.coefficients[:, strip] * response(east, north, k)
+            if self.inducing:
+                filtered *= _to_pole(east, north, k, self.spacing, self.inducing)
+            halfway[:, strip] = fft.ifft(filtered, axis=0, overwrite_x=True)[:height]
+        out = np.empty((height, width), np.float32)
+        for start in range(0, height, STRIP):
+            out[start : start + STRIP] = fft.irfft(halfway[start : start + STRIP], self.padded_width)[:, :width]
+        np.copyto(out, np.float32(np.nan), where=self.gaps)
+        return out
+
+
+def _decay(k: np.ndarray, height: float) -> np.ndarray:
+    return np.exp(-np.minimum(k * np.float32(height), 30))  # the cap keeps clear of subnormals, which are slow
+
+
+def _differenced(wavenumber: np.ndarray, spacing: float) -> np.ndarray:
+    """A wavenumber as a seven-point difference sees it: true for long waves, and zero for the shortest.
+
+    The true one flips its sign there, which would make any sharp feature ring along its whole row.
+    """
+    turn = wavenumber * np.float32(spacing)
+    return (45 * np.sin(turn) - 9 * np.sin(2 * turn) + np.sin(3 * turn)) / np.float32(30 * spacing)
+
+
+def _to_pole(
+    east: np.ndarray, north: np.ndarray, k: np.ndarray, spacing: tuple[float, float], inducing: Direction
+) -> np.ndarray:
+    """`1/θ²`, where `θ = sin I + i cos I cos(D - azimuth)`, as a phase times a bounded gain."""
+    inclination, declination = map(math.radians, inducing)
+    steep = max(abs(inclination), math.radians(LEAST_INCLINATION))
+    signed_east = _differenced(east, spacing[0]) * math.sin(declination)
+    signed_north = _differenced(north, spacing[1]) * math.cos(declination)
+    east, north = east * math.sin(declination), north * math.cos(declination)
+    per_k = 1 / np.maximum(k, 1e-15)
+    along = (signed_east + signed_north) * per_k  # cos(D - azimuth)
+    squared = np.abs(east * east + north * north + 2 * signed_east * signed_north) * per_k * per_k
+    vertical, horizontal = math.sin(inclination) ** 2, math.cos(inclination) ** 2 * squared
+    size = (vertical + horizontal + 1e-20) * (math.sin(steep) ** 2 + math.cos(steep) ** 2 * squared)
+    out = np.empty(k.shape, np.complex64)
+    out.real, out.imag = (vertical - horizontal) / size, -math.sin(2 * inclination) * along / size
+    out[k == 0] = 1
+    return out
+
+
+def _plane_through_outline(values: np.ndarray, gaps: np.ndarray) -> Plane:
+    """Fitted to the ends of the data in each row and column, so that an anomaly within does not tilt it."""
+    rows, columns = np.flatnonzero(~gaps.all(axis=1)), np.flatnonzero(~gaps.all(axis=0))
+    if not len(rows):
+        return Plane(0.0, 0.0, 0.0)
+    height, width = gaps.shape
+    row = np.r_[rows, rows, gaps.argmin(axis=0)[columns], height - 1 - gaps[::-1].argmin(axis=0)[columns]]
+    column = np.r_[gaps.argmin(axis=1)[rows], width - 1 - gaps[:, ::-1].argmin(axis=1)[rows], columns, columns]
+    outline = values[row, column].astype(float)
+    places = np.column_stack([column - column.mean(), row - row.mean()])
+    across, down = np.linalg.lstsq(places, outline - outline.mean())[0]
+    return Plane(outline.mean() - across * column.mean() - down * row.mean(), across, down)
