@@ -4,10 +4,12 @@ from __future__ import annotations
 
 from typing import Annotated, Literal
 
-from pydantic import Field
+from pydantic import BeforeValidator, Field
 
-from gossan.config.files import File, GapCodes, Limits, Metres, Rows
+from gossan.config.files import File, GapCodes, Limits, Metres, Rows, Text
 from gossan.config.geochem import Geochem
+
+Names = Annotated[list[Text], BeforeValidator(lambda names: names if isinstance(names, list) else [names])]
 
 
 class Raster(File):
@@ -15,7 +17,19 @@ class Raster(File):
     nodata: GapCodes | None = None
     categorical: bool = False
     quantity: str | None = None
+    variable: Names = []
+    mosaic: bool = False
+    level: bool = True
+    feather: Metres | None = None
     gate: Limits = Limits()
+
+
+class Survey(Rows):
+    kind: Literal["survey"]
+    column: Names = []
+    nodata: GapCodes | None = None
+    quantity: str | None = None
+    radius: Metres | None = None
 
 
 class Shapes(Rows):
@@ -36,4 +50,4 @@ class Polygons(Shapes):
     elsewhere: Literal["unmapped", "absent"] | None = None
 
 
-Source = Annotated[Raster | Lines | Points | Polygons | Geochem, Field(discriminator="kind")]
+Source = Annotated[Raster | Survey | Lines | Points | Polygons | Geochem, Field(discriminator="kind")]

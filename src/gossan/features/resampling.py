@@ -11,6 +11,8 @@ import numpy as np
 from gossan.features.kernel import kernel
 from gossan.grid import Window
 
+MOST_CLASSES = 1 << 16  # in one cell
+
 
 class Lattice(NamedTuple):
     """Where every `step`-th cell's centre falls in a raster, in pixels from its corner."""
@@ -18,17 +20,30 @@ class Lattice(NamedTuple):
     columns: np.ndarray
     rows: np.ndarray
     step: int
+    turn: float = 0.0  # the columns in a turn of longitude, if they go round the Earth
 
-    def pixels(self) -> Window | None:
-        """The window of the raster that the lattice's cells draw on."""
-        finite = np.isfinite(self.columns) & np.isfinite(self.rows)
+    def pixels(self, window: Window) -> Window | None:
+        """The window of the raster that a window's cells draw on."""
+        columns, rows = (self._trimmed(nodes, window) for nodes in self[:2])
+        finite = np.isfinite(columns) & np.isfinite(rows)
         if not finite.any():
             return None
-        strides = np.concatenate([np.diff(axis, axis=n).ravel() for axis in self[:2] for n in (0, 1)])
-        margin = np.abs(strides[np.isfinite(strides)]).max(initial=0) / self.step + 2
-        top, left = int(self.rows[finite].min() - margin), int(self.columns[finite].min() - margin)
-        bottom, right = int(self.rows[finite].max() + margin), int(self.columns[finite].max() + margin)
+        top, bottom = self._extent(rows[finite], self.rows)
+        left, right = self._extent(columns[finite], self.columns)
         return Window(top, left, bottom - top + 1, right - left + 1)
+
+    def _trimmed(self, nodes: np.ndarray, window: Window) -> np.ndarray:
+        """The nodes, with the outer ones drawn in to the window's first and last cells."""
+        for first, last in (window.top, window.bottom - 1), (window.left, window.right - 1):
+            start = nodes[0] + (nodes[1] - nodes[0]) * (first % self.step / self.step)
+            end = nodes[-2] + (nodes[-1] - nodes[-2]) * (last % self.step / self.step)
+            nodes = np.vstack([start, nodes[1:-1], end]).T
+        return nodes
+
+    def _extent(self, centres: np.ndarray, nodes: np.ndarray) -> tuple[int, int]:
+        strides = np.concatenate([np.diff(nodes, axis=n).ravel() for n in (0, 1)])
+        margin = 0.75 * np.abs(strides[np.isfinite(strides)]).max(initial=0) / self.step + 2
+        return int(centres.min() - margin), int(centres.max() + margin)
 
 
 def lattice_positions(window: Window, step: int) -> list[np.ndarray]:
@@ -59,18 +74,19 @@ def _resample(
     columns: np.ndarray,
     rows: np.ndarray,
     step: int,
+    turn: float,
     first_row: int,
     first_column: int,
     classes: bool,
     out: np.ndarray,
 ) -> None:
     narrowest = 1e-3 if classes else 1.0
-    seen, votes = np.empty(256, np.float32), np.empty(256)
+    seen, votes = np.empty(MOST_CLASSES, np.float32), np.empty(MOST_CLASSES)
     for row in range(out.shape[0]):
         i, down = divmod(row + first_row, step)
         for j in range(columns.shape[1] - 1):
-            x, x_stride, across = _along_row(columns, i, j, down, step)
-            y, y_stride, tall = _along_row(rows, i, j, down, step)
+            x, x_stride, across = _along_row(columns, i, j, down, step, turn)
+            y, y_stride, tall = _along_row(rows, i, j, down, step, 0.0)
             if not np.isfinite(x + y + across + tall):
                 continue
             across, tall = across if across > 1.01 else narrowest, tall if tall > 1.01 else narrowest
@@ -84,12 +100,19 @@ def _resample(
 
 
 @kernel
-def _along_row(nodes: np.ndarray, i: int, j: int, down: int, step: int) -> tuple[float, float, float]:
+def _along_row(nodes: np.ndarray, i: int, j: int, down: int, step: int, turn: float) -> tuple[float, float, float]:
     """One pixel coordinate along a row of a lattice square: its start, its stride, and a cell's span."""
-    fall = (nodes[i + 1, j] - nodes[i, j]) / step
+    fall = _shorter(nodes[i + 1, j] - nodes[i, j], turn) / step
     start = nodes[i, j] + fall * down
-    stride = (nodes[i, j + 1] + (nodes[i + 1, j + 1] - nodes[i, j + 1]) / step * down - start) / step
+    end = nodes[i, j + 1] + _shorter(nodes[i + 1, j + 1] - nodes[i, j + 1], turn) / step * down
+    stride = _shorter(end - start, turn) / step
     return start, stride, np.sqrt(stride * stride + fall * fall)
+
+
+@kernel
+def _shorter(difference: float, turn: float) -> float:
+    """A difference of columns, the short way round the Earth."""
+    return difference - turn * np.rint(difference / turn) if turn else difference
 
 
 @kernel

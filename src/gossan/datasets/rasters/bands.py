@@ -2,35 +2,29 @@
 
 from __future__ import annotations
 
-import warnings
-from collections.abc import Iterator
-from contextlib import contextmanager
+from collections.abc import Sequence
 from itertools import count
 from pathlib import Path
 
 import numpy as np
 import rasterio
-import rasterio.shutil
 from pydantic import BaseModel
-from rasterio._err import CPLE_BaseError
 from rasterio.enums import ColorInterp, MaskFlags
-from rasterio.errors import NotGeoreferencedWarning, RasterioError
 
 from gossan.datasets.crs import resolve_crs
 from gossan.datasets.rasters import gaps
-from gossan.errors import InputError, blaming
+from gossan.datasets.rasters.formats import chosen, datasets, opened
+from gossan.errors import InputError
 from gossan.grid import Window
 
-TEXT_DRIVERS = {"AAIGrid", "GRASSASCIIGrid", "GSAG", "GXF", "XYZ", "ZMap"}
 OVERVIEW_SIDE = 2048
 SAMPLE_SIDE = 128
-
-warnings.filterwarnings("ignore", category=NotGeoreferencedWarning)  # such a raster is refused by name
 
 
 class Band(BaseModel, frozen=True):
     file: Path  # as the user knows it
     dataset: str  # what GDAL opens
+    format: str
     band: int
     name: str  # empty for a file's only band
     crs: str
@@ -40,7 +34,10 @@ class Band(BaseModel, frozen=True):
     scale: float
     offset: float
     unit: str | None
-    gap_codes: tuple[float, ...]
+    variable: str  # with `band`, which of the file's grids this is
+    declared_codes: tuple[float, ...]  # of gaps, by the file or the project
+    undeclared_codes: tuple[float, ...] = ()  # that cannot be measurements here
+    found_codes: tuple[float, ...] = ()  # those of them that the scan saw
     zero_fill: Path | None = None  # a coarse map of where zero means no data
 
     @property
@@ -48,7 +45,7 @@ class Band(BaseModel, frozen=True):
         return Window(0, 0, self.height, self.width)
 
     def read(self, window: Window) -> np.ndarray:
-        with _opened(self.file, self.dataset) as raster:
+        with opened(self.file, self.dataset) as raster:
             values = self._stored(raster, window)
         if self.zero_fill:
             fill = np.load(self.zero_fill, mmap_mode="r")
@@ -66,7 +63,7 @@ class Band(BaseModel, frozen=True):
         stored = raster.read(self.band, **where)
         with np.errstate(over="ignore"):
             values = stored.astype(np.float32, copy=False)
-            codes = np.array(self.gap_codes, np.float32)
+            codes = np.array(self.declared_codes + self.undeclared_codes, np.float32)
         low, high = np.fmin.reduce(values, axis=None), np.fmax.reduce(values, axis=None)
         for code in codes[(codes >= low) & (codes <= high)]:
             values[values == code] = np.nan
@@ -79,7 +76,8 @@ class Band(BaseModel, frozen=True):
     def _with_undeclared_gaps(self, raster: rasterio.DatasetReader, classes: bool, fill_map: Path) -> Band:
         sample = np.concatenate([self._stored(raster, window).ravel() for window in self._sample_windows()])
         codes = [code for code in gaps.undeclared_codes(sample) if code < 0 or not classes]
-        band = self.model_copy(update={"gap_codes": (*self.gap_codes, *codes)})
+        found = tuple(code for code in codes if (sample == np.float32(code)).any())
+        band = self.model_copy(update={"undeclared_codes": tuple(codes), "found_codes": found})
         if classes or not gaps.may_have_zero_fill(sample):
             return band
         shape = min(self.height, OVERVIEW_SIDE), min(self.width, OVERVIEW_SIDE)
@@ -105,76 +103,51 @@ def open_bands(
     nodata: list[float] | None = None,
     classes: bool = False,
     assumed_crs: str | None = None,
+    variables: Sequence[str] = (),
 ) -> list[Band]:
-    """Every band of a file. `nodata` adds gap codes; an empty list trusts the file, and scans for none."""
+    """A file's bands: all, or those of the named variables or bands.
+
+    `nodata` adds gap codes; an empty list trusts the file, and scans for none.
+    """
     bands, serial = [], count()
-    for variable, dataset in _datasets(file).items():
-        with _opened(file, dataset) as raster:
-            if raster.transform.is_identity:
-                raise InputError(file, "is not georeferenced", "Export it with its position, or add a world file.")
+    grids = datasets(file, scratch, variables)
+    for dataset in grids:
+        with opened(file, dataset.path) as raster:
             system = resolve_crs(file, crs, raster.crs.to_wkt() if raster.crs else assumed_crs)
-            if _slow_by_window(raster):
-                dataset = str(scratch / f"{next(serial)}.tif")
-                rasterio.shutil.copy(raster, dataset, driver="GTiff", tiled=True, interleave="band", bigtiff=True)
-        with _opened(file, dataset) as raster:
-            for n, name in _band_names(raster).items():
+            if system.is_geographic and abs(raster.xy(raster.height // 2, raster.width // 2)[1]) > 90:
+                cause = f"its coordinates are not degrees, but its CRS is {system.name}"
+                raise InputError(file, cause, "Add the right 'crs' beside its path.")
+            numbers = _band_numbers(raster)
+            names = chosen(file, numbers, dataset.bands)
+            for name in names:
+                n = numbers[name]
                 declared = [code for code in [raster.nodatavals[n], *(nodata or [])] if code is not None]
                 band = Band(
                     file=file,
-                    dataset=dataset,
+                    dataset=dataset.path,
+                    format=dataset.format,
                     band=n + 1,
-                    name="_".join(filter(None, [variable, name])),
+                    name="_".join(
+                        filter(None, [dataset.variable if len(grids) > 1 else "", name if len(names) > 1 else ""])
+                    ),
                     crs=system.srs,
                     transform=raster.transform[:6],
                     height=raster.height,
                     width=raster.width,
                     scale=raster.scales[n],
                     offset=raster.offsets[n],
-                    unit=raster.units[n],
-                    gap_codes=tuple(code for code in declared if abs(code) < gaps.IMPOSSIBLE),
+                    unit=raster.units[n] or None,
+                    variable=dataset.variable,
+                    declared_codes=tuple(code for code in declared if np.isfinite(code)),
                 )
                 fill_map = scratch / f"{next(serial)}.npy"
                 bands.append(band if nodata == [] else band._with_undeclared_gaps(raster, classes, fill_map))
     return bands
 
 
-@contextmanager
-def _opened(file: Path, dataset: str) -> Iterator[rasterio.DatasetReader]:
-    remedy = "Check that it is a whole raster, in a format that GDAL reads."
-    with (
-        blaming(file, remedy, RasterioError, CPLE_BaseError),
-        rasterio.Env(GDAL_CACHEMAX=64 << 20, GDAL_PAM_ENABLED=True),
-        rasterio.open(dataset) as raster,
-    ):
-        yield raster
-
-
-def _datasets(file: Path) -> dict[str, str]:
-    """The grids in a file, by variable where it holds several."""
-    with _opened(file, str(file)) as raster:
-        if raster.count:
-            return {"": str(file)}
-        names = [name for key, name in raster.tags(ns="SUBDATASETS").items() if key.endswith("_NAME")]
-    located = {}
-    for name in names:
-        with _opened(file, name) as raster:
-            if not raster.transform.is_identity:
-                located[name.rpartition(":")[2].strip('/"')] = name
-    if not located:
-        raise InputError(file, "holds no georeferenced grid", "Export it as a GeoTIFF.")
-    return located if len(located) > 1 else {"": located.popitem()[1]}
-
-
-def _band_names(raster: rasterio.DatasetReader) -> dict[int, str]:
+def _band_numbers(raster: rasterio.DatasetReader) -> dict[str, int]:
+    """Bands by description, if that tells them apart, or else by number. Transparency is not a band."""
     data = [n for n, role in enumerate(raster.colorinterp) if role != ColorInterp.alpha]
-    if len(data) == 1:
-        return {data[0]: ""}
     described = [raster.descriptions[n] for n in data]
     distinct = all(described) and len(set(described)) == len(data)
-    return {n: raster.descriptions[n] if distinct else str(n + 1) for n in data}
-
-
-def _slow_by_window(raster: rasterio.DatasetReader) -> bool:
-    """Whether each tile would have to decode far more than it uses."""
-    wide_strips = raster.compression and raster.block_shapes[0][1] > OVERVIEW_SIDE
-    return raster.driver in TEXT_DRIVERS or bool(wide_strips)
+    return {raster.descriptions[n] if distinct else str(n + 1): n for n in data}

@@ -5,7 +5,8 @@ import numpy as np
 IMPOSSIBLE = 1e30  # beyond any measurement; covers -1e32, 1.70141e38 and the limits of float32
 USUAL_CODES = (
     -99, -99.9, -99.99, -999, -999.25, -999.9, -999.99, -9999, -9999.9, -9999.99, -32767, -32768, -99999,
-    -99999.9, -999999, -9999999, -99999999, -2147483648, 9999, 32767, 65535, 99999, 999999,
+    -99999.9, -999999, -9999999, -99999999, -999999999, -2147483648, -1e10, -1e12, -1e20, -1e30,
+    9999, 32767, 65535, 99999, 999999, 9999999, 2147483647, 4294967295, 1e10, 1e20, 1e30,
 )  # fmt: skip
 SPIKE = 20  # times as common as the values nearest to it
 
@@ -25,7 +26,7 @@ def undeclared_codes(sample: np.ndarray) -> list[float]:
         gaps = np.abs(data[nearest] - code)
         beyond = not data[0] < code < data[-1]
         isolated = beyond and gaps.min() > 2 * np.ptp(data[nearest])
-        spike = counts[values == code].sum() >= SPIKE * np.median(data_counts[nearest])
+        spike = counts[values == code].sum() >= max(SPIKE * _usual_count(data[nearest], data_counts[nearest]), 3)
         if isolated or (code < 0 and spike) or (code <= -999 and (beyond or fractional)):
             codes.append(float(code))
     return codes
@@ -52,9 +53,17 @@ def zero_fill(values: np.ndarray) -> np.ndarray | None:
     shore = ndimage.binary_dilation(fill) & survey
     if not shore.any() or shore.sum() > 0.2 * survey.sum() or 2 * fill.sum() < shore.sum():
         return None
-    inland = ndimage.maximum_filter(np.where(survey, np.abs(values), 0), 5)
-    abrupt = np.median(np.abs(values[shore]) / inland[shore]) > 0.5
+    if min((values > 0).sum(), (values < 0).sum()) > 0.01 * survey.sum():
+        return fill  # a field of both signs crosses zero, and never rests on it
+    inland = ndimage.binary_dilation(fill, iterations=3) & ~ndimage.binary_dilation(fill, iterations=2) & survey
+    abrupt = inland.any() and np.median(np.abs(values[shore])) > 0.6 * np.median(np.abs(values[inland]))
     return fill if abrupt else None
+
+
+def _usual_count(values: np.ndarray, counts: np.ndarray) -> float:
+    """How often one value would occur among these neighbours. In continuous data, that is far less than once."""
+    steps = np.diff(values.astype(float))
+    return float(np.median(counts) * (steps.min() / steps.mean() if len(steps) else 1))
 
 
 def _nearest(ordered: np.ndarray, value: float) -> slice:

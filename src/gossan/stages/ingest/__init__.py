@@ -8,12 +8,19 @@ from functools import partial
 from typing import Any
 
 from gossan.stages.build import Build
-from gossan.stages.ingest import geochem, rasters, shapes
+from gossan.stages.ingest import geochem, rasters, shapes, surveys
 from gossan.stages.ingest.layers import Gridder, Kind, Layer
 from gossan.stages.ingest.reading import read_once
 from gossan.store.fingerprints import fingerprint
 
-KINDS: dict[str, Kind] = {"raster": rasters, "lines": shapes, "points": shapes, "polygons": shapes, "geochem": geochem}
+KINDS: dict[str, Kind] = {
+    "raster": rasters,
+    "survey": surveys,
+    "lines": shapes,
+    "points": shapes,
+    "polygons": shapes,
+    "geochem": geochem,
+}
 
 
 @dataclass(frozen=True)

@@ -1,5 +1,6 @@
-"""Rasters. Each band of each file is a layer."""
+"""Rasters. Each band of each file is a layer, unless the files are joined in a mosaic."""
 
+import math
 from functools import partial
 from pathlib import Path
 from typing import Any
@@ -10,43 +11,104 @@ from pyproj import CRS
 
 from gossan.config.sources import Raster
 from gossan.datasets.rasters import Band, open_bands
+from gossan.errors import InputError, listing
 from gossan.grid import Grid, Window
-from gossan.stages.build import Build
+from gossan.stages.build import AREA, Build
 from gossan.stages.ingest.layers import Gridder, Layer, Role, layer_name, with_contacts
+from gossan.stages.ingest.mosaics import Mosaic, Sheet, levelled, stacked
 from gossan.stages.ingest.reading import Reading
-from gossan.stages.ingest.warp import touches, warp
+from gossan.stages.ingest.warp import footprint, pixel_metres, touches, warp
+from gossan.store.fingerprints import fingerprint
 from gossan.validations.edges import raster_gate
 
 BANDS = TypeAdapter(list[Band])
+FEATHER, WIDEST_FEATHER = 8, 256  # cells
 
 
 def read(build: Build, name: str, settings: Raster, folder: Path) -> Reading:
-    bands, files = [], []
-    for n, (file, shown) in enumerate(build.inputs.files(settings).items()):
-        (scratch := folder / str(n)).mkdir()
-        own = open_bands(file, scratch, settings.crs, settings.nodata, settings.categorical)
-        overlaps = any(touches(own[0], build.grid, tile) for tile in build.tiles)
-        files.append({"file": shown, "crs": CRS(own[0].crs).name, "bands": len(own), "overlaps": overlaps})
-        bands += own
-    (folder / "bands.json").write_bytes(BANDS.dump_json(bands))
-    return Reading(gate=raster_gate(name, files), facts={"files": files})
+    files = [_facts(build, file_bands(build, settings, file)) for file in build.inputs.files(settings)]
+    # A state's folder of surveys may serve a district, so a mosaic needs only one of them in the area.
+    overlapping = [file for file in files if file["overlaps"]] if settings.mosaic else []
+    return Reading(gate=raster_gate(name, overlapping or files), facts={"files": files})
 
 
 def gridders(build: Build, name: str, settings: Raster, folder: Path, fit: dict[str, Any]) -> list[Gridder]:
-    bands = BANDS.validate_json((folder / "bands.json").read_bytes())
-    several_files = len({band.file for band in bands}) > 1
-    return [_gridder(build, name, settings, band, band.file.stem if several_files else "") for band in bands]
+    files = build.inputs.files(settings)
+    bands = [band for file in files for band in file_bands(build, settings, file)]
+    if settings.mosaic:
+        parts = sorted({band.name for band in bands})
+        made = [_mosaic(build, name, settings, [band for band in bands if band.name == part], fit) for part in parts]
+    else:
+        made = [_single(build, name, settings, band, band.file.stem if len(files) > 1 else "") for band in bands]
+    return [with_contacts(each, each.layers[0].name, build.grid) for each in made] if settings.categorical else made
 
 
-def _gridder(build: Build, source: str, settings: Raster, band: Band, stem: str) -> Gridder:
-    grid, name = build.grid, layer_name(source, stem, band.name)
+def file_bands(build: Build, settings: Raster, file: Path) -> list[Band]:
+    """One file's bands. It is converted and scanned for gaps once, whatever becomes of the source's other files."""
+
+    def scan(folder: Path) -> None:
+        bands = open_bands(file, folder, settings.crs, settings.nodata, settings.categorical, None, settings.variable)
+        (folder / "bands.json").write_bytes(BANDS.dump_json(bands))
+
+    reads = settings.model_dump(include={"crs", "nodata", "categorical", "variable"})
+    folder = build.cache.folder(["bands", str(file), build.inputs.content(file), reads], scan)
+    return BANDS.validate_json((folder / "bands.json").read_bytes())
+
+
+def _facts(build: Build, bands: list[Band]) -> dict[str, Any]:
+    first = bands[0]
+    near = build.grid.tiles(footprint(first, build.grid))
+    return {
+        "file": build.inputs.name(first.file),
+        "format": first.format,
+        "crs": CRS(first.crs).name,
+        "pixel_metres": float(f"{pixel_metres(first):.4g}"),
+        "rows": first.height,
+        "columns": first.width,
+        "bands": len(bands),
+        "band_names": [band.name for band in bands if band.name],
+        "units": sorted({band.unit for band in bands if band.unit}),
+        "declared_codes": sorted({code for band in bands for code in band.declared_codes}),
+        "found_codes": sorted({code for band in bands for code in band.found_codes}),
+        "zero_fill": any(band.zero_fill for band in bands),
+        "overlaps": any(build.engine.summary(AREA, tile).valid and touches(first, build.grid, tile) for tile in near),
+    }
+
+
+def _single(build: Build, source: str, settings: Raster, band: Band, stem: str) -> Gridder:
+    layer = _layer(source, settings, band, stem, build.inputs.name(band.file), band.file.name)
+    inputs = _content(build, band), settings.categorical
+    return Gridder([layer], lambda window: inputs, partial(_warped, band, build.grid, settings.categorical))
+
+
+def _mosaic(build: Build, source: str, settings: Raster, bands: list[Band], fit: dict[str, Any]) -> Gridder:
+    grid, layer = build.grid, _layer(source, settings, bands[0], "", settings.path, f"Mosaic of {settings.path}")
+    if len(units := {band.unit.casefold(): band.unit for band in bands if band.unit}) > 1:
+        cause = f"its files have different units, {listing(units.values())}"
+        raise InputError(settings.path, cause, "Make one mosaic for each unit.")
+    feather = math.ceil(settings.feather / grid.cell) if settings.feather else FEATHER
+    if feather > WIDEST_FEATHER:
+        raise InputError(settings.path, f"its 'feather' is past the limit of {WIDEST_FEATHER} cells", "Reduce it.")
+    sheets = [Sheet(build.inputs.name(band.file), band, _content(build, band), footprint(band, grid)) for band in bands]
+    sheets = stacked([sheet for sheet in sheets if all(sheet.footprint.shape)])
+    if settings.level and not settings.categorical:
+        shifts = fit.get("shifts", {})
+        sheets = levelled(sheets, grid, shifts.get(layer.name, {}))
+        own = {sheet.name: {"shift": sheet.shift, "content": sheet.content} for sheet in sheets}
+        fit["shifts"] = {**shifts, layer.name: own}
+    mosaic = Mosaic(grid, sheets, 0 if settings.categorical else feather, settings.categorical)
+    return Gridder([layer], mosaic.inputs, mosaic.compute)
+
+
+def _layer(source: str, settings: Raster, band: Band, stem: str, file: str, title: str) -> Layer:
     role: Role = "classes" if settings.categorical else "field"
-    description = " ".join(filter(None, [band.file.name, band.name]))
-    layer = Layer(name, source, build.inputs.name(band.file), description, role, band.unit, settings.quantity)
+    description = f"{title} {band.name}".strip()
+    return Layer(layer_name(source, stem, band.name), source, file, description, role, band.unit, settings.quantity)
+
+
+def _content(build: Build, band: Band) -> str:
     reads = band.model_dump(exclude={"file", "dataset", "zero_fill"}), band.zero_fill is None
-    inputs = build.inputs.content(band.file), reads, settings.categorical
-    gridder = Gridder([layer], lambda window: inputs, partial(_warped, band, grid, settings.categorical))
-    return with_contacts(gridder, name, grid) if settings.categorical else gridder
+    return fingerprint(build.inputs.content(band.file), reads)
 
 
 def _warped(band: Band, grid: Grid, classes: bool, window: Window) -> list[np.ndarray]:

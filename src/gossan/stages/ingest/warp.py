@@ -1,10 +1,12 @@
 """One window of the grid from one band of a raster, reading only the pixels beneath it."""
 
+import math
+from dataclasses import replace
 from functools import lru_cache
 from typing import Any
 
 import numpy as np
-from pyproj import CRS
+from pyproj import CRS, Proj
 
 from gossan.datasets.crs import bounds_in, transformer
 from gossan.datasets.rasters import Band
@@ -14,6 +16,8 @@ from gossan.grid import Grid, Window
 LATTICE_METRES = 10_000  # a map projection bends by a few metres over this distance
 LATTICE_CELLS = 16
 MOST_PIXELS = 1 << 23  # read at once
+OUTLINE_CELLS = 128
+EARTH_RADIUS = 6_371_000
 ALIGNED = 0.01  # of a pixel
 
 
@@ -38,33 +42,77 @@ def touches(band: Band, grid: Grid, window: Window) -> bool:
     return bool(_parts(band, grid, window))
 
 
+def footprint(band: Band, grid: Grid) -> Window:
+    """A window that holds every cell of the grid to which a raster can give a value. It may be empty."""
+    coarse = coarser(grid, math.ceil(max(grid.whole.shape) / OUTLINE_CELLS))
+    found = [np.empty((2, 0))]
+    for _, pixels in _parts(band, coarse, coarse.whole):
+        columns, rows = np.linspace(pixels.left, pixels.right, 33), np.linspace(pixels.top, pixels.bottom, 33)
+        found.append(_positions(band, grid, *np.meshgrid(columns, rows)).reshape(2, -1))
+    points = np.hstack(found)
+    x, y = points[:, np.isfinite(points).all(axis=0)]
+    if not len(x):
+        return Window(0, 0, 0, 0)
+    box = Window(math.floor(y.min()), math.floor(x.min()), math.ceil(np.ptp(y)), math.ceil(np.ptp(x)))
+    return box.padded(2 + max(box.shape) // 200).overlap(grid.whole)
+
+
+def pixel_metres(band: Band) -> float:
+    """The side of a square as large as the pixel at a raster's middle."""
+    a, b, _, d, e, f = band.transform
+    crs = CRS(band.crs)
+    side = math.sqrt(abs(a * e - b * d)) * crs.axis_info[0].unit_conversion_factor  # metres, or radians
+    latitude = math.radians(f + (d * band.width + e * band.height) / 2)
+    return side * EARTH_RADIUS * math.sqrt(math.cos(latitude)) if crs.is_geographic else side
+
+
+def coarser(grid: Grid, factor: int) -> Grid:
+    return replace(grid, cell=grid.cell * factor, height=-(-grid.height // factor), width=-(-grid.width // factor))
+
+
 def _parts(band: Band, grid: Grid, window: Window) -> list[tuple[Lattice, Window]]:
     """The pixels beneath a window. There are two parts where it straddles a world raster's seam."""
-    x, y, step, turns = _nodes(band.crs, grid, window)
-    lattices = [Lattice(*_pixels(band, x + turn, y), step) for turn in turns]
-    parts = [(lattice, pixels.overlap(band.whole)) for lattice in lattices if (pixels := lattice.pixels())]
+    (x, y), (step, turn, _) = _nodes(band.crs, grid, window), _lattice_plan(band.crs, grid)
+    columns = turn / math.hypot(band.transform[0], band.transform[3])
+    lattices = [Lattice(*_pixels(band, x + n * turn, y), step, columns) for n in ((0, 1, -1) if turn else (0,))]
+    parts = [(lattice, pixels.overlap(band.whole)) for lattice in lattices if (pixels := lattice.pixels(window))]
     return [(lattice, pixels) for lattice, pixels in parts if all(pixels.shape)]
 
 
 @lru_cache(maxsize=512)
-def _nodes(crs: str, grid: Grid, window: Window) -> tuple[np.ndarray, np.ndarray, int, tuple[int, ...]]:
-    """The lattice in a raster's CRS, which all rasters in that CRS share, and the turns of longitude to try."""
-    step, centre = _lattice_plan(crs, grid)
+def _nodes(crs: str, grid: Grid, window: Window) -> tuple[np.ndarray, np.ndarray]:
+    """The lattice in a raster's CRS, which all rasters in that CRS share."""
+    step, turn, centre = _lattice_plan(crs, grid)
     x, y = transformer(grid.crs, crs).transform(*grid.coordinates(*lattice_positions(window, step)))
     x, y = np.nan_to_num([x, y], nan=np.nan, posinf=np.nan, neginf=np.nan)
-    if centre is None:
-        return x, y, step, (0,)
-    return (x - centre + 180) % 360 - 180 + centre, y, step, (0, 360, -360)
+    return x - turn * np.rint((x - centre) / turn) if turn else x, y
 
 
 @lru_cache(maxsize=64)
-def _lattice_plan(crs: str, grid: Grid) -> tuple[int, float | None]:
-    """The lattice's step, and for a geographic CRS the longitude to keep the others close to."""
+def _lattice_plan(crs: str, grid: Grid) -> tuple[int, float, float]:
+    """The lattice's step; and if x goes round the Earth, its turn and the x to keep the others close to."""
     step = int(np.clip(LATTICE_METRES // grid.cell, 1, LATTICE_CELLS))
-    if not CRS(crs).is_geographic:
-        return step, None
-    west, _, east, _ = np.nan_to_num(bounds_in(crs, grid, grid.whole), posinf=180, neginf=-180)
-    return 1 if abs(east - west) > 180 else step, (west + east) / 2  # longitude turns too fast near a pole
+    if not (turn := _turn(CRS(crs))):
+        return step, 0.0, 0.0
+    degrees = crs if CRS(crs).is_geographic else "EPSG:4326"
+    west, _, east, _ = np.nan_to_num(bounds_in(degrees, grid, grid.whole), posinf=180, neginf=-180)
+    centre = transformer(degrees, crs).transform((west + east) / 2, 0)[0]
+    return 1 if abs(east - west) > 180 else step, turn, centre  # longitude turns too fast near a pole
+
+
+def _turn(crs: CRS) -> float:
+    """How far x runs round the Earth, for longitudes and cylindrical projections such as Mercator's. Else 0."""
+    if crs.is_geographic:
+        return 360.0
+    x = np.array(Proj(crs)([10.1, 10.2, 10.1, 10.2], [0, 0, 60, 60])[0])
+    cylindrical = np.isfinite(x).all() and np.allclose(x[:2], x[2:], rtol=0, atol=1e-3)
+    return float(abs(x[1] - x[0]) * 3600) if cylindrical else 0.0
+
+
+def _positions(band: Band, grid: Grid, columns: np.ndarray, rows: np.ndarray) -> np.ndarray:
+    a, b, c, d, e, f = band.transform
+    x, y = a * columns + b * rows + c, d * columns + e * rows + f
+    return np.array(grid.positions(*transformer(band.crs, grid.crs).transform(x, y)))
 
 
 def _pixels(band: Band, x: Any, y: Any) -> tuple[np.ndarray, np.ndarray]:

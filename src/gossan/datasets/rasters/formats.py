@@ -1,0 +1,139 @@
+"""From a file in any format to the grids in it, each as something that GDAL reads quickly by window."""
+
+import warnings
+from collections.abc import Collection, Iterator, Sequence
+from contextlib import contextmanager
+from pathlib import Path
+from typing import NamedTuple
+
+import numpy as np
+import rasterio
+import rasterio.shutil
+from rasterio._err import CPLE_BaseError
+from rasterio.errors import NotGeoreferencedWarning, RasterioError
+
+from gossan.datasets.rasters.copies import LAYOUT, require_copiable
+from gossan.datasets.rasters.geosoft import copy_geosoft, is_geosoft
+from gossan.datasets.rasters.zarr_stores import copy_zarr, is_zarr, zarr_grids
+from gossan.errors import InputError, blaming, suggestion
+
+TEXT_DRIVERS = {"AAIGrid", "GRASSASCIIGrid", "GSAG", "GXF", "XYZ", "ZMap"}
+WIDE_STRIP = 2048
+NAMES = {
+    "AAIGrid": "ESRI ASCII", "AIG": "ArcInfo", "ERS": "ER Mapper", "GS7BG": "Surfer", "GSAG": "Surfer",
+    "GSBG": "Surfer", "GTiff": "GeoTIFF",
+}  # fmt: skip
+OPTIONS = {
+    "GDAL_CACHEMAX": 64 << 20,
+    "GDAL_PAM_ENABLED": True,
+    "GDAL_NETCDF_IGNORE_XY_AXIS_NAME_CHECKS": True,  # xarray writes axes without CF's attributes
+}
+REMEDY = "Check that it is a whole raster, in a format that GDAL reads."
+
+warnings.filterwarnings("ignore", category=NotGeoreferencedWarning)  # such a raster is refused by name
+
+
+class Dataset(NamedTuple):
+    variable: str  # empty in a format that has none
+    path: str  # what GDAL opens
+    format: str
+    bands: Sequence[str] = ()  # the ones chosen, in a format that has no variables
+
+
+def datasets(file: Path, scratch: Path, variables: Sequence[str]) -> list[Dataset]:
+    """The grids in a file: all of them, or those named."""
+    with blaming(file, REMEDY, RasterioError, CPLE_BaseError), rasterio.Env(**OPTIONS):
+        if is_geosoft(file):
+            copy_geosoft(file, scratch / "0.tif")
+            return [Dataset("", str(scratch / "0.tif"), "Geosoft", variables)]
+        found = (_from_zarr if is_zarr(file) else _from_gdal)(file, scratch, variables)
+    if not found:
+        raise InputError(file, "holds no georeferenced grid", "Export it as a GeoTIFF.")
+    return found
+
+
+def chosen(file: Path, names: Collection[str], wanted: Sequence[str]) -> list[str]:
+    """The wanted names, or all if none is."""
+    for name in wanted:
+        if name not in names:
+            remedy = suggestion(name, names) if any(names) else "Remove 'variable'."
+            raise InputError(file, f"has no variable or band '{name}'", remedy)
+    return [name for name in names if name in wanted or not wanted]
+
+
+@contextmanager
+def opened(file: Path, dataset: str) -> Iterator[rasterio.DatasetReader]:
+    with (
+        blaming(file, REMEDY, RasterioError, CPLE_BaseError),
+        rasterio.Env(**OPTIONS),
+        rasterio.open(dataset) as raster,
+    ):
+        yield raster
+
+
+def _from_zarr(file: Path, scratch: Path, variables: Sequence[str]) -> list[Dataset]:
+    grids = zarr_grids(file)
+    found = [Dataset(name, str(scratch / f"{n}.tif"), "Zarr") for n, name in enumerate(chosen(file, grids, variables))]
+    for dataset in found:
+        copy_zarr(file, grids[dataset.variable], Path(dataset.path))
+    return found
+
+
+def _from_gdal(file: Path, scratch: Path, variables: Sequence[str]) -> list[Dataset]:
+    paths = _variables(file)
+    if "" in paths:
+        return [_windowed(file, "", paths[""], scratch / "0.tif")._replace(bands=variables)]
+    names = chosen(file, paths, variables)
+    return [_windowed(file, name, paths[name], scratch / f"{n}.tif") for n, name in enumerate(names)]
+
+
+def _variables(file: Path) -> dict[str, str]:
+    """What GDAL opens for each grid in a file, by name where the format has names."""
+    with opened(file, str(file)) as raster:
+        if raster.count:
+            return {raster.tags(1).get("NETCDF_VARNAME", "") if raster.driver == "netCDF" else "": str(file)}
+        paths = [path for key, path in raster.tags(ns="SUBDATASETS").items() if key.endswith("_NAME")]
+    located = {}
+    for path in paths:
+        with opened(file, path) as raster:
+            if not raster.transform.is_identity:
+                located[path.rpartition(":")[2].strip('/"')] = path
+    return located
+
+
+def _windowed(file: Path, variable: str, path: str, copy: Path) -> Dataset:
+    with opened(file, path) as raster:
+        if raster.transform.is_identity or raster.transform.is_degenerate:
+            raise InputError(file, "is not georeferenced", "Export it with its position, or add a world file.")
+        if "complex" in raster.dtypes[0]:
+            raise InputError(file, "holds complex numbers", "Export their amplitude or their phase.")
+        if _slow_by_window(raster):
+            require_copiable(file, raster.height, raster.width, raster.count)
+            rasterio.shutil.copy(raster, path := str(copy), **LAYOUT)
+        elif _ends_early(file, raster):
+            raise InputError(file, "is truncated", "Download it again.")
+        return Dataset(variable, path, NAMES.get(raster.driver, raster.driver))
+
+
+def _slow_by_window(raster: rasterio.DatasetReader) -> bool:
+    """Whether each tile would have to decode far more than it uses."""
+    wide_strips = raster.compression and raster.block_shapes[0][1] > WIDE_STRIP
+    return raster.driver in TEXT_DRIVERS or bool(wide_strips)
+
+
+def _ends_early(file: Path, raster: rasterio.DatasetReader) -> bool:
+    """GDAL reads the missing end of an ENVI or classic netCDF file as zeros, with no complaint."""
+    if raster.driver == "ENVI":
+        start = int(raster.tags(ns="ENVI").get("header_offset", 0))
+    elif raster.driver == "netCDF" and _signature(file) == b"CDF":
+        start = 0
+    else:
+        return False
+    return (
+        file.stat().st_size < start + raster.count * raster.height * raster.width * np.dtype(raster.dtypes[0]).itemsize
+    )
+
+
+def _signature(file: Path) -> bytes:
+    with file.open("rb") as stream:
+        return stream.read(3)

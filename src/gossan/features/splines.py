@@ -1,0 +1,195 @@
+"""Minimum-curvature gridding of flight lines and stations, made local.
+
+Readings are averaged over blocks, so that detail finer than the grid cannot alias. A thin-plate spline
+is fitted around each node of a lattice, and each cell blends the splines of its four nodes. The lattice
+belongs to the grid, so a cell depends only on the blocks within reach of it, whatever the window.
+"""
+
+import math
+from typing import NamedTuple
+
+import numpy as np
+
+from gossan.features.kernel import kernel
+from gossan.grid import Window
+
+STRIDE = 4  # blocks between nodes
+SECTORS, PER_SECTOR = 8, 6  # choosing by direction makes a spline reach across to the next lines
+SMOOTHING = 0.01  # keeps close readings that disagree, as where lines cross, from bending it wildly
+FLATNESS = 1e-4  # settles the slope across a lone line
+PROBES, PROBE_POINTS = 16, 2000
+
+
+class Scales(NamedTuple):
+    """In cells."""
+
+    block: int  # the side of the squares that readings are averaged over
+    radius: float  # how far from a block's readings a cell is given a value
+
+    @property
+    def search(self) -> float:
+        return 2 * (self.radius + STRIDE * self.block)
+
+    @property
+    def reach(self) -> int:
+        return math.ceil(self.search) + (STRIDE + 1) * self.block
+
+
+def block_sums(x: np.ndarray, y: np.ndarray, sums: np.ndarray, block: int = 1) -> np.ndarray:
+    """Add up rows of `sums` by the block that holds their position. Blocks come in reading order."""
+    blocks = (y // block).astype(np.int64) * (1 << 32) + (x // block).astype(np.int64)
+    owners = np.unique(blocks, return_inverse=True)[1]
+    return np.column_stack([np.bincount(owners, column) for column in sums.T])
+
+
+def block_means(points: np.ndarray, block: int = 1) -> np.ndarray:
+    """The mean of rows of (x, y, value) in each block."""
+    sums = block_sums(points[:, 0], points[:, 1], np.column_stack([points, np.ones(len(points))]), block)
+    return sums[:, :3] / sums[:, 3:]
+
+
+def natural_scales(positions: np.ndarray) -> Scales:
+    """Scales that suit the gaps between readings, which for flight lines are the gaps between the lines."""
+    patches = [positions]
+    if len(positions) > PROBES * PROBE_POINTS:
+        centres = positions[np.linspace(0, len(positions) - 1, PROBES + 2, dtype=int)[1:-1]]
+        distances = (np.abs(positions - centre).max(axis=1) for centre in centres)
+        patches = [positions[np.argpartition(distance, PROBE_POINTS)[:PROBE_POINTS]] for distance in distances]
+    gaps = np.concatenate([_gaps(patch) for patch in patches])
+    narrow, wide = np.quantile(gaps, [0.25, 0.9]) if len(gaps) else (0, 0)
+    return Scales(max(int(narrow / 6), 1), max(float(wide), 1.0))
+
+
+def _gaps(positions: np.ndarray) -> np.ndarray:
+    """The diameters of the largest empty circles whose centres lie among the points."""
+    from scipy.spatial import ConvexHull, KDTree, QhullError, Voronoi
+
+    if len(positions) < 3:
+        return np.empty(0)
+    positions = positions - positions[0]
+    try:
+        centres, sides = Voronoi(positions).vertices, ConvexHull(positions).equations
+    except QhullError:  # all in line
+        return np.empty(0)
+    among = (centres @ sides[:, :2].T + sides[:, 2] < 1e-6).all(axis=1)
+    return 2 * KDTree(positions).query(centres[among])[0]
+
+
+def minimum_curvature(points: np.ndarray, window: Window, scales: Scales) -> np.ndarray:
+    """Grid rows of (x, y, value), one for each block, in reading order. Values stay in the range of those nearby."""
+    stride = STRIDE * scales.block
+    rings = math.ceil(scales.search / stride)
+    top, left = window.top // stride - rings, window.left // stride - rings
+    height, width = (window.bottom - 1) // stride + rings + 1 - top, (window.right - 1) // stride + rings + 1 - left
+    rows, columns = (points[:, 1] // stride).astype(int) - top, (points[:, 0] // stride).astype(int) - left
+    near = (rows >= 0) & (rows < height) & (columns >= 0) & (columns < width)
+    if not near.any():
+        return np.full(window.shape, np.nan, np.float32)
+    buckets = (rows * width + columns)[near]
+    order = np.argsort(buckets, kind="stable")
+    starts = np.searchsorted(buckets[order], np.arange(height * width + 1))
+    values, nearest = np.zeros(window.shape), np.full(window.shape, np.inf)
+    lattice = top, left, height, width
+    _blend(points[near][order], starts, lattice, rings, stride, scales.search, window.top, window.left, values, nearest)
+    return np.where(nearest <= scales.radius**2, values, np.nan).astype(np.float32)
+
+
+@kernel
+def _blend(
+    points: np.ndarray,
+    starts: np.ndarray,
+    lattice: tuple[int, int, int, int],
+    rings: int,
+    stride: int,
+    search: float,
+    top: int,
+    left: int,
+    values: np.ndarray,
+    nearest: np.ndarray,
+) -> None:
+    """Add each node's share to `values`, and keep in `nearest` each cell's squared distance to a point."""
+    block = stride / STRIDE
+    for i in range(rings, lattice[2] - rings + 1):
+        for j in range(rings, lattice[3] - rings + 1):
+            y, x = (lattice[0] + i) * stride, (lattice[1] + j) * stride
+            near = points[_neighbours(points, starts, lattice[3], i, j, x, y, rings, stride, search)]
+            if not len(near):
+                continue
+            u, v, z = (near[:, 0] - x) / block, (near[:, 1] - y) / block, near[:, 2].copy()
+            weights, low, high = _fit(u, v, z), z.min(), z.max()
+            for row in range(max(y - stride, top), min(y + stride, top + values.shape[0])):
+                for column in range(max(x - stride, left), min(x + stride, left + values.shape[1])):
+                    across, down = column + 0.5 - x, row + 0.5 - y
+                    value, closest = _evaluate(u, v, weights, across / block, down / block)
+                    cell = row - top, column - left
+                    values[cell] += _share(across / stride) * _share(down / stride) * min(max(value, low), high)
+                    nearest[cell] = min(nearest[cell], closest * block * block)
+
+
+@kernel
+def _neighbours(
+    points: np.ndarray,
+    starts: np.ndarray,
+    width: int,
+    i: int,
+    j: int,
+    x: int,
+    y: int,
+    rings: int,
+    stride: int,
+    search: float,
+) -> np.ndarray:
+    """The nearest points in each sector around a node, from rings of buckets that spread out from it."""
+    found, distances = np.full((SECTORS, PER_SECTOR), -1), np.full((SECTORS, PER_SECTOR), search * search)
+    for ring in range(1, rings + 1):
+        for row in range(i - ring, i + ring):
+            for column in range(j - ring, j + ring, 1 if row in (i - ring, i + ring - 1) else 2 * ring - 1):
+                for n in range(starts[row * width + column], starts[row * width + column + 1]):
+                    across, down = points[n, 0] - x, points[n, 1] - y
+                    sector = 4 * (down < 0) + 2 * (across < 0) + (abs(across) < abs(down))
+                    distance, rank = across * across + down * down, PER_SECTOR
+                    while rank and distance < distances[sector, rank - 1]:
+                        rank -= 1
+                        if rank + 1 < PER_SECTOR:
+                            found[sector, rank + 1] = found[sector, rank]
+                            distances[sector, rank + 1] = distances[sector, rank]
+                        found[sector, rank], distances[sector, rank] = n, distance
+        if distances.max() <= (ring * stride) ** 2:
+            break
+    return found.ravel()[found.ravel() >= 0]
+
+
+@kernel
+def _fit(u: np.ndarray, v: np.ndarray, z: np.ndarray) -> np.ndarray:
+    """A weight for each point, then the three terms of a plane."""
+    n = len(z)
+    system, wanted = np.zeros((n + 3, n + 3)), np.zeros(n + 3)
+    for a in range(n):
+        for b in range(a):
+            system[a, b] = system[b, a] = _bend((u[a] - u[b]) ** 2 + (v[a] - v[b]) ** 2)
+        system[a, a], wanted[a] = SMOOTHING, z[a]
+        for term, value in enumerate((1.0, u[a], v[a])):
+            system[a, n + term] = system[n + term, a] = value
+    system[n + 1, n + 1] = system[n + 2, n + 2] = -FLATNESS
+    return np.linalg.solve(system, wanted)
+
+
+@kernel
+def _evaluate(u: np.ndarray, v: np.ndarray, weights: np.ndarray, x: float, y: float) -> tuple[float, float]:
+    value, closest = weights[-3] + weights[-2] * x + weights[-1] * y, np.inf
+    for n in range(len(u)):
+        squared = (u[n] - x) ** 2 + (v[n] - y) ** 2
+        value, closest = value + weights[n] * _bend(squared), min(closest, squared)
+    return value, closest
+
+
+@kernel
+def _bend(squared: float) -> float:
+    """The thin plate's response at a squared distance."""
+    return 0.5 * squared * np.log(squared + 1e-300)
+
+
+@kernel
+def _share(offset: float) -> float:
+    rest = 1 - abs(offset)
+    return rest * rest * (3 - 2 * rest)

@@ -1,0 +1,155 @@
+"""Flight lines and stations. Each chosen column is a layer, gridded by minimum curvature."""
+
+import math
+import re
+from bisect import bisect_left
+from collections import Counter
+from dataclasses import dataclass, field
+from functools import partial
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+import polars as pl
+
+from gossan.config.sources import Survey
+from gossan.datasets.rasters import gaps
+from gossan.datasets.tables import ROW, Table, open_table
+from gossan.datasets.tables.table import is_nothing, simplified
+from gossan.errors import InputError, listing
+from gossan.features.splines import Scales, block_means, block_sums, minimum_curvature, natural_scales
+from gossan.grid import Grid, Window
+from gossan.stages.build import Build
+from gossan.stages.ingest.layers import Gridder, Layer, layer_name
+from gossan.stages.ingest.reading import Reading
+from gossan.stages.ingest.rows import located
+from gossan.store.files import json_text, read_json
+from gossan.validations.gates import Rule
+from gossan.validations.rows import Audit
+
+IS_NUMBER = Rule("reading", "readings are numbers", "not a number")
+WIDEST_RADIUS = 1000  # cells
+# Columns that say where, when and how a reading was taken.
+BOOKKEEPING = re.compile(
+    r"^(x|y|z|id|fid|flt|lon|long|lat)(?![a-z])|line|flight|fiducial|station|survey|project|job|date|time|bearing"
+    r"|heading|zone|east|north|longitude|latitude|height|elev|alt(?![a-z])|altitude",
+    re.IGNORECASE,
+)
+
+
+@dataclass
+class Channel:
+    """One column's readings, from every file, added up by cell as they arrive."""
+
+    name: str
+    unit: str | None
+    sums: list[np.ndarray] = field(default_factory=lambda: [np.empty((0, 4))])  # of x, y, value and 1
+    counts: Counter[str] = field(default_factory=lambda: Counter(readings=0, missing=0))
+    found_codes: set[float] = field(default_factory=set)
+
+    def add(self, x: np.ndarray, y: np.ndarray, values: np.ndarray, nodata: list[float] | None) -> None:
+        values = np.where(np.abs(values) < gaps.IMPOSSIBLE, values, np.nan)
+        rounded = values.astype(np.float32)
+        codes = gaps.undeclared_codes(rounded) if nodata != [] else []
+        self.found_codes |= {code for code in codes if (rounded == np.float32(code)).any()}
+        has = ~np.isnan(values) & ~np.isin(values, nodata or []) & ~np.isin(rounded, np.array(codes, np.float32))
+        self.counts.update(readings=int(has.sum()), missing=int((~has).sum()))
+        self.sums.append(block_sums(x[has], y[has], np.column_stack([x, y, values, np.ones(len(x))])[has]))
+
+    def means(self) -> np.ndarray:
+        """Rows of (x, y, value), one for each cell that has readings."""
+        sums = np.concatenate(self.sums)
+        sums = block_sums(sums[:, 0] / sums[:, 3], sums[:, 1] / sums[:, 3], sums)
+        return sums[:, :3] / sums[:, 3:]
+
+    def facts(self) -> dict[str, Any]:
+        return {"column": self.name, "unit": self.unit, **self.counts, "found_codes": sorted(self.found_codes)}
+
+
+def read(build: Build, name: str, settings: Survey, folder: Path) -> Reading:
+    if (settings.radius or 0) > WIDEST_RADIUS * build.grid.cell:
+        raise InputError(settings.path, f"its 'radius' is past the limit of {WIDEST_RADIUS} cells", "Reduce it.")
+    files = build.inputs.files(settings)
+    audit, channels = Audit(name, folder, files), dict[str, Channel]()
+    for file in files:
+        table = open_table(file, settings)
+        columns = {table.column(column): column for column in settings.column} or _only_measurement(table)
+        for batch in located(build, table, columns, audit, _margin(settings, build.grid)):
+            readings = _readings(table, batch, list(columns), audit)
+            for key, column in columns.items():
+                channel = channels.setdefault(simplified(column), Channel(column, (table.notes or {}).get(key) or None))
+                channel.add(batch["x"].to_numpy(), batch["y"].to_numpy(), readings[key], settings.nodata)
+    for n, channel in enumerate(channels.values()):
+        np.save(folder / f"{n}.npy", channel.means())
+    facts = {"rows": audit.counts, "columns": [channel.facts() for channel in channels.values()]}
+    (folder / "columns.json").write_text(json_text(facts["columns"]), encoding="utf-8")
+    return Reading(gate=audit.gate(settings.gate), facts=facts)
+
+
+def gridders(build: Build, name: str, settings: Survey, folder: Path, fit: dict[str, Any]) -> list[Gridder]:
+    made, cell = [], build.grid.cell
+    for n, channel in enumerate(read_json(folder / "columns.json")):
+        column, unit, points = channel["column"], channel["unit"], np.load(folder / f"{n}.npy")
+        metres = fit[column] = fit.get(column) or _fitted_scales(points, settings, cell)
+        scales, title = Scales(round(metres["block"] / cell), metres["radius"] / cell), f"{column} in {name}"
+        layer = Layer(layer_name(name, column), name, settings.path, title, "field", unit, settings.quantity)
+        made.append(_gridder(layer, block_means(points, scales.block), scales))
+    return made
+
+
+def _fitted_scales(points: np.ndarray, settings: Survey, cell: float) -> dict[str, float]:
+    """In metres. A block is no wider than the radius, so that the cells under its readings get a value."""
+    block, natural = natural_scales(points[:, :2])
+    radius = settings.radius or round(min(natural, WIDEST_RADIUS) * cell, 3)
+    return {"block": max(min(block, radius // cell), 1) * cell, "radius": radius}
+
+
+def _gridder(layer: Layer, points: np.ndarray, scales: Scales) -> Gridder:
+    return Gridder([layer], lambda window: [_near(points, scales, window), scales], partial(_gridded, points, scales))
+
+
+def _gridded(points: np.ndarray, scales: Scales, window: Window) -> list[np.ndarray]:
+    return [minimum_curvature(_near(points, scales, window), window, scales)]
+
+
+def _near(points: np.ndarray, scales: Scales, window: Window) -> np.ndarray:
+    """Points are in reading order of their blocks, so a search finds the rows of blocks within reach."""
+    around = window.padded(scales.reach)
+    edges = around.top // scales.block, around.bottom // scales.block + 1
+    start, stop = (bisect_left(points, edge, key=lambda point: point[1] // scales.block) for edge in edges)
+    band = points[start:stop]
+    return band[around.holds(band[:, 0], band[:, 1])]
+
+
+def _margin(settings: Survey, grid: Grid) -> int:
+    return math.ceil(3 * settings.radius / grid.cell) + 16 if settings.radius else max(grid.whole.shape) // 2
+
+
+def _only_measurement(table: Table) -> dict[str, str]:
+    """The one column that could hold the measurements. Among several, none is guessed."""
+    placing = {table.find(name) for name in (table.settings.x, table.settings.y, *table.settings.where) if name}
+    numeric = {
+        key: header
+        for key, header in table.headers.items()
+        if key not in placing and table.head[key].str.contains(r"^\s*[-+\u2212]?[.,]?\d").any()
+    }
+    measured = {key: header for key, header in numeric.items() if not BOOKKEEPING.search(header)}
+    if len(measured) != 1:
+        columns = listing((measured or table.headers).values(), 20)
+        raise InputError(table.file, "does not show which column to grid", f"Add 'column', with any of: {columns}.")
+    return measured
+
+
+def _readings(table: Table, batch: pl.DataFrame, keys: list[str], audit: Audit) -> dict[str, np.ndarray]:
+    """Each column as numbers. A blank is a gap; other text is quarantined, and the row's other cells are kept."""
+    readings, spoilt = {}, set[int]()
+    for key in keys:
+        values = table.numbers(batch[key])
+        odd = batch.filter(values.is_null() & batch[key].is_not_null())
+        blanks = [text for text in odd[key].unique() if is_nothing(text) or text.strip() == "*"]  # Geosoft's dummy
+        bad = odd.filter(~pl.col(key).is_in(blanks))
+        audit.quarantine(table.file, IS_NUMBER, bad.select(ROW, column=pl.lit(table.headers[key]), value=key))
+        readings[key] = values.to_numpy()
+        spoilt.update(bad[ROW])
+    audit.counts["quarantined"] += len(spoilt)
+    return readings

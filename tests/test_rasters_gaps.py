@@ -1,0 +1,98 @@
+import numpy as np
+import pytest
+import rasterio
+from scipy import ndimage
+from support import HEIGHT, SHARED, WIDTH, field, needs_real_data
+
+from gossan.datasets.rasters import open_bands
+
+ROWS, COLUMNS = np.indices((HEIGHT, WIDTH))
+OUTSIDE = np.abs(ROWS - 35) + np.abs(COLUMNS - 40) > 42
+NOISE = np.random.default_rng(0).standard_normal((HEIGHT, WIDTH)).astype("f4")
+FIELDS = {
+    "anomaly": 300 * field(1),
+    "rough anomaly": NOISE**3,
+    "whole nanoteslas": np.rint(300 * field(1)),
+    "elevation": 400 + 50 * field(2),
+    "potassium": np.exp(field(3, sigma=1)),
+    "gravity": -40 + 5 * field(4),
+}
+REAL_ZEROS = {
+    "thickness": np.maximum(30 * field(1), 0),
+    "depth": np.minimum(30 * field(1), 0),
+    "density": ndimage.gaussian_filter((NOISE > 3).astype("f4"), 2),
+    "distance": ndimage.distance_transform_edt(field(2) < 0.5).astype("f4"),
+    "detections": np.where(NOISE > 1, 10 + field(3), 0),
+    "presence": (~OUTSIDE).astype("u1"),
+    "counts": np.random.default_rng(0).poisson(np.exp(field(4))).astype("i2"),
+    "whole nanoteslas": np.rint(30 * field(1, sigma=9)).astype("i2"),
+    "nothing": np.zeros((HEIGHT, WIDTH), "f4"),
+}
+
+
+def read(survey, values, declared=None, **options):
+    (band,) = open_bands(survey.folder / survey.raster("a.tif", values, nodata=declared), survey.folder, **options)
+    return band.read(band.whole)
+
+
+@pytest.mark.parametrize("code", [0, -99, -999, -9999, -99999, -32768, 99999, -1e32, 1e20, 1.70141e38, 3.4e38, np.inf])
+@pytest.mark.parametrize("name", FIELDS)
+def test_undeclared_fill_is_never_data(survey, name, code):
+    values = read(survey, np.where(OUTSIDE, np.float32(code), FIELDS[name]))
+    distinct = FIELDS[name] != code
+    np.testing.assert_array_equal(values[distinct], np.where(OUTSIDE, np.nan, FIELDS[name])[distinct])
+
+
+@pytest.mark.parametrize("code", [-99, -9999, -1e32])
+@pytest.mark.parametrize("name", ["anomaly", "elevation", "potassium"])
+def test_a_few_scattered_codes_are_found(survey, name, code):
+    holes = NOISE > 3
+    np.testing.assert_array_equal(np.isnan(read(survey, np.where(holes, np.float32(code), FIELDS[name]))), holes)
+
+
+@pytest.mark.parametrize("name", REAL_ZEROS)
+def test_real_zeros_stay(survey, name):
+    np.testing.assert_array_equal(read(survey, REAL_ZEROS[name]), REAL_ZEROS[name])
+
+
+@pytest.mark.parametrize("spread", [60, 300, 1000, 6000])
+@pytest.mark.parametrize("step", [1, 0.1])
+def test_measurements_that_equal_a_code_stay(survey, spread, step):
+    values = (np.rint(spread * field(1, shape=(300, 300)) / step) * step).astype("f4")
+    values[5, 5] = -99
+    assert not np.isnan(read(survey, values)[values > -999]).any()
+
+
+def test_nan_beside_a_declared_code_and_an_override(survey):
+    values = FIELDS["elevation"].copy()
+    values[0, :3] = np.nan, -5, 77
+    assert np.isnan(read(survey, values, declared=-5, nodata=[77])).sum() == 3
+
+
+def test_an_empty_list_trusts_the_file(survey):
+    values = np.where(OUTSIDE, 0, FIELDS["elevation"])
+    np.testing.assert_array_equal(read(survey, values, nodata=[]), values)
+
+
+def test_class_zero_is_a_class(survey):
+    values = np.where(OUTSIDE, 0, ROWS * 9 + 500).astype("i2")
+    np.testing.assert_array_equal(read(survey, values, classes=True), values)
+
+
+def test_fill_is_found_in_a_raster_too_large_to_scan_whole(survey):
+    rows, columns = np.indices((2500, 700))
+    outside = rows + 2 * columns < 900
+    values = np.where(outside, 0, 100 + np.sin(rows / 90) + columns / 99).astype("f4")
+    values[2000, 300] = 0
+    np.testing.assert_array_equal(np.isnan(read(survey, values)), outside)
+
+
+@needs_real_data
+@pytest.mark.parametrize("folder", ["Magnetics", "Gravity", "Radiometrics", "DEM"])
+def test_curnamona_needs_no_nodata(tmp_path, folder):
+    files = sorted((SHARED / "data/curnamona" / folder).glob("*.tif"))
+    assert files
+    for file in files:
+        (band,) = open_bands(file, tmp_path)
+        with rasterio.open(file) as raster:
+            np.testing.assert_array_equal(np.isnan(band.read(band.whole)), raster.read(1) == 0, file.name)

@@ -1,0 +1,85 @@
+import numpy as np
+import pytest
+from rasterio import Affine
+from support import HEIGHT, TRANSFORM, WIDTH, Survey, field
+
+from gossan.features.mosaics import Step, shifts
+from gossan.stages.ingest import rasters
+
+TRUTH = 100 + 10 * field(0, sigma=6)
+
+
+def piece(survey, name, rows, columns, level=0, values=TRUTH, finer=1):
+    pixels = values[slice(*rows), slice(*columns)].repeat(finer, 0).repeat(finer, 1) + np.float32(level)
+    survey.raster(f"{name}.tif", pixels, TRANSFORM * Affine.translation(columns[0], rows[0]) * Affine.scale(1 / finer))
+
+
+def mosaic(survey, **settings):
+    return survey.cube(mag={"kind": "raster", "path": "*.tif", "mosaic": True, **settings}).mag.values
+
+
+def fitted(survey):
+    return {name: own["shift"] for name, own in survey.run().manifest["sources"]["mag"]["fit"]["shifts"]["mag"].items()}
+
+
+def test_shifts_are_removed_along_a_chain_and_across_a_border(survey):
+    piece(survey, "a", (0, 70), (0, 40))
+    piece(survey, "b", (0, 70), (30, 60), 250)
+    piece(survey, "c", (0, 70), (50, 75), -80)
+    piece(survey, "d", (0, 70), (75, 90), 33)
+    survey.raster("elsewhere.tif", TRUTH, TRANSFORM * Affine.translation(900, 0))
+    values = mosaic(survey)
+    np.testing.assert_allclose(values[:, :75], TRUTH[:, :75], atol=1e-3)
+    np.testing.assert_allclose(values[:, 75:], TRUTH[:, 75:], atol=1)
+    assert fitted(survey) == pytest.approx({"a.tif": 0, "b.tif": -250, "c.tif": 80, "d.tif": -33}, abs=1)
+
+
+def test_finer_lies_over_coarser_and_keeps_its_anomaly(survey):
+    detailed = TRUTH.copy()
+    detailed[30:36, 40:46] += 500
+    detailed[25, 50] = np.nan
+    piece(survey, "a", (10, 60), (20, 70), 40, detailed, finer=2)
+    piece(survey, "z", (0, 70), (0, 90))
+    np.testing.assert_allclose(mosaic(survey), np.where(np.isnan(detailed), TRUTH, detailed), atol=1e-3)
+
+
+def test_seams_are_feathered_whatever_the_tile_size(tmp_path):
+    results = []
+    for tile in (32, 512):
+        survey = Survey(tmp_path / str(tile))
+        survey.grid["tile"] = tile
+        piece(survey, "a", (0, 70), (0, 60), 0, 0 * TRUTH)
+        piece(survey, "b", (0, 70), (28, 90), 90, 0 * TRUTH, finer=2)
+        results.append(mosaic(survey, level=False))
+    np.testing.assert_array_equal(*results)
+    assert (results[0][35, 27], results[0][35, 37]) == (0, 90)
+    assert 0 < np.diff(results[0][35]).max() < 16
+
+
+def test_a_new_survey_is_fitted_to_the_old_and_touches_only_its_tiles(survey, monkeypatch):
+    survey.grid["tile"] = 32
+    piece(survey, "a", (0, 70), (0, 60))
+    piece(survey, "b", (0, 70), (40, 90), 20, TRUTH + field(5))
+    before, old = mosaic(survey), fitted(survey)
+    scanned, scan = [], rasters.open_bands
+    monkeypatch.setattr(rasters, "open_bands", lambda file, *rest: scanned.append(file.name) or scan(file, *rest))
+    piece(survey, "c", (4, 26), (36, 58), -700, finer=2)
+    after = mosaic(survey)
+    assert scanned == ["c.tif"]
+    assert fitted(survey) == {**old, "c.tif": pytest.approx(700, abs=0.5)}
+    assert survey.run().manifest["tiles"]["cube"] == {"computed": 1, "reused": 8}
+    np.testing.assert_array_equal(after[26:], before[26:])
+
+
+def test_classes_are_neither_shifted_nor_blended(survey):
+    piece(survey, "a", (0, 70), (0, 60), 3, 0 * TRUTH)
+    piece(survey, "b", (0, 70), (40, 90), 8, 0 * TRUTH)
+    expected = np.broadcast_to(np.where(np.arange(WIDTH) < 40, 3, 8), (HEIGHT, WIDTH))
+    np.testing.assert_array_equal(mosaic(survey, categorical=True), expected)
+
+
+def test_a_loop_shares_its_misfit_and_islands_keep_their_level():
+    steps = [Step(0, 1, -10, 100), Step(1, 2, -10, 100), Step(0, 2, -23, 100)]
+    assert shifts(steps, [9, 1, 1, 1], {}) == pytest.approx([0, -11, -22, 0])
+    assert shifts(steps, [9, 1, 1, 1], {2: 5.0}) == pytest.approx([27, 16, 5, 0])
+    assert shifts([], [1], {}) == [0]
