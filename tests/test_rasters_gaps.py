@@ -63,6 +63,14 @@ def test_measurements_that_equal_a_code_stay(survey, spread, step):
     assert not np.isnan(read(survey, values)[values > -999]).any()
 
 
+def test_real_zeros_that_reach_the_fill_stay(survey):
+    values = np.where(OUTSIDE, 0, FIELDS["elevation"])
+    values[30:34, 50:] = values[40, 40] = 0
+    found = read(survey, values)
+    assert np.isnan(found[OUTSIDE]).all()
+    assert (found[30:34, 50:76] == 0).all()
+
+
 def test_nan_beside_a_declared_code_and_an_override(survey):
     values = FIELDS["elevation"].copy()
     values[0, :3] = np.nan, -5, 77

@@ -11,7 +11,7 @@ TRUTH = 100 + 10 * field(0, sigma=6)
 
 def piece(survey, name, rows, columns, level=0, values=TRUTH, finer=1):
     pixels = values[slice(*rows), slice(*columns)].repeat(finer, 0).repeat(finer, 1) + np.float32(level)
-    survey.raster(f"{name}.tif", pixels, TRANSFORM * Affine.translation(columns[0], rows[0]) * Affine.scale(1 / finer))
+    survey.raster(f"{name}.tif", pixels, TRANSFORM @ Affine.translation(columns[0], rows[0]) @ Affine.scale(1 / finer))
 
 
 def mosaic(survey, **settings):
@@ -27,7 +27,7 @@ def test_shifts_are_removed_along_a_chain_and_across_a_border(survey):
     piece(survey, "b", (0, 70), (30, 60), 250)
     piece(survey, "c", (0, 70), (50, 75), -80)
     piece(survey, "d", (0, 70), (75, 90), 33)
-    survey.raster("elsewhere.tif", TRUTH, TRANSFORM * Affine.translation(900, 0))
+    survey.raster("elsewhere.tif", TRUTH, TRANSFORM @ Affine.translation(900, 0))
     values = mosaic(survey)
     np.testing.assert_allclose(values[:, :75], TRUTH[:, :75], atol=1e-3)
     np.testing.assert_allclose(values[:, 75:], TRUTH[:, 75:], atol=1)

@@ -18,7 +18,7 @@ PACIFIC = Grid("EPSG:32760", 5000, 600_000, 8_300_000, HEIGHT, WIDTH, 32)
 POLE = Grid("EPSG:3031", 20_000, -905_000, 705_000, HEIGHT, WIDTH, 32)
 GREENWICH = Grid("EPSG:32631", 5000, 100_000, 5_800_000, HEIGHT, WIDTH, 32)
 MERCATOR = 20037508.342789244
-TURNED = TRANSFORM * Affine.translation(20, -25) * Affine.rotation(30)
+TURNED = TRANSFORM @ Affine.translation(20, -25) @ Affine.rotation(30)
 DEGREES = Affine(0.002, 0, 139.97, 0, -0.002, -29.83)
 
 
@@ -28,7 +28,7 @@ def band_of(survey, values, transform=TRANSFORM, crs=CRS, name="a.tif"):
 
 def pixel_centres(transform, shape):
     rows, columns = np.indices(shape) + 0.5
-    return transform * (columns, rows)
+    return transform @ (columns, rows)
 
 
 def by_gdal(band, resampling):
@@ -41,7 +41,7 @@ def by_gdal(band, resampling):
 
 @pytest.mark.parametrize("nudge", [0, 0.004])
 def test_a_raster_on_the_grid_passes_unchanged(survey, nudge):
-    band = band_of(survey, field(0), TRANSFORM * Affine.translation(nudge, -nudge))
+    band = band_of(survey, field(0), TRANSFORM @ Affine.translation(nudge, -nudge))
     np.testing.assert_array_equal(warp(band, GRID, GRID.whole), field(0))
 
 
@@ -54,7 +54,7 @@ def test_coarsening_averages_what_is_valid(survey):
     values = field(0, sigma=0.5, shape=(HEIGHT * 5, WIDTH * 5))
     values[::5, ::5] = np.nan
     expected = np.nanmean(values.reshape(HEIGHT, 5, WIDTH, 5), axis=(1, 3))
-    band = band_of(survey, values, TRANSFORM * Affine.scale(0.2))
+    band = band_of(survey, values, TRANSFORM @ Affine.scale(0.2))
     np.testing.assert_allclose(warp(band, GRID, GRID.whole), expected, atol=1e-5)
 
 
@@ -62,23 +62,23 @@ def test_coarsening_classes_takes_the_mode(survey):
     units = np.random.default_rng(0).integers(0, 9, (HEIGHT, WIDTH), "u1") * 10
     values = units.repeat(3, 0).repeat(3, 1)
     values[1::3] = 7  # every cell's centre
-    band = band_of(survey, values, TRANSFORM * Affine.scale(1 / 3))
+    band = band_of(survey, values, TRANSFORM @ Affine.scale(1 / 3))
     np.testing.assert_array_equal(warp(band, GRID, GRID.whole, classes=True), units)
 
 
 def test_the_mode_is_found_among_many_classes(survey):
     values = np.arange(900, dtype="i2").reshape(30, 30)
     values[-1] = 5000
-    band = band_of(survey, values, TRANSFORM * Affine.scale(1 / 30))
+    band = band_of(survey, values, TRANSFORM @ Affine.scale(1 / 30))
     assert warp(band, GRID, Window(0, 0, 1, 1), classes=True) == 5000
 
 
 def test_averaging_matches_gdal(survey):
-    band = band_of(survey, field(0, 1, (300, 300)), TRANSFORM * Affine.translation(-1.3, -2.1) * Affine.scale(0.37))
+    band = band_of(survey, field(0, 1, (300, 300)), TRANSFORM @ Affine.translation(-1.3, -2.1) @ Affine.scale(0.37))
     np.testing.assert_allclose(warp(band, GRID, GRID.whole), by_gdal(band, Resampling.average), atol=1e-4)
 
 
-@pytest.mark.parametrize(("transform", "crs"), [(DEGREES, "EPSG:4283"), (TURNED * Affine.scale(2.5), CRS)])
+@pytest.mark.parametrize(("transform", "crs"), [(DEGREES, "EPSG:4283"), (TURNED @ Affine.scale(2.5), CRS)])
 def test_refining_matches_gdal(survey, transform, crs):
     band = band_of(survey, field(0, shape=(30, 40)), transform, crs)
     ours, theirs = warp(band, GRID, GRID.whole), by_gdal(band, Resampling.bilinear)
@@ -91,7 +91,7 @@ def test_refining_matches_gdal(survey, transform, crs):
 
 @pytest.mark.parametrize("scale", [0.3, 1, 3])
 def test_a_rotated_plane_stays_a_plane(survey, scale):
-    transform = TRANSFORM * Affine.translation(30, -70) * Affine.rotation(30) * Affine.scale(scale)
+    transform = TRANSFORM @ Affine.translation(30, -70) @ Affine.rotation(30) @ Affine.scale(scale)
     x, y = pixel_centres(transform, (int(200 / scale),) * 2)
     band = band_of(survey, ((x - WEST) + 2 * (y - NORTH)).astype("f4"), transform)
     x, y = pixel_centres(TRANSFORM, (HEIGHT, WIDTH))
@@ -118,7 +118,7 @@ def test_world_rasters_have_no_seam(survey, grid, crs, west, turn):
 
 def test_a_far_finer_source_is_read_once_and_in_pieces(survey, monkeypatch):
     values = field(0, 0, (800, 800))
-    band, grid = band_of(survey, values, TRANSFORM * Affine.scale(1 / 40)), replace(GRID, height=20, width=20)
+    band, grid = band_of(survey, values, TRANSFORM @ Affine.scale(1 / 40)), replace(GRID, height=20, width=20)
     sizes, read = [], Band.read
     monkeypatch.setattr(warping, "MOST_PIXELS", 100_000)
     monkeypatch.setattr(Band, "read", lambda *given: sizes.append(np.prod(given[1].shape)) or read(*given))
@@ -131,7 +131,7 @@ def test_a_far_finer_source_is_read_once_and_in_pieces(survey, monkeypatch):
 @pytest.mark.parametrize("classes", [False, True])
 @pytest.mark.parametrize(
     ("transform", "crs"),
-    [(DEGREES * Affine.scale(0.3), "EPSG:4283"), (TURNED * Affine.scale(0.4), CRS), (TURNED * Affine.scale(3), CRS)],
+    [(DEGREES @ Affine.scale(0.3), "EPSG:4283"), (TURNED @ Affine.scale(0.4), CRS), (TURNED @ Affine.scale(3), CRS)],
 )
 def test_tile_size_changes_nothing(survey, transform, crs, classes):
     values = np.where(field(1, shape=(150, 150)) > 1, np.nan, np.rint(3 * field(0, shape=(150, 150))))
@@ -144,7 +144,7 @@ def test_tile_size_changes_nothing(survey, transform, crs, classes):
 
 
 def test_a_raster_elsewhere_leaves_gaps(survey):
-    band = band_of(survey, field(0), TRANSFORM * Affine.translation(500.5, 0))
+    band = band_of(survey, field(0), TRANSFORM @ Affine.translation(500.5, 0))
     assert not touches(band, GRID, GRID.whole)
     assert not all(footprint(band, GRID).shape)
     assert np.isnan(warp(band, GRID, GRID.whole)).all()

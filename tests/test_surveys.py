@@ -8,6 +8,7 @@ from gossan.config.files import Rows
 from gossan.datasets.tables import OVERFLOW, ROW, open_table
 from gossan.errors import InputError
 from gossan.features.splines import Scales, block_means, minimum_curvature, natural_scales
+from gossan.features.tie_lines import on_tie_lines
 from gossan.grid import Window
 
 SAMPLES = SHARED / "data/geophys-formats"
@@ -124,6 +125,25 @@ def test_a_changed_reading_stays_local(survey):
     assert survey.run().manifest["tiles"]["cube"] == {"computed": 1, "reused": 8}
 
 
+def test_mislevelled_tie_lines_leave_no_trace_unless_asked_for(survey):
+    x, y = np.repeat([20.3, 60.3], 200), np.tile(np.linspace(0, 70, 200), 2)
+    ties = {"Line": 900 + x, "Easting": WEST + x * CELL, "Northing": NORTH - y * CELL, "tmi": truth(x, y) + 40}
+    source = {"kind": "survey", "path": survey.table("a.csv", **pd.concat([flown(), pd.DataFrame(ties)])), "crs": CRS}
+    cube = survey.cube(mag=source, tied={**source, "tie_lines": True})
+    np.testing.assert_allclose(cube.mag_tmi, expected(), atol=2)
+    assert np.abs(cube.tied_tmi - expected()).max() > 30
+    assert survey.run().manifest["sources"]["mag"]["columns"][0]["on_tie_lines"] == 400
+
+
+@pytest.mark.parametrize(("west", "spacing"), [(30, 2), (30, 4), (215, 8)])
+def test_an_infill_or_a_block_flown_across_the_traverses_is_not_a_tie(west, spacing):
+    traverses = [(x, y, y) for y in range(0, 100, 4) for x in range(200)]
+    block = [(x, y, 1000 + x) for x in range(west, west + 40, spacing) for y in range(20, 60)]
+    points = np.array(traverses + block, float)
+    middle = (np.abs(points[:, 0] - west - 20) < 12) & (np.abs(points[:, 1] - 40) < 12)
+    assert not on_tie_lines(points[:, :2], points[:, 2])[middle].any()
+
+
 def test_a_column_is_never_guessed_and_an_empty_one_fails_the_gate(survey):
     source = {"kind": "survey", "path": survey.table("lines.csv", **flown(diurnal=3, empty="")), "crs": CRS}
     assert "any of: tmi, diurnal" in survey.refusal(mag=source)
@@ -132,7 +152,7 @@ def test_a_column_is_never_guessed_and_an_empty_one_fails_the_gate(survey):
 
 def cells(file):
     table = open_table(file, Rows(path=file.name))
-    return table, pl.concat(table.batches(table.headers)).rename(table.headers)
+    return table, pl.concat(table.batches(table.headers))[ROW, OVERFLOW, *table.headers].rename(table.headers)
 
 
 @pytest.mark.parametrize("ending", ["\n", "\r\n"])

@@ -27,6 +27,8 @@ class Raster(File):
 class Survey(Rows):
     kind: Literal["survey"]
     column: Names = []
+    line: str | None = None
+    tie_lines: bool = False
     nodata: GapCodes | None = None
     quantity: str | None = None
     radius: Metres | None = None

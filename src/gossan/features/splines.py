@@ -6,7 +6,7 @@ belongs to the grid, so a cell depends only on the blocks within reach of it, wh
 """
 
 import math
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import numpy as np
 
@@ -35,10 +35,12 @@ class Scales(NamedTuple):
         return math.ceil(self.search) + (STRIDE + 1) * self.block
 
 
-def block_sums(x: np.ndarray, y: np.ndarray, sums: np.ndarray, block: int = 1) -> np.ndarray:
-    """Add up rows of `sums` by the block that holds their position. Blocks come in reading order."""
+def block_sums(x: np.ndarray, y: np.ndarray, sums: np.ndarray, block: int = 1, groups: Any = 0) -> np.ndarray:
+    """Add up rows of `sums` by the block that holds their position, in reading order, keeping `groups` apart."""
     blocks = (y // block).astype(np.int64) * (1 << 32) + (x // block).astype(np.int64)
     owners = np.unique(blocks, return_inverse=True)[1]
+    if np.any(groups):
+        owners = np.unique(owners * (1 << 32) + groups, return_inverse=True)[1]
     return np.column_stack([np.bincount(owners, column) for column in sums.T])
 
 

@@ -8,6 +8,7 @@ USUAL_CODES = (
     -99999.9, -999999, -9999999, -99999999, -999999999, -2147483648, -1e10, -1e12, -1e20, -1e30,
     9999, 32767, 65535, 99999, 999999, 9999999, 2147483647, 4294967295, 1e10, 1e20, 1e30,
 )  # fmt: skip
+INLET = 4  # pixels from its middle to its shore
 SPIKE = 20  # times as common as the values nearest to it
 
 
@@ -57,7 +58,18 @@ def zero_fill(values: np.ndarray) -> np.ndarray | None:
         return fill  # a field of both signs crosses zero, and never rests on it
     inland = ndimage.binary_dilation(fill, iterations=3) & ~ndimage.binary_dilation(fill, iterations=2) & survey
     abrupt = inland.any() and np.median(np.abs(values[shore])) > 0.6 * np.median(np.abs(values[inland]))
-    return fill if abrupt else None
+    if not abrupt:
+        return None
+    return fill & ~_outline(survey) if ((values == 0) & ~outside).any() else fill
+
+
+def _outline(survey: np.ndarray) -> np.ndarray:
+    """The survey with its inlets closed. Where zero is also a measurement, they are likelier that than fill."""
+    from scipy import ndimage
+
+    side = 2 * INLET + 1
+    closed = ndimage.minimum_filter(ndimage.maximum_filter(np.pad(survey, INLET), side), side)
+    return ndimage.binary_fill_holes(closed[INLET:-INLET, INLET:-INLET])
 
 
 def _usual_count(values: np.ndarray, counts: np.ndarray) -> float:

@@ -18,6 +18,7 @@ from gossan.datasets.tables import ROW, Table, open_table
 from gossan.datasets.tables.table import is_nothing, simplified
 from gossan.errors import InputError, listing
 from gossan.features.splines import Scales, block_means, block_sums, minimum_curvature, natural_scales
+from gossan.features.tie_lines import on_tie_lines
 from gossan.grid import Grid, Window
 from gossan.stages.build import Build
 from gossan.stages.ingest.layers import Gridder, Layer, layer_name
@@ -35,35 +36,53 @@ BOOKKEEPING = re.compile(
     r"|heading|zone|east|north|longitude|latitude|height|elev|alt(?![a-z])|altitude",
     re.IGNORECASE,
 )
+LINE_NAMES = ("line", "flight line", "line number", "line no", "line id", "fltline")
+X, Y, VALUE, LINE, COUNT = range(5)  # the columns of a channel's sums
 
 
 @dataclass
 class Channel:
-    """One column's readings, from every file, added up by cell as they arrive."""
+    """One column's readings, added up by cell as they arrive."""
 
     name: str
     unit: str | None
-    sums: list[np.ndarray] = field(default_factory=lambda: [np.empty((0, 4))])  # of x, y, value and 1
-    counts: Counter[str] = field(default_factory=lambda: Counter(readings=0, missing=0))
+    sums: list[np.ndarray] = field(default_factory=lambda: [np.empty((0, 5))])  # of the files that are finished
+    by_line: list[np.ndarray] = field(default_factory=list)  # of the file being read
+    counts: Counter[str] = field(default_factory=lambda: Counter(readings=0, missing=0, on_tie_lines=0))
     found_codes: set[float] = field(default_factory=set)
 
-    def add(self, x: np.ndarray, y: np.ndarray, values: np.ndarray, nodata: list[float] | None) -> None:
-        values = np.where(np.abs(values) < gaps.IMPOSSIBLE, values, np.nan)
-        rounded = values.astype(np.float32)
-        codes = gaps.undeclared_codes(rounded) if nodata != [] else []
-        self.found_codes |= {code for code in codes if (rounded == np.float32(code)).any()}
-        has = ~np.isnan(values) & ~np.isin(values, nodata or []) & ~np.isin(rounded, np.array(codes, np.float32))
+    def add(self, batch: pl.DataFrame, values: np.ndarray, lines: np.ndarray, nodata: list[float] | None) -> None:
+        has = self._present(values, nodata)
         self.counts.update(readings=int(has.sum()), missing=int((~has).sum()))
-        self.sums.append(block_sums(x[has], y[has], np.column_stack([x, y, values, np.ones(len(x))])[has]))
+        rows = np.column_stack([batch["x"], batch["y"], values, lines, np.ones(len(batch))])[has]
+        self.by_line.append(_by_cell(rows, lines[has]))
+
+    def end_file(self) -> None:
+        """Each file has a heading of its own."""
+        if self.by_line:
+            sums, self.by_line = np.concatenate(self.by_line), []
+            means = sums / sums[:, [COUNT]]
+            ties = on_tie_lines(means[:, [X, Y]], means[:, LINE])
+            self.counts["on_tie_lines"] += int(sums[ties, COUNT].sum())
+            self.sums.append(sums[~ties])
 
     def means(self) -> np.ndarray:
         """Rows of (x, y, value), one for each cell that has readings."""
-        sums = np.concatenate(self.sums)
-        sums = block_sums(sums[:, 0] / sums[:, 3], sums[:, 1] / sums[:, 3], sums)
-        return sums[:, :3] / sums[:, 3:]
+        sums = _by_cell(np.concatenate(self.sums))
+        return sums[:, [X, Y, VALUE]] / sums[:, [COUNT]]
 
     def facts(self) -> dict[str, Any]:
         return {"column": self.name, "unit": self.unit, **self.counts, "found_codes": sorted(self.found_codes)}
+
+    def _present(self, values: np.ndarray, nodata: list[float] | None) -> np.ndarray:
+        rounded = np.where(np.abs(values) < gaps.IMPOSSIBLE, values, np.nan).astype(np.float32)
+        codes = gaps.undeclared_codes(rounded) if nodata != [] else []
+        self.found_codes |= {code for code in codes if (rounded == np.float32(code)).any()}
+        return ~np.isnan(rounded) & ~np.isin(values, nodata or []) & ~np.isin(rounded, np.array(codes, np.float32))
+
+
+def _by_cell(sums: np.ndarray, lines: Any = 0) -> np.ndarray:
+    return block_sums(sums[:, X] / sums[:, COUNT], sums[:, Y] / sums[:, COUNT], sums, groups=lines)
 
 
 def read(build: Build, name: str, settings: Survey, folder: Path) -> Reading:
@@ -72,18 +91,36 @@ def read(build: Build, name: str, settings: Survey, folder: Path) -> Reading:
     files = build.inputs.files(settings)
     audit, channels = Audit(name, folder, files), dict[str, Channel]()
     for file in files:
-        table = open_table(file, settings)
-        columns = {table.column(column): column for column in settings.column} or _only_measurement(table)
-        for batch in located(build, table, columns, audit, _margin(settings, build.grid)):
-            readings = _readings(table, batch, list(columns), audit)
-            for key, column in columns.items():
-                channel = channels.setdefault(simplified(column), Channel(column, (table.notes or {}).get(key) or None))
-                channel.add(batch["x"].to_numpy(), batch["y"].to_numpy(), readings[key], settings.nodata)
+        _read_table(build, open_table(file, settings), settings, audit, channels)
     for n, channel in enumerate(channels.values()):
         np.save(folder / f"{n}.npy", channel.means())
-    facts = {"rows": audit.counts, "columns": [channel.facts() for channel in channels.values()]}
-    (folder / "columns.json").write_text(json_text(facts["columns"]), encoding="utf-8")
-    return Reading(gate=audit.gate(settings.gate), facts=facts)
+    columns = [channel.facts() for channel in channels.values()]
+    (folder / "columns.json").write_text(json_text(columns), encoding="utf-8")
+    return Reading(gate=audit.gate(settings.gate), facts={"rows": audit.counts, "columns": columns})
+
+
+def _read_table(build: Build, table: Table, settings: Survey, audit: Audit, channels: dict[str, Channel]) -> None:
+    columns = {table.column(column): column for column in settings.column} or _only_measurement(table, settings)
+    own = {
+        key: channels.setdefault(simplified(column), Channel(column, (table.notes or {}).get(key) or None))
+        for key, column in columns.items()
+    }
+    line = table.column(settings.line) if settings.line else table.find(*LINE_NAMES)
+    numbers: dict[str, int] = {}
+    for batch in located(build, table, [*columns, line], audit, _margin(settings, build.grid)):
+        lines = _numbered(batch[line], numbers) if line and not settings.tie_lines else np.zeros(len(batch), int)
+        for key, values in _readings(table, batch, list(columns), audit).items():
+            own[key].add(batch, values, lines, settings.nodata)
+    for channel in own.values():
+        channel.end_file()
+
+
+def _numbered(names: pl.Series, numbers: dict[str, int]) -> np.ndarray:
+    """Each row's line as a number. `numbers` keeps them from batch to batch."""
+    names = names.fill_null("")
+    for name in names.unique(maintain_order=True):
+        numbers.setdefault(name, len(numbers))
+    return names.replace_strict(numbers, return_dtype=pl.Int64).to_numpy()
 
 
 def gridders(build: Build, name: str, settings: Survey, folder: Path, fit: dict[str, Any]) -> list[Gridder]:
@@ -125,9 +162,9 @@ def _margin(settings: Survey, grid: Grid) -> int:
     return math.ceil(3 * settings.radius / grid.cell) + 16 if settings.radius else max(grid.whole.shape) // 2
 
 
-def _only_measurement(table: Table) -> dict[str, str]:
+def _only_measurement(table: Table, settings: Survey) -> dict[str, str]:
     """The one column that could hold the measurements. Among several, none is guessed."""
-    placing = {table.find(name) for name in (table.settings.x, table.settings.y, *table.settings.where) if name}
+    placing = {table.find(name) for name in (settings.x, settings.y, settings.line, *settings.where) if name}
     numeric = {
         key: header
         for key, header in table.headers.items()
