@@ -2,6 +2,8 @@ import numpy as np
 import pandas as pd
 import polars as pl
 import pytest
+from pyproj import Transformer
+from scipy.interpolate import LinearNDInterpolator
 from support import CELL, CRS, NORTH, SHARED, WEST, everywhere, needs_real_data
 
 from gossan.config.files import Rows
@@ -78,6 +80,17 @@ def test_a_lone_line_gives_values_only_along_it(count):
     grid = gridded(x, np.full(count, 30.5), x)
     np.testing.assert_allclose(grid[30, 20 : 20 + count], x, atol=0.01)
     assert np.isnan(np.delete(grid, [29, 30, 31], axis=0)).all()
+
+
+def test_the_ground_between_two_far_scraps_stays_empty():
+    x, y = np.repeat([5.5, 85.5], 10), np.tile(np.arange(10) + 30.5, 2)
+    assert np.isnan(gridded(x, y, x)[:, 12:79]).all()
+
+
+def test_wobble_in_a_noisy_lone_line_is_not_a_slope():
+    rng = np.random.default_rng(0)
+    x, y, values = np.arange(80) + 0.5, rng.normal(30.1, 0.01, 80), rng.normal(size=80)
+    np.testing.assert_allclose(gridded(x, y, values, Scales(1, 1))[30, :80], values, atol=0.1)
 
 
 @pytest.mark.parametrize("scales", [Scales(1, 5), Scales(3, 14)])
@@ -181,7 +194,9 @@ def test_gdf2_records(survey, ending):
     assert table.notes[table.column("mag")] == "nT"
 
 
-@pytest.mark.parametrize("dfn", ["", DFN.replace("f8.2", "wide"), DFN.replace("2D9", "99999999D9")])
+@pytest.mark.parametrize(
+    "dfn", ["", DFN.replace("f8.2", "wide"), DFN.replace("DEFN 3", "3"), DFN.replace("2D9", "99999999D9")]
+)
 def test_a_broken_definition_is_named(survey, dfn):
     survey.text("a.dfn", dfn)
     with pytest.raises(InputError, match=r"a\.dfn"):
@@ -219,9 +234,6 @@ def test_real_gdf2_packages_match_their_text():
 
 @needs_real_data
 def test_real_flight_lines_predict_those_left_out():
-    from pyproj import Transformer
-    from scipy.interpolate import LinearNDInterpolator
-
     table = pd.read_csv(SAMPLES / "line-and-station/osborne-magnetic/osborne-magnetic.csv.xz", nrows=150_000)
     east, north = Transformer.from_crs(4326, CRS, always_xy=True).transform(table.longitude, table.latitude)
     points = np.column_stack([(east - east.min()) / 50, (north.max() - north) / 50, table.total_field_anomaly_nt])
@@ -233,3 +245,32 @@ def test_real_flight_lines_predict_those_left_out():
     both = ~np.isnan(ours + linear)
     assert both.mean() > 0.7
     assert np.abs(ours - hidden[:, 2])[both].mean() < np.abs(linear - hidden[:, 2])[both].mean()
+
+
+REAL = [  # file, its CRS, x, y, column, the grid's CRS and its cell
+    ("**/*MuppetTown*.dat", 28355, "EAST_MGA", "NORTH_MGA", "MAG_LEV", 28355, 20),
+    ("**/*Springfield*.dat", 4283, "LONG_GDA94", "LAT_GDA94", "BA", 28355, 10),
+    ("**/*Seasame*.dat", 28355, "EAST", "NORTH", "GPS_HT", 28355, 20),
+    ("**/*Bowsers*.dat", 28356, "EASTMGA56", "NORTHMGA56", "POTFIN", 28356, 20),
+    ("**/AusAEM*.dat", 28353, "easting", "northing", "conductivity_5", 28353, 10),
+    ("**/Mugrave*.dat", 28352, "Easting", "NORTH", "DTM_AHD", 28352, 20),
+    ("**/southern-africa*.xz", 4326, "longitude", "latitude", "gravity_mgal", 32735, 8000),
+    ("**/osborne*.xz", 4326, "longitude", "latitude", "total_field_anomaly_nt", 28354, 100),
+]
+
+
+@needs_real_data
+@pytest.mark.parametrize(("pattern", "crs", "x", "y", "column", "grid", "cell"), REAL)
+def test_real_surveys_honour_their_readings(survey, pattern, crs, x, y, column, grid, cell):
+    (file,) = SAMPLES.glob(pattern)
+    table = pl.from_pandas(pd.read_csv(file)) if file.suffix == ".xz" else cells(file)[1]
+    readings = table[x, y, column].cast(pl.Float64).drop_nulls().to_numpy()
+    east, north = Transformer.from_crs(crs, grid, always_xy=True).transform(*readings.T[:2])
+    area = np.array([east.min(), north.min(), east.max(), north.max()]) + cell * np.array([-3, -3, 3, 3])
+    survey.grid.update(crs=f"EPSG:{grid}", cell=cell, area=area.tolist())
+    source = {"kind": "survey", "path": str(file), "crs": f"EPSG:{crs}", "x": x, "y": y, "column": column}
+    layer = survey.cube(real=source)[f"real_{column}"].values
+    rows, columns = ((area[3] - north) // cell).astype(int), ((east - area[0]) // cell).astype(int)
+    means = pd.Series(readings[:, 2]).groupby([rows, columns]).transform("mean")
+    assert np.isnan(layer[rows, columns]).mean() < 0.001
+    assert np.abs(layer[rows, columns] - means).mean() < 0.05 * means.std()

@@ -16,7 +16,8 @@ from gossan.grid import Window
 STRIDE = 4  # blocks between nodes
 SECTORS, PER_SECTOR = 8, 6  # choosing by direction makes a spline reach across to the next lines
 SMOOTHING = 0.01  # keeps close readings that disagree, as where lines cross, from bending it wildly
-FLATNESS = 1e-4  # settles the slope across a lone line
+FLATNESS = 1e-4  # settles a slope that the points leave free
+THIN = 0.4  # blocks; points that stray less from a line are a lone line
 PROBES, PROBE_POINTS = 16, 2000
 
 
@@ -74,7 +75,9 @@ def _gaps(positions: np.ndarray) -> np.ndarray:
     except QhullError:  # all in line
         return np.empty(0)
     among = (centres @ sides[:, :2].T + sides[:, 2] < 1e-6).all(axis=1)
-    return 2 * KDTree(positions).query(centres[among])[0]
+    tree = KDTree(positions)
+    track = np.median(tree.query(positions, [2])[0]) * len(positions)
+    return np.minimum(2 * tree.query(centres[among])[0], track / 4)  # two far scraps of line are not a wide survey
 
 
 def minimum_curvature(points: np.ndarray, window: Window, scales: Scales) -> np.ndarray:
@@ -118,14 +121,18 @@ def _blend(
             if not len(near):
                 continue
             u, v, z = (near[:, 0] - x) / block, (near[:, 1] - y) / block, near[:, 2].copy()
-            weights, low, high = _fit(u, v, z), z.min(), z.max()
+            axes = _axes(u, v)
+            p, q = axes[0] * u + axes[1] * v, axes[2] * u + axes[3] * v
+            weights, low, high = _fit(p, q, z), z.min(), z.max()
             for row in range(max(y - stride, top), min(y + stride, top + values.shape[0])):
                 for column in range(max(x - stride, left), min(x + stride, left + values.shape[1])):
-                    across, down = column + 0.5 - x, row + 0.5 - y
-                    value, closest = _evaluate(u, v, weights, across / block, down / block)
+                    across, down = (column + 0.5 - x) / block, (row + 0.5 - y) / block
+                    value = _evaluate(
+                        p, q, weights, axes[0] * across + axes[1] * down, axes[2] * across + axes[3] * down
+                    )
                     cell = row - top, column - left
-                    values[cell] += _share(across / stride) * _share(down / stride) * min(max(value, low), high)
-                    nearest[cell] = min(nearest[cell], closest * block * block)
+                    values[cell] += _share(across / STRIDE) * _share(down / STRIDE) * min(max(value, low), high)
+                    nearest[cell] = min(nearest[cell], _closest(u, v, across, down) * block * block)
 
 
 @kernel
@@ -162,6 +169,16 @@ def _neighbours(
 
 
 @kernel
+def _axes(u: np.ndarray, v: np.ndarray) -> tuple[float, float, float, float]:
+    """The coordinates to fit in. A lone line is fitted along itself: its wobble says nothing of a slope across."""
+    across, down, skew = u.var(), v.var(), ((u - u.mean()) * (v - v.mean())).mean()
+    if (across + down) / 2 - np.hypot((across - down) / 2, skew) > THIN**2:
+        return 1.0, 0.0, 0.0, 1.0
+    heading = np.arctan2(2 * skew, across - down) / 2
+    return np.cos(heading), np.sin(heading), 0.0, 0.0
+
+
+@kernel
 def _fit(u: np.ndarray, v: np.ndarray, z: np.ndarray) -> np.ndarray:
     """A weight for each point, then the three terms of a plane."""
     n = len(z)
@@ -177,12 +194,19 @@ def _fit(u: np.ndarray, v: np.ndarray, z: np.ndarray) -> np.ndarray:
 
 
 @kernel
-def _evaluate(u: np.ndarray, v: np.ndarray, weights: np.ndarray, x: float, y: float) -> tuple[float, float]:
-    value, closest = weights[-3] + weights[-2] * x + weights[-1] * y, np.inf
+def _evaluate(u: np.ndarray, v: np.ndarray, weights: np.ndarray, x: float, y: float) -> float:
+    value = weights[-3] + weights[-2] * x + weights[-1] * y
     for n in range(len(u)):
-        squared = (u[n] - x) ** 2 + (v[n] - y) ** 2
-        value, closest = value + weights[n] * _bend(squared), min(closest, squared)
-    return value, closest
+        value += weights[n] * _bend((u[n] - x) ** 2 + (v[n] - y) ** 2)
+    return value
+
+
+@kernel
+def _closest(u: np.ndarray, v: np.ndarray, x: float, y: float) -> float:
+    squared = np.inf
+    for n in range(len(u)):
+        squared = min(squared, (u[n] - x) ** 2 + (v[n] - y) ** 2)
+    return squared
 
 
 @kernel

@@ -53,6 +53,8 @@ def open_table(file: Path, settings: Rows) -> Table:
 
 def _columns(dfn: Path, text: str) -> list[Column]:
     """The columns of the data record. An array of n values becomes `name_1` to `name_n`."""
+    if stray := [line for line in text.splitlines() if ":" in line and not RECORD.match(line)]:
+        raise InputError(dfn, f"has a line that cannot be understood, {stray[0].strip()[:60]!r}", REMEDY)
     records = [match for line in text.splitlines() if (match := RECORD.match(line))]
     records = [match for match in records if match[1].upper() not in NOT_DATA]
     fields = [(match[1], part) for match in records for part in match[2].split(";") if ":" in part]
