@@ -98,6 +98,13 @@ def test_the_variogram_of_a_simulated_field_is_recovered_and_its_variance_is_hon
     assert np.mean((estimate[held_out] - values[:500]) ** 2 / variance[held_out]) == pytest.approx(1, abs=0.15)
 
 
+def test_a_generous_radius_does_not_hide_the_noise_in_a_smooth_field():
+    random = np.random.default_rng(5)
+    positions = random.uniform(0, 512, (2000, 2))
+    values = np.sin(positions / 40).sum(axis=1) + random.normal(0, 0.3, len(positions))
+    assert 0.5 < fit_variogram(positions, values, 150).nugget / 0.3**2 < 1.2
+
+
 @pytest.mark.parametrize("count", [0, 1, 2, 200])
 def test_few_or_constant_samples_krige_to_their_value(count):
     positions, values = np.random.default_rng(4).uniform(20, 60, (count, 2)), np.full(count, 7.0)

@@ -67,8 +67,9 @@ def _grid(
     blocks, lists = nearby(points, window, count, radius)
     longest = (blocks[:, 3] - blocks[:, 2]).max(initial=0) + AT_ONCE
     short = np.zeros((len(planes), window.height // PATCH + 1, window.width // PATCH + 1), bool)
-    by_cell = lanes(longest), lanes(count + 1).ravel(), lanes(count + 1).ravel(), lanes(2).ravel()
-    by_sample = np.empty(longest, np.uint32), np.empty(longest, np.uint32), np.empty(longest, np.float32)
+    ranks = lanes(count + 1).ravel(), lanes(count + 1).ravel()
+    by_cell = lanes(longest), lanes(longest), *ranks, lanes(3).ravel()
+    by_sample = np.zeros((3, longest), np.uint32), np.empty(longest, np.float32)
     least = np.float32(1 / radius)
     _idw(points, values, blocks, lists, window.top, window.left, least, *by_cell, *by_sample, planes, out, short)
     return short
@@ -95,11 +96,11 @@ def _idw(
     left: int,
     least: float,
     closeness: np.ndarray,
+    weights: np.ndarray,
     ranked: np.ndarray,
     own: np.ndarray,
     sums: np.ndarray,
-    depths: np.ndarray,
-    chosen: np.ndarray,
+    indexes: np.ndarray,
     given: np.ndarray,
     planes: np.ndarray,
     out: np.ndarray,
@@ -107,30 +108,30 @@ def _idw(
 ) -> None:
     """Closeness is 1/d, and `least` is that of the radius. Inner loops run over a block's cells, and vectorise.
 
-    Neighbours are ranked once for a block. Each variable strikes the samples that it lacks from its `own`
-    copy of the ranks, and adds up the rest in their given order. Unsigned indexes skip numba's wrap-round.
+    Neighbours are ranked and weighted once for a block. A variable that lacks one strikes it from its `own`
+    copy of the ranks. Either way sums run in the samples' order. Unsigned indexes skip numba's wrap-round.
     """
+    depths, chosen, nearest = indexes[0], indexes[1], indexes[2]
     for block in range(len(blocks)):
         row, column, samples = blocks[block, 0], blocks[block, 1], lists[blocks[block, 2] : blocks[block, 3]]
         _rank(points, samples, row, column, least, sums, closeness, ranked)
         used = _drop_unused(samples, closeness, ranked, depths)
+        shared = _shared_weights(samples, used, depths, closeness, ranked, nearest, weights, sums)
         down, across = row - top, column - left
         for variable in range(len(planes)):
-            for place in range(EDGE, len(ranked)):
-                own[np.uint64(place)] = ranked[np.uint64(place)]
-            struck, count = 0, np.int64(0)
-            for n in range(used):
-                given[n] = values[np.uint32(samples[n]), variable]
-                if math.isnan(given[n]):
-                    _strike_out(closeness, n, own)
-                    struck += 1
-            for n in range(used):
-                chosen[np.uint64(count)], given[np.uint64(count)] = n, given[n]
-                count += (depths[n] <= struck) & (not math.isnan(given[n]))
-            for n in range(count, count + AT_ONCE):
-                chosen[n], given[n] = len(closeness) - 1, 0  # a row that stays zero
-            if _weighted_means(closeness, own, chosen, given, count, sums):
-                short[variable, down // PATCH, across // PATCH] = True
+            complete = True
+            for n in range(shared):
+                given[n] = values[nearest[n], variable]
+                complete &= not math.isnan(given[n])
+            if complete:
+                _shared_means(weights, given, shared, sums)
+            else:
+                for n in range(used):
+                    given[n] = values[np.uint32(samples[n]), variable]
+                count = _choose(closeness, ranked, depths, used, own, chosen, given)
+                short[variable, down // PATCH, across // PATCH] |= _own_means(
+                    closeness, own, chosen, given, count, sums
+                )
             plane = np.uint64(planes[variable])
             for i in range(BLOCK):
                 for j in range(BLOCK):
@@ -195,16 +196,84 @@ def _drop_unused(samples: np.ndarray, closeness: np.ndarray, ranked: np.ndarray,
 
 
 @kernel
-def _strike_out(closeness: np.ndarray, sample: int, ranked: np.ndarray) -> None:
-    """Take one sample out of each cell's ranks, so that those behind it move up."""
-    for rank in range(NEIGHBOURS, len(ranked) // CELLS - 1):
-        for cell in range(closeness.shape[1]):
-            held, behind = ranked[np.uint64(rank * CELLS + cell)], ranked[np.uint64((rank + 1) * CELLS + cell)]
-            ranked[np.uint64(rank * CELLS + cell)] = held if held > closeness[sample, cell] else behind
+def _shared_weights(
+    samples: np.ndarray,
+    used: int,
+    depths: np.ndarray,
+    closeness: np.ndarray,
+    ranked: np.ndarray,
+    nearest: np.ndarray,
+    weights: np.ndarray,
+    sums: np.ndarray,
+) -> int:
+    """List and weigh the samples that count when none is missing. Their total goes in the third row of `sums`."""
+    count = 0
+    for cell in range(CELLS):
+        sums[2 * CELLS + cell] = 0
+    for n in range(used):
+        if not depths[n]:
+            for cell in range(weights.shape[1]):
+                weights[count, cell] = _weight(closeness[n, cell], ranked[EDGE + cell])
+                sums[2 * CELLS + cell] += weights[count, cell]
+            nearest[count] = samples[n]
+            count += 1
+    return count
 
 
 @kernel
-def _weighted_means(
+def _shared_means(weights: np.ndarray, given: np.ndarray, count: int, sums: np.ndarray) -> None:
+    for cell in range(CELLS):
+        sums[cell] = 0
+    for n in range(count, count + AT_ONCE):
+        given[n] = 0
+    for n in range(0, count, AT_ONCE):
+        values = given[n], given[n + 1], given[n + 2], given[n + 3]
+        for cell in range(weights.shape[1]):
+            weighted = sums[cell]
+            for step in range(AT_ONCE):
+                weighted += weights[np.uint64(n + step), cell] * values[step]
+            sums[cell] = weighted
+    for cell in range(weights.shape[1]):
+        sums[cell] /= sums[2 * CELLS + cell]
+
+
+@kernel
+def _choose(
+    closeness: np.ndarray,
+    ranked: np.ndarray,
+    depths: np.ndarray,
+    used: int,
+    own: np.ndarray,
+    chosen: np.ndarray,
+    given: np.ndarray,
+) -> int:
+    """Take missing samples out of the ranks, so that those behind move up. List the rest that can count."""
+    for place in range(EDGE, len(ranked)):
+        own[np.uint64(place)] = ranked[np.uint64(place)]
+    struck = count = 0
+    for n in range(used):
+        if math.isnan(given[n]):
+            struck += 1
+            for rank in range(NEIGHBOURS, len(own) // CELLS - 1):
+                for cell in range(closeness.shape[1]):
+                    held, behind = own[np.uint64(rank * CELLS + cell)], own[np.uint64((rank + 1) * CELLS + cell)]
+                    own[np.uint64(rank * CELLS + cell)] = held if held > closeness[n, cell] else behind
+    for n in range(used):
+        chosen[np.uint64(count)], given[np.uint64(count)] = n, given[n]
+        count += (depths[n] <= struck) & (not math.isnan(given[n]))
+    for n in range(count, count + AT_ONCE):
+        chosen[n], given[n] = len(closeness) - 1, 0  # a row that stays zero
+    return count
+
+
+@kernel
+def _weight(closeness: float, edge: float) -> float:
+    excess = (closeness if closeness > edge else edge) - edge
+    return excess * excess
+
+
+@kernel
+def _own_means(
     closeness: np.ndarray, ranked: np.ndarray, chosen: np.ndarray, given: np.ndarray, count: int, sums: np.ndarray
 ) -> bool:
     """Leave each cell's mean in `sums`, and say whether any cell's 13th neighbour was unknown."""
@@ -216,9 +285,8 @@ def _weighted_means(
         for cell in range(closeness.shape[1]):
             edge, weighted, total = ranked[EDGE + cell], sums[cell], sums[CELLS + cell]
             for step in range(AT_ONCE):
-                near = closeness[rows[step], cell]
-                excess = (near if near > edge else edge) - edge
-                weighted, total = weighted + excess * excess * values[step], total + excess * excess
+                weight = _weight(closeness[rows[step], cell], edge)
+                weighted, total = weighted + weight * values[step], total + weight
             sums[cell], sums[CELLS + cell] = weighted, total
     unknown = False
     for cell in range(closeness.shape[1]):

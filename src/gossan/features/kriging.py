@@ -5,6 +5,7 @@ from typing import NamedTuple
 
 import numpy as np
 
+from gossan.features.idw import sample_spacing
 from gossan.features.kernel import kernel
 from gossan.features.proximity import BLOCK, CELLS, lanes, nearby
 from gossan.grid import Window
@@ -27,21 +28,27 @@ class Variogram(NamedTuple):
 
 
 def fit_variogram(positions: np.ndarray, values: np.ndarray, radius: float) -> Variogram:
-    """Fit the lags that kriging within `radius` cells uses, which are those up to twice the radius.
+    """Fit the lags that kriging uses: up to twice the size of a full neighbourhood, or twice `radius` cells.
 
-    Semivariances are Cressie and Hawkins's, which a few extreme assays do not inflate. Each lag is
-    weighted by its pairs over its distance, since the shortest matter most.
+    Semivariances are Cressie and Hawkins's, which a few extreme assays do not inflate. Misfits are
+    relative, and weighted by a lag's pairs over its squared distance, since the shortest matter most.
     """
     from scipy.optimize import nnls
 
     has = ~np.isnan(values)
-    lags, semivariances, pairs = _semivariances(positions[has], values[has].astype(float), 2 * radius)
-    if len(lags) < 3:  # too few to show any structure
-        return Variogram(float(np.var(values[has])) if has.any() else 0.0, 0.0, float(radius))
-    weights, fits = np.sqrt(pairs / np.maximum(lags, radius / LAGS)), []
-    for extent in np.geomspace(lags[1], 4 * radius, 100):
+    positions, values = positions[has], values[has].astype(float)
+    if len(values) < NEIGHBOURS:  # too few to show any structure
+        return Variogram(float(np.var(values)) if len(values) else 0.0, 0.0, float(radius))
+    longest = 2 * min(max(sample_spacing(positions), 1), radius)
+    lags, semivariances, pairs = _semivariances(positions, values, longest)
+    if len(lags) < 3:
+        return Variogram(float(np.var(values)), 0.0, float(radius))
+    level = semivariances + (semivariances.mean() or 1) / 10
+    weights, fits = np.sqrt(pairs) / np.maximum(lags, longest / LAGS) / level, []
+    for extent in np.geomspace(lags[1], 2 * longest, 100):
         terms = np.array([[1, 1 - _correlation(lag)] for lag in (lags / extent).astype(np.float32)])
         (nugget, partial_sill), misfit = nnls(terms * weights[:, None], semivariances * weights)
+        nugget = max(nugget, 2 * LEAST_NUGGET * partial_sill)
         fits.append((misfit, Variogram(float(nugget), float(partial_sill), float(extent))))
     return min(fits)[1]
 
@@ -172,23 +179,25 @@ def _eliminate(system: np.ndarray, entry: np.ndarray, scale: np.ndarray) -> None
 
     The diagonal's ones are implied. It and all above it hold zeros, so columns can be taken four at a time.
     """
-    cells = len(entry)
+    cells, flat = len(entry), system.ravel()
     for j in range(NEIGHBOURS):
         for i in range(j, len(system)):
+            own, pivot = i * NEIGHBOURS * CELLS, j * NEIGHBOURS * CELLS
             for cell in range(cells):
-                entry[cell] = system[i, j, cell] if i > j else ONE
-            for k in range(0, j, 4):
+                entry[cell] = flat[np.uint64(own + j * CELLS + cell)] if i > j else ONE
+            for k in range(0, j * CELLS, 4 * CELLS):
                 for cell in range(cells):
                     rest = entry[cell]
                     for step in range(4):
-                        rest -= system[i, k + step, cell] * system[j, k + step, cell]
+                        place = k + step * CELLS + cell
+                        rest -= flat[np.uint64(own + place)] * flat[np.uint64(pivot + place)]
                     entry[cell] = rest
             if i == j:
                 for cell in range(cells):
                     scale[cell] = ONE / math.sqrt(entry[cell])
             else:
                 for cell in range(cells):
-                    system[i, j, cell] = entry[cell] * scale[cell]
+                    flat[np.uint64(own + j * CELLS + cell)] = entry[cell] * scale[cell]
 
 
 @kernel
