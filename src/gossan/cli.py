@@ -50,6 +50,27 @@ def demo(folder: Path, untracked: bool) -> None:
 
 
 @main.command()
+@click.argument("folder", type=PATH, metavar="DIR")
+@click.option("--file", type=PATH, metavar="FILE", help="Write the draft here, not to DIR/gossan.yaml.")
+def init(folder: Path, file: Path | None) -> None:
+    """Draft a project file from the files in a folder."""
+    from gossan.stages.drafting import draft_project
+
+    file = file or folder / "gossan.yaml"
+    edits = draft_project(folder, file)
+    click.echo(f"Drafted {file}, with {edits} marked EDIT. Review those marked CHECK, then run: gossan check {file}")
+
+
+@main.command()
+@project_file
+def check(file: Path) -> None:
+    """Read and validate the sources, and say what was understood. Nothing is published."""
+    from gossan.stages.checking import check_project
+
+    check_project(file, click.echo)
+
+
+@main.command()
 @project_file
 @output_option
 @click.option("--retrain", is_flag=True, help="Fit every model and whole-map statistic afresh.")
@@ -65,10 +86,10 @@ def run(untracked: bool, **request: Any) -> None:
 @output_option
 def releases(file: Path, output: Path | None) -> None:
     """List a project's releases, oldest first."""
-    from gossan.config.loading import load_project
     from gossan.stages.pipeline import Request
 
-    store = Request(file, output).releases(load_project(file))
+    request = Request(file, output)
+    store = request.releases(request.project())
     latest = store.open()
     for release in store.all():
         click.echo(f"{release.id}  {'latest' if release == latest else '':6}  {', '.join(release.jobs)}".rstrip())

@@ -20,6 +20,8 @@ from pydantic import (
 from gossan.config.locations import Location, locate
 from gossan.errors import suggestion
 
+UNKNOWN = "EDIT"  # stands in a draft for what could not be told
+
 
 def _usable_as_folder(name: str) -> str:
     if not re.fullmatch(r"\w([\w\-. ]{0,78}\w)?", name):
@@ -43,6 +45,8 @@ def _located(value: Any) -> Location:
 
 Name = Annotated[str, AfterValidator(_usable_as_folder)]
 Text = Annotated[str, BeforeValidator(_as_text)]
+Names = Annotated[list[Text], BeforeValidator(_listed)]
+Range = tuple[float, float]
 GapCodes = Annotated[list[float], BeforeValidator(_listed)]
 Share = Annotated[float, Field(ge=0, le=1)]
 Metres = Annotated[PositiveFloat, Field(allow_inf_nan=False)]
@@ -56,7 +60,9 @@ class Settings(BaseModel):
     def _known_keys(cls, data: Any) -> Any:
         if not isinstance(data, dict):
             return data
-        for key in data:
+        for key, value in data.items():
+            if value == UNKNOWN:
+                raise ValueError(f"still has '{key}: {UNKNOWN}'. Replace {UNKNOWN} with its value")
             if key not in cls.model_fields:
                 raise ValueError(f"has an unknown key '{key}'. {suggestion(str(key), cls.model_fields)}")
         return {key: value for key, value in data.items() if value is not None}
@@ -66,7 +72,14 @@ class Limits(Settings):
     """What a source's gates accept."""
 
     max_quarantined: Share = 0.1
+    max_outside: Share = 1.0
+    max_duplicates: Share = 0.9
     min_coverage: Share = 0.0
+    range: Range | dict[str, Range] | None = None
+    expect: Names = []
+
+    def range_of(self, name: str) -> Range | None:
+        return self.range.get(name) if isinstance(self.range, dict) else self.range
 
 
 class File(Settings):
@@ -79,7 +92,7 @@ class Rows(File):
 
     x: str | None = None
     y: str | None = None
-    where: dict[str, Annotated[list[Text], BeforeValidator(_listed)]] = {}
+    where: dict[str, Names] = {}
     layer: str | None = None
     decimal: Literal[".", ","] | None = None
     encoding: str | None = None

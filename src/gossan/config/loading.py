@@ -21,6 +21,7 @@ def load_project(file: Path) -> Project:
     except (YAMLError, ValueError) as error:
         mark = getattr(error, "problem_mark", None)
         problem = getattr(error, "problem", None) or str(error).partition("\n")[0]
+        problem = re.sub(r"\w+://\S+", "a URL", problem)  # it may hold a password
         raise InputError(
             f"{file}, line {mark.line + 1}" if mark else file,
             f"is not valid YAML ({problem})",

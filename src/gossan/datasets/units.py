@@ -20,4 +20,8 @@ PPM_PER_UNIT = {
 
 def unit_factor(text: str) -> float | None:
     """What turns a value in this unit into ppm, if it is a unit of concentration in a solid."""
-    return PPM_PER_UNIT.get(re.sub(r"[\s._()\[\]]", "", tidy(text).casefold().replace("μ", "u")))
+    return PPM_PER_UNIT.get(spelling(text))
+
+
+def spelling(unit: str) -> str:
+    return re.sub(r"[\s._()\[\]]", "", tidy(unit).casefold().replace("μ", "u"))

@@ -9,7 +9,6 @@ from prefect.client.schemas.filters import FlowRunFilter, FlowRunFilterId
 from prefect.runtime import flow_run
 from prefect.settings import get_current_settings
 
-from gossan.config.loading import load_project
 from gossan.errors import InputError
 from gossan.reports.findings import finding
 from gossan.stages import pipeline
@@ -35,7 +34,7 @@ def update(file: Path, output: Path | None = None, retrain: bool = False, schedu
 
 def run_tracked(request: Request) -> Outcome:
     """Run the flow on the configured Prefect server, or on a temporary one that keeps its records."""
-    load_project(request.file)  # a slip in the file is reported without waiting for a server
+    request.project()  # a slip in the file is reported without waiting for a server
     with get_client(sync_client=True) as client:
         if error := client.api_healthcheck():
             raise InputError(

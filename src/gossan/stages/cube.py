@@ -6,6 +6,7 @@ from typing import Any
 
 import numpy as np
 
+from gossan.config.files import Limits
 from gossan.errors import InputError
 from gossan.grid import Window
 from gossan.stages.build import AREA, Build
@@ -15,8 +16,10 @@ from gossan.store.arrays import Arrays
 from gossan.store.engine import Step
 from gossan.store.fingerprints import fingerprint
 from gossan.store.releases import CUBE
-from gossan.validations.edges import cube_gate
+from gossan.validations.edges import POSSIBLE, cube_gate
+from gossan.validations.gates import Gate
 
+RECORDED = ("units", "coverage", "low", "high")
 COORDINATES = ("x", "y", "spatial_ref")
 
 
@@ -24,18 +27,23 @@ def build_cube(build: Build, sources: list[Ingested]) -> list[Layer]:
     # Sorted, so that the order of the sources in the project file changes no result.
     layers = sorted((layer for source in sources for layer in source.layers), key=lambda layer: layer.name)
     _require_distinct_names(layers)
-    build.engine.build(
-        "cube", [_step(build, gridder) for source in sources for gridder in source.gridders], build.tiles
-    )
+    grid_sources(build, sources, build.tiles)
     for source in sources:
-        summaries = [_summary(build, layer) for layer in source.layers]
-        source.record["coverage"] = {row["name"]: round(row["coverage"], 4) for row in summaries}
-        for layer in source.layers:
-            if layer.classes and (absent := _units_in_no_cell(build, layer)):
-                source.record["units_in_no_cell"] = absent
-        build.require(cube_gate(source.name, summaries, build.project.sources[source.name].gate.min_coverage))
+        build.require(gate_layers(build, source, build.area_cells))
     build.arrays.describe(CUBE, {layer.name: layer.attributes for layer in layers}, title=build.project.name)
     return layers
+
+
+def grid_sources(build: Build, sources: list[Ingested], tiles: list[Window]) -> None:
+    build.engine.build("cube", [_step(build, gridder) for source in sources for gridder in source.gridders], tiles)
+
+
+def gate_layers(build: Build, source: Ingested, cells: int) -> Gate:
+    """Judge a source's layers, and note in its record how they came out."""
+    limits = build.project.sources[source.name].gate
+    summaries = [_summary(build, layer, limits, cells) for layer in source.layers]
+    source.record["layers"] = {row["name"]: {key: row[key] for key in RECORDED} for row in summaries}
+    return cube_gate(source.name, summaries, limits)
 
 
 def _require_distinct_names(layers: list[Layer]) -> None:
@@ -65,19 +73,18 @@ def _within_area(
         yield array, values * area
 
 
-def _summary(build: Build, layer: Layer) -> dict[str, Any]:
+def _summary(build: Build, layer: Layer, limits: Limits, cells: int) -> dict[str, Any]:
     summary = build.engine.summary(layer.array)
+    # Assays are held to their range one by one, and derived layers have none.
+    bounds = limits.range_of(layer.name) or POSSIBLE.get(layer.quantity or "") if layer.role == "field" else None
     return {
+        **summary._asdict(),
         "name": layer.name,
         "file": layer.file,
-        "valid": summary.valid,
-        "coverage": summary.valid / build.area_cells,
+        "units": layer.units,
+        "coverage": summary.valid / cells,
         "extreme": summary.extreme,
+        "range": list(bounds or []),
+        "excess": max(bounds[0] - summary.low, summary.high - bounds[1]) if bounds and summary.valid else 0,
         "largest_code": abs(summary.extreme) if layer.role == "classes" else 0,
     }
-
-
-def _units_in_no_cell(build: Build, layer: Layer) -> list[str]:
-    """Mapped units that lie outside the area, or are too thin to cover a cell's centre."""
-    present = {code for tile in build.tiles for code in np.unique(build.arrays.read(layer.array, tile))}
-    return [name for code, name in enumerate(layer.classes or []) if code and code not in present]

@@ -38,6 +38,7 @@ def _read(build: Build, subject: str, sites: Rows, folder: Path) -> Reading:
     audit, cells = Audit(subject, folder, files), [np.empty(0, np.int64)]
     for file in files:
         for batch in located(build, open_table(file, sites), [], audit, margin=0):
+            audit.count_duplicates(batch["x", "y"])
             inside = batch.filter("inside")
             cells.append(build.grid.cells(inside["x"].to_numpy(), inside["y"].to_numpy()))
     audit.counts["usable"] = sum(map(len, cells))

@@ -24,6 +24,7 @@ from gossan.store.releases import Release, Releases
 
 if TYPE_CHECKING:
     from gossan.stages.build import Build
+    from gossan.store.engine import Step
     from gossan.validations.gates import Gate
 
 FAILURE = "last-failure"
@@ -37,6 +38,12 @@ class Request:
     output: Path | None = None
     retrain: bool = False
     scheduler: str | None = None
+
+    def project(self) -> Project:
+        project = load_project(self.file)
+        if not project.sources:
+            raise InputError(self.file, "has nothing to build", "Add 'grid' and 'sources'.")
+        return project
 
     def releases(self, project: Project) -> Releases:
         return Releases(self.output or self.file.parent / project.output)
@@ -64,9 +71,7 @@ class Runner:
 
 def run(request: Request, runner: Runner) -> Outcome:
     """Bring the project's output up to date with its inputs."""
-    project = load_project(request.file)
-    if not project.sources:
-        raise InputError(request.file, "has nothing to build", "Add 'grid' and 'sources'.")
+    project = request.project()
     releases = request.releases(project)
     try:
         with releases.writing():
@@ -82,7 +87,8 @@ def _update(request: Request, runner: Runner, project: Project, releases: Releas
     release = previous = releases.latest()
     shutil.rmtree(releases.output / FAILURE, ignore_errors=True)
     if request.retrain or not release or release.manifest["fingerprints"]["run"] != key:
-        release = _rebuild(request, runner, project, releases, inputs, key)
+        with inputs.own_names():
+            release = _rebuild(request, runner, project, releases, inputs, key)
     releases.drop_attempts()
     index, page = (
         releases.output / "index.html",
@@ -97,18 +103,9 @@ def _rebuild(
     request: Request, runner: Runner, project: Project, releases: Releases, inputs: Inputs, key: str
 ) -> Release:
     from gossan.stages import area, publish
-    from gossan.stages.build import Build
-    from gossan.store.arrays import Arrays
-    from gossan.store.engine import Engine
-    from gossan.store.workers import Workers
 
-    assert project.grid
-    _require_known_models(request.file, project)
-    previous, cache = releases.latest(), Cache(releases.work / "cache")
-    staging, attempts = releases.stage()
-    grid, outline = area.lay_grid(request.file, project.grid, inputs, releases.scratch())
-    engine = Engine(Arrays(staging, grid), Workers(request.scheduler), previous.path if previous else None, attempts)
-    build = Build(project, inputs, cache, engine, None if request.retrain else previous, runner.gate)
+    build, outline = start(request, runner, project, releases, inputs)
+    cache = build.cache
     try:
         runner.stage("Mark the area", area.mark_area, build, outline)
         results = _stages(build, runner)
@@ -127,11 +124,29 @@ def _rebuild(
     return release
 
 
+def start(request: Request, runner: Runner, project: Project, releases: Releases, inputs: Inputs) -> tuple[Build, Step]:
+    """A build in a new staging folder, and the step that marks its area."""
+    from gossan.stages.area import lay_grid
+    from gossan.stages.build import Build
+    from gossan.store.arrays import Arrays
+    from gossan.store.engine import Engine
+    from gossan.store.workers import Workers
+
+    assert project.grid
+    _require_known_models(request.file, project)
+    previous, (staging, attempts) = releases.latest(), releases.stage()
+    grid, outline = lay_grid(request.file, project.grid, inputs, releases.scratch())
+    engine = Engine(Arrays(staging, grid), Workers(request.scheduler), previous.path if previous else None, attempts)
+    frozen = None if request.retrain else previous
+    return Build(project, inputs, Cache(releases.work / "cache"), engine, frozen, runner.gate), outline
+
+
 def _stages(build: Build, runner: Runner) -> tuple[Any, Any]:
-    from gossan.stages import cube, features, ingest, products, score, train
+    from gossan.stages import cube, features, ingest, previews, products, score, train
 
     sources = [runner.stage(f"Ingest {name}", ingest.ingest, build, name) for name in build.project.sources]
     layers = runner.stage("Build the cube", cube.build_cube, build, sources)
+    runner.stage("Describe the sources", previews.describe_sources, build, sources)
     if not build.project.prospectivity:
         return sources, []
     evidence = features.Cube(build.arrays, {layer.name: layer for layer in layers})

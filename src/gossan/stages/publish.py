@@ -74,7 +74,7 @@ def _staged_files(build: Build, jobs: list[Job]) -> list[dict[str, Any]]:
         {"file": chunk, "whole": size(build.staging / chunk) == entry.size}
         for chunk, entry in build.engine.entries.items()
     ]
-    others = [build.staging / CUBE / ".zmetadata"] + [
+    others = [build.staging / CUBE / ".zmetadata", build.staging / "sources.html"] + [
         job.folder / name
         for job in jobs
         for name in ["maps.zarr/.zmetadata", "score.tif", "metrics.json", "model/trees.npz"]

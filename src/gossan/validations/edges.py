@@ -3,10 +3,20 @@
 from collections.abc import Mapping, Sequence
 from typing import Any
 
+from gossan.config.files import Limits
+from gossan.errors import listing
 from gossan.validations.gates import Gate, Rule, check
 
 Summary = Sequence[Mapping[str, Any]]
 FEWEST_SITES = 3
+# Wide enough for any of the usual units, so that only a gap code or a wrong scale falls outside.
+POSSIBLE = {
+    "elevation": (-36_000, 30_000),
+    "cover_thickness": (-500, 70_000),
+    "magnetic": (-500_000, 500_000),
+    "magnetic_rtp": (-500_000, 500_000),
+    "gravity": (-20_000, 10_000_000),
+}
 LARGEST_CODE = 2**24  # float32 holds every whole number up to this
 
 
@@ -15,7 +25,7 @@ def raster_gate(source: str, files: Summary) -> Gate:
     return Gate(edge="source", subject=source, checks=check(files, rules))
 
 
-def cube_gate(source: str, layers: Summary, min_coverage: float) -> Gate:
+def cube_gate(source: str, layers: Summary, limits: Limits) -> Gate:
     rules = [
         Rule(
             "valid",
@@ -27,9 +37,16 @@ def cube_gate(source: str, layers: Summary, min_coverage: float) -> Gate:
             "coverage",
             "layers cover enough of the area",
             "Layer {name}, from {file}, covers only {coverage:.1%} of the area. Check it, or lower 'min_coverage'.",
-            min_coverage,
+            limits.min_coverage,
         ),
         Rule("extreme", "values are finite", "Layer {name}, from {file}, holds {extreme}. Check its scale."),
+        Rule(
+            "excess",
+            "values are physically possible",
+            "Layer {name}, from {file}, runs from {low:g} to {high:g}, outside {range}. Check its units and "
+            "'nodata', or set 'range' under its 'gate'.",
+            high=0,
+        ),
         Rule(
             "largest_code",
             "class codes can be stored exactly",
@@ -37,7 +54,12 @@ def cube_gate(source: str, layers: Summary, min_coverage: float) -> Gate:
             high=LARGEST_CODE - 1,
         ),
     ]
-    return Gate(edge="cube", subject=source, checks=check(layers, rules))
+    names = [layer["name"] for layer in layers]
+    expected = [{"name": name, "found": name in names, "names": listing(names)} for name in limits.expect]
+    schema = Rule("found", "the expected layers exist", "There is no layer {name}, only {names}. Check the file.", 1)
+    return Gate(
+        edge="cube", subject=source, checks=check(layers, rules) + (check(expected, [schema]) if expected else [])
+    )
 
 
 def features_gate(features: Summary) -> Gate:

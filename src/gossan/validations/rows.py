@@ -31,6 +31,10 @@ class Audit:
         self._quarantine = folder / QUARANTINE
         self._failures: Counter[str] = Counter()
         self._first = ""
+        self._places = Counter(seen=0, repeated=0)
+
+    def count_duplicates(self, places: pl.DataFrame) -> None:
+        self._places.update(seen=len(places), repeated=len(places) - places.hash_rows().n_unique())
 
     def screen(self, file: Path, batch: pl.DataFrame, rules: Sequence[tuple[Rule, str, str | None]]) -> pl.DataFrame:
         """The rows that pass. Each rule comes with the header and key of the cell to quote, if any."""
@@ -67,6 +71,8 @@ class Audit:
             "files": listing(self._names.values(), 3),
             "considered": considered,
             "share": self.counts["quarantined"] / max(considered, 1),
+            "outside_share": self.counts["outside"] / max(considered, 1),
+            "duplicate_share": self._places["repeated"] / max(self._places["seen"], 1),
             "limit": limits.max_quarantined,
             "first": self._first,
             "filter": self.hints.get("filter", "Export it again."),
@@ -82,6 +88,19 @@ class Audit:
                 high=limits.max_quarantined,
             ),
             Rule("usable", "rows lie in or near the area", "{files}: no row lies in or near the area. {place}", 1),
+            Rule(
+                "outside_share",
+                "few rows lie outside the area",
+                "{files}: {outside_share:.0%} of rows lie outside the area, which is over 'max_outside'. {place}",
+                high=limits.max_outside,
+            ),
+            Rule(
+                "duplicate_share",
+                "few rows repeat a place",
+                "{files}: {duplicate_share:.0%} of rows repeat another's coordinates. Check 'x' and 'y', name the "
+                "'hole' column of drill samples, or raise 'max_duplicates' under its 'gate'.",
+                high=limits.max_duplicates,
+            ),
         ]
         by_row = [Check(expectation=name, passed=True, failures=count) for name, count in self._failures.items()]
         return Gate(edge="source", subject=self.subject, checks=[*by_row, *check([facts], rules)])

@@ -22,8 +22,9 @@ import pyarrow.csv
 from charset_normalizer import from_bytes
 
 from gossan.config.files import Rows
-from gossan.datasets.tables.header import find_header
+from gossan.datasets.tables.header import Header, find_header
 from gossan.datasets.tables.table import HEAD_ROWS, OVERFLOW, ROW, Table, key
+from gossan.datasets.tables.template import as_template, header_records
 from gossan.errors import InputError, blaming
 
 OPENERS: dict[str, Callable[..., Any]] = {".gz": gzip.open, ".bz2": bz2.open, ".xz": lzma.open}
@@ -43,14 +44,18 @@ def open_table(file: Path, settings: Rows) -> Table:
         text = start.decode(encoding, "replace").removeprefix("\ufeff")
         if not text.strip():
             raise InputError(file, "is empty", "Export it again.")
-        delimiter = max(",;\t|", key=lambda delimiter: _regularity(_records(text, delimiter)))
+        delimiter = "\t" if "\nH1000\t" in text else max(",;\t|", key=lambda each: _regularity(_records(text, each)))
         records = _records(text, delimiter)
+    template = header_records(records)
     header = find_header(records, settings)
+    if template:
+        header = Header([name.strip() for name in template["H1000"]], {}, records.index(template["H1000"]) + 1, True)
     width = max(len(header.names), _regularity(records[header.rows :])[1])
     headers = {key(n): name for n, name in enumerate(header.names)}
     layout = _Layout(file, encoding, delimiter, header.rows, len(headers), width)
     head = layout.frame(dict(enumerate(records[header.rows :])), list(headers))
-    return Table(file, settings, headers, head, layout.batches, header.notes)
+    table = Table(file, settings, headers, head, layout.batches, header.notes)
+    return as_template(table, template) if template else table
 
 
 def _open(file: Path) -> Any:

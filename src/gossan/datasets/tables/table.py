@@ -2,7 +2,7 @@
 
 import re
 from collections.abc import Callable, Iterable, Iterator
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from functools import cached_property
 from pathlib import Path
 from typing import Any
@@ -36,6 +36,8 @@ class Table:
     head: pl.DataFrame  # the first rows
     read: Callable[[list[str]], Iterator[pl.DataFrame]]  # batches of ROW and the columns with these keys
     notes: dict[str, str] | None = None  # what rows beneath the header say of each column, such as its unit
+    methods: dict[str, str] = field(default_factory=dict)
+    limits: dict[str, str] = field(default_factory=dict)  # of detection
     geometry: np.ndarray | None = None  # one shape per row
     crs: Any = None
     typed: bool = False  # numbers were stored as numbers, so a point is a decimal point

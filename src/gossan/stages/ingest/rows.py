@@ -1,6 +1,7 @@
 """A table's rows, filtered, checked and placed on the grid."""
 
 from collections.abc import Iterable, Iterator
+from typing import Any
 
 import numpy as np
 import polars as pl
@@ -61,6 +62,13 @@ def located(
         if not inside.any() and in_area(build, *_positions(*stated[::-1], crs, build.grid)).any():
             audit.hints["place"] = "Swapping 'x' and 'y' would put rows in the area."
         yield batch.with_columns(x=at[0], y=at[1], inside=inside).filter(usable)
+
+
+def table_facts(table: Table, name: str) -> dict[str, Any]:
+    """What was understood of a table's place on Earth."""
+    crs = resolve_crs(table.file, table.settings.crs, table.crs)
+    columns = [table.headers[key] for key in _coordinate_columns(table, crs) if key]
+    return {"file": name, "crs": crs.name, "coordinates": columns}
 
 
 def in_area(build: Build, x: np.ndarray, y: np.ndarray) -> np.ndarray:

@@ -21,7 +21,7 @@ from gossan.grid import Grid, Window
 from gossan.stages.build import Build
 from gossan.stages.ingest.layers import CONTACT_REACH, Gridder, Layer, Role, in_metres, per_square_km, with_contacts
 from gossan.stages.ingest.reading import Reading
-from gossan.stages.ingest.rows import HAS_SHAPE, audited, located
+from gossan.stages.ingest.rows import HAS_SHAPE, audited, located, table_facts
 from gossan.store.files import read_json, write_json
 from gossan.validations.gates import Rule
 from gossan.validations.rows import Audit
@@ -38,17 +38,20 @@ def read(build: Build, name: str, settings: Settings, folder: Path) -> Reading:
     audit = Audit(name, folder, files)
     margin = max(math.ceil(_reach(settings, build.grid)), CONTACT_REACH + 1)
     parts, units = [np.empty(0, object)], [np.empty(0, object)]
-    for file in files:
+    described = []
+    for file, shown in files.items():
+        table = open_table(file, settings)
         reader = _points if settings.kind == "points" else _lines_or_polygons
-        for own_parts, own_units in reader(build, open_table(file, settings), settings, audit, margin):
+        for own_parts, own_units in reader(build, table, settings, audit, margin):
             parts.append(own_parts)
             units.append(own_units)
+        described.append(table_facts(table, shown))
     shapes = np.concatenate(parts)
     names, labels = np.unique(np.concatenate(units), return_inverse=True)
     if len(shapes):
         Shapes.of(shapes, labels).save(folder)
         write_json(folder / "units.json", {"names": list(names), "elsewhere": _elsewhere(shapes)})
-    return Reading(gate=audit.gate(settings.gate), facts={"rows": audit.counts})
+    return Reading(gate=audit.gate(settings.gate), facts={"files": described, "rows": audit.counts})
 
 
 def gridders(build: Build, name: str, settings: Settings, folder: Path, fit: dict[str, Any]) -> list[Gridder]:
@@ -103,6 +106,7 @@ def _points(
     build: Build, table: Table, _: Settings, audit: Audit, margin: int
 ) -> Iterator[tuple[np.ndarray, np.ndarray]]:
     for batch in located(build, table, [], audit, margin):
+        audit.count_duplicates(batch["x", "y"])
         yield (shapely.points(batch["x"].to_numpy(), batch["y"].to_numpy()), np.full(len(batch), UNNAMED, object))
 
 

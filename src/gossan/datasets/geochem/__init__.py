@@ -1,0 +1,1 @@
+"""Geochemistry tables, wide or long, as results in ppm."""

@@ -1,0 +1,51 @@
+"""What a header says was measured."""
+
+import re
+from typing import NamedTuple
+
+from gossan.datasets.geochem.declared import VOCABULARY
+from gossan.datasets.geochem.elements import ELEMENTS, OXIDES
+from gossan.datasets.numbers import number, tidy
+from gossan.datasets.units import unit_factor
+
+FORMULAE = {formula.casefold(): formula for formula in ELEMENTS + OXIDES}
+COMPANIONS = {word: part for part, words in VOCABULARY["companions"].items() for word in words}
+
+
+class Analyte(NamedTuple):
+    formula: str
+    unit: str | None = None
+    method: str = ""
+    limit: float | None = None  # of detection, in `unit`
+    part: str = "value"  # or what the column says about another: its flag, limit, unit or method
+
+
+def parse_header(header: str) -> Analyte | None:
+    """Read headers such as `Cu`, `Au_ppb`, `Fe2O3 (%)`, `u_dn_ppm`, `Zn_flag` and `Ag ICP-MS mg/kg 0.03`."""
+    header = re.sub(r"^([^\W_]+)__+$", r"\1_%", tidy(header))  # GIS programs save "Si_%" as "Si__"
+    header = re.sub(r"(?i)^(\w+?)[-.]?(ppm|ppb|pct)(?![^\W_])", r"\1 \2", header)
+    first, *words = re.findall(r"%|(?:\d,\d|[^\s_()\[\],%])+", header) or [""]
+    if words and unit_factor(first):
+        first, words[0] = words[0], first
+    total = re.fullmatch(r"(?i)(fe|feo|fe2o3)t(ot)?", first)
+    if not (formula := FORMULAE.get((total[1] if total else first).casefold())):
+        return None
+    part = COMPANIONS.get(words[-1].casefold(), "value") if words else "value"
+    unit, words = _take_unit(words if part == "value" else words[:-1])
+    limit = number(words[-1], ".") if unit and words and header.endswith(f" {words[-1]}") else None
+    method = [word.casefold() for word in (words[:-1] if limit else words)] + ["total"] * bool(total)
+    if set(method) & set(VOCABULARY["not_assays"]) or not (unit or all(map(_is_method, method))):
+        return None
+    return Analyte(formula, unit, " ".join(method).upper(), limit, part)
+
+
+def _take_unit(words: list[str]) -> tuple[str | None, list[str]]:
+    for length in (2, 1):  # `mg_kg` and `wt %` are two words
+        for n in range(len(words) - length + 1):
+            if unit_factor(unit := "".join(words[n : n + length])):
+                return unit, words[:n] + words[n + length :]
+    return None, words
+
+
+def _is_method(word: str) -> bool:
+    return bool(set(re.findall("[a-z]+", word)) & set(VOCABULARY["methods"]))

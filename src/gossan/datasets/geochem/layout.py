@@ -1,0 +1,152 @@
+"""Which of a table's columns hold results, and which describe them. A long table is a wide one with one such column."""
+
+import re
+from dataclasses import dataclass, field
+
+import polars as pl
+
+from gossan.config.geochem import Geochem
+from gossan.datasets.geochem.cells import Censor, parse_cell
+from gossan.datasets.geochem.declared import VOCABULARY
+from gossan.datasets.geochem.elements import OXIDES
+from gossan.datasets.geochem.headers import Analyte, parse_header
+from gossan.datasets.numbers import number, tidy
+from gossan.datasets.tables import Table
+from gossan.datasets.tables.table import simplified
+from gossan.datasets.units import unit_factor
+from gossan.errors import InputError, listing
+
+PARTS = ("analyte", "unit", "method", "limit", "flag")
+
+
+@dataclass(frozen=True)
+class Assays:
+    """A column of results."""
+
+    key: str
+    analyte: Analyte | None  # as its header gives it
+    described_by: dict[str, str] = field(default_factory=dict)  # keys of other columns, by the part they play
+
+
+@dataclass(frozen=True)
+class Layout:
+    table: Table
+    settings: Geochem
+    assays: list[Assays]
+    medium: list[str]
+    campaign: list[str]
+    hole: list[str]
+
+    @classmethod
+    def of(cls, table: Table, settings: Geochem) -> "Layout":
+        parts = {part: _playing(table, settings, part) for part in VOCABULARY["columns"]}
+        shared = {part: parts[part][0] for part in PARTS if parts[part]}
+        if parts["analyte"] and parts["value"]:
+            assays = [Assays(parts["value"][0], None, shared)]
+        else:
+            assays = _wide(table, settings, {part: shared[part] for part in ("unit", "method") if part in shared})
+        layout = cls(table, settings, assays, parts["medium"], parts["campaign"], parts["hole"])
+        layout._require_units()
+        return layout
+
+    @property
+    def keys(self) -> list[str]:
+        results = [key for column in self.assays for key in (column.key, *column.described_by.values())]
+        return [*results, *self.medium, *self.campaign, *self.hole]
+
+    def analyte(self, name: str) -> Analyte | None:
+        return _analyte(name, self.settings)
+
+    def default_unit(self, formula: str) -> str | None:
+        units = {name.casefold(): unit for name, unit in self.settings.units.items()}
+        oxide = units.get("oxides") if formula in OXIDES else None
+        return units.get(formula.casefold()) or oxide or self.settings.unit
+
+    def medium_of(self, cells: list[str], in_hole: bool) -> str:
+        stated = self.settings.medium or " ".join(tidy(cell).removesuffix(".0") for cell in cells)
+        declared = {simplified(value): medium for value, medium in self.settings.media.items()}
+        words = re.findall(r"[^\W_]+", declared.get(simplified(stated), stated).casefold())
+        known = (medium for medium, signs in VOCABULARY["media"].items() if set(signs) & set(words))
+        own = "_".join(words)[:40] or ("drill" if in_hole else "unstated")
+        return own if simplified(stated) in declared else next(known, own)
+
+    def _require_units(self) -> None:
+        file, settings = self.table.file, self.settings
+        if not self.assays:
+            remedy = "Name them like Cu_ppm, or for a long table, name its 'analyte' and 'value' under 'columns'."
+            raise InputError(file, "has no column of assays", remedy)
+        for unit in filter(None, [settings.unit, *settings.units.values()]):
+            if not unit_factor(unit):
+                raise InputError(file, f"'{unit}' is not a unit of concentration", "Use ppm, ppb, g/t or '%'.")
+        unstated = [
+            self.table.headers[column.key]
+            for column in self.assays
+            if column.analyte
+            and not ("unit" in column.described_by or column.analyte.unit or self.default_unit(column.analyte.formula))
+        ]
+        if unstated:
+            remedy = "Add 'unit: ppm', with any exceptions as in units: {Au: ppb, oxides: '%'}; or list 'elements'."
+            raise InputError(file, f"states no unit for {listing(unstated)}", remedy)
+
+
+def _playing(table: Table, settings: Geochem, part: str) -> list[str]:
+    stated = getattr(settings.columns, part)
+    if stated is not None:
+        return [table.column(name) for name in (stated if isinstance(stated, list) else [stated])]
+    return [found] if (found := table.find(*VOCABULARY["columns"][part])) else []
+
+
+def _analyte(name: str, settings: Geochem) -> Analyte | None:
+    name = {simplified(old): new for old, new in settings.rename.items()}.get(simplified(name), name)
+    name = next((name[len(start) :] for start in settings.prefix if name.lower().startswith(start.lower())), name)
+    analyte = parse_header(name)
+    wanted = {element.casefold() for element in settings.elements or []}
+    if (
+        analyte
+        and wanted
+        and not wanted & {analyte.formula.casefold(), re.findall("[A-Z][a-z]?", analyte.formula)[0].casefold()}
+    ):
+        return None
+    return analyte
+
+
+def _wide(table: Table, settings: Geochem, shared: dict[str, str]) -> list[Assays]:
+    stated = [table.find(name) for name in (settings.x, settings.y) if name]
+    # A bare Y is a northing beside an X, and N a northing beside an E.
+    coordinates = stated + [table.find(y) for x, y in ("xy", "en") if table.find(x)]
+    found = {
+        key: _noted(table, key, analyte)
+        for key, header in table.headers.items()
+        if key not in coordinates and (analyte := _analyte(header, settings))
+    }
+    return [
+        Assays(key, analyte, _companions(analyte, found, shared))
+        for key, analyte in found.items()
+        if analyte.part == "value" and (unit_factor(analyte.unit) if analyte.unit else _holds_results(table.head[key]))
+    ]
+
+
+def _noted(table: Table, key: str, analyte: Analyte) -> Analyte:
+    """Add what the rows beneath the header say."""
+    unit, method, limit = (notes.get(key) for notes in (table.notes or {}, table.methods, table.limits))
+    return analyte._replace(
+        unit=analyte.unit or unit,
+        method=analyte.method or (method or "").upper(),
+        limit=analyte.limit or (number(limit, ".") if limit else None),
+    )
+
+
+def _companions(analyte: Analyte, columns: dict[str, Analyte], shared: dict[str, str]) -> dict[str, str]:
+    fallback = {part: key for part, key in shared.items() if not getattr(analyte, part)}
+    return fallback | {
+        other.part: key
+        for key, other in columns.items()
+        if other.part != "value" and other.formula == analyte.formula and other.method in ("", analyte.method)
+    }
+
+
+def _holds_results(cells: pl.Series) -> bool:
+    """A column with no unit may be a company's Co or a month's Mo, so its cells must look the part."""
+    parsed = [parse_cell(cell, lambda digits: number(digits, ".")) for cell in cells.drop_nulls()]
+    unreadable = sum(cell.censor == Censor.MEASURED and cell.value != cell.value for cell in parsed)
+    return 2 * unreadable <= len(parsed)

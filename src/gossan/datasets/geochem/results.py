@@ -1,0 +1,171 @@
+"""A batch of a table's rows as results in ppm, and where they wait between reading and gridding."""
+
+import math
+from collections import Counter
+from collections.abc import Callable, Iterator
+from dataclasses import replace
+from pathlib import Path
+from typing import Any, NamedTuple
+
+import numpy as np
+import polars as pl
+
+from gossan.datasets.geochem.cells import Censor, parse_cells
+from gossan.datasets.geochem.declared import VOCABULARY
+from gossan.datasets.geochem.elements import ELEMENTS, element_in
+from gossan.datasets.geochem.layout import Assays, Layout
+from gossan.datasets.numbers import tidy
+from gossan.datasets.tables import ROW, Table
+from gossan.datasets.units import spelling, unit_factor
+from gossan.store.files import read_json, write_json
+
+RECORD = np.dtype([
+    ("x", "f4"), ("y", "f4"), ("ppm", "f4"), ("censor", "i1"), ("batch", "u4"), ("method", "u4"), ("hole", "u4"),
+])  # fmt: skip
+
+
+class Batch(NamedTuple):
+    """Samples that were taken alike."""
+
+    medium: str
+    campaign: str
+
+
+class Results:
+    """One file of fixed-size records for each element, so that no step holds more than one in memory."""
+
+    def __init__(self, folder: Path) -> None:
+        self.folder = folder
+        self._batches: dict[Batch, int] = {}
+        self._methods: dict[str, int] = {}
+        self.left_out: Counter[str] = Counter()  # results that are sound, but are not concentrations of an element
+
+    @classmethod
+    def load(cls, folder: Path) -> "Results":
+        results, names = cls(folder), read_json(folder / "names.json")
+        results._batches = {Batch(*batch): n for n, batch in enumerate(names["batches"])}
+        results._methods = {method: n for n, method in enumerate(names["methods"])}
+        return results
+
+    def save(self) -> None:
+        write_json(self.folder / "names.json", {"batches": list(self._batches), "methods": list(self._methods)})
+
+    @property
+    def batches(self) -> list[Batch]:
+        return list(self._batches)
+
+    @property
+    def methods(self) -> list[str]:
+        return list(self._methods)
+
+    def without_controls(self, layout: Layout) -> Table:
+        """The table less its standards and blanks, which have no place on the map."""
+
+        def is_sample(cells: dict[str, Any]) -> tuple[bool]:
+            return (layout.medium_of([cell or "" for cell in cells.values()], in_hole=False) != "control",)
+
+        def batches(keys: list[str]) -> Iterator[pl.DataFrame]:
+            for rows in layout.table.read(keys):
+                kept = _by_combination(rows, layout.medium, is_sample, {"kept": pl.Boolean})["kept"]
+                self.left_out += Counter({"control samples": int((~kept).sum())})
+                yield rows if kept.all() else rows.filter(kept)
+
+        return replace(layout.table, read=batches)
+
+    def parse(self, layout: Layout, rows: pl.DataFrame, file_campaign: str) -> Iterator[tuple[Assays, pl.DataFrame]]:
+        """Each assay column's results. `ppm` is NaN for a cell or a unit that cannot be understood."""
+        hole = pl.col(layout.hole[0]) if layout.hole else pl.lit(None, pl.String)
+        rows = rows.with_columns(
+            hole=(hole.hash() // 2**33 + 1).cast(pl.UInt32) * hole.is_not_null(), in_hole=hole.is_not_null()
+        )
+
+        def batch(cells: dict[str, Any]) -> tuple[int]:
+            medium = layout.medium_of([cells[key] or "" for key in layout.medium], cells["in_hole"])
+            campaign = " ".join(tidy(cells[key] or "").upper() for key in layout.campaign).strip() or file_campaign
+            return (self._batches.setdefault(Batch(medium, campaign), len(self._batches)),)
+
+        rows = rows.hstack(
+            _by_combination(rows, [*layout.medium, *layout.campaign, "in_hole"], batch, {"batch": pl.UInt32})
+        )
+        for column in layout.assays:
+            yield column, self._column(layout, rows, column)
+
+    def add(self, results: pl.DataFrame) -> None:
+        for (element,), own in (
+            results.select("element", *RECORD.names or ()).partition_by("element", as_dict=True).items()
+        ):
+            records = np.empty(len(own), RECORD)
+            for name in RECORD.names or ():
+                records[name] = own[name].to_numpy()
+            with (self.folder / f"{ELEMENTS[element]}.results").open("ab") as file:
+                records.tofile(file)
+
+    def by_element(self) -> Iterator[tuple[str, pl.DataFrame]]:
+        for file in sorted(self.folder.glob("*.results")):
+            records = np.fromfile(file, RECORD)
+            yield (
+                file.stem,
+                pl.DataFrame({name: np.ascontiguousarray(records[name]) for name in RECORD.names or ()}).fill_nan(None),
+            )
+
+    def _column(self, layout: Layout, rows: pl.DataFrame, column: Assays) -> pl.DataFrame:
+        table, parts = layout.table, column.described_by
+        schema = {
+            "element": pl.UInt8,
+            "method": pl.UInt32,
+            "share": pl.Float64,
+            "unit": pl.Float64,
+            "limit": pl.Float64,
+            "why": pl.Categorical,
+        }
+        named = [parts[part] for part in ("analyte", "unit", "method") if part in parts]
+        described = _by_combination(rows, named, lambda cells: self._describe(layout, column, cells), schema)
+        if "limit" in parts:
+            described = described.with_columns(
+                pl.lit(table.numbers(rows[parts["limit"]]).abs()).fill_null(pl.col("limit")).alias("limit")
+            )
+        cells = parse_cells(table, rows[column.key], rows[parts["flag"]] if "flag" in parts else None)
+        found = (
+            rows.select(ROW, "x", "y", "batch", "hole", cell=column.key)
+            .hstack(described)
+            .hstack(cells)
+            .drop_nulls("censor")
+        )
+        if found["element"].has_nulls():
+            self.left_out.update(dict(found["why"].drop_nulls().value_counts().iter_rows()))
+        value, censor = pl.col("value"), pl.col("censor")
+        return found.drop_nulls("element").with_columns(
+            ppm=pl.when(censor < 0).then(value.fill_null(pl.col("limit"))).otherwise(value)
+            * pl.coalesce("factor", "unit")
+            * pl.col("share"),
+            censor=pl.when((censor == Censor.ZERO) & (pl.col("limit") > 0))
+            .then(pl.lit(Censor.BELOW.value, pl.Int8))
+            .otherwise(censor),
+        )
+
+    def _describe(self, layout: Layout, column: Assays, cells: dict[str, Any]) -> tuple[Any, ...]:
+        said = {part: tidy(cells.get(key) or "") for part, key in column.described_by.items()}
+        analyte = column.analyte or layout.analyte(said["analyte"])
+        if not analyte:
+            return None, None, None, None, None, said["analyte"][:40] or "no analyte"
+        unit = said.get("unit") or analyte.unit or layout.default_unit(analyte.formula) or ""
+        if spelling(unit) in VOCABULARY["other_units"]:
+            return None, None, None, None, None, unit
+        element, share = element_in(analyte.formula)
+        oxide = analyte.formula if share < 1 else ""
+        method = " ".join(filter(None, [oxide, said.get("method", "").upper() or analyte.method]))
+        number = self._methods.setdefault(method, len(self._methods))
+        return ELEMENTS.index(element), number, share, unit_factor(unit) or math.nan, analyte.limit, None
+
+
+def _by_combination(
+    rows: pl.DataFrame, keys: list[str], interpret: Callable[[dict[str, Any]], tuple[Any, ...]], schema: dict[str, Any]
+) -> pl.DataFrame:
+    """`interpret` for every row, calling it once for each distinct combination of some cells."""
+    if not keys:
+        return pl.DataFrame([interpret({})], schema, orient="row")[np.zeros(len(rows), np.uint32)]
+    cells = rows.select(*dict.fromkeys(keys))
+    hashes = cells.hash_rows()
+    firsts = hashes.arg_unique()
+    meanings = pl.DataFrame([interpret(each) for each in cells[firsts].iter_rows(named=True)], schema, orient="row")
+    return meanings[hashes.replace_strict(hashes[firsts], np.arange(len(firsts)), return_dtype=pl.UInt32)]

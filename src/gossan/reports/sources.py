@@ -1,0 +1,96 @@
+"""What was understood of a source, in words, for the terminal and for the release's page."""
+
+import base64
+import io
+import math
+from collections.abc import Iterator
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+
+from gossan.config.project import Project
+from gossan.errors import listing
+from gossan.reports.pages import render
+
+FILES_SHOWN = 20
+
+
+def describe(record: dict[str, Any]) -> Iterator[tuple[str, str]]:
+    """Labelled lines from a source's record in the manifest."""
+    files = record.get("files", [])
+    for file in files[:FILES_SHOWN]:
+        yield "file", file["file"]
+        facts = {key: value for key, value in file.items() if key not in ("file", "overlaps", "assays", "unused")}
+        yield "", "; ".join(f"{key.replace('_', ' ')}: {_plain(value)}" for key, value in facts.items() if value)
+        if assays := file.get("assays"):
+            yield "assays", listing((f"{header} ({meaning})" for header, meaning in assays), 200)
+        if unused := file.get("unused"):
+            yield "unused", listing(unused, 60)
+    if len(files) > FILES_SHOWN:
+        yield "file", f"and {len(files) - FILES_SHOWN} more"
+    if rows := record.get("rows"):
+        yield "rows", ", ".join(f"{count:,} {state.replace('_', ' ')}" for state, count in rows.items())
+    for key in ("media", "left_out", "units_in_no_cell"):
+        if record.get(key):
+            yield key.replace("_", " "), _plain(record[key])
+    if elements := record.get("elements"):
+        yield from _censoring(elements, record["fit"])
+        yield from _levelling(record["fit"])
+
+
+def describe_layer(layer: dict[str, Any]) -> str:
+    span = f"{layer['low']:.4g} to {layer['high']:.4g} {layer['units'] or ''}".rstrip()
+    return f"{span}; covers {layer['coverage']:.0%}" if layer["coverage"] else "empty"
+
+
+def write_sources(file: Path, project: Project, records: dict[str, Any], images: dict[str, str]) -> None:
+    page = render(
+        "sources.html",
+        project=project,
+        records=records,
+        images=images,
+        describe=describe,
+        describe_layer=describe_layer,
+    )
+    file.write_text(page, encoding="utf-8")
+
+
+def thumbnail(values: np.ndarray, classes: bool) -> str:
+    """A layer as the `src` of an image. Colours follow ranks, which show the pattern whatever the skew."""
+    from matplotlib import colormaps
+    from PIL import Image
+
+    distinct, index, counts = np.unique(values[~np.isnan(values)], return_inverse=True, return_counts=True)
+    shades = np.arange(len(distinct)) % 20 if classes else (counts.cumsum() - counts / 2) / max(counts.sum(), 1)
+    pixels = np.zeros((*values.shape, 4), np.uint8)
+    pixels[~np.isnan(values)] = colormaps["tab20" if classes else "viridis"](shades, bytes=True)[index]
+    image = io.BytesIO()
+    Image.fromarray(pixels).save(image, "WEBP", quality=80, method=0)
+    return f"data:image/webp;base64,{base64.b64encode(image.getvalue()).decode()}"
+
+
+def _plain(value: Any) -> str:
+    if isinstance(value, dict):
+        return listing(f"{key} ({count:,})" for key, count in value.items())
+    return listing(value) if isinstance(value, list) else "yes" if value is True else str(value)
+
+
+def _censoring(elements: dict[str, dict[str, int]], fit: dict[str, Any]) -> Iterator[tuple[str, str]]:
+    zeros = "not analysed" if fit.get("zeros") == "missing" else "below detection"
+    for state, label in (
+        ("below", "below detection"),
+        ("above", "above the limit"),
+        ("zero", f"zero, taken as {zeros}"),
+    ):
+        shares = sorted((-tally[state] / sum(tally.values()), element) for element, tally in elements.items())
+        if words := [f"{element} {-share:.{0 if share < -0.01 else 1}%}" for share, element in shares if share]:
+            yield label, listing(words, 100)
+
+
+def _levelling(fit: dict[str, Any]) -> Iterator[tuple[str, str]]:
+    for name, element in fit.get("elements", {}).items():
+        if factors := [
+            f"{series} by {math.exp(shift):.2f}" for series, shift in element.get("shifts", {}).items() if shift
+        ]:
+            yield "levelled", f"{name.removeprefix('unstated ')}: {listing(factors, 6)}"

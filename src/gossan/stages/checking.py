@@ -1,0 +1,106 @@
+"""Read and validate a project's inputs in a temporary folder, and say what was understood."""
+
+import tempfile
+import textwrap
+from collections.abc import Callable, Iterable, Iterator
+from functools import partial
+from pathlib import Path
+
+import polars as pl
+
+from gossan.errors import GateError, GossanError
+from gossan.reports.sources import describe, describe_layer
+from gossan.stages import area, cube, pipeline
+from gossan.stages.build import AREA, Build
+from gossan.stages.ingest import ingest
+from gossan.stages.inputs import Inputs
+from gossan.stages.labels import read_labels
+from gossan.store.releases import Releases
+from gossan.validations.edges import training_gate
+from gossan.validations.gates import Gate
+
+MOST_TILES = 16
+ROWS_SHOWN = 5
+Lines = Iterator[tuple[str, str]]
+
+
+class _Quiet(pipeline.Runner):
+    def gate(self, gate: Gate) -> None:
+        pass
+
+
+def check_project(file: Path, say: Callable[[str], None]) -> None:
+    """One fault does not hide the next: every source is reported before the check fails."""
+    request = pipeline.Request(file)
+    project = request.project()
+    with tempfile.TemporaryDirectory() as scratch, (releases := Releases(scratch)).writing():
+        inputs = Inputs(project, file.absolute().parent, releases.work)
+        with inputs.own_names():
+            build, outline = pipeline.start(request, _Quiet(), project, releases, inputs)
+            area.mark_area(build, outline)
+        grid = build.grid
+        say(f"Grid: {grid.width:,} by {grid.height:,} cells of {grid.cell:g} m, with {build.area_cells:,} in the area")
+        parts = [(f"{name} ({source.kind})", partial(_source, build, name)) for name, source in project.sources.items()]
+        parts += [(f"{name} (prospectivity)", partial(_job, build, name)) for name in project.prospectivity]
+        faults = [fault for title, lines in parts if (fault := _report(build, title, lines, say))]
+    if faults:
+        kind = GateError if all(isinstance(fault, GateError) for fault in faults) else GossanError
+        raise kind("\n".join(map(str, faults)))
+    say("\nEvery check passed.")
+
+
+def _report(build: Build, title: str, lines: Callable[[], Lines], say: Callable[[str], None]) -> GossanError | None:
+    fault = None
+    told: list[tuple[str, str]] = []
+    build.quarantines.clear()
+    try:
+        with build.inputs.own_names():
+            told.extend(lines())
+    except GossanError as error:
+        fault = error
+    say(f"\n{title}")
+    for label, text in [*told, *_quarantined(build.quarantines), *([("FAILED", str(fault))] if fault else [])]:
+        say(
+            textwrap.fill(
+                text, 118, initial_indent=f"  {label:12} ", subsequent_indent=" " * 15, break_on_hyphens=False
+            )
+        )
+    return fault
+
+
+def _source(build: Build, name: str) -> Lines:
+    source = ingest(build, name)
+    yield from describe(source.record)
+    tiles = build.tiles[:: -(-len(build.tiles) // MOST_TILES)]
+    cube.grid_sources(build, [source], tiles)
+    gate = cube.gate_layers(build, source, sum(build.engine.summary(AREA, tile).valid for tile in tiles))
+    for layer, facts in source.record["layers"].items():
+        yield "layer", f"{layer}: {describe_layer(facts)}"
+    if tiles == build.tiles:
+        build.require(gate)
+    else:
+        yield (
+            "",
+            f"These are estimates from {len(tiles)} of {len(build.tiles)} tiles, so only a run can pass or fail them.",
+        )
+
+
+def _job(build: Build, name: str) -> Lines:
+    labels = read_labels(build, name)
+    for role, rows in labels.rows.items():
+        yield role, f"{len(getattr(labels, role)):,} cells"
+        yield from describe({"rows": rows})
+    deposits = {
+        "name": "deposit",
+        "cells": len(labels.deposits),
+        "file": build.project.prospectivity[name].deposits.path,
+    }
+    build.require(training_gate(name, [deposits]))
+
+
+def _quarantined(files: Iterable[Path]) -> Lines:
+    for file in files:
+        for _, name, row, column, value, reason in pl.read_csv(
+            file, has_header=False, infer_schema=False, n_rows=ROWS_SHOWN
+        ).rows():
+            yield "quarantined", f"{name}, row {row}: {reason}" + (f" ('{value:.60}' in {column})" if value else "")

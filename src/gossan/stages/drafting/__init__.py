@@ -1,0 +1,74 @@
+"""Draft a project file from a folder of downloads, marking what could not be told."""
+
+import json
+import os
+import re
+import tempfile
+from collections import Counter
+from pathlib import Path
+from typing import Any
+
+from gossan.config.files import UNKNOWN
+from gossan.errors import InputError
+from gossan.stages.drafting.grid import draft_grid, suggest_crs
+from gossan.stages.drafting.inspection import Found, inspect_folder
+
+INTRODUCTION = f"""\
+# Drafted by `gossan init`. {UNKNOWN} stands for what the files do not tell, and must be replaced.
+# CHECK marks a guess. Remove any source that is not evidence, such as land use.
+"""
+
+
+def draft_project(folder: Path, file: Path) -> int:
+    """Write the draft, and return how many values in it must be replaced."""
+    if not folder.is_dir():
+        raise InputError(folder, "is not a folder", "Name the folder that holds the survey's files.")
+    if file.exists():
+        raise InputError(file, "exists already", "Move it, or name another with --file.")
+    with tempfile.TemporaryDirectory() as scratch:
+        found, skipped = inspect_folder(folder, Path(scratch))
+    if not any(each.role == "source" for each in found):
+        raise InputError(folder, "holds no evidence that Gossan can read", "Add rasters, vector files or assays.")
+    suggest_crs(found)
+    start = Path(os.path.relpath(folder.resolve(), file.resolve().parent))
+    grid = draft_grid(found, start)
+    lines = [f"name: {_yaml(folder.resolve().name)}", "grid:", *_keys(grid.settings, grid.notes, "  ")]
+    taken: Counter[str] = Counter(["x", "y", "spatial_ref"])
+    for role, section in (("source", "sources"), ("deposits", "prospectivity")):
+        entries = [line for each in found if each.role == role for line in _entry(each, start, taken)]
+        lines += [f"{section}:", *entries] if entries else []
+    lines += [f"# Left out: {_one_line(reason)}" for reason in skipped]
+    try:
+        file.write_text(INTRODUCTION + "\n".join(lines) + "\n", encoding="utf-8")
+    except OSError as error:
+        raise InputError(file, f"cannot be written ({error.strerror})", "Name another with --file.") from error
+    return sum(f": {UNKNOWN}" in line for line in lines)
+
+
+def _entry(found: Found, start: Path, taken: Counter[str]) -> list[str]:
+    name = re.sub(r"[\W_]+", "_", Path(found.path).name.partition(".")[0].casefold()).strip("_")[:60] or "layer"
+    taken[name] += 1
+    name = _yaml(name if taken[name] == 1 else f"{name}-{taken[name]}")
+    settings = {key: value for key, value in found.settings.items() if key == "kind"}
+    settings |= {"path": (start / found.path).as_posix(), **found.settings}
+    if found.role == "deposits":
+        return [f"  {name}:", "    deposits:", *_keys(settings, found.notes, " " * 6)]
+    return [f"  {name}:", *_keys(settings, found.notes, " " * 4)] if found.notes else [f"  {name}: {_yaml(settings)}"]
+
+
+def _keys(settings: dict[str, Any], notes: dict[str, str], indent: str) -> list[str]:
+    def note(key: str) -> str:
+        return f"  # {'' if settings[key] == UNKNOWN else 'CHECK: '}{_one_line(notes[key])}" if key in notes else ""
+
+    return [f"{indent}{key}: {_yaml(value)}{note(key)}" for key, value in settings.items()]
+
+
+def _yaml(value: Any) -> str:
+    if isinstance(value, dict):
+        return "{" + ", ".join(f"{_yaml(key)}: {_yaml(each)}" for key, each in value.items()) + "}"
+    plain = isinstance(value, str) and re.fullmatch(r"(?i)(?!(true|false|null)$)([a-z]|\.\./)[\w./\-]*(:\d+)?", value)
+    return value if plain else json.dumps(value, ensure_ascii=False)
+
+
+def _one_line(text: str) -> str:
+    return " ".join(text.split())

@@ -1,0 +1,85 @@
+"""Choose a grid that suits the files in a folder."""
+
+import math
+from collections import Counter
+from pathlib import Path
+
+import numpy as np
+import shapely
+from pyproj import CRS
+
+from gossan.config.files import UNKNOWN
+from gossan.datasets.crs import transformer
+from gossan.stages.drafting.inspection import Bounds, Found
+
+MOST_CELLS = 25_000_000
+CELLS_WITHOUT_RASTERS = 500_000
+
+
+def suggest_crs(found: list[Found]) -> None:
+    """Where a file states no CRS, say which of the others' would put it among them. The choice stays the user's."""
+    located = [(each.crs, shapely.box(*each.bounds)) for each in found if each.crs and each.bounds]
+    for each in found:
+        if not each.crs and each.bounds:
+            fitting = Counter(
+                _code(crs) for crs, box in located if box.intersects(shapely.box(*each.bounds).buffer(1e-9))
+            )
+            if fitting:
+                each.notes["crs"] += (
+                    f"; its coordinates would fit {fitting.most_common(1)[0][0]}, which other files use"
+                )
+
+
+def draft_grid(found: list[Found], start: Path) -> Found:
+    draft = Found("")
+    area = _area(found)
+    if not (area and area.crs and area.bounds):
+        for key, note in (("crs", "a projected CRS"), ("cell", "in metres"), ("area", "polygons, a raster or a box")):
+            draft.guess(key, UNKNOWN, note)
+        return draft
+    crs = _working_crs(found, area.crs, area.bounds)
+    west, south, east, north = transformer(area.crs.srs, crs).transform_bounds(*area.bounds)
+    size = (east - west) * (north - south)
+    pixels = [each.pixel for each in found if each.pixel]
+    cell = max(np.median(pixels), math.sqrt(size / MOST_CELLS)) if pixels else math.sqrt(size / CELLS_WITHOUT_RASTERS)
+    rounded = float(f"{cell:.1g}") if abs(float(f"{cell:.2g}") / cell - 1) > 0.002 else float(f"{cell:.2g}")
+    draft.settings |= {"crs": crs, "cell": int(rounded) if rounded >= 1 else rounded}
+    if area.role == "area" or area.pixel:
+        path = (start / area.path).as_posix()
+        layer = area.settings.get("layer")
+        draft.guess("area", {"path": path, "layer": layer} if layer else path, "the study area")
+    else:
+        draft.guess("area", [round(west), round(south), round(east), round(north)], f"the extent of {area.path}")
+    return draft
+
+
+def _area(found: list[Found]) -> Found | None:
+    """An outline, or else the smallest continuous raster, or else the widest of the other sources."""
+    located = [each for each in found if each.crs and each.bounds and each.role != "deposits"]
+    if outlines := [each for each in located if each.role == "area"]:
+        return outlines[0]
+    if rasters := [each for each in located if each.pixel]:
+        return min(rasters, key=lambda each: (not each.settings.get("quantity"), round(math.log(_extent(each)), 1)))
+    return max(located, key=_extent, default=None)
+
+
+def _extent(found: Found) -> float:
+    assert found.crs
+    assert found.bounds
+    return shapely.box(*found.bounds).area * (1e10 if found.crs.is_geographic else 1)
+
+
+def _working_crs(found: list[Found], own: CRS, bounds: Bounds) -> str:
+    """The files' commonest CRS in metres, or else the area's UTM zone, or an equal-area one if it is too wide."""
+    systems = [each.crs for each in found if each.crs and each.crs.is_projected and each.crs.to_epsg() != 3857]
+    if metric := Counter(_code(crs) for crs in systems if crs.axis_info[0].unit_conversion_factor == 1):
+        return metric.most_common(1)[0][0]
+    west, south, east, north = transformer(own.srs, "EPSG:4326").transform_bounds(*bounds)
+    longitude, latitude = (west + east) / 2, (south + north) / 2
+    if east - west > 12:
+        return f"+proj=laea +lat_0={latitude:.0f} +lon_0={longitude:.0f} +datum=WGS84 +units=m"
+    return f"EPSG:{(32600 if latitude >= 0 else 32700) + int((longitude + 180) % 360 // 6) + 1}"
+
+
+def _code(crs: CRS) -> str:
+    return ":".join(code) if (code := crs.to_authority()) else crs.srs

@@ -1,0 +1,234 @@
+"""Tell what each file in a folder is."""
+
+import re
+from collections.abc import Iterator
+from contextlib import suppress
+from dataclasses import dataclass, field
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+import shapely
+from pyproj import CRS
+
+from gossan.config.files import UNKNOWN, Rows
+from gossan.config.geochem import Geochem
+from gossan.config.locations import Location
+from gossan.config.project import Project
+from gossan.datasets import archives
+from gossan.datasets.files import find
+from gossan.datasets.geochem.declared import ARCHIVES, with_archive
+from gossan.datasets.geochem.layout import Layout
+from gossan.datasets.rasters import open_bands
+from gossan.datasets.tables import READERS, Table, open_table
+from gossan.errors import InputError, listing
+from gossan.grid import Window
+from gossan.stages.ingest.warp import pixel_metres
+from gossan.stages.inputs import Inputs
+
+RASTERS = (".tif", ".tiff", ".nc", ".grd", ".ers", ".gxf", ".asc", ".img", ".bil", ".jp2", ".vrt", ".zarr")
+TABLES = (*READERS, ".dat")
+# Patterns for the words of a file's name, or of a header.
+AREA = "area|aoi|boundary|clip|extent|frame|outline|tenement"
+DERIVED = r"\dvd|agc|as|big.|cauchy|hg|pseudograv|residual|tilt|tz+|uc\d*|slope|shade"
+QUANTITIES = {
+    "magnetic_rtp": "v?rtp",
+    "magnetic": "tmi|rmi|mag|magnetics?",
+    "gravity": "grav|gravity|bouguer",
+    "elevation": "dem|dtm|elevation|srtm|topography",
+    "cover_thickness": "cover|overburden",
+}
+CLASSES = "lith|litho|lithology|geology|strat|stratno|units?|class|classes"
+UNIT_COLUMN = "unit|unitname|map_?symbol|lith.*|strat.*|rock.*|formation|.*type"
+COORDINATES = (
+    (r"(.*_)?(lon|long|lng|longitude)(_.*)?", r"(.*_)?(lat|latitude)(_.*)?"),
+    (r"(.*_)?(east|easting)(_.*)?|(utm|mga).*e", r"(.*_)?(north|northing)(_.*)?|(utm|mga).*n"),
+    (r"(.*_)?x(_?coord.*)?", r"(.*_)?y(_?coord.*)?"),
+)
+Bounds = tuple[float, float, float, float]
+
+
+@dataclass
+class Found:
+    path: str
+    role: str = "source"  # or "deposits", or "area"
+    settings: dict[str, Any] = field(default_factory=dict)
+    notes: dict[str, str] = field(default_factory=dict)  # by key of `settings`
+    crs: CRS | None = None
+    bounds: Bounds | None = None
+    pixel: float | None = None  # metres
+
+    def guess(self, key: str, value: Any, note: str) -> None:
+        self.settings[key], self.notes[key] = value, note
+
+    def named(self, pattern: str) -> bool:
+        words = re.findall(r"[^\W_]+", Path(self.path).name.casefold())
+        return any(re.fullmatch(pattern, word) for word in words)
+
+
+def inspect_folder(folder: Path, scratch: Path) -> tuple[list[Found], list[str]]:
+    """What can be used, and why the rest cannot."""
+    found, skipped = [], []
+    for n, path in enumerate(_paths(folder)):
+        is_raster = path.lower().removesuffix(".gz").endswith(RASTERS)
+        (work := scratch / str(n) / "work").mkdir(parents=True)
+        try:
+            named = Rows(path=Location(path))
+            inputs = Inputs(Project.model_construct(name="", regions=named), folder, work)
+            with inputs.own_names():
+                (file,) = inputs.files(named)
+                found += [_raster(Found(path), file, work)] if is_raster else _tables(path, file)
+        except InputError as error:
+            skipped.append(f"{path}: {error.args[1]}")
+    return found, skipped
+
+
+def _paths(folder: Path) -> Iterator[str]:
+    outputs = [pointer.parent for pointer in folder.rglob("latest.json")]
+    with suppress(InputError):
+        for file in find("**/*", folder.absolute(), outputs):
+            name = file.relative_to(folder.absolute()).as_posix()
+            members = (
+                [f"{name}/{member}" for member in archives.datasets_in(file)] if archives.is_archive(name) else [name]
+            )
+            yield from (member for member in members if member.lower().endswith(RASTERS + TABLES))
+
+
+def _raster(found: Found, file: Path, scratch: Path) -> Found:
+    found.settings["kind"] = "raster"
+    try:
+        band = open_bands(file, scratch, nodata=[])[0]
+        found.crs, found.pixel = CRS(band.crs), pixel_metres(band)
+    except InputError:
+        band = open_bands(file, scratch, crs="EPSG:3857", nodata=[])[0]  # any will do, to read the pixels
+        found.guess("crs", UNKNOWN, "the file states none")
+    a, b, c, d, e, f = band.transform
+    corners = np.array([[0, 0], [band.width, 0], [0, band.height], [band.width, band.height]]) @ [[a, d], [b, e]] + [
+        c,
+        f,
+    ]
+    found.bounds = _bounds(*corners.T)
+    middle = Window(band.height // 2, band.width // 2, 1, 1).padded(256).overlap(band.whole)
+    values = np.unique(band.read(middle))
+    values = values[~np.isnan(values)]
+    has_classes = found.named(CLASSES) or Path(f"{file}.vat.dbf").exists()
+    if (values % 1 == 0).all() and len(values) <= (255 if has_classes else 12) and (values > 0).any():
+        found.guess("categorical", True, "it holds a few whole numbers")
+    elif not found.named(DERIVED) and (
+        quantity := next((q for q, words in QUANTITIES.items() if found.named(words)), None)
+    ):
+        found.guess("quantity", quantity, "from its name")
+    return found
+
+
+def _tables(path: str, file: Path) -> list[Found]:
+    layers: list[str | None] = [None]
+    if file.suffix.lower() in (".gpkg", ".gdb"):
+        import geopandas
+
+        with suppress(RuntimeError):  # opening it as a table says what is wrong
+            names = list(geopandas.list_layers(file).dropna()["name"])
+            layers = names if len(names) > 1 else layers
+    return [
+        _table(
+            Found(path, settings={"layer": layer} if layer else {}),
+            open_table(file, Geochem(kind="geochem", path=Location(path), layer=layer)),
+        )
+        for layer in layers
+    ]
+
+
+def _table(found: Found, table: Table) -> Found:
+    assert isinstance(table.settings, Geochem)
+    table, settings = with_archive(table, table.settings)
+    dimension = _locate(found, table)
+    if settings.crs or table.crs:
+        found.crs = CRS(settings.crs or table.crs)
+    else:
+        datum = ARCHIVES.get(settings.archive or "", {}).get("datum")
+        found.guess(
+            "crs", UNKNOWN, f"the file states none, but its publisher uses {datum}" if datum else "the file states none"
+        )
+    if dimension:
+        found.settings["kind"] = ("lines", "polygons")[dimension - 1]
+        return _polygons(found, table) if dimension == 2 else found
+    with suppress(InputError):
+        assumed = settings.model_copy(update={"unit": settings.unit or "ppm"})
+        if (
+            len(assays := Layout.of(table, assumed).assays) > 2
+            or not assays[0].analyte
+            or not found.named("deposits?|occurrences?|mines")
+        ):
+            return _geochem(found, table, settings)
+    if (
+        table.file.suffix.lower() == ".dat"
+        or table.find("flight_line", "line", "station")
+        or found.named("|".join(QUANTITIES.values()))
+    ):
+        found.guess("kind", "survey", "add 'column' to choose what is gridded")
+        return found
+    return _deposits(found, table)
+
+
+def _locate(found: Found, table: Table) -> int:
+    """Note where a table's rows lie, and return the dimension of its shapes."""
+    if table.geometry is not None:
+        if (dimension := int(shapely.get_dimensions(table.geometry).max(initial=-1))) < 0:
+            raise InputError(found.path, "has no shapes", "")
+        found.bounds = tuple(shapely.total_bounds(table.geometry))
+        return dimension
+    for patterns in COORDINATES:
+        x, y = (
+            next(
+                (
+                    key
+                    for key, header in table.headers.items()
+                    if re.fullmatch(pattern, re.sub(r"\W+", "_", header.casefold()))
+                ),
+                None,
+            )
+            for pattern in patterns
+        )
+        if table.settings.x and table.settings.y:
+            x, y = table.column(table.settings.x), table.column(table.settings.y)
+        if x and y:
+            places = table.head.select(x=table.numbers(table.head[x]), y=table.numbers(table.head[y])).drop_nulls()
+            found.bounds = _bounds(*places.to_numpy().T) if len(places) else None
+            if not table.settings.x:
+                found.settings |= {"x": table.headers[x], "y": table.headers[y]}
+            return 0
+    raise InputError(found.path, "has no columns that look like coordinates", "")
+
+
+def _polygons(found: Found, table: Table) -> Found:
+    if found.named(AREA):
+        found.role = "area"
+        return found
+    varied = {header: table.head[key].n_unique() for key, header in table.headers.items()}
+    choices = [header for header, count in varied.items() if count > 1 and re.fullmatch(UNIT_COLUMN, header.casefold())]
+    if choices:
+        others = f"; others are {listing(choices[1:], 5)}" if choices[1:] else ""
+        found.guess("column", choices[0], f"it should name the units{others}")
+    return found
+
+
+def _geochem(found: Found, table: Table, settings: Geochem) -> Found:
+    found.settings["kind"] = "geochem"
+    try:
+        Layout.of(table, settings)
+    except InputError as error:
+        found.guess("unit", UNKNOWN, f"the file {error.args[1]}")
+    return found
+
+
+def _deposits(found: Found, table: Table) -> Found:
+    """Points of unknown meaning are taken for deposits, since deposits taken for evidence would flatter a model."""
+    found.role = "deposits"
+    found.notes["path"] = "if these are evidence and not deposits, move them to 'sources' with 'kind: points'"
+    if (label := table.find("deposit", "label", "target", "class")) and set(table.numbers(table.head[label])) <= {0, 1}:
+        found.guess("where", {table.headers[label]: 1}, "this column holds ones and zeros")
+    return found
+
+
+def _bounds(x: np.ndarray, y: np.ndarray) -> Bounds:
+    return float(x.min()), float(y.min()), float(x.max()), float(y.max())

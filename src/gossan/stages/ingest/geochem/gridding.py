@@ -1,0 +1,147 @@
+"""Grid each medium's elements, on a logarithmic scale."""
+
+import math
+from collections import defaultdict
+from collections.abc import Callable
+from functools import partial
+from pathlib import Path
+from typing import Any, NamedTuple
+
+import numpy as np
+import polars as pl
+
+from gossan.config.geochem import Geochem
+from gossan.datasets.geochem.cells import Censor
+from gossan.datasets.geochem.results import Results
+from gossan.errors import InputError, suggestion
+from gossan.features.idw import idw, sample_spacing
+from gossan.grid import Window
+from gossan.stages.build import Build
+from gossan.stages.ingest.geochem.reading import margin
+from gossan.stages.ingest.geochem.sites import Reducer
+from gossan.stages.ingest.layers import Gridder, Layer, layer_name
+from gossan.store.files import read_json, write_json
+
+ALWAYS_DETECTED = ("Al", "Fe", "Si")
+
+
+class Samples(NamedTuple):
+    """One medium, with a row for each cell that was sampled."""
+
+    positions: np.ndarray
+    values: np.ndarray  # logarithms of ppm, with a column for each element
+
+    def near(self, window: Window, radius: float) -> "Samples":
+        chosen = window.padded(math.ceil(radius)).holds(*self.positions.T)
+        return Samples(self.positions[chosen], self.values[chosen])
+
+
+def gridders(build: Build, name: str, settings: Geochem, folder: Path, fit: dict[str, Any]) -> list[Gridder]:
+    geology = build.project.sources.get(settings.geology or "")
+    inputs = [folder.name, fit, geology and build.inputs.fingerprint(geology)]
+    reduced = build.cache.folder(inputs, partial(_reduce, build, settings, folder, fit))
+    plan = read_json(reduced / "plan.json")
+    fit |= plan["fit"]
+    if not plan["media"]:
+        raise InputError(settings.path, "has no result on the grid", "Check its units, 'elements' and 'crs'.")
+    made = []
+    for n, (medium, elements) in enumerate(plan["media"].items()):
+        samples = Samples(*(np.load(reduced / f"{n}.{field}.npy") for field in Samples._fields))
+        part = medium if len(plan["media"]) > 1 else ""
+        layers = [
+            Layer(
+                layer_name(name, part, element),
+                name,
+                settings.path,
+                f"{element} in {name} {part}".strip(),
+                "gridded",
+                "ppm",
+            )
+            for element in elements
+        ]
+        radius = fit["radius"][medium] / build.grid.cell
+        made.append(Gridder(layers, partial(_inputs, samples, radius), partial(_gridded, samples, radius)))
+    return made
+
+
+def _reduce(build: Build, settings: Geochem, folder: Path, fit: dict[str, Any], out: Path) -> None:
+    grid, results = build.grid, Results.load(folder)
+    reducer = Reducer(settings, results, grid, _geology(build, settings))
+    if "zeros" not in fit:
+        fit["zeros"] = settings.zeros or _meaning_of_zero(read_json(folder / "reading.json")["facts"]["elements"])
+    media = pl.Series([batch.medium for batch in results.batches], dtype=pl.Categorical)
+    by_medium: dict[str, dict[str, pl.DataFrame]] = defaultdict(dict)
+    for element, found in results.by_element():
+        if fit["zeros"] == "missing":
+            found = found.filter(pl.col("censor") != Censor.ZERO)
+        for (medium,), own in found.with_columns(medium=media[found["batch"]]).group_by("medium"):
+            if own["ppm"].count() and grid.whole.holds(own["x"].to_numpy(), own["y"].to_numpy()).any():
+                by_medium[medium][element] = reducer.cells(
+                    own, fit.setdefault("elements", {}).setdefault(f"{medium} {element}", {})
+                )
+    for n, medium in enumerate(sorted(by_medium)):
+        samples = _side_by_side(list(by_medium[medium].values()))
+        for field, values in samples._asdict().items():
+            np.save(out / f"{n}.{field}.npy", values)
+        if medium not in (radii := fit.setdefault("radius", {})):
+            spacing = min(max(sample_spacing(samples.positions), 3), margin(settings, grid))
+            radii[medium] = settings.radius or round(spacing * grid.cell, 1)
+    fit["elements"] = dict(sorted(fit.get("elements", {}).items()))
+    write_json(
+        out / "plan.json", {"fit": fit, "media": {medium: list(by_medium[medium]) for medium in sorted(by_medium)}}
+    )
+
+
+def _meaning_of_zero(tallies: dict[str, dict[str, int]]) -> str:
+    """No method fails to detect aluminium, iron or silicon. Where they are zero, zero means not analysed."""
+    majors = [tallies[element] for element in ALWAYS_DETECTED if element in tallies]
+    zeros, results = sum(tally["zero"] for tally in majors), sum(sum(tally.values()) for tally in majors)
+    return "missing" if zeros > 0.02 * results else "below"
+
+
+def _side_by_side(elements: list[pl.DataFrame]) -> Samples:
+    places = elements[0].drop("value")
+    for cells in elements[1:]:
+        places = pl.concat([places, cells.drop("value").join(places, "cell", "anti")])
+    places = places.sort("cell")
+    values = np.full((len(places), len(elements)), np.nan, np.float32)
+    for column, cells in zip(values.T, elements, strict=True):
+        column[places["cell"].search_sorted(cells["cell"]).to_numpy()] = cells["value"].to_numpy()
+    return Samples(places["x", "y"].to_numpy().astype(float), values)
+
+
+def _geology(build: Build, settings: Geochem) -> Callable[[np.ndarray], np.ndarray] | None:
+    """A look-up of the unit under each position, from the source that `geology` names."""
+    from gossan.stages.ingest import ingest
+
+    if not settings.geology:
+        return None
+    maps = [
+        name
+        for name, source in build.project.sources.items()
+        if getattr(source, "column", None) or getattr(source, "categorical", None)
+    ]
+    if settings.geology not in maps:
+        remedy = (
+            suggestion(settings.geology, maps) if maps else "Add polygons with a 'column', or a categorical raster."
+        )
+        raise InputError(settings.path, f"its 'geology', '{settings.geology}', is not a source of units", remedy)
+    grid, units = build.grid, ingest(build, settings.geology).gridders[0]
+
+    def units_at(xy: np.ndarray) -> np.ndarray:
+        found, on_grid = np.full(len(xy), np.nan), np.flatnonzero(grid.whole.holds(*xy.T))
+        cells = grid.cells(*xy[on_grid].T)
+        for tile, which in grid.by_tile(cells).items():
+            found[on_grid[which]] = next(iter(units.compute(tile)))[grid.local(cells[which], tile)]
+        return found
+
+    return units_at
+
+
+def _inputs(samples: Samples, radius: float, window: Window) -> list[Any]:
+    return [samples.near(window, radius), radius]
+
+
+def _gridded(samples: Samples, radius: float, window: Window) -> np.ndarray:
+    positions, values = samples.near(window, radius)
+    return np.exp(idw(positions, values, window, radius))

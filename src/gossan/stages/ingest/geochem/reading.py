@@ -1,0 +1,114 @@
+"""Stream a source's tables through the gate, into results in ppm."""
+
+import math
+from collections import Counter
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+import polars as pl
+
+from gossan.config.geochem import Geochem
+from gossan.datasets.geochem.cells import Censor
+from gossan.datasets.geochem.declared import with_archive
+from gossan.datasets.geochem.elements import ELEMENTS
+from gossan.datasets.geochem.layout import Assays, Layout
+from gossan.datasets.geochem.results import Results
+from gossan.datasets.tables import ROW, open_table
+from gossan.datasets.units import WHOLE
+from gossan.errors import InputError, listing
+from gossan.grid import Grid
+from gossan.stages.build import Build
+from gossan.stages.ingest.reading import Reading
+from gossan.stages.ingest.rows import located, table_facts
+from gossan.validations.gates import Rule, breaches
+from gossan.validations.rows import Audit
+
+MOST_MEDIA = 40
+RULES = [
+    Rule("readable", "results can be read", "not a result that can be read", low=1),
+    Rule("has_unit", "results have a known unit", "its unit is missing or unknown", low=1),
+    Rule("excess", "results are in range", "more than the whole sample, or outside the gate's range", high=0),
+]
+
+
+def read(build: Build, name: str, settings: Geochem, folder: Path) -> Reading:
+    files = build.inputs.files(settings)
+    audit, results, described = Audit(name, folder, files), Results(folder), []
+    for file, shown in files.items():
+        layout = Layout.of(*with_archive(open_table(file, settings), settings))
+        described.append(table_facts(layout.table, shown) | _layout_facts(layout))
+        for rows in located(build, results.without_controls(layout), layout.keys, audit, margin(settings, build.grid)):
+            if len(rows):
+                parsed = list(results.parse(layout, rows, file_campaign=file.name))
+                results.add(_screened(layout, parsed, audit))
+    results.save()
+    media = sorted({batch.medium for batch in results.batches})
+    if len(media) > MOST_MEDIA:
+        remedy = "Group them under 'media', or state one 'medium' for every row."
+        raise InputError(settings.path, f"has {len(media)} sample media ({listing(media, 5)})", remedy)
+    elements = {element: _tally(found, audit) for element, found in results.by_element()}
+    facts = {
+        "files": described,
+        "rows": audit.counts,
+        "media": media,
+        "elements": elements,
+        "left_out": results.left_out,
+    }
+    return Reading(gate=audit.gate(settings.gate), facts=facts)
+
+
+def margin(settings: Geochem, grid: Grid) -> int:
+    """How many cells beyond the grid a sample can matter."""
+    return math.ceil(settings.radius / grid.cell) if settings.radius else max(grid.whole.shape) // 2
+
+
+def _screened(layout: Layout, parsed: list[tuple[Assays, pl.DataFrame]], audit: Audit) -> pl.DataFrame:
+    """The sound results. A bad one is quarantined alone, and the rest of its row is kept."""
+    headers = pl.Enum(list(dict.fromkeys(layout.table.headers.values())))
+    found = pl.concat(
+        [each.with_columns(column=pl.lit(layout.table.headers[column.key], headers)) for column, each in parsed]
+    )
+    ranges = [layout.settings.gate.range_of(element) or (0, WHOLE) for element in ELEMENTS]
+    low, high = np.array(ranges, float)[found["element"].to_numpy()].T
+    ppm, measured = found["ppm"].to_numpy(), (found["censor"] >= 0).to_numpy()
+    facts = {
+        "readable": found["value"].is_not_nan().fill_null(True),
+        "has_unit": found.select(pl.coalesce("factor", "unit").is_not_nan()).to_series(),
+        "excess": (ppm > np.where(measured, high, WHOLE) * (1 + 1e-9)) | (measured & (ppm < low)),
+    }
+    sound = np.ones(len(found), bool)
+    for rule, broken in zip(RULES, breaches(facts, RULES), strict=True):
+        bad = found[broken[sound[broken]]].sort(ROW, maintain_order=True)
+        audit.quarantine(layout.table.file, rule, bad.select(ROW, pl.col("column").cast(pl.String), value="cell"))
+        sound[broken] = False
+    audit.counts["quarantined"] += found[ROW].filter(~sound).n_unique()
+    return found if sound.all() else found.filter(sound)
+
+
+def _tally(found: pl.DataFrame, audit: Audit) -> dict[str, int]:
+    at_surface = found.filter(pl.col("hole") == 0)
+    audit.count_duplicates(at_surface["x", "y", "batch", "method"])
+    counts = Counter(dict(found["censor"].value_counts().iter_rows()))
+    return {censor.name.lower(): counts[censor] for censor in Censor}
+
+
+def _layout_facts(layout: Layout) -> dict[str, Any]:
+    headers = layout.table.headers
+
+    def meaning(column: Assays) -> str:
+        analyte = column.analyte
+        said = (
+            [analyte.formula, analyte.unit or layout.default_unit(analyte.formula), analyte.method] if analyte else []
+        )
+        return ", ".join(
+            filter(None, [*said, *(f"{part} in {headers[key]}" for part, key in column.described_by.items())])
+        )
+
+    parts = {"medium": layout.medium, "campaign": layout.campaign, "hole": layout.hole}
+    return {
+        "archive": layout.settings.archive,
+        "assays": [[headers[column.key], meaning(column)] for column in layout.assays],
+        **{part: [headers[key] for key in keys] for part, keys in parts.items() if keys},
+        "unused": [header for key, header in headers.items() if header and key not in layout.keys],
+    }

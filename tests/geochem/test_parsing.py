@@ -1,0 +1,97 @@
+"""Headers, cells and numbers, one at a time."""
+
+import math
+
+import pytest
+from hypothesis import given
+from hypothesis import strategies as st
+
+from gossan.datasets.geochem.cells import Cell, Censor, parse_cell
+from gossan.datasets.geochem.elements import element_in
+from gossan.datasets.geochem.headers import parse_header
+from gossan.datasets.numbers import AmbiguousNumberError, number
+from gossan.datasets.units import unit_factor
+
+
+def cell(text):
+    return parse_cell(text, lambda digits: number(digits.strip(), "."))
+
+
+@pytest.mark.parametrize(
+    ("header", "formula", "factor", "method", "limit"),
+    [
+        ("Cu", "Cu", None, "", None),
+        ("AS", "As", None, "", None),
+        ("Au_ppb", "Au", 1e-3, "", None),
+        ("Au (g/t)", "Au", 1, "", None),
+        ("CuPPM", "Cu", 1, "", None),
+        ("ppm Zn", "Zn", 1, "", None),
+        ("Pt_ugkg", "Pt", 1e-3, "", None),
+        ("Hg [µg/kg]", "Hg", 1e-3, "", None),
+        ("Pb_mg_kg", "Pb", 1, "", None),
+        ("Na2O_%", "Na2O", 1e4, "", None),
+        ("FE2O3 wt. %", "Fe2O3", 1e4, "", None),
+        ("SiO₂ (wt%)", "SiO2", 1e4, "", None),
+        ("BaO__", "BaO", 1e4, "", None),
+        ("u_dn_ppm", "U", 1, "DN", None),
+        ("Ag_ICP_PPB", "Ag", 1e-3, "ICP", None),
+        ("Au_ppm_2", "Au", 1, "2", None),
+        ("Ag ICP-MS mg/kg 0.03", "Ag", 1, "ICP-MS", 0.03),
+        ("FeT XRF mg/kg 35", "Fe", 1, "XRF TOTAL", 35),
+    ],
+)
+def test_headers(header, formula, factor, method, limit):
+    found = parse_header(header)
+    assert (found.formula, unit_factor(found.unit or ""), found.method, found.limit) == (formula, factor, method, limit)
+
+
+@pytest.mark.parametrize(
+    "header", ["", "Sample_ID", "LOI_ppm", "Cu_Zn", "K/Th", "Cu_ppm_err", "U_cps", "As received", "CO2__", "Au_eq_ppm", "Zn ug/L"]
+)
+def test_headers_that_are_not_assays(header):
+    assert parse_header(header) is None
+
+
+@pytest.mark.parametrize(("oxide", "share"), [("Fe2O3", 0.6994), ("SiO2", 0.4674), ("U3O8", 0.8480), ("K2O", 0.8301), ("Cu", 1)])
+def test_oxides_convert_by_the_published_factors(oxide, share):
+    assert element_in(oxide)[1] == pytest.approx(share, abs=1e-4)
+
+
+@pytest.mark.parametrize(
+    ("texts", "expected"),
+    [
+        (["<5", "< 5", "≤5", "<=5", "5L", "5 N", "0-5", "\uff1c\uff15"], Cell(5, Censor.BELOW)),
+        ([">10,000", "10000G"], Cell(10_000, Censor.ABOVE)),
+        (["N.D.", "bdl", "<LOD", "X"], Cell(None, Censor.BELOW)),
+        (["", "N.S.", "INS", "n/a", "-", "B"], Cell()),
+        (["1.5%", "1,5 %"], Cell(1.5, Censor.MEASURED, 1e4)),
+        (["<2 ppb"], Cell(2, Censor.BELOW, 1e-3)),
+        (["1 234.5", "1,234.5", "1.234,5", "1.2345E3"], Cell(1234.5, Censor.MEASURED)),
+        (["10-1000"], Cell(100, Censor.MEASURED)),
+    ],
+)
+def test_cells(texts, expected):
+    assert {cell(text) for text in texts} == {expected}
+
+
+@pytest.mark.parametrize("text", ["see notes", "1.2.3", "12 apples", "inf", "<", "#DIV/0!", "5-2", "2020-01-05", "1_000"])
+def test_unreadable_cells(text):
+    assert math.isnan(cell(text).value)
+
+
+def test_a_lone_comma_before_three_digits_is_never_guessed():
+    assert (number("1,234", "."), number("1,234", ","), number("0,234", None)) == (1234, 1.234, 0.234)
+    with pytest.raises(AmbiguousNumberError):
+        number("1,234", None)
+
+
+@given(st.floats(0.001, 1e6), st.sampled_from([".,", ",.", ". ", ", "]), st.integers(1, 5))
+def test_numbers_survive_any_local_spelling(value, marks, places):
+    written = f"{value:,.{places}f}".translate(str.maketrans(".,", marks))
+    assert number(written, marks[0]) == float(f"{value:.{places}f}")
+
+
+@given(st.text("0123456789.,<>-+eE %LNppm_()\n²", max_size=12))
+def test_no_text_breaks_the_parsers(text):
+    parse_header(f"Cu{text}")
+    assert cell(text).censor in (None, *Censor)
