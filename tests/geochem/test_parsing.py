@@ -32,7 +32,7 @@ def cell(text):
         ("Na2O_%", "Na2O", 1e4, "", None),
         ("FE2O3 wt. %", "Fe2O3", 1e4, "", None),
         ("SiO₂ (wt%)", "SiO2", 1e4, "", None),
-        ("BaO__", "BaO", 1e4, "", None),
+        ("BaO__", "BaO", None, "", None),
         ("u_dn_ppm", "U", 1, "DN", None),
         ("Ag_ICP_PPB", "Ag", 1e-3, "ICP", None),
         ("Au_ppm_2", "Au", 1, "2", None),
@@ -46,13 +46,28 @@ def test_headers(header, formula, factor, method, limit):
 
 
 @pytest.mark.parametrize(
-    "header", ["", "Sample_ID", "LOI_ppm", "Cu_Zn", "K/Th", "Cu_ppm_err", "U_cps", "As received", "CO2__", "Au_eq_ppm", "Zn ug/L"]
+    "header",
+    [
+        "",
+        "Sample_ID",
+        "LOI_ppm",
+        "Cu_Zn",
+        "K/Th",
+        "Cu_ppm_err",
+        "U_cps",
+        "As received",
+        "CO2__",
+        "Au_eq_ppm",
+        "Zn ug/L",
+    ],
 )
 def test_headers_that_are_not_assays(header):
     assert parse_header(header) is None
 
 
-@pytest.mark.parametrize(("oxide", "share"), [("Fe2O3", 0.6994), ("SiO2", 0.4674), ("U3O8", 0.8480), ("K2O", 0.8301), ("Cu", 1)])
+@pytest.mark.parametrize(
+    ("oxide", "share"), [("Fe2O3", 0.6994), ("SiO2", 0.4674), ("U3O8", 0.8480), ("K2O", 0.8301), ("Cu", 1)]
+)
 def test_oxides_convert_by_the_published_factors(oxide, share):
     assert element_in(oxide)[1] == pytest.approx(share, abs=1e-4)
 
@@ -74,7 +89,9 @@ def test_cells(texts, expected):
     assert {cell(text) for text in texts} == {expected}
 
 
-@pytest.mark.parametrize("text", ["see notes", "1.2.3", "12 apples", "inf", "<", "#DIV/0!", "5-2", "2020-01-05", "1_000"])
+@pytest.mark.parametrize(
+    "text", ["see notes", "1.2.3", "12 apples", "inf", "<", "#DIV/0!", "5-2", "2020-01-05", "1_000"]
+)
 def test_unreadable_cells(text):
     assert math.isnan(cell(text).value)
 

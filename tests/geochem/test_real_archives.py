@@ -31,7 +31,9 @@ def test_ngsa_fractions_are_kept_apart(survey):
 
 
 def test_ds801(survey):
-    found = at_first_sample(survey, "usgs-ds801-soils/Chorizon_soil.csv", (-87.1166, 31.3146, 4326), "EPSG:5070", crs="EPSG:4326")
+    found = at_first_sample(
+        survey, "usgs-ds801-soils/Chorizon_soil.csv", (-87.1166, 31.3146, 4326), "EPSG:5070", crs="EPSG:4326"
+    )
     agrees(found, Cu=12.3, Fe=33_000, Ag=0.5, Cs=2.5, C=1100, Y=7.7)
     assert len(found) == 45
 
@@ -51,8 +53,14 @@ def test_tellus_joins_files_that_state_no_units(survey):
 
 def test_curnamona_rocks_where_zero_means_not_analysed(survey):
     survey.grid.update(cell=200, area=str(DATA / "curnamona/GIS/Clip_frame.shp"))
-    source = {"path": str(DATA / "curnamona/rock-geochem/*.csv"), "x": "lon_gda94", "y": "lat_gda94", "crs": "EPSG:4283"}
-    cube = survey.cube(s={"kind": "geochem", **source})
+    source = {
+        "path": str(DATA / "curnamona/rock-geochem/*.csv"),
+        "x": "lon_gda94",
+        "y": "lat_gda94",
+        "crs": "EPSG:4283",
+    }
+    assert "states no unit for BaO__" in survey.refusal(s={"kind": "geochem", **source})
+    cube = survey.cube(s={"kind": "geochem", "unit": "ppm", **source})
     table = pd.read_csv(DATA / "curnamona/rock-geochem/Rock_geochemical_data.csv")
     assert 0.5 < float(cube["s_Cu"].median()) / (table["Cu_ppb"][table["Cu_ppb"] > 0].median() / 1000) < 2
-    assert np.nanmedian(cube["s_Si"]) > 200_000
+    assert np.nanmedian(cube["s_Al"]) > 30_000

@@ -17,13 +17,17 @@ X, Y = centres(ROWS, COLUMNS)
 LONGITUDE, LATITUDE = Transformer.from_crs(CRS, "EPSG:7844", always_xy=True).transform(X, Y)
 N = len(X)
 COPPER = (10.25 + 3.5 * ROWS + 40 * COLUMNS).round(2)
-FRAME = pd.DataFrame({"site": [f"Ré {n}" for n in range(N)], "x": X, "y": Y, "Cu_ppm": COPPER, "Au µg/kg": ["<2"] + ["4.5"] * (N - 1)})
+FRAME = pd.DataFrame(
+    {"site": [f"Ré {n}" for n in range(N)], "x": X, "y": Y, "Cu_ppm": COPPER, "Au µg/kg": ["<2"] + ["4.5"] * (N - 1)}
+)
 
 
 def soils(survey, path, **settings):
     survey.sources["soils"] = {"kind": "geochem", "path": path, **settings}
     release = survey.run(retrain=True)
-    return {name.removeprefix("soils_"): layer.to_numpy()[ROWS, COLUMNS] for name, layer in release.cube.items()}, release
+    return {
+        name.removeprefix("soils_"): layer.to_numpy()[ROWS, COLUMNS] for name, layer in release.cube.items()
+    }, release
 
 
 def wide(survey, settings=None, **columns):
@@ -40,7 +44,9 @@ SAVED_AS = {
     "clean": CLEAN.encode(),
     "european": FRAME.to_csv(index=False, sep=";", decimal=",").replace("4.5", "4,5").encode("cp1252"),
     "excel_unicode": FRAME.to_csv(index=False, sep="\t", lineterminator="\r\n").encode("utf-16"),
-    "bom_and_titles": ("Soil survey,,,,\nPrinted 1/2/24\n\n" + CLEAN.replace("\n", "\n\n,,,,\n", 3)).encode("utf-8-sig"),
+    "bom_and_titles": ("Soil survey,,,,\nPrinted 1/2/24\n\n" + CLEAN.replace("\n", "\n\n,,,,\n", 3)).encode(
+        "utf-8-sig"
+    ),
     "upper_case_and_spaces": CLEAN.upper().replace(",", " , ").encode(),
     "units_row": CLEAN.replace("Cu_ppm,Au µg/kg", "Cu,Au\n,m,m,ppm,ppb").encode(),
     "trailing_separators": CLEAN.replace("\n", ",\n").replace("kg,\n", "kg\n").encode(),
@@ -56,7 +62,13 @@ def test_a_table_as_people_save_it(survey, way):
     found, release = soils(survey, "s.csv", **PLACED)
     close(found["Cu"], COPPER)
     close(found["Au"][:2], [0.001, 0.0045])
-    assert release.manifest["sources"]["soils"]["rows"] == {"read": N, "left_out": 0, "quarantined": 0, "outside": 0, "usable": N}
+    assert release.manifest["sources"]["soils"]["rows"] == {
+        "read": N,
+        "left_out": 0,
+        "quarantined": 0,
+        "outside": 0,
+        "usable": N,
+    }
 
 
 @pytest.mark.parametrize("name", ["s.xlsx", "s.parquet", "s.gpkg", "s.shp", "s.csv.gz", "s.csv.xz", "s.zip"])
@@ -110,7 +122,12 @@ def test_a_missing_unit_is_never_guessed(survey):
 def test_censored_values_are_imputed_and_counted(survey):
     found, release = wide(survey, Cu_ppm=["<4", "-6", "0", "N.D.", ">500", "0.1%", "20"])
     close(found["Cu"][:7], [2, 3, 2, 2, 500, 1000, 20])
-    assert release.manifest["sources"]["soils"]["elements"]["Cu"] == {"zero": 1, "below": 3, "measured": N - 5, "above": 1}
+    assert release.manifest["sources"]["soils"]["elements"]["Cu"] == {
+        "zero": 1,
+        "below": 3,
+        "measured": N - 5,
+        "above": 1,
+    }
 
 
 def test_gaps_are_not_lows_and_spoil_no_other_element(survey):
@@ -137,7 +154,10 @@ def test_flag_and_limit_columns(survey):
 
 def test_impossible_results_are_quarantined_alone(survey):
     found, release = wide(survey, {"gate": {"range": {"Zn": [0, 5000]}}}, Cu_pct=[150, 1], Zn_ppm=[30, 9000, 30])
-    assert quarantine(release)[["row", "column", "value"]].to_numpy().tolist() == [[2, "Cu_pct", "150"], [3, "Zn_ppm", "9000"]]
+    assert quarantine(release)[["row", "column", "value"]].to_numpy().tolist() == [
+        [2, "Cu_pct", "150"],
+        [3, "Zn_ppm", "9000"],
+    ]
     close([found["Cu"], found["Zn"]], [[1e4] * N, [30] * N])
 
 
@@ -156,15 +176,32 @@ def test_duplicates_give_their_geometric_mean(survey):
 
 def test_media_are_gridded_apart_and_controls_left_out(survey):
     kinds = {"Soil, B horizon": 10, "STREAM SED": 20, "rock chip": 3000, "Calcrete": 40, "Standard": 99_999}
-    path = survey.table("s.csv", x=np.tile(X, 5), y=np.tile(Y, 5), Sample_Type=np.repeat(list(kinds), N), Cu_ppm=np.repeat(list(kinds.values()), N))
+    path = survey.table(
+        "s.csv",
+        x=np.tile(X, 5),
+        y=np.tile(Y, 5),
+        Sample_Type=np.repeat(list(kinds), N),
+        Cu_ppm=np.repeat(list(kinds.values()), N),
+    )
     found, _ = soils(survey, path, **PLACED)
-    assert {name: round(float(values.mean())) for name, values in found.items()} == {"soil_Cu": 10, "stream_Cu": 20, "rock_Cu": 3000, "calcrete_Cu": 40}
+    assert {name: round(float(values.mean())) for name, values in found.items()} == {
+        "soil_Cu": 10,
+        "stream_Cu": 20,
+        "rock_Cu": 3000,
+        "calcrete_Cu": 40,
+    }
 
 
 @pytest.mark.parametrize(("rule", "expected"), [("mean", 100), ("max", 1000)])
 def test_a_hole_counts_once_however_often_it_was_assayed(survey, rule, expected):
     drift = np.linspace(-300, 300, 200)
-    path = survey.table("s.csv", x=[*X[1:], *X[0] + drift], y=[*Y[1:], *[Y[0]] * 200], hole=[*range(1, N), *[0] * 200], Cu_ppm=[5] * (N - 1) + [10, 1000] * 100)
+    path = survey.table(
+        "s.csv",
+        x=[*X[1:], *X[0] + drift],
+        y=[*Y[1:], *[Y[0]] * 200],
+        hole=[*range(1, N), *[0] * 200],
+        Cu_ppm=[5] * (N - 1) + [10, 1000] * 100,
+    )
     many = soils(survey, path, holes=rule, **PLACED)[1].cube["soils_Cu"].load()
     survey.table("s.csv", x=X, y=Y, hole=range(N), Cu_ppm=[expected] + [5] * (N - 1))
     close(many, survey.run(retrain=True).cube["soils_Cu"])
@@ -191,7 +228,19 @@ def test_nothing_is_invented_far_from_samples(survey):
 def test_sarig_is_recognised(survey):
     results = [("Cu", COPPER, "ppm"), ("Fe2O3", 10, "%"), ("Au", "<10", "ppb"), ("LOI", -0.4, "%"), ("U", 90, "cps")]
     rows = pd.concat(
-        pd.DataFrame({"SAMPLE_NO": range(N), "SAMPLE_SOURCE": "Soil", "DRILLHOLE_NUMBER": "", "LONGITUDE_GDA2020": LONGITUDE, "LATITUDE_GDA2020": LATITUDE, "CHEM_CODE": code, "VALUE": value, "UNIT": unit, "CHEM_METHOD_CODE": "IC3"})
+        pd.DataFrame(
+            {
+                "SAMPLE_NO": range(N),
+                "SAMPLE_SOURCE": "Soil",
+                "DRILLHOLE_NUMBER": "",
+                "LONGITUDE_GDA2020": LONGITUDE,
+                "LATITUDE_GDA2020": LATITUDE,
+                "CHEM_CODE": code,
+                "VALUE": value,
+                "UNIT": unit,
+                "CHEM_METHOD_CODE": "IC3",
+            }
+        )
         for code, value, unit in results
     ).reset_index(drop=True)
     rows.loc[N + 3, "UNIT"] = "ppx"
@@ -211,14 +260,28 @@ def test_any_long_table_is_a_declaration(survey):
 @pytest.mark.parametrize(
     ("archive", "columns", "expected"),
     [
-        ("nure", {"rec_no": 1, "samptyp": 12, "replc": "", "u_dn_ppm": 3.5, "ag_ppm": -2, "al_pct": 6}, {"U": 3.5, "Ag": 1, "Al": 6e4}),
+        (
+            "nure",
+            {"rec_no": 1, "samptyp": 12, "replc": "", "u_dn_ppm": 3.5, "ag_ppm": -2, "al_pct": 6},
+            {"U": 3.5, "Ag": 1, "Al": 6e4},
+        ),
         ("wamex", {"Anumber": 7, "Cu_ppm": -9999, "Au_ppm": -0.002, "SiO2_pct": 50}, {"Au": 0.001, "Si": 233_720}),
-        ("bc_rgs", {"MASTERID": "082E", "Cu_ICP_PPM": 30, "Ag_ICP_PPB": 120, "Fe_INA_PCT": 2}, {"Cu": 30, "Ag": 0.12, "Fe": 2e4}),
-        ("ds801", {"SiteID": 1, "StateID": "AL", "LandCover1": "", "A_Quartz": 70, "A_Fe": 3.3, "A_Cu": 12}, {"Fe": 33_000, "Cu": 12}),
+        (
+            "bc_rgs",
+            {"MASTERID": "082E", "Cu_ICP_PPM": 30, "Ag_ICP_PPB": 120, "Fe_INA_PCT": 2},
+            {"Cu": 30, "Ag": 0.12, "Fe": 2e4},
+        ),
+        (
+            "ds801",
+            {"SiteID": 1, "StateID": "AL", "LandCover1": "", "A_Quartz": 70, "A_Fe": 3.3, "A_Cu": 12},
+            {"Fe": 33_000, "Cu": 12},
+        ),
     ],
 )
 def test_wide_archives(survey, archive, columns, expected):
-    found, release = soils(survey, survey.table("s.csv", latitude=LATITUDE, longitude=LONGITUDE, **columns), crs="EPSG:7844")
+    found, release = soils(
+        survey, survey.table("s.csv", latitude=LATITUDE, longitude=LONGITUDE, **columns), crs="EPSG:7844"
+    )
     assert {name: float(values[0]) for name, values in found.items()} == pytest.approx(expected, rel=1e-3)
     assert release.manifest["sources"]["soils"]["files"][0]["archive"] == archive
 

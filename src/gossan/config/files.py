@@ -85,6 +85,8 @@ class Limits(Settings):
 class File(Settings):
     path: Annotated[Location, PlainValidator(_located, str), PlainSerializer(str, str)]
     crs: str | None = None
+    licence: Text | None = None
+    credit: Text | None = None
 
 
 class Rows(File):

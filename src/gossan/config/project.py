@@ -2,11 +2,13 @@
 
 from __future__ import annotations
 
+import json
 from typing import Any, Literal, Self
 
 from pydantic import BaseModel, ConfigDict, Field, field_validator, model_validator
 
 from gossan.config.files import GapCodes, Metres, Name, Rows, Settings, Text
+from gossan.config.operations import Operations
 from gossan.config.sources import Source
 
 
@@ -62,7 +64,7 @@ class Prospectivity(Settings):
         return self
 
 
-class Project(Settings):
+class Project(Operations):
     name: Text
     description: Text = ""
     output: str = "out"
@@ -70,6 +72,10 @@ class Project(Settings):
     regions: Regions | None = None
     sources: dict[Name, Source] = {}
     prospectivity: dict[Name, Prospectivity] = {}
+
+    def recipe(self) -> dict[str, Any]:
+        """The settings that decide what a release holds, which its manifest records."""
+        return json.loads(self.model_dump_json(exclude={"output", *Operations.model_fields}, exclude_none=True))
 
     @model_validator(mode="after")
     def _complete(self) -> Self:

@@ -4,12 +4,10 @@ from __future__ import annotations
 
 from typing import Annotated, Literal
 
-from pydantic import BeforeValidator, Field
+from pydantic import Field
 
-from gossan.config.files import File, GapCodes, Limits, Metres, Rows, Text
+from gossan.config.files import File, GapCodes, Limits, Metres, Names, Rows
 from gossan.config.geochem import Geochem
-
-Names = Annotated[list[Text], BeforeValidator(lambda names: names if isinstance(names, list) else [names])]
 
 
 class Raster(File):

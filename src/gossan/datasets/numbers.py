@@ -6,11 +6,10 @@ from collections.abc import Iterable
 
 NOTHING = frozenset({"", "-", "--", ".", "#n/a", "n.a.", "n/a", "na", "nan", "none", "null"})
 AMBIGUOUS = re.compile(r"[+-]?[1-9]\d{0,2}[.,]\d{3}")
+_GROUPED = r"[1-9]\d{0,2}(?P<gap>[GROUP '\u2019])\d{3}((?P=gap)\d{3})*"
+_NUMBER = rf"[+-]?((\d+|{_GROUPED})([MARK]\d*)?|[MARK]\d+)([eE][+-]?\d+)?"
 _WITH_MARK = {
-    mark: re.compile(
-        rf"[+-]?((\d+|[1-9]\d{{0,2}}([{group} '\u2019]\d{{3}})+)([{mark}]\d*)?|[{mark}]\d+)([eE][+-]?\d+)?", re.A
-    )
-    for mark, group in (".,", ",.")
+    mark: re.compile(_NUMBER.replace("MARK", mark).replace("GROUP", group), re.ASCII) for mark, group in (".,", ",.")
 }
 
 

@@ -19,11 +19,17 @@ RECORDING_SECONDS = 20
 
 
 @flow(name="gossan-update", persist_result=False)
-def update(file: Path, output: Path | None = None, retrain: bool = False, scheduler: str | None = None) -> Outcome:
+def update(
+    file: Path,
+    output: Path | None = None,
+    retrain: bool = False,
+    scheduler: str | None = None,
+    region: str | None = None,
+) -> Outcome:
     """Ingest what changed, train where needed, score, and publish a release."""
     runner = TrackedRunner()
     try:
-        release, is_new = outcome = pipeline.run(Request(file, output, retrain, scheduler), runner)
+        release, is_new = outcome = pipeline.run(Request(file, output, retrain, scheduler, region), runner)
     finally:
         _wait_until_recorded(runner.tasks_started)
     findings = [f"- **{job}**: {finding(release.metrics(job))}" for job in release.jobs]

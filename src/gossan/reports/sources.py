@@ -31,9 +31,11 @@ def describe(record: dict[str, Any]) -> Iterator[tuple[str, str]]:
         yield "file", f"and {len(files) - FILES_SHOWN} more"
     if rows := record.get("rows"):
         yield "rows", ", ".join(f"{count:,} {state.replace('_', ' ')}" for state, count in rows.items())
-    for key in ("media", "left_out", "units_in_no_cell"):
+    for key in ("columns", "media", "left_out", "units_in_no_cell"):
         if record.get(key):
             yield key.replace("_", " "), _plain(record[key])
+    for layer, files in record.get("fit", {}).get("shifts", {}).items():
+        yield "levelled", f"{layer}: " + listing(f"{file} by {each['shift']:+.4g}" for file, each in files.items())
     if elements := record.get("elements"):
         yield from _censoring(elements, record["fit"])
         yield from _levelling(record["fit"])
@@ -73,7 +75,7 @@ def thumbnail(values: np.ndarray, classes: bool) -> str:
 def _plain(value: Any) -> str:
     if isinstance(value, dict):
         return listing(f"{key} ({count:,})" for key, count in value.items())
-    return listing(value) if isinstance(value, list) else "yes" if value is True else str(value)
+    return listing(value) if isinstance(value, list) else "yes" if value is True else str(value).removesuffix(".0")
 
 
 def _censoring(elements: dict[str, dict[str, int]], fit: dict[str, Any]) -> Iterator[tuple[str, str]]:
@@ -81,11 +83,11 @@ def _censoring(elements: dict[str, dict[str, int]], fit: dict[str, Any]) -> Iter
     for state, label in (
         ("below", "below detection"),
         ("above", "above the limit"),
-        ("zero", f"zero, taken as {zeros}"),
+        ("zero", "zero"),
     ):
         shares = sorted((-tally[state] / sum(tally.values()), element) for element, tally in elements.items())
         if words := [f"{element} {-share:.{0 if share < -0.01 else 1}%}" for share, element in shares if share]:
-            yield label, listing(words, 100)
+            yield label, listing(words, 100) + (f"; taken as {zeros}" if state == "zero" else "")
 
 
 def _levelling(fit: dict[str, Any]) -> Iterator[tuple[str, str]]:

@@ -62,7 +62,7 @@ def _report(build: Build, title: str, lines: Callable[[], Lines], say: Callable[
     for label, text in [*told, *_quarantined(build.quarantines), *([("FAILED", str(fault))] if fault else [])]:
         say(
             textwrap.fill(
-                text, 118, initial_indent=f"  {label:12} ", subsequent_indent=" " * 15, break_on_hyphens=False
+                text, 118, initial_indent=f"  {label:15} ", subsequent_indent=" " * 18, break_on_hyphens=False
             )
         )
     return fault

@@ -38,6 +38,7 @@ class Request:
     output: Path | None = None
     retrain: bool = False
     scheduler: str | None = None
+    region: str | None = None
 
     def project(self) -> Project:
         project = load_project(self.file)
@@ -52,6 +53,11 @@ class Request:
 class Outcome(NamedTuple):
     release: Release
     is_new: bool
+
+    @property
+    def held(self) -> list[str]:
+        """Why the release waits to be promoted, if it does."""
+        return self.release.manifest.get("held", [])
 
 
 class Runner:
@@ -83,7 +89,7 @@ def run(request: Request, runner: Runner) -> Outcome:
 
 def _update(request: Request, runner: Runner, project: Project, releases: Releases) -> Outcome:
     inputs = Inputs(project, request.file.absolute().parent, releases.work)
-    key = fingerprint(software(), project.model_dump(exclude={"output"}), inputs.checksums)
+    key = fingerprint(software(), project.recipe(), inputs.checksums)
     release = previous = releases.latest()
     shutil.rmtree(releases.output / FAILURE, ignore_errors=True)
     if request.retrain or not release or release.manifest["fingerprints"]["run"] != key:

@@ -1,6 +1,5 @@
 """Describe a staged release, check that it is whole, and publish it."""
 
-import json
 import shutil
 from collections.abc import Iterable
 from datetime import UTC, datetime
@@ -36,7 +35,7 @@ def publish(build: Build, releases: Releases, run: str, sources: list[Ingested],
         "release": build.staging.name,
         "previous": previous and previous.id,
         "created": datetime.now(UTC).isoformat(timespec="seconds"),
-        "settings": json.loads(build.project.model_dump_json(exclude_none=True)),
+        "settings": build.project.recipe(),
         "grid": vars(build.grid) | {"area_cells": build.area_cells},
         "inputs": {name: {"sha256": checksum} for name, checksum in build.inputs.checksums.items()},
         "versions": versions(),

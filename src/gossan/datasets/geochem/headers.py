@@ -22,8 +22,7 @@ class Analyte(NamedTuple):
 
 def parse_header(header: str) -> Analyte | None:
     """Read headers such as `Cu`, `Au_ppb`, `Fe2O3 (%)`, `u_dn_ppm`, `Zn_flag` and `Ag ICP-MS mg/kg 0.03`."""
-    header = re.sub(r"^([^\W_]+)__+$", r"\1_%", tidy(header))  # GIS programs save "Si_%" as "Si__"
-    header = re.sub(r"(?i)^(\w+?)[-.]?(ppm|ppb|pct)(?![^\W_])", r"\1 \2", header)
+    header = re.sub(r"(?i)^(\w+?)[-.]?(ppm|ppb|pct)(?![^\W_])", r"\1 \2", tidy(header))
     first, *words = re.findall(r"%|(?:\d,\d|[^\s_()\[\],%])+", header) or [""]
     if words and unit_factor(first):
         first, words[0] = words[0], first

@@ -46,7 +46,10 @@ def draft_project(folder: Path, file: Path) -> int:
 
 
 def _entry(found: Found, start: Path, taken: Counter[str]) -> list[str]:
-    name = re.sub(r"[\W_]+", "_", Path(found.path).name.partition(".")[0].casefold()).strip("_")[:60] or "layer"
+    name = (
+        re.sub(r"[\W_]+", "_", Path(found.path).name.partition(".")[0].casefold()).strip("_")[:40].rstrip("_")
+        or "layer"
+    )
     taken[name] += 1
     name = _yaml(name if taken[name] == 1 else f"{name}-{taken[name]}")
     settings = {key: value for key, value in found.settings.items() if key == "kind"}

@@ -30,6 +30,7 @@ RASTERS = (".tif", ".tiff", ".nc", ".grd", ".ers", ".gxf", ".asc", ".img", ".bil
 TABLES = (*READERS, ".dat")
 # Patterns for the words of a file's name, or of a header.
 AREA = "area|aoi|boundary|clip|extent|frame|outline|tenement"
+LAND_USE = "habitat|heritage|indigenous|parks?|reserves?|roads?|states|towns?|water"
 DERIVED = r"\dvd|agc|as|big.|cauchy|hg|pseudograv|residual|tilt|tz+|uc\d*|slope|shade"
 QUANTITIES = {
     "magnetic_rtp": "v?rtp",
@@ -80,7 +81,9 @@ def inspect_folder(folder: Path, scratch: Path) -> tuple[list[Found], list[str]]
                 found += [_raster(Found(path), file, work)] if is_raster else _tables(path, file)
         except InputError as error:
             skipped.append(f"{path}: {error.args[1]}")
-    return found, skipped
+    constraints = [each for each in found if each.role == "source" and each.named(LAND_USE)]
+    skipped += [f"{each.path}: by its name, it is land use and not evidence" for each in constraints]
+    return [each for each in found if each not in constraints], skipped
 
 
 def _paths(folder: Path) -> Iterator[str]:
@@ -207,6 +210,7 @@ def _polygons(found: Found, table: Table) -> Found:
     varied = {header: table.head[key].n_unique() for key, header in table.headers.items()}
     choices = [header for header, count in varied.items() if count > 1 and re.fullmatch(UNIT_COLUMN, header.casefold())]
     if choices:
+        choices.sort(key=lambda header: "name" not in header.casefold())
         others = f"; others are {listing(choices[1:], 5)}" if choices[1:] else ""
         found.guess("column", choices[0], f"it should name the units{others}")
     return found

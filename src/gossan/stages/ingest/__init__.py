@@ -39,7 +39,7 @@ def ingest(build: Build, name: str) -> Ingested:
     kind = KINDS[settings.kind]
     folder, reading = read_once(build, name, settings, partial(kind.read, build, name, settings))
     grid = build.grid
-    basis = fingerprint(settings.model_dump(exclude={"path", "gate"}), grid.crs, grid.cell)
+    basis = fingerprint(settings.model_dump(exclude={"path", "gate", "licence", "credit"}), grid.crs, grid.cell)
     fit = dict(kept["fit"]) if (kept := build.kept("sources", name, basis)) else {}
     gridders = kind.gridders(build, name, settings, folder, fit)
     layers = [layer.name for gridder in gridders for layer in gridder.layers]

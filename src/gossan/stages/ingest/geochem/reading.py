@@ -37,7 +37,8 @@ def read(build: Build, name: str, settings: Geochem, folder: Path) -> Reading:
     audit, results, described = Audit(name, folder, files), Results(folder), []
     for file, shown in files.items():
         layout = Layout.of(*with_archive(open_table(file, settings), settings))
-        described.append(table_facts(layout.table, shown) | _layout_facts(layout))
+        place = table_facts(layout.table, shown)
+        described.append(place | _layout_facts(layout, [*place["coordinates"], *settings.where]))
         for rows in located(build, results.without_controls(layout), layout.keys, audit, margin(settings, build.grid)):
             if len(rows):
                 parsed = list(results.parse(layout, rows, file_campaign=file.name))
@@ -93,7 +94,7 @@ def _tally(found: pl.DataFrame, audit: Audit) -> dict[str, int]:
     return {censor.name.lower(): counts[censor] for censor in Censor}
 
 
-def _layout_facts(layout: Layout) -> dict[str, Any]:
+def _layout_facts(layout: Layout, also_used: list[str]) -> dict[str, Any]:
     headers = layout.table.headers
 
     def meaning(column: Assays) -> str:
@@ -110,5 +111,7 @@ def _layout_facts(layout: Layout) -> dict[str, Any]:
         "archive": layout.settings.archive,
         "assays": [[headers[column.key], meaning(column)] for column in layout.assays],
         **{part: [headers[key] for key in keys] for part, keys in parts.items() if keys},
-        "unused": [header for key, header in headers.items() if header and key not in layout.keys],
+        "unused": [
+            header for key, header in headers.items() if key not in layout.keys and header not in ("", *also_used)
+        ],
     }

@@ -1,43 +1,14 @@
-"""The `gossan` command. Each subcommand imports what it needs, so that `--help` is instant."""
+"""Commands that draft, check and run a project."""
 
-import logging
-import sys
 from pathlib import Path
 from typing import Any
 
 import click
 
-import gossan
-from gossan.errors import GossanError
-
-PATH = click.Path(path_type=Path)
-project_file = click.argument("file", type=PATH)
-output_option = click.option("--output", type=PATH, metavar="DIR", help="Use this folder, not the project's own.")
-untracked_option = click.option("--untracked", is_flag=True, help="Run without starting Prefect.")
+from gossan.cli.options import PATH, output_option, project_file, untracked_option
 
 
-class Commands(click.Group):
-    def invoke(self, context: click.Context) -> Any:
-        try:
-            return super().invoke(context)
-        except GossanError as error:
-            click.echo(f"Error: {error}", err=True)
-            sys.exit(error.exit_status)
-
-
-@click.group(cls=Commands)
-@click.version_option(gossan.__version__)
-def main() -> None:
-    """Turn a geological survey's archives into validated cubes and prospectivity maps.
-
-    The exit status is 0 when done, 1 when a quality gate fails, and 2 when an input cannot be used.
-    """
-    log = logging.getLogger("gossan")
-    log.handlers, log.propagate = [logging.StreamHandler()], False
-    log.setLevel(logging.INFO)
-
-
-@main.command()
+@click.command()
 @click.argument("folder", type=PATH, default="demo", metavar="[DIR]")
 @untracked_option
 def demo(folder: Path, untracked: bool) -> None:
@@ -49,7 +20,7 @@ def demo(folder: Path, untracked: bool) -> None:
     _run(untracked, file=file)
 
 
-@main.command()
+@click.command()
 @click.argument("folder", type=PATH, metavar="DIR")
 @click.option("--file", type=PATH, metavar="FILE", help="Write the draft here, not to DIR/gossan.yaml.")
 def init(folder: Path, file: Path | None) -> None:
@@ -61,7 +32,7 @@ def init(folder: Path, file: Path | None) -> None:
     click.echo(f"Drafted {file}, with {edits} marked EDIT. Review those marked CHECK, then run: gossan check {file}")
 
 
-@main.command()
+@click.command()
 @project_file
 def check(file: Path) -> None:
     """Read and validate the sources, and say what was understood. Nothing is published."""
@@ -70,7 +41,7 @@ def check(file: Path) -> None:
     check_project(file, click.echo)
 
 
-@main.command()
+@click.command()
 @project_file
 @output_option
 @click.option("--retrain", is_flag=True, help="Fit every model and whole-map statistic afresh.")
@@ -79,20 +50,6 @@ def check(file: Path) -> None:
 def run(untracked: bool, **request: Any) -> None:
     """Bring everything up to date, and publish a release."""
     _run(untracked, **request)
-
-
-@main.command()
-@project_file
-@output_option
-def releases(file: Path, output: Path | None) -> None:
-    """List a project's releases, oldest first."""
-    from gossan.stages.pipeline import Request
-
-    request = Request(file, output)
-    store = request.releases(request.project())
-    latest = store.open()
-    for release in store.all():
-        click.echo(f"{release.id}  {'latest' if release == latest else '':6}  {', '.join(release.jobs)}".rstrip())
 
 
 def _run(untracked: bool, **options: Any) -> None:
