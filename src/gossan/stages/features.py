@@ -20,6 +20,7 @@ STATISTICS = {
     # These are smooth already, and their texture reflects the sampling rather than the rock.
     "gridded": ("value",),
     "proximity": ("value",),
+    "derived": ("value",),
 }
 POOL = 20_000
 MOST_UNITS = 64

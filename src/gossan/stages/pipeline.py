@@ -155,7 +155,7 @@ def _stages(build: Build, runner: Runner) -> tuple[Any, Any]:
     runner.stage("Describe the sources", previews.describe_sources, build, sources)
     if not build.project.prospectivity:
         return sources, []
-    evidence = features.Cube(build.arrays, {layer.name: layer for layer in layers})
+    evidence = features.Cube(build.arrays, {layer.name: layer for layer in layers if layer.role in features.STATISTICS})
     jobs = runner.stage("Train", train.train, build, evidence)
     runner.stage("Score", score.score, build, evidence, jobs)
     runner.stage("Make maps and reports", products.make_products, build, jobs)
