@@ -15,7 +15,8 @@ import numpy as np
 import pandas as pd
 from scipy.spatial import KDTree
 
-from benchmarks.projects import REAL_DATA, run_project
+import gossan
+from benchmarks.projects import REAL_DATA, run_gossan, write_project
 from gossan.datasets.geochem.elements import element_in
 from gossan.datasets.geochem.headers import parse_header
 from gossan.datasets.units import unit_factor
@@ -65,7 +66,8 @@ def main() -> None:
     grid = {"crs": "EPSG:29903", "cell": 1000, "area": [120_000, 90_000, 370_000, 465_000]}
     source = {"kind": "geochem", "path": str(TELLUS / "*.csv"), "crs": "EPSG:29903"}
     with tempfile.TemporaryDirectory() as scratch:
-        release = run_project(Path(scratch), {"name": "tellus", "grid": grid, "sources": {"tellus": source}})
+        run_gossan(write_project(Path(scratch), {"name": "tellus", "grid": grid, "sources": {"tellus": source}}))
+        release = gossan.open_release(Path(scratch, "out"))
         found = steps(results(), release.manifest["sources"]["tellus"]["fit"]["elements"])
     for title, part in (("all", found), ("clear", found[found["before"].abs() > 3 * found["chance"]])):
         squares = part[["before", "after", "chance"]] ** 2
