@@ -51,11 +51,10 @@ def beside_a_script(folder: Path) -> None:
         scores = gossan.open_release(folder / "out").maps("ore")["score"].to_numpy()
         agreement = np.corrcoef(scores.ravel()[::7], script.read(1).ravel()[::7])[0, 1]
     assert agreement > 0.97, agreement
-    print(
-        f"Archives to score, 16 million cells, 20 layers: {ours.seconds:.1f} s and {ours.peak_mb:.0f} MB, against the "
-        f"script's {theirs.seconds:.1f} s and {theirs.peak_mb:.0f} MB: {theirs.seconds / ours.seconds:.1f}x (target 3x) in "
-        f"{ours.peak_mb / theirs.peak_mb:.2f} of its memory (target 0.25). The scores correlate at {agreement:.3f}"
-    )
+    print(f"Archives to score, 16 million cells, 20 layers: {ours.seconds:.1f} s and {ours.peak_mb:.0f} MB")
+    print(f"  The script takes {theirs.seconds:.1f} s and {theirs.peak_mb:.0f} MB; scores correlate at {agreement:.3f}")
+    speed, memory = theirs.seconds / ours.seconds, ours.peak_mb / theirs.peak_mb
+    print(f"  {speed:.1f}x as fast (target 3x), in {memory:.2f} of its memory (target 0.25)")
 
 
 def growth(folder: Path) -> None:
@@ -64,10 +63,9 @@ def growth(folder: Path) -> None:
         shutil.rmtree(folder / "out", ignore_errors=True)
         runs.append(run_gossan(write_project(folder, write_survey(folder, side))))
     small, large = runs
-    print(
-        f"From 4 to 40 million cells: {small.seconds:.1f} to {large.seconds:.1f} s, {large.seconds / small.seconds:.1f}x "
-        f"(target 11x); {small.peak_mb:.0f} to {large.peak_mb:.0f} MB, {large.peak_mb / small.peak_mb:.2f}x (target 1.3x)"
-    )
+    time, memory = large.seconds / small.seconds, large.peak_mb / small.peak_mb
+    print(f"From 4 to 40 million cells: {small.seconds:.1f} to {large.seconds:.1f} s, {time:.1f}x (target 11x)")
+    print(f"  {small.peak_mb:.0f} to {large.peak_mb:.0f} MB, {memory:.2f}x (target 1.3x)")
 
 
 def australia(folder: Path) -> None:

@@ -18,91 +18,19 @@ from gossan.stages import area, pipeline
 from gossan.stages.ingest import geochem
 from gossan.stages.inputs import Inputs
 
-ELEMENTS = [
-    "Ag",
-    "Al2O3",
-    "As",
-    "Au",
-    "Ba",
-    "Bi",
-    "CaO",
-    "Cd",
-    "Ce",
-    "Co",
-    "Cr",
-    "Cu",
-    "Fe",
-    "Fe2O3",
-    "K2O",
-    "La",
-    "LOI",
-    "MgO",
-    "Mn",
-    "Mo",
-    "Nb",
-    "Ni",
-    "P",
-    "Pb",
-    "Rb",
-    "S",
-    "Sb",
-    "Sc",
-    "SiO2",
-    "Sn",
-    "Sr",
-    "Th",
-    "Ti",
-    "U",
-    "V",
-    "W",
-    "Y",
-    "Zn",
-    "Zr",
-    "Li",
-]
-HEADER = [
-    "SAMPLE_NO",
-    "SAMPLE_SOURCE_CODE",
-    "SAMPLE_SOURCE",
-    "ROCK_GROUP_CODE",
-    "ROCK_GROUP",
-    "LITHO_CODE",
-    "LITHO_CONF",
-    "LITHOLOGY_NAME",
-    "LITHO_MODIFIER",
-    "MAP_SYMBOL",
-    "STRAT_CONF",
-    "STRAT_NAME",
-    "COLLECTED_BY",
-    "COLLECTORS_NUMBER",
-    "COLLECTED_DATE",
-    "DRILLHOLE_NUMBER",
-    "DH_NAME",
-    "DH_DEPTH_FROM",
-    "DH_DEPTH_TO",
-    "SITE_NO",
-    "EASTING_GDA2020",
-    "NORTHING_GDA2020",
-    "ZONE_GDA2020",
-    "LONGITUDE_GDA2020",
-    "LATITUDE_GDA2020",
-    "LONGITUDE_GDA94",
-    "LATITUDE_GDA94",
-    "SAMPLE_ANALYSIS_NO",
-    "OTHER_ANALYSIS_ID",
-    "ANALYSIS_TYPE_DESC",
-    "LABORATORY",
-    "CHEM_CODE",
-    "VALUE",
-    "UNIT",
-    "CHEM_METHOD_CODE",
-    "CHEM_METHOD_DESC",
-]
+ANALYTES = """Ag Al2O3 As Au Ba Bi CaO Cd Ce Co Cr Cu Fe Fe2O3 K2O La Li LOI MgO Mn Mo Nb Ni P Pb Rb S Sb Sc SiO2 Sn Sr
+Th Ti U V W Y Zn Zr"""
+COLUMNS = """SAMPLE_NO SAMPLE_SOURCE_CODE SAMPLE_SOURCE ROCK_GROUP_CODE ROCK_GROUP LITHO_CODE LITHO_CONF LITHOLOGY_NAME
+LITHO_MODIFIER MAP_SYMBOL STRAT_CONF STRAT_NAME COLLECTED_BY COLLECTORS_NUMBER COLLECTED_DATE DRILLHOLE_NUMBER DH_NAME
+DH_DEPTH_FROM DH_DEPTH_TO SITE_NO EASTING_GDA2020 NORTHING_GDA2020 ZONE_GDA2020 LONGITUDE_GDA2020 LATITUDE_GDA2020
+LONGITUDE_GDA94 LATITUDE_GDA94 SAMPLE_ANALYSIS_NO OTHER_ANALYSIS_ID ANALYSIS_TYPE_DESC LABORATORY CHEM_CODE VALUE UNIT
+CHEM_METHOD_CODE CHEM_METHOD_DESC"""
+ELEMENTS, HEADER = ANALYTES.split(), COLUMNS.split()
 SAMPLES_AT_ONCE = 25_000
 
 
 def write_archive(file: Path, rows: int) -> None:
-    """Seven samples in ten are from drillholes, twenty to a hole. A tenth of results are censored."""
+    """Seven samples in ten are from drillholes, twenty to a hole. A tenth of results are censored, and a few bad."""
     rng = np.random.default_rng(0)
     with file.open("wb") as stream:
         for first in range(0, rows // len(ELEMENTS), SAMPLES_AT_ONCE):
@@ -111,10 +39,11 @@ def write_archive(file: Path, rows: int) -> None:
             place = rng.uniform([129, -38], [141, -26], (len(sample), 2))[
                 np.where(drilled, sample // 20 * 20, sample) - first
             ]
+            surface = rng.choice(["Soil", "Rock outcrop / float"], len(sample))
             longitude, latitude = place.round(7).T
             samples = pl.DataFrame({
                 "SAMPLE_NO": sample, "SITE_NO": sample + 10**6, "SAMPLE_ANALYSIS_NO": sample + 10**6,
-                "SAMPLE_SOURCE": np.where(drilled, "Drill cuttings", rng.choice(["Soil", "Rock outcrop / float"], len(sample))),
+                "SAMPLE_SOURCE": np.where(drilled, "Drill cuttings", surface),
                 "DRILLHOLE_NUMBER": pl.Series(sample // 20).set(pl.Series(~drilled), None),
                 "LONGITUDE_GDA2020": longitude, "LATITUDE_GDA2020": latitude,
                 "LONGITUDE_GDA94": longitude, "LATITUDE_GDA94": latitude,
@@ -129,7 +58,11 @@ def write_archive(file: Path, rows: int) -> None:
                 "CHEM_METHOD_DESC": "Four-acid digest of a 0.25 g charge, with ICP determination.",
             }  # fmt: skip
             table = table.with_columns(
-                VALUE=pl.when(value < 1.1).then(pl.lit("<1.1")).otherwise(value.cast(pl.String)),
+                VALUE=pl.when(value < 1.1)
+                .then(pl.lit("<1.1"))
+                .when(value > 40)
+                .then(pl.lit("see report"))
+                .otherwise(value.cast(pl.String)),
                 UNIT=pl.when(pl.col("CHEM_CODE").str.contains("O")).then(pl.lit("%")).otherwise(pl.lit("ppm")),
             )
             columns = [
@@ -182,9 +115,7 @@ def main(rows: int = 20_000_000) -> None:
             alone, parsed = timed(parse, archive)
             assert parsed == validated
             print(f"  {name} only parses them in {alone:.1f} s: Gossan takes {seconds / alone:.1f}x that (target 3x)")
-        print(
-            f"  The whole run, to {layers} levelled layers: {whole.seconds:.1f} s and {whole.peak_mb:.0f} MB (target 2,000)"
-        )
+        print(f"  The whole run, to {layers} layers: {whole.seconds:.1f} s and {whole.peak_mb:.0f} MB (target 2,000)")
 
 
 if __name__ == "__main__":

@@ -7,7 +7,7 @@ Gaps carry no weight, and a mean that rests on too little is itself a gap.
 from __future__ import annotations
 
 from collections.abc import Callable
-from functools import cached_property
+from functools import cache, cached_property
 
 import numpy as np
 
@@ -20,6 +20,7 @@ REACH = COARSE * (gaussian_reach(WIDE / COARSE) + 1)
 LEAST_WEIGHT = 0.05
 LEVELS = np.array([0, 0.002, 0.008, *np.linspace(1 / 32, 31 / 32, 16), 0.992, 0.998, 1])
 
+Mean = Callable[[np.ndarray, Window], np.ndarray]
 Ranks = tuple[tuple[float, float], ...]  # values and their ranks, both rising
 
 
@@ -64,19 +65,21 @@ class Neighbourhood:
     """A window's statistics, from values that cover its `surroundings`. Shared terms are made once."""
 
     def __init__(self, values: np.ndarray, window: Window) -> None:
-        self._values, self._window, self._around = values, window, surroundings(window)
+        self._values, self._window = values, window
+        self._gappy = bool(np.isnan(values.min()))
+        self._filled = np.fmax(values, 0) if self._gappy else values
 
     @cached_property
     def value(self) -> np.ndarray:
-        return self._values[self._window.within(self._around)]
+        return self._values[self._window.within(surroundings(self._window))]
 
     @cached_property
     def near(self) -> np.ndarray:
-        return self._near_mean(self._filled) / self._near_weight
+        return _near_mean(self._filled, self._window) / self._near_weight
 
     @cached_property
     def wide(self) -> np.ndarray:
-        return self._wide_mean(self._filled) / self._weight(self._wide_mean)
+        return _wide_mean(self._filled, self._window) / self._weight(_wide_mean)
 
     @property
     def band(self) -> np.ndarray:
@@ -88,27 +91,39 @@ class Neighbourhood:
 
     @property
     def deviation(self) -> np.ndarray:
-        return np.sqrt(np.maximum(self._near_mean(self._filled**2) / self._near_weight - self.near**2, 0))
-
-    @cached_property
-    def _present(self) -> np.ndarray:
-        return ~np.isnan(self._values)
-
-    @cached_property
-    def _filled(self) -> np.ndarray:
-        return np.fmax(self._values, 0)
+        return _deviation(_near_mean(np.square(self._filled), self._window) / self._near_weight, self.near)
 
     @cached_property
     def _near_weight(self) -> np.ndarray:
-        return self._weight(self._near_mean)
+        return self._weight(_near_mean)
 
-    def _weight(self, mean: Callable[[np.ndarray], np.ndarray]) -> np.ndarray:
-        weight = mean(self._present.astype(np.float32))
+    def _weight(self, mean: Mean) -> np.ndarray:
+        if not self._gappy:
+            return _full_weight(mean)
+        weight = mean((~np.isnan(self._values)).astype(np.float32), self._window)
         return np.where(weight < LEAST_WEIGHT, np.float32(np.nan), weight)
 
-    def _near_mean(self, values: np.ndarray) -> np.ndarray:
-        return gaussian(values[self._window.padded(gaussian_reach(NEAR)).within(self._around)], NEAR)
 
-    def _wide_mean(self, values: np.ndarray) -> np.ndarray:
-        smooth = refine(gaussian(coarsen(values), WIDE / COARSE) / np.float32(COARSE**2))
-        return smooth[self._window.within(self._around.padded(-REACH))]
+def _near_mean(values: np.ndarray, window: Window) -> np.ndarray:
+    return gaussian(values[window.padded(gaussian_reach(NEAR)).within(surroundings(window))], NEAR)
+
+
+def _wide_mean(values: np.ndarray, window: Window) -> np.ndarray:
+    smooth = refine(gaussian(coarsen(values), WIDE / COARSE) / np.float32(COARSE**2))
+    return smooth[window.within(surroundings(window).padded(-REACH))]
+
+
+@cache
+def _full_weight(mean: Mean) -> np.ndarray:
+    """One, but for rounding. It must round as it would in a window that had a gap somewhere else."""
+    cell = Window(0, 0, 1, 1)
+    return mean(np.ones(surroundings(cell).shape, np.float32), cell)
+
+
+@kernel
+def _deviation(mean_square: np.ndarray, mean: np.ndarray) -> np.ndarray:
+    for row in range(len(mean)):
+        for n in range(mean.shape[1]):
+            variance = mean_square[row, n] - mean[row, n] * mean[row, n]
+            mean_square[row, n] = np.sqrt(np.float32(0) if variance < 0 else variance)
+    return mean_square

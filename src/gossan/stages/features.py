@@ -3,6 +3,7 @@
 from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import dataclass
 from functools import partial
+from types import SimpleNamespace
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -52,16 +53,21 @@ class Cube:
     layers: dict[str, Layer]
 
     def strips(self, features: Sequence[Feature], tile: Window) -> Iterator[tuple[Window, np.ndarray]]:
-        """A tile's features as (features, rows, columns), a few rows at a time to bound the memory."""
-        around = surroundings(tile)
-        layers = {name: self.arrays.read(self.layers[name].array, around) for name in layers_of(features)}
-        rows = max(STRIP_BYTES // (4 * tile.width * max(len(features), 1)), 128)
+        """A tile's features as (features, rows, columns), a few rows at a time. Each strip overwrites the last."""
+        wide = {signal.layer for signal, statistic in features if statistic != "value"}
+        read = {name: surroundings(tile) if name in wide else tile for name in layers_of(features)}
+        layers = {name: self.arrays.read(self.layers[name].array, window) for name, window in read.items()}
+        rows = min(max(STRIP_BYTES // (4 * tile.width * max(len(features), 1)) // 128, 1) * 128, tile.height)
+        reused = np.empty(len(features) * rows * tile.width, np.float32)
         for top in range(tile.top, tile.bottom, rows):
             strip = Window(top, tile.left, rows, tile.width).overlap(tile)
-            out = np.empty((len(features), *strip.shape), np.float32)
+            out = reused[: len(features) * strip.height * strip.width].reshape(len(features), *strip.shape)
             for signal, wanted in _by_signal(features).items():
-                values = layers[signal.layer][surroundings(strip).within(around)]
-                statistics = Neighbourhood(self._scaled(values, signal), strip)
+                part = surroundings(strip) if signal.layer in wide else strip
+                values = self._scaled(
+                    np.ascontiguousarray(layers[signal.layer][part.within(read[signal.layer])]), signal
+                )
+                statistics = Neighbourhood(values, strip) if signal.layer in wide else SimpleNamespace(value=values)
                 for n, statistic in wanted:
                     out[n] = getattr(statistics, statistic)
             yield strip, out

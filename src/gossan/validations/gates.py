@@ -48,8 +48,28 @@ class Gate(BaseModel, frozen=True):
         return "\n  ".join([f"The {self.edge} gate failed for {self.subject}, so nothing was published.", *lines])
 
 
-def breaches(columns: Mapping[str, Any], rules: Sequence[Rule]) -> list[np.ndarray]:
-    """For each rule, the positions of the rows that break it."""
+class Sieve:
+    """Applies rules to batch after batch. A value between two that passed must pass, so it is not sent again."""
+
+    def __init__(self) -> None:
+        self._passed: dict[Rule, tuple[float, float]] = {}
+
+    def breaches(self, columns: Mapping[str, Any], rules: Sequence[Rule]) -> list[np.ndarray]:
+        """For each rule, the positions of the rows that break it."""
+        values = {rule: np.asarray(columns[rule.column], float) for rule in rules}
+        spans = {rule: self._passed.get(rule, (np.inf, -np.inf)) for rule in rules}
+        cleared = [(values[rule] >= low) & (values[rule] <= high) for rule, (low, high) in spans.items()]
+        unseen = np.flatnonzero(~np.logical_and.reduce(cleared))
+        if not len(unseen):
+            return [unseen] * len(rules)
+        broken = _validate({rule.column: values[rule][unseen] for rule in rules}, rules)
+        for rule, rows in zip(rules, broken, strict=True):
+            sound, (low, high) = np.delete(values[rule][unseen], rows), spans[rule]
+            self._passed[rule] = np.fmin.reduce(sound, initial=low), np.fmax.reduce(sound, initial=high)
+        return [unseen[rows] for rows in broken]
+
+
+def _validate(columns: Mapping[str, Any], rules: Sequence[Rule]) -> list[np.ndarray]:
     import great_expectations as gx
     import pandas as pd
     from great_expectations.data_context.types.base import (
@@ -88,5 +108,5 @@ def check(rows: Sequence[Mapping[str, Any]], rules: Sequence[Rule]) -> list[Chec
             failures=len(broken),
             examples=[rule.complaint.format_map(rows[n]) for n in broken[:EXAMPLES]],
         )
-        for rule, broken in zip(rules, breaches(columns, rules), strict=True)
+        for rule, broken in zip(rules, _validate(columns, rules), strict=True)
     ]

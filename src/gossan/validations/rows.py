@@ -10,7 +10,7 @@ import polars as pl
 from gossan.config.files import Limits
 from gossan.datasets.tables import ROW
 from gossan.errors import listing
-from gossan.validations.gates import Check, Gate, Rule, breaches, check
+from gossan.validations.gates import Check, Gate, Rule, Sieve, check
 
 QUARANTINE = "quarantine.csv"
 QUARANTINE_HEADER = "source,file,row,column,value,reason\n"
@@ -27,6 +27,7 @@ class Audit:
         self.subject = subject
         self.counts = Counter(read=0, left_out=0, quarantined=0, outside=0, usable=0)
         self.hints: dict[str, str] = {}  # likely remedies, by what they would mend
+        self.sieve = Sieve()
         self._names = names
         self._quarantine = folder / QUARANTINE
         self._failures: Counter[str] = Counter()
@@ -40,7 +41,9 @@ class Audit:
         """The rows that pass. Each rule comes with the header and key of the cell to quote, if any."""
         passed = np.ones(len(batch), bool)
         columns = {rule.column: batch[rule.column].cast(pl.Float64) for rule, _, _ in rules}
-        for (rule, header, key), broken in zip(rules, breaches(columns, [rule for rule, _, _ in rules]), strict=True):
+        for (rule, header, key), broken in zip(
+            rules, self.sieve.breaches(columns, [rule for rule, _, _ in rules]), strict=True
+        ):
             quoted = pl.col(key) if key else pl.lit(None, pl.String)
             self.quarantine(file, rule, batch[broken[passed[broken]]].select(ROW, column=pl.lit(header), value=quoted))
             passed[broken] = False

@@ -8,6 +8,7 @@ import lzma
 import zlib
 from collections import Counter
 from collections.abc import Callable, Iterator
+from concurrent.futures import ThreadPoolExecutor
 from dataclasses import dataclass
 from functools import reduce
 from itertools import islice
@@ -89,6 +90,15 @@ class _Layout:
     width: int  # cells in most rows
 
     def batches(self, keys: list[str]) -> Iterator[pl.DataFrame]:
+        """The next batch is parsed while the caller works on this one."""
+        parsed = self._parsed(keys)
+        with ThreadPoolExecutor(1) as parser:
+            coming = parser.submit(next, parsed, None)
+            while (batch := coming.result()) is not None:
+                coming = parser.submit(next, parsed, None)
+                yield batch
+
+    def _parsed(self, keys: list[str]) -> Iterator[pl.DataFrame]:
         ragged: dict[int, str] = {}  # rows of another width, which Arrow passes over
 
         def set_aside(row: pyarrow.csv.InvalidRow) -> str:
@@ -103,7 +113,8 @@ class _Layout:
                 rows = rows[~np.isin(rows, waiting)][: len(cells)]
                 last = rows[-1]
                 odd = {row: ragged.pop(row) for row in waiting if row < last}
-                yield pl.concat([self._regular(cells, rows, keys), self._ragged(odd, keys)]).sort(ROW)
+                regular = self._regular(cells, rows, keys)
+                yield pl.concat([regular, self._ragged(odd, keys)]).sort(ROW) if odd else regular
             if ragged:
                 yield self._ragged(ragged, keys)
 

@@ -21,7 +21,7 @@ from gossan.grid import Grid
 from gossan.stages.build import Build
 from gossan.stages.ingest.reading import Reading
 from gossan.stages.ingest.rows import located, table_facts
-from gossan.validations.gates import Rule, breaches
+from gossan.validations.gates import Rule
 from gossan.validations.rows import Audit
 
 MOST_MEDIA = 40
@@ -79,7 +79,7 @@ def _screened(layout: Layout, parsed: list[tuple[Assays, pl.DataFrame]], audit: 
         "excess": (ppm > np.where(measured, high, WHOLE) * (1 + 1e-9)) | (measured & (ppm < low)),
     }
     sound = np.ones(len(found), bool)
-    for rule, broken in zip(RULES, breaches(facts, RULES), strict=True):
+    for rule, broken in zip(RULES, audit.sieve.breaches(facts, RULES), strict=True):
         bad = found[broken[sound[broken]]].sort(ROW, maintain_order=True)
         audit.quarantine(layout.table.file, rule, bad.select(ROW, pl.col("column").cast(pl.String), value="cell"))
         sound[broken] = False
