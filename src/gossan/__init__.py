@@ -11,11 +11,20 @@ if TYPE_CHECKING:
 __version__ = "0.1.0"
 
 # Prefect and Great Expectations read these as they are imported, so they are set before either is.
-os.environ.update(DO_NOT_TRACK="1", PREFECT_SERVER_ANALYTICS_ENABLED="false", GX_ANALYTICS_ENABLED="false")
+os.environ.update(
+    DO_NOT_TRACK="1",
+    GX_ANALYTICS_ENABLED="false",
+    PREFECT_CLOUD_ENABLE_ORCHESTRATION_TELEMETRY="false",
+    PREFECT_SERVER_ANALYTICS_ENABLED="false",
+)
 
 
 def open_release(output: str | os.PathLike[str], release: str | None = None) -> Release:
-    """Open a project's latest release, or the one with the given id."""
+    """Open a project's latest release, or the one with the given id. `output` is a folder or an s3:// URL."""
+    if str(output).startswith("s3://"):
+        from gossan.store.published import open_published
+
+        return open_published(str(output), release)
     from gossan.store.releases import Releases
 
     return Releases(output).open(release)

@@ -1,8 +1,11 @@
 """The failures that a user can act on. Each is shown as one message, without a traceback."""
 
+import errno
 from collections.abc import Iterable, Iterator
 from contextlib import contextmanager
 from difflib import get_close_matches
+
+PASSING_ERRNOS = (errno.ENOSPC, errno.EDQUOT, errno.EIO, errno.ESTALE, errno.ETIMEDOUT, errno.ECONNRESET)
 
 
 class GossanError(Exception):
@@ -19,10 +22,19 @@ class InputError(GossanError):
         return "{}: {}. {}".format(*self.args)
 
 
+class TransientError(InputError):
+    """A fault that may pass, so that a scheduled run tries again: the network, a changing source, a full disk."""
+
+
 class GateError(GossanError):
     """A quality gate failed."""
 
     exit_status = 1
+
+
+def kind_of(error: Exception) -> type[InputError]:
+    """The class that reports a library's or the system's error."""
+    return TransientError if isinstance(error, OSError) and error.errno in PASSING_ERRNOS else InputError
 
 
 @contextmanager
@@ -32,7 +44,7 @@ def blaming(file: object, remedy: str, *errors: type[Exception]) -> Iterator[Non
         yield
     except errors as error:
         complaint = str(error.__cause__ or error).strip().partition("\n")[0].rstrip(".")
-        raise InputError(file, f"cannot be read ({complaint[:300]})", remedy) from error
+        raise kind_of(error)(file, f"cannot be read ({complaint[:300]})", remedy) from error
 
 
 def listing(names: Iterable[object], most: int = 12) -> str:

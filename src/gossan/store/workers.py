@@ -3,6 +3,7 @@
 import os
 import uuid
 from collections.abc import Callable, Sequence
+from contextvars import ContextVar
 from dataclasses import dataclass
 from functools import partial
 from typing import Any
@@ -15,12 +16,20 @@ from tqdm import tqdm
 from gossan.errors import InputError
 
 Call = tuple[Callable[..., Any], *tuple[Any, ...]]
+on_progress: ContextVar[Callable[[tqdm], None] | None] = ContextVar("on_progress", default=None)
+
+
+class _Bar(tqdm):
+    def update(self, n: float | None = 1) -> None:
+        super().update(n)
+        if observer := on_progress.get():
+            observer(self)
 
 
 def progress(label: str, total: int | None, unit: str) -> tqdm:
     """A bar that appears once a step has run for a second, and is sparing in a log file."""
     interval = 0.2 if os.isatty(2) else 10
-    return tqdm(desc=label, total=total, unit=f" {unit}", delay=1, mininterval=interval, leave=False)
+    return _Bar(desc=label, total=total, unit=f" {unit}", delay=1, mininterval=interval, leave=False)
 
 
 @dataclass(frozen=True)

@@ -24,7 +24,7 @@ from gossan.datasets.remote.replies import (
     names_a_file,
 )
 from gossan.datasets.shelf import Shelf
-from gossan.errors import InputError
+from gossan.errors import InputError, TransientError
 
 if TYPE_CHECKING:
     from gossan.datasets.remote.bucket import Bucket
@@ -174,6 +174,7 @@ def _persisting(name: str, attempt: Callable[[], Result]) -> Result:
             return attempt()
         except FetchError as error:
             if not isinstance(error, PassingError) or (pause := next(pauses, None)) is None:
-                raise InputError(name, f"cannot be fetched ({error})", error.remedy) from None
+                kind = TransientError if isinstance(error, PassingError) else InputError
+                raise kind(name, f"cannot be fetched ({error})", error.remedy) from None
             log.warning("  %s: %s. Trying again in %s s", name, error, pause)
         time.sleep(pause)

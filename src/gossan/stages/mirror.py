@@ -1,0 +1,93 @@
+"""Keep a prefix in S3 equal to what the output folder publishes.
+
+A release's manifest is uploaded last and deleted first, so a release that has one is whole. The
+pointer moves only once its release is whole, and pruned releases go only once it has moved.
+"""
+
+from __future__ import annotations
+
+import filecmp
+import logging
+from concurrent.futures import ThreadPoolExecutor
+from contextlib import closing, suppress
+from pathlib import Path
+from typing import TYPE_CHECKING
+
+from gossan.config.project import Project
+from gossan.errors import InputError
+from gossan.store.files import files_under, json_text, read_json, replace_text
+from gossan.store.fingerprints import fingerprint
+from gossan.store.releases import MANIFEST, Release, Releases
+
+if TYPE_CHECKING:
+    from gossan.store.prefix import Prefix
+
+TRANSFERS = 10  # as many as the client keeps connections for
+log = logging.getLogger(__name__)
+
+
+def mirror(project: Project, releases: Releases) -> None:
+    """Bring the project's `publish` prefix, if it has one, up to date. The caller holds the writer's lock."""
+    if not (project.publish and (url := project.publish.url)):
+        return
+    from gossan.store.prefix import POINTER, Prefix
+
+    local = releases.all()
+    kept = {release.id for release in local}
+    with closing(Prefix(url)) as prefix:
+        # Only releases that came from this folder are ever deleted: a lost folder must not empty the bucket.
+        record = releases.work / f"mirrored-{fingerprint(str(prefix))}.json"
+        ours = kept | _recorded(record)
+        pointer, version = prefix.read(POINTER)
+        if pointer and prefix.named_in(pointer) not in ours:
+            remedy = f"Give this project a prefix of its own, or delete {POINTER} there to take that one over."
+            raise InputError(prefix, "is published to from another output folder", remedy)
+        replace_text(record, json_text(sorted(ours)))
+        for before, release in zip([None, *local], local, strict=False):
+            _send(prefix, release, before)
+        _refresh(prefix, releases.output / "index.html", *prefix.read("index.html"))
+        _refresh(prefix, releases.output / POINTER, pointer, version)
+        for pruned in sorted(ours - kept):
+            folder = f"releases/{pruned}"
+            prefix.delete([f"{folder}/{MANIFEST}"])
+            prefix.delete([f"{folder}/{name}" for name in prefix.sizes(folder)])
+        replace_text(record, json_text(sorted(kept)))
+
+
+def _recorded(record: Path) -> set[str]:
+    with suppress(OSError, ValueError, TypeError):
+        return set(read_json(record))
+    return set()
+
+
+def _send(prefix: Prefix, release: Release, before: Release | None) -> None:
+    """Add what the bucket lacks of a release, by copying from the one before wherever they agree."""
+    folder = f"releases/{release.id}"
+    if prefix.read(f"{folder}/{MANIFEST}")[0]:
+        return
+    there = prefix.sizes(folder)
+    donors = prefix.sizes(f"releases/{before.id}") if before else {}
+
+    def send(file: Path) -> None:
+        name, size = file.relative_to(release.path).as_posix(), file.stat().st_size
+        if there.get(name) == size:
+            return
+        if before and donors.get(name) == size and _same(file, before.path / name):
+            prefix.copy(f"releases/{before.id}/{name}", f"{folder}/{name}", size)
+        else:
+            prefix.upload(file, f"{folder}/{name}")
+
+    log.info("Publish %s to %s", release.id, prefix)
+    manifest = release.path / MANIFEST
+    with ThreadPoolExecutor(TRANSFERS) as pool:
+        list(pool.map(send, [file for file in files_under(release.path) if file != manifest]))
+    send(manifest)
+
+
+def _same(file: Path, other: Path) -> bool:
+    return other.exists() and (file.samefile(other) or filecmp.cmp(file, other, shallow=False))
+
+
+def _refresh(prefix: Prefix, file: Path, there: bytes | None, version: str | None) -> None:
+    if file.exists() and (content := file.read_bytes()) != there:
+        prefix.swap(file.name, content, version)
