@@ -36,3 +36,5 @@ class Geochem(Rows):
     level: bool = True
     geology: str | None = None
     radius: Metres | None = None
+    gridding: Literal["idw", "kriging"] = "idw"
+    derive: Names | None = None

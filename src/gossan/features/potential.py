@@ -6,7 +6,7 @@ They work on a whole north-up grid, in float32. Lengths are metres, and gaps com
 from __future__ import annotations
 
 import math
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass, replace
 from typing import NamedTuple
 
@@ -133,6 +133,29 @@ class Spectrum:
             out[start : start + STRIP] = fft.irfft(halfway[start : start + STRIP], self.padded_width)[:, :width]
         np.copyto(out, np.float32(np.nan), where=self.gaps)
         return out
+
+
+def reduced_by_parts(spectrum: Spectrum, directions: Sequence[Sequence[Direction]]) -> Spectrum:
+    """Reduce to the pole a grid so wide that the field turns across it.
+
+    `directions` are at evenly spaced rows of places, from edge to edge. Their reductions are blended bilinearly.
+    """
+    if len(directions) == len(directions[0]) == 1:
+        return spectrum.reduced_to_pole(directions[0][0])
+    height, width = spectrum.gaps.shape
+    blend = np.zeros((height, width), np.float32)
+    for down, row in zip(_tents(len(directions), height), directions, strict=True):
+        for across, direction in zip(_tents(len(row), width), row, strict=True):
+            part = spectrum.reduced_to_pole(direction).field()
+            part *= down[:, None]
+            part *= across
+            blend += part
+    return Spectrum.of(blend, spectrum.spacing)
+
+
+def _tents(count: int, cells: int) -> np.ndarray:
+    """The weight that each of `count` evenly spaced places has at each cell of a side."""
+    return np.maximum(1 - np.abs(np.linspace(0, count - 1, cells) - np.arange(count)[:, None]), 0).astype(np.float32)
 
 
 def _decay(k: np.ndarray, height: float) -> np.ndarray:

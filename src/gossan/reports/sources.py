@@ -31,11 +31,14 @@ def describe(record: dict[str, Any]) -> Iterator[tuple[str, str]]:
         yield "file", f"and {len(files) - FILES_SHOWN} more"
     if rows := record.get("rows"):
         yield "rows", ", ".join(f"{count:,} {state.replace('_', ' ')}" for state, count in rows.items())
-    for key in ("columns", "media", "left_out", "units_in_no_cell"):
+    for key in ("formula", "columns", "media", "left_out", "units_in_no_cell"):
         if record.get(key):
             yield key.replace("_", " "), _plain(record[key])
     for layer, files in record.get("fit", {}).get("shifts", {}).items():
         yield "levelled", f"{layer}: " + listing(f"{file} by {each['shift']:+.4g}" for file, each in files.items())
+    for layer, facts in record.get("fit", {}).get("derived layers", {}).items():
+        if summary := facts.get("summary"):
+            yield "derived", f"{layer}: {summary}"
     if elements := record.get("elements"):
         yield from _censoring(elements, record["fit"])
         yield from _levelling(record["fit"])

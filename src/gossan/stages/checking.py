@@ -8,11 +8,13 @@ from pathlib import Path
 
 import polars as pl
 
+from gossan.config.sources import Formula
 from gossan.errors import GateError, GossanError
 from gossan.reports.sources import describe, describe_layer
 from gossan.stages import area, cube, pipeline
 from gossan.stages.build import AREA, Build
-from gossan.stages.ingest import ingest
+from gossan.stages.ingest import Ingested, ingest
+from gossan.stages.ingest.formulas import with_those_it_reads
 from gossan.stages.inputs import Inputs
 from gossan.stages.labels import read_labels
 from gossan.store.releases import Releases
@@ -40,7 +42,9 @@ def check_project(file: Path, say: Callable[[str], None]) -> None:
             area.mark_area(build, outline)
         grid = build.grid
         say(f"Grid: {grid.width:,} by {grid.height:,} cells of {grid.cell:g} m, with {build.area_cells:,} in the area")
-        parts = [(f"{name} ({source.kind})", partial(_source, build, name)) for name, source in project.sources.items()]
+        read: list[Ingested] = []
+        sources = sorted(project.sources.items(), key=lambda named: isinstance(named[1], Formula))  # expressions last
+        parts = [(f"{name} ({source.kind})", partial(_source, build, name, read)) for name, source in sources]
         parts += [(f"{name} (prospectivity)", partial(_job, build, name)) for name in project.prospectivity]
         faults = [fault for title, lines in parts if (fault := _report(build, title, lines, say))]
     if faults:
@@ -68,11 +72,17 @@ def _report(build: Build, title: str, lines: Callable[[], Lines], say: Callable[
     return fault
 
 
-def _source(build: Build, name: str) -> Lines:
+def _source(build: Build, name: str, read: list[Ingested]) -> Lines:
     source = ingest(build, name)
     yield from describe(source.record)
     tiles = build.tiles[:: -(-len(build.tiles) // MOST_TILES)]
-    cube.grid_sources(build, [source], tiles)
+    if isinstance(build.project.sources[name], Formula):
+        gridders = with_those_it_reads(build, name, read)
+        source.gridders.append(gridders[0])
+    else:
+        gridders = source.gridders
+        read.append(source)
+    cube.grid_layers(build, gridders, tiles)
     gate = cube.gate_layers(build, source, sum(build.engine.summary(AREA, tile).valid for tile in tiles))
     for layer, facts in source.record["layers"].items():
         yield "layer", f"{layer}: {describe_layer(facts)}"

@@ -1,16 +1,20 @@
 """Grid every layer into the cube."""
 
 from collections.abc import Callable, Iterable, Iterator
+from dataclasses import replace
 from functools import partial
+from graphlib import CycleError, TopologicalSorter
 from typing import Any
 
 import numpy as np
 
 from gossan.config.files import Limits
+from gossan.config.sources import Formula
 from gossan.errors import InputError
 from gossan.grid import Window
 from gossan.stages.build import AREA, Build
 from gossan.stages.ingest import Ingested
+from gossan.stages.ingest.formulas import link_formula
 from gossan.stages.ingest.layers import Gridder, Layer
 from gossan.store.arrays import Arrays
 from gossan.store.engine import Step
@@ -24,18 +28,23 @@ COORDINATES = ("x", "y", "spatial_ref")
 
 
 def build_cube(build: Build, sources: list[Ingested]) -> list[Layer]:
+    _make_way(sources)
+    for source in sources:
+        if isinstance(build.project.sources[source.name], Formula):
+            source.gridders.append(link_formula(build, source.name, sources))
     # Sorted, so that the order of the sources in the project file changes no result.
     layers = sorted((layer for source in sources for layer in source.layers), key=lambda layer: layer.name)
     _require_distinct_names(layers)
-    grid_sources(build, sources, build.tiles)
+    grid_layers(build, [gridder for source in sources for gridder in source.gridders], build.tiles)
     for source in sources:
         build.require(gate_layers(build, source, build.area_cells))
     build.arrays.describe(CUBE, {layer.name: layer.attributes for layer in layers}, title=build.project.name)
     return layers
 
 
-def grid_sources(build: Build, sources: list[Ingested], tiles: list[Window]) -> None:
-    build.engine.build("cube", [_step(build, gridder) for source in sources for gridder in source.gridders], tiles)
+def grid_layers(build: Build, gridders: list[Gridder], tiles: list[Window]) -> None:
+    for wave in _waves(gridders):
+        build.engine.build("cube", _prepared_steps(build, wave), tiles)
 
 
 def gate_layers(build: Build, source: Ingested, cells: int) -> Gate:
@@ -43,7 +52,19 @@ def gate_layers(build: Build, source: Ingested, cells: int) -> Gate:
     limits = build.project.sources[source.name].gate
     summaries = [_summary(build, layer, limits, cells) for layer in source.layers]
     source.record["layers"] = {row["name"]: {key: row[key] for key in RECORDED} for row in summaries}
-    return cube_gate(source.name, summaries, limits)
+    # A derived layer is sparse or empty where its parent is too small for it, and the parent answers for coverage.
+    excused = {layer.name: {"valid": cells, "coverage": 1.0} for layer in source.layers if layer.derivation}
+    return cube_gate(source.name, [row | excused.get(row["name"], {}) for row in summaries], limits)
+
+
+def _make_way(sources: list[Ingested]) -> None:
+    """Surveys often supply a `gravity_residual` of their own. It keeps the name, and Gossan's takes another."""
+    taken = {layer.name.casefold() for source in sources for layer in source.layers if not layer.derivation}
+    taken |= {source.name.casefold() for source in sources if not source.gridders}  # expressions
+    for gridder in (gridder for source in sources for gridder in source.gridders):
+        for n, layer in enumerate(gridder.layers):
+            if layer.derivation and layer.name.casefold() in taken:
+                gridder.layers[n] = replace(layer, name=f"{layer.name}_derived")
 
 
 def _require_distinct_names(layers: list[Layer]) -> None:
@@ -53,6 +74,32 @@ def _require_distinct_names(layers: list[Layer]) -> None:
             cause = f"its layer '{layer.name}' has the same name as {owner}"
             raise InputError(layer.file, cause, "Rename the source or the file.")
         owners[layer.name.casefold()] = f"one from {layer.file}"
+
+
+def _waves(gridders: list[Gridder]) -> Iterator[list[Gridder]]:
+    """Gridders in groups, each of which reads only what the groups before it make."""
+    makers = {layer.name: n for n, gridder in enumerate(gridders) for layer in gridder.layers}
+    order = TopologicalSorter(
+        {n: [makers[layer.name] for layer in each.reads if layer.name in makers] for n, each in enumerate(gridders)}
+    )
+    try:
+        order.prepare()
+    except CycleError as error:
+        circle = [gridders[n].layers[0] for n in reversed(error.args[1])]
+        cause = f"depends on itself ({' reads '.join(layer.name for layer in circle)})"
+        raise InputError(circle[0].file, cause, "Break the circle.") from error
+    while ready := order.get_ready():
+        yield [gridders[n] for n in ready]
+        order.done(*ready)
+
+
+def _prepared_steps(build: Build, gridders: list[Gridder]) -> Iterator[Step]:
+    """The engine counts a step's stale tiles before it asks for the next step, and computes after the last."""
+    for gridder in gridders:
+        before = build.engine.counts["cube"]["computed"]
+        yield _step(build, gridder)
+        if build.engine.counts["cube"]["computed"] > before:
+            gridder.prepare()
 
 
 def _step(build: Build, gridder: Gridder) -> Step:
@@ -76,7 +123,8 @@ def _within_area(
 def _summary(build: Build, layer: Layer, limits: Limits, cells: int) -> dict[str, Any]:
     summary = build.engine.summary(layer.array)
     # Assays are held to their range one by one, and derived layers have none.
-    bounds = limits.range_of(layer.name) or POSSIBLE.get(layer.quantity or "") if layer.role == "field" else None
+    ranged = layer.role in ("field", "derived") and not layer.derivation
+    bounds = limits.range_of(layer.name) or POSSIBLE.get(layer.quantity or "") if ranged else None
     return {
         **summary._asdict(),
         "name": layer.name,

@@ -1,14 +1,17 @@
 """Read each source through its gate, and put it on the grid.
 
 A kind of source is a module with two functions, described by `layers.Kind`, and an entry in `KINDS`.
+Expressions read no file: they are given their gridders once the other sources' layers are known.
 """
 
 from dataclasses import dataclass
 from functools import partial
 from typing import Any
 
+from gossan.config.sources import Formula
 from gossan.stages.build import Build
 from gossan.stages.ingest import geochem, rasters, shapes, surveys
+from gossan.stages.ingest.derived import choose, derive
 from gossan.stages.ingest.layers import Gridder, Kind, Layer
 from gossan.stages.ingest.reading import read_once
 from gossan.store.fingerprints import fingerprint
@@ -36,12 +39,16 @@ class Ingested:
 
 def ingest(build: Build, name: str) -> Ingested:
     settings = build.project.sources[name]
-    kind = KINDS[settings.kind]
+    chosen = choose(name, settings)
+    if isinstance(settings, Formula):
+        return Ingested(name, [], {"kind": settings.kind, "formula": settings.formula, "basis": "", "fit": {}})
+    kind, settings = KINDS[settings.kind], settings.model_copy(update={"derive": None})  # which changes no reading
     folder, reading = read_once(build, name, settings, partial(kind.read, build, name, settings))
     grid = build.grid
     basis = fingerprint(settings.model_dump(exclude={"path", "gate", "licence", "credit"}), grid.crs, grid.cell)
     fit = dict(kept["fit"]) if (kept := build.kept("sources", name, basis)) else {}
     gridders = kind.gridders(build, name, settings, folder, fit)
+    gridders += derive(build, name, gridders, fit, chosen)
     layers = [layer.name for gridder in gridders for layer in gridder.layers]
     record = {"kind": settings.kind, "layers": layers, **reading.facts, "basis": basis, "fit": fit}
     return Ingested(name, gridders, record)

@@ -1,7 +1,7 @@
 """What a source turns into: layers, and pure functions that grid them."""
 
 import re
-from collections.abc import Callable, Iterable, Iterator
+from collections.abc import Callable, Iterable, Iterator, Sequence
 from dataclasses import dataclass, replace
 from functools import partial
 from pathlib import Path
@@ -14,9 +14,10 @@ from gossan.features.proximity import density, distance
 from gossan.grid import Grid, Window
 from gossan.stages.build import Build
 from gossan.stages.ingest.reading import Reading
+from gossan.store.arrays import Arrays
 from gossan.store.releases import CUBE
 
-Role = Literal["field", "gridded", "proximity", "classes"]
+Role = Literal["field", "gridded", "proximity", "classes", "derived", "auxiliary"]
 CONTACT_REACH = 48  # cells
 
 
@@ -32,6 +33,7 @@ class Layer:
     units: str | None = None
     quantity: str | None = None
     classes: list[str] | None = None  # names by code, where the codes are Gossan's own
+    derivation: str | None = None  # the name under `derive` that made it
 
     @property
     def array(self) -> str:
@@ -39,7 +41,7 @@ class Layer:
 
     @property
     def attributes(self) -> dict[str, Any]:
-        known = {"units": self.units, "quantity": self.quantity, "classes": self.classes}
+        known = {"units": self.units, "quantity": self.quantity, "classes": self.classes, "derivation": self.derivation}
         stated = {key: value for key, value in known.items() if value}
         return {"long_name": self.description, "source": self.source, "role": self.role, **stated}
 
@@ -48,6 +50,18 @@ class Gridder(NamedTuple):
     layers: list[Layer]
     inputs: Callable[[Window], object]  # all that a window's values depend on
     compute: Callable[[Window], Iterable[np.ndarray]]  # one array for each layer
+    origin: Any = None  # what the layers were gridded from, for derivations that go back to it
+    reads: Sequence[Layer] = ()  # layers of the cube, which are built first
+    prepare: Callable[[], None] = lambda: None  # whole-source work, done before `compute` if any tile needs it
+
+
+class Surface(NamedTuple):
+    """A continuous layer's origin, which can be laid on any grid in the project's CRS."""
+
+    pixel: float  # its own resolution, in metres
+    corner: tuple[float, float]  # of one of its pixels
+    content: object  # all that its values depend on
+    on: Callable[[Grid], tuple[Window, Callable[[Window], Iterable[np.ndarray]]]]  # its extent, and its `compute`
 
 
 class Kind(Protocol):
@@ -62,6 +76,27 @@ def layer_name(*parts: str) -> str:
     """Join a source's name to parts that come from files, which must be safe as a folder's name."""
     source, *rest = parts
     return "_".join([source, *filter(None, (re.sub(r"[^\w\-]+", "_", part).strip("_")[:80] for part in rest))])
+
+
+def from_cube(
+    build: Build,
+    layers: list[Layer],
+    reads: Sequence[Layer],
+    function: Callable[..., Iterable[np.ndarray]],
+    *given: Any,
+) -> Gridder:
+    """Layers that are `function(*given, stack)`, cell by cell, of a stack of other layers."""
+
+    def inputs(window: Window) -> object:
+        return given, [build.engine.digests(layer.array, window) for layer in reads]
+
+    return Gridder(layers, inputs, partial(_of_stack, build.arrays, reads, partial(function, *given)), reads=reads)
+
+
+def _of_stack(
+    arrays: Arrays, reads: Sequence[Layer], function: Callable[[np.ndarray], Iterable[np.ndarray]], window: Window
+) -> Iterable[np.ndarray]:
+    return function(np.stack([arrays.read(layer.array, window) for layer in reads]))
 
 
 def in_metres(cells: np.ndarray, grid: Grid) -> np.ndarray:
@@ -82,7 +117,7 @@ def with_contacts(units: Gridder, stem: str, grid: Grid) -> Gridder:
         derived(name=f"{stem}_contact_density", description=f"Density of contacts in {stem}", units="km/km2"),
     ]
     compute = partial(_units_and_contacts, units.compute, grid)
-    return Gridder(layers, lambda window: units.inputs(window.padded(CONTACT_REACH + 1)), compute)
+    return Gridder(layers, lambda window: units.inputs(window.padded(CONTACT_REACH + 1)), compute, origin=units)
 
 
 def _units_and_contacts(

@@ -1,19 +1,22 @@
 """Many rasters as one layer: finer over coarser, levelled and feathered."""
 
 import math
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Callable, Iterator, Mapping, Sequence
 from dataclasses import dataclass
 from itertools import combinations
 from typing import Any, NamedTuple
 
 import numpy as np
 
+from gossan.datasets.crs import transformer
 from gossan.datasets.rasters import Band
 from gossan.features import mosaics
 from gossan.grid import Grid, Window
-from gossan.stages.ingest.warp import coarser, pixel_metres, warp
+from gossan.stages.ingest.layers import Surface
+from gossan.stages.ingest.warp import coarser, footprint, pixel_metres, warp
 
 COMPARED_CELLS = 1 << 16  # an overlap is averaged down to about this many
+FEATHER, WIDEST_FEATHER = 8, 256  # cells
 
 
 class Sheet(NamedTuple):
@@ -38,6 +41,22 @@ class Mosaic:
 
     def compute(self, window: Window) -> list[np.ndarray]:
         return [mosaics.blend(window.shape, self._warped(window))]
+
+    def surface(self) -> Surface:
+        """The mosaic at the resolution of its top sheet, which is the finest."""
+        top = self.sheets[0].band
+        corner = transformer(top.crs, self.grid.crs).transform(top.transform[2], top.transform[5])
+        corner = corner if np.isfinite(corner).all() else (self.grid.west, self.grid.north)
+        content = [(sheet.content, sheet.shift) for sheet in self.sheets], self.feather
+        return Surface(pixel_metres(top), corner, content, self._on)
+
+    def _on(self, grid: Grid) -> tuple[Window, Callable[[Window], list[np.ndarray]]]:
+        sheets = [sheet._replace(footprint=footprint(sheet.band, grid)) for sheet in self.sheets]
+        boxes = [sheet.footprint for sheet in sheets if all(sheet.footprint.shape)] or [Window(0, 0, 0, 0)]
+        top, left = min(box.top for box in boxes), min(box.left for box in boxes)
+        bottom, right = max(box.bottom for box in boxes), max(box.right for box in boxes)
+        feather = min(math.ceil(self.feather * self.grid.cell / grid.cell), WIDEST_FEATHER)
+        return Window(top, left, bottom - top, right - left), Mosaic(grid, sheets, feather, self.classes).compute
 
     def _beneath(self, window: Window) -> list[tuple[Sheet, Window]]:
         return [(sheet, part) for sheet in self.sheets if all((part := sheet.footprint.overlap(window)).shape)]

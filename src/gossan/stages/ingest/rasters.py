@@ -15,14 +15,13 @@ from gossan.errors import InputError, listing
 from gossan.grid import Grid, Window
 from gossan.stages.build import AREA, Build
 from gossan.stages.ingest.layers import Gridder, Layer, Role, layer_name, with_contacts
-from gossan.stages.ingest.mosaics import Mosaic, Sheet, levelled, stacked
+from gossan.stages.ingest.mosaics import FEATHER, WIDEST_FEATHER, Mosaic, Sheet, levelled, stacked
 from gossan.stages.ingest.reading import Reading
 from gossan.stages.ingest.warp import footprint, pixel_metres, touches, warp
 from gossan.store.fingerprints import fingerprint
 from gossan.validations.edges import raster_gate
 
 BANDS = TypeAdapter(list[Band])
-FEATHER, WIDEST_FEATHER = 8, 256  # cells
 
 
 def read(build: Build, name: str, settings: Raster, folder: Path) -> Reading:
@@ -77,8 +76,9 @@ def _facts(build: Build, bands: list[Band]) -> dict[str, Any]:
 
 def _single(build: Build, source: str, settings: Raster, band: Band, stem: str) -> Gridder:
     layer = _layer(source, settings, band, stem, build.inputs.name(band.file), band.file.name)
-    inputs = _content(build, band), settings.categorical
-    return Gridder([layer], lambda window: inputs, partial(_warped, band, build.grid, settings.categorical))
+    grid, content, classes = build.grid, _content(build, band), settings.categorical
+    surface = Mosaic(grid, [Sheet(layer.file, band, content, grid.whole)], 0, classes).surface()
+    return Gridder([layer], lambda window: (content, classes), partial(_warped, band, grid, classes), surface)
 
 
 def _mosaic(build: Build, source: str, settings: Raster, bands: list[Band], fit: dict[str, Any]) -> Gridder:
@@ -97,7 +97,7 @@ def _mosaic(build: Build, source: str, settings: Raster, bands: list[Band], fit:
         own = {sheet.name: {"shift": sheet.shift, "content": sheet.content} for sheet in sheets}
         fit["shifts"] = {**shifts, layer.name: own}
     mosaic = Mosaic(grid, sheets, 0 if settings.categorical else feather, settings.categorical)
-    return Gridder([layer], mosaic.inputs, mosaic.compute)
+    return Gridder([layer], mosaic.inputs, mosaic.compute, mosaic.surface() if sheets else None)
 
 
 def _layer(source: str, settings: Raster, band: Band, stem: str, file: str, title: str) -> Layer:

@@ -4,7 +4,7 @@ import math
 from collections.abc import Iterator
 from functools import partial
 from pathlib import Path
-from typing import Any
+from typing import Any, NamedTuple
 
 import numpy as np
 import polars as pl
@@ -33,6 +33,14 @@ ABSENT, UNNAMED = "(none)", "(unnamed)"
 IN_RANGE = Rule("extent", "coordinates are possible", "its coordinates are impossible in its CRS", high=1)
 
 
+class Traces(NamedTuple):
+    """The origin of a layer of distances."""
+
+    shapes: Shapes
+    names: list[str]  # of the shapes' labels
+    reach: float  # cells
+
+
 def read(build: Build, name: str, settings: Settings, folder: Path) -> Reading:
     files = build.inputs.files(settings)
     audit = Audit(name, folder, files)
@@ -56,14 +64,15 @@ def read(build: Build, name: str, settings: Settings, folder: Path) -> Reading:
 
 def gridders(build: Build, name: str, settings: Settings, folder: Path, fit: dict[str, Any]) -> list[Gridder]:
     grid, shapes, reach = build.grid, Shapes.load(folder), _reach(settings, build.grid)
-    around = max(math.ceil(reach), DENSITY_REACH)
+    around, found = max(math.ceil(reach), DENSITY_REACH), read_json(folder / "units.json")
+    traces = Traces(shapes, found["names"], reach)
 
     def layer(part: str, description: str, role: Role, **more: Any) -> Layer:
         return Layer(f"{name}_{part}", name, settings.path, description, role, **more)
 
     def gridder(layers: list[Layer], shapes: Shapes, margin: int, compute: Any, *given: Any) -> Gridder:
         inputs = lambda window: [settings.kind, shapes.near(window.padded(margin)), given]  # noqa: E731
-        return Gridder(layers, inputs, partial(compute, shapes, *given))
+        return Gridder(layers, inputs, partial(compute, shapes, *given), traces)
 
     to_nearest = layer("distance", f"Distance to {name}, up to {reach * grid.cell:g} m", "proximity", units="m")
     if not isinstance(settings, Polygons):
@@ -77,7 +86,6 @@ def gridders(build: Build, name: str, settings: Settings, folder: Path, fit: dic
             with_contacts(gridder([inside], shapes, 0, _units, True), name, grid),
             gridder([to_nearest], shapes, around, _distance_to_polygons, grid, reach),
         ]
-    found = read_json(folder / "units.json")
     absent = fit.setdefault("elsewhere", settings.elsewhere or found["elsewhere"]) == "absent"
     # New units go on the end, so that the codes in distant tiles stay as they were.
     fit["units"] = list(dict.fromkeys([ABSENT, *fit.get("units", []), *found["names"]]))
@@ -117,7 +125,7 @@ def _lines_or_polygons(
         raise InputError(table.file, f"holds no {settings.kind}", "Give a vector file, such as a GeoPackage.")
     grid, dimension = build.grid, DIMENSIONS[settings.kind]
     crs = resolve_crs(table.file, settings.crs, table.crs)
-    column = table.column(settings.column) if isinstance(settings, Polygons) and settings.column else None
+    column = table.column(settings.column) if not isinstance(settings, Points) and settings.column else None
     for batch in audited(table, [column], audit):
         shapes = table.geometry[batch[ROW].to_numpy() - 1]
         extent = np.abs(shapely.bounds(shapes)) / ([360, 90.001] * 2 if crs.is_geographic else 1e8)

@@ -4,6 +4,7 @@ import math
 import re
 from bisect import bisect_left
 from collections import Counter
+from collections.abc import Callable
 from dataclasses import dataclass, field
 from functools import partial
 from pathlib import Path
@@ -21,7 +22,7 @@ from gossan.features.splines import Scales, block_means, block_sums, minimum_cur
 from gossan.features.tie_lines import on_tie_lines
 from gossan.grid import Grid, Window
 from gossan.stages.build import Build
-from gossan.stages.ingest.layers import Gridder, Layer, layer_name
+from gossan.stages.ingest.layers import Gridder, Layer, Surface, layer_name
 from gossan.stages.ingest.reading import Reading
 from gossan.stages.ingest.rows import located
 from gossan.store.files import json_text, read_json
@@ -130,7 +131,7 @@ def gridders(build: Build, name: str, settings: Survey, folder: Path, fit: dict[
         metres = fit[column] = fit.get(column) or _fitted_scales(points, settings, cell)
         scales, title = Scales(round(metres["block"] / cell), metres["radius"] / cell), f"{column} in {name}"
         layer = Layer(layer_name(name, column), name, settings.path, title, "field", unit, settings.quantity)
-        made.append(_gridder(layer, block_means(points, scales.block), scales))
+        made.append(_gridder(layer, block_means(points, scales.block), scales, build.grid))
     return made
 
 
@@ -141,8 +142,24 @@ def _fitted_scales(points: np.ndarray, settings: Survey, cell: float) -> dict[st
     return {"block": max(min(block, radius // cell), 1) * cell, "radius": radius}
 
 
-def _gridder(layer: Layer, points: np.ndarray, scales: Scales) -> Gridder:
-    return Gridder([layer], lambda window: [_near(points, scales, window), scales], partial(_gridded, points, scales))
+def _gridder(layer: Layer, points: np.ndarray, scales: Scales, grid: Grid) -> Gridder:
+    corner = grid.west, grid.north
+    surface = Surface(scales.block * grid.cell, corner, [points, scales], partial(_on, points, scales, grid))
+    compute = partial(_gridded, points, scales)
+    return Gridder([layer], lambda window: [_near(points, scales, window), scales], compute, surface)
+
+
+def _on(
+    points: np.ndarray, scales: Scales, grid: Grid, other: Grid
+) -> tuple[Window, Callable[[Window], list[np.ndarray]]]:
+    """The survey on another grid, whose cells are no smaller than its blocks."""
+    x, y = other.positions(*grid.coordinates(points[:, X], points[:, Y]))
+    scales = Scales(1, max(scales.radius * grid.cell / other.cell, 1))
+    extent = Window(0, 0, 0, 0)
+    if len(points):
+        extent = Window(math.floor(y.min()), math.floor(x.min()), math.ceil(np.ptp(y)) + 1, math.ceil(np.ptp(x)) + 1)
+    moved = block_means(np.column_stack([x, y, points[:, VALUE]]), 1)
+    return extent.padded(math.ceil(scales.radius)).overlap(other.whole), partial(_gridded, moved, scales)
 
 
 def _gridded(points: np.ndarray, scales: Scales, window: Window) -> list[np.ndarray]:

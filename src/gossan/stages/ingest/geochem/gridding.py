@@ -2,7 +2,8 @@
 
 import math
 from collections import defaultdict
-from collections.abc import Callable
+from collections.abc import Callable, Iterator
+from dataclasses import replace
 from functools import partial
 from pathlib import Path
 from typing import Any, NamedTuple
@@ -10,11 +11,14 @@ from typing import Any, NamedTuple
 import numpy as np
 import polars as pl
 
+from gossan.config.files import File
 from gossan.config.geochem import Geochem
+from gossan.config.sources import Polygons
 from gossan.datasets.geochem.cells import Censor
 from gossan.datasets.geochem.results import Results
 from gossan.errors import InputError, suggestion
 from gossan.features.idw import idw, sample_spacing
+from gossan.features.kriging import Variogram, fit_variogram, krige
 from gossan.grid import Window
 from gossan.stages.build import Build
 from gossan.stages.ingest.geochem.reading import margin
@@ -36,9 +40,17 @@ class Samples(NamedTuple):
         return Samples(self.positions[chosen], self.values[chosen])
 
 
+class Medium(NamedTuple):
+    """The origin of a gridder's first layers, one for each element."""
+
+    stem: str  # of the layers' names
+    elements: list[str]
+    samples: Samples
+
+
 def gridders(build: Build, name: str, settings: Geochem, folder: Path, fit: dict[str, Any]) -> list[Gridder]:
     geology = build.project.sources.get(settings.geology or "")
-    inputs = [folder.name, fit, geology and build.inputs.fingerprint(geology)]
+    inputs = [folder.name, fit, isinstance(geology, File) and build.inputs.fingerprint(geology)]
     reduced = build.cache.folder(inputs, partial(_reduce, build, settings, folder, fit))
     plan = read_json(reduced / "plan.json")
     fit |= plan["fit"]
@@ -60,8 +72,32 @@ def gridders(build: Build, name: str, settings: Geochem, folder: Path, fit: dict
             for element in elements
         ]
         radius = fit["radius"][medium] / build.grid.cell
-        made.append(Gridder(layers, partial(_inputs, samples, radius), partial(_gridded, samples, radius)))
+        origin = Medium(layer_name(name, part), elements, samples)
+        if settings.gridding == "kriging":
+            made.append(_kriging(layers, origin, radius, fit.setdefault("variograms", {})))
+        else:
+            made.append(Gridder(layers, partial(_inputs, samples, radius), partial(_gridded, samples, radius), origin))
     return made
+
+
+def _kriging(layers: list[Layer], medium: Medium, radius: float, fitted: dict[str, Any]) -> Gridder:
+    samples = medium.samples
+    for layer, values in zip(layers, samples.values.T, strict=True):
+        if layer.name not in fitted:
+            fitted[layer.name] = fit_variogram(samples.positions, values, radius)._asdict()
+    variograms = [Variogram(**fitted[layer.name]) for layer in layers]
+    variances = [
+        replace(
+            layer,
+            name=f"{layer.name}_variance",
+            description=f"Kriging variance of the natural logarithm of {layer.description}",
+            role="auxiliary",
+            units=None,
+        )
+        for layer in layers
+    ]
+    compute = partial(_kriged, samples, variograms, radius)
+    return Gridder(layers + variances, lambda window: [_inputs(samples, radius, window), variograms], compute, medium)
 
 
 def _reduce(build: Build, settings: Geochem, folder: Path, fit: dict[str, Any], out: Path) -> None:
@@ -119,7 +155,7 @@ def _geology(build: Build, settings: Geochem) -> Callable[[np.ndarray], np.ndarr
     maps = [
         name
         for name, source in build.project.sources.items()
-        if getattr(source, "column", None) or getattr(source, "categorical", None)
+        if (isinstance(source, Polygons) and source.column) or getattr(source, "categorical", None)
     ]
     if settings.geology not in maps:
         remedy = (
@@ -145,3 +181,12 @@ def _inputs(samples: Samples, radius: float, window: Window) -> list[Any]:
 def _gridded(samples: Samples, radius: float, window: Window) -> np.ndarray:
     positions, values = samples.near(window, radius)
     return np.exp(idw(positions, values, window, radius))
+
+
+def _kriged(samples: Samples, variograms: list[Variogram], radius: float, window: Window) -> Iterator[np.ndarray]:
+    (positions, values), variances = samples.near(window, radius), []
+    for own, variogram in zip(values.T, variograms, strict=True):
+        estimate, variance = krige(positions, own, variogram, window, radius)
+        variances.append(variance)
+        yield np.exp(estimate)
+    yield from variances

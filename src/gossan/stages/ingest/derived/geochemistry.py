@@ -1,0 +1,87 @@
+"""Log-ratios, principal components and singularities of each medium's gridded elements."""
+
+from collections.abc import Iterator
+from functools import partial
+
+import numpy as np
+
+from gossan.errors import listing
+from gossan.features import composition, singularity
+from gossan.features.composition import Components
+from gossan.stages.ingest.derived.parents import Derivation, Parent, child, from_surroundings
+from gossan.stages.ingest.geochem.gridding import Medium
+from gossan.stages.ingest.layers import Gridder, Layer, from_cube
+
+LOADINGS_SHOWN = 4
+
+
+def log_ratios(name: str, parent: Parent) -> Iterator[Gridder]:
+    """Of the elements that most samples have, since a gap in one is a gap in all."""
+    for gridder in parent.gridders:
+        medium, layers = gridder.origin, _by_element(gridder)
+        frozen = parent.frozen(f"{medium.stem}_{name}")
+        if not _still_stands(frozen, medium):
+            shares = np.isfinite(medium.samples.values).mean(axis=0)
+            frozen["elements"] = [each for each, share in zip(medium.elements, shares, strict=True) if share > 0.5]
+        if len(reads := [layers[element] for element in frozen["elements"]]) > 1:
+            frozen["summary"] = f"of {listing(frozen['elements'], 100)}"
+            made = [
+                child(layer, name, f"{layer.name}_{name}", f"{name.upper()} of {layer.description}")
+                for layer in (reads if name == "clr" else reads[:-1])
+            ]
+            yield from_cube(parent.build, made, reads, getattr(composition, name))
+
+
+def components(parent: Parent) -> Iterator[Gridder]:
+    for gridder in parent.gridders:
+        medium, layers = gridder.origin, _by_element(gridder)
+        frozen = parent.frozen(f"{medium.stem}_components")
+        if not _still_stands(frozen, medium):
+            frozen.clear()
+            if not (fitted := composition.fit_components(np.exp(medium.samples.values.T))):
+                continue
+            frozen |= fitted._asdict() | {"elements": [medium.elements[n] for n in fitted.elements]}
+        reads = [layers[element] for element in frozen["elements"]]
+        fit = Components(list(range(len(reads))), *(frozen[field] for field in Components._fields[1:]))
+        made = [
+            child(reads[0], "components", f"{medium.stem}_pc{n}", _loadings(frozen["elements"], loadings, share))
+            for n, (loadings, share) in enumerate(zip(fit.loadings, fit.explained, strict=True), 1)
+        ]
+        frozen["summary"] = "; ".join(f"pc{n} {layer.description}" for n, layer in enumerate(made, 1))
+        yield from_cube(parent.build, made, reads, _scores, fit)
+
+
+def singularities(parent: Parent) -> Iterator[Gridder]:
+    for gridder in parent.gridders:
+        made = [
+            child(layer, "singularity", f"{layer.name}_singularity", f"Local singularity of {layer.description}")
+            for layer in _by_element(gridder).values()
+        ]
+        yield from_surroundings(gridder, made, singularity.REACH, singularity.singularity)
+
+
+def _by_element(gridder: Gridder) -> dict[str, Layer]:
+    return dict(zip(gridder.origin.elements, gridder.layers, strict=False))  # any variances follow
+
+
+def _still_stands(frozen: dict[str, list[str]], medium: Medium) -> bool:
+    return len(frozen.get("elements", [])) > 1 and set(frozen["elements"]) <= set(medium.elements)
+
+
+def _loadings(elements: list[str], loadings: list[float], share: float) -> str:
+    ranked = sorted(zip(loadings, elements, strict=True))
+    high = [element for loading, element in ranked[::-1][:LOADINGS_SHOWN] if loading > 0]
+    low = [element for loading, element in ranked[:LOADINGS_SHOWN] if loading < 0]
+    return f"{' '.join(high)} against {' '.join(low)} ({share:.0%} of the variance)"
+
+
+def _scores(fit: Components, parts: np.ndarray) -> np.ndarray:
+    return composition.scores(parts, fit)
+
+
+DERIVATIONS = {
+    "components": Derivation(components, ("geochem",), ("geochem",)),
+    "clr": Derivation(partial(log_ratios, "clr"), ("geochem",)),
+    "ilr": Derivation(partial(log_ratios, "ilr"), ("geochem",)),
+    "singularity": Derivation(singularities, ("geochem",)),
+}

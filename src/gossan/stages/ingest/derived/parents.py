@@ -1,0 +1,77 @@
+"""What a derivation is, and what it is given."""
+
+from collections.abc import Callable, Iterable
+from dataclasses import dataclass, replace
+from functools import partial
+from itertools import islice
+from typing import Any, NamedTuple
+
+import numpy as np
+
+from gossan.grid import Window
+from gossan.stages.build import Build
+from gossan.stages.ingest.layers import Gridder, Layer, Role
+
+# Traits of a source, beside its kind and its quantity.
+CONTINUOUS = "rasters and surveys of values"
+UNITS = "polygons with a 'column' and categorical rasters"
+BODIES = "polygons with no 'column'"
+TYPED_LINES = "lines with a 'column'"
+
+FROZEN = "derived layers"  # their key in a source's fit
+
+
+def quantities(*names: str) -> tuple[str, ...]:
+    return tuple(f"quantity {name}" for name in names)
+
+
+@dataclass(frozen=True)
+class Parent:
+    """A source, with the gridders of its own layers."""
+
+    build: Build
+    name: str
+    settings: Any
+    gridders: list[Gridder]
+    fit: dict[str, Any]
+    chosen: list[str]
+    kept: dict[str, Any]  # what the last release froze for derived layers
+
+    def frozen(self, subject: str) -> dict[str, Any]:
+        """A place in the source's fit. Its `summary`, if it has one, is shown to the user."""
+        return self.fit.setdefault(FROZEN, {}).setdefault(subject, dict(self.kept.get(subject, {})))
+
+
+class Derivation(NamedTuple):
+    make: Callable[[Parent], Iterable[Gridder]]
+    suits: tuple[str, ...]  # the traits of the sources that may ask for it
+    default: tuple[str, ...] = ()  # and of those that get it unasked
+
+
+def child(
+    parent: Layer, derivation: str, name: str, description: str, units: str | None = None, role: Role = "derived"
+) -> Layer:
+    own = {"derivation": derivation, "name": name, "description": description, "units": units, "role": role}
+    return replace(parent, quantity=None, classes=None, **own)  # type: ignore[arg-type]
+
+
+def from_surroundings(
+    parent: Gridder, layers: list[Layer], reach: int, function: Callable[..., np.ndarray], *given: Any
+) -> Gridder:
+    """`function(values, *given)` of each of the parent's first layers, which shrinks them by `reach`.
+
+    The parent is gridded again, since the cube has nothing beyond the area's edge.
+    """
+    compute = partial(_of_surroundings, parent.compute, len(layers), reach, function, given)
+    return Gridder(layers, lambda window: [parent.inputs(window.padded(reach)), reach, given], compute)
+
+
+def _of_surroundings(
+    compute: Callable[[Window], Iterable[np.ndarray]],
+    count: int,
+    reach: int,
+    function: Callable[..., np.ndarray],
+    given: tuple[Any, ...],
+    window: Window,
+) -> Iterable[np.ndarray]:
+    return (function(values, *given) for values in islice(compute(window.padded(reach)), count))
