@@ -13,6 +13,7 @@ from gossan.stages.ingest.geochem.gridding import Medium
 from gossan.stages.ingest.layers import Gridder, Layer, from_cube
 
 LOADINGS_SHOWN = 4
+FEWEST_SAMPLES = 50  # with fewer, the axes are mostly chance
 
 
 def log_ratios(name: str, parent: Parent) -> Iterator[Gridder]:
@@ -38,7 +39,9 @@ def components(parent: Parent) -> Iterator[Gridder]:
         frozen = parent.frozen(f"{medium.stem}_components")
         if not _still_stands(frozen, medium):
             frozen.clear()
-            if not (fitted := composition.fit_components(np.exp(medium.samples.values.T))):
+            parts = np.exp(medium.samples.values.T)
+            if parts.shape[1] < FEWEST_SAMPLES or not (fitted := composition.fit_components(parts)):
+                frozen["summary"] = "too few samples, or too few elements that vary"
                 continue
             frozen |= fitted._asdict() | {"elements": [medium.elements[n] for n in fitted.elements]}
         reads = [layers[element] for element in frozen["elements"]]

@@ -164,7 +164,7 @@ def _places(start: float, end: float) -> list[float]:
 def _summary(plan: Plan) -> str:
     if not _is_filterable(plan.grid):
         return f"under {FEWEST_ACROSS} pixels across, so too small to filter"
-    words = [f"filtered on {plan.grid.width:,} by {plan.grid.height:,} pixels of {plan.grid.cell:.4g} m"]
+    words = [f"filtered on {plan.grid.width:,} by {plan.grid.height:,} pixels of {round(plan.grid.cell, 1):,g} m"]
     if plan.directions:
         for name, angles in zip(Direction._fields, np.reshape(plan.directions, (-1, 2)).T, strict=True):
             words.append(f"{name} " + " to ".join(f"{angle:.1f}°" for angle in sorted({min(angles), max(angles)})))
