@@ -79,6 +79,17 @@ def test_a_buried_bodys_derivative_is_found_from_every_form_of_source(survey, fo
     assert misfit(cube[name], sphere(*everywhere())[1]) < 0.04
 
 
+def test_the_steps_of_nearest_neighbour_resampling_are_damped_in_derivatives(survey):
+    x, y = centres(*np.indices((35, 45)) * 2 + 0.5)
+    stepped = sphere(x, y)[0].repeat(2, axis=0).repeat(2, axis=1)
+    cube = survey.cube(g=raster(survey, "g", stepped, derive="vertical_derivative"))
+    plain, true = (
+        xr.DataArray(Spectrum.of(stepped, (CELL, CELL)).vertical_derivative() * 1000),
+        sphere(*everywhere())[1],
+    )
+    assert misfit(cube["g_vertical_derivative"], true) < misfit(plain, true) / 2
+
+
 @pytest.mark.parametrize("direction", [{"inclination": -62, "declination": 7.5}, {"date": 1995}, {}])
 def test_a_total_field_is_reduced_to_the_pole_once(survey, direction):
     pole = dipole(*everywhere(), 90)

@@ -68,6 +68,7 @@ class Spectrum:
     spacing: tuple[float, float]
     trend: Plane
     inducing: Direction | None = None
+    rolls_off: bool = False
 
     @classmethod
     def of(cls, values: np.ndarray, spacing: tuple[float, float]) -> Spectrum:
@@ -92,6 +93,10 @@ class Spectrum:
         at 20°, so no wave grows more than 8.5 times. Asking twice reduces once.
         """
         return replace(self, inducing=inducing)
+
+    def rolled_off(self) -> Spectrum:
+        """Without the steps that resampling leaves in a grid: waves fade out from four cells long to two."""
+        return replace(self, rolls_off=True)
 
     def field(self) -> np.ndarray:
         return self.upward(0)
@@ -127,6 +132,8 @@ class Spectrum:
             filtered = self.coefficients[:, strip] * response(east, north, k)
             if self.inducing:
                 filtered *= _to_pole(east, north, k, self.spacing, self.inducing)
+            if self.rolls_off:
+                filtered *= _roll_off(east, self.spacing[0]) * _roll_off(north, self.spacing[1])
             halfway[:, strip] = fft.ifft(filtered, axis=0, overwrite_x=True)[:height]
         out = np.empty((height, width), np.float32)
         for start in range(0, height, STRIP):
@@ -156,6 +163,10 @@ def reduced_by_parts(spectrum: Spectrum, directions: Sequence[Sequence[Direction
 def _tents(count: int, cells: int) -> np.ndarray:
     """The weight that each of `count` evenly spaced places has at each cell of a side."""
     return np.maximum(1 - np.abs(np.linspace(0, count - 1, cells) - np.arange(count)[:, None]), 0).astype(np.float32)
+
+
+def _roll_off(wavenumber: np.ndarray, spacing: float) -> np.ndarray:
+    return np.sin(np.maximum(np.abs(wavenumber) * np.float32(spacing), np.float32(np.pi / 2))) ** 2
 
 
 def _decay(k: np.ndarray, height: float) -> np.ndarray:

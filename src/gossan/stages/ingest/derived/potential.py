@@ -46,11 +46,12 @@ class Field:
 
     @cached_property
     def gradient(self) -> Gradient:
-        return self.spectrum.gradient()
+        return self.spectrum.rolled_off().gradient()
 
     def analytic_signal(self) -> np.ndarray:
         """Of the field as measured, so that it stands where remanence or a low latitude spoils the reduction."""
-        return (self.measured.gradient() if self.directions else self.gradient).analytic_signal() * PER_KM
+        gradient = self.measured.rolled_off().gradient() if self.directions else self.gradient
+        return gradient.analytic_signal() * PER_KM
 
 
 class Filter(NamedTuple):
