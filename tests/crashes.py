@@ -1,5 +1,6 @@
 """Runs in real processes that are killed outright at a chosen moment."""
 
+import itertools
 import multiprocessing
 import os
 import signal
@@ -9,27 +10,45 @@ from gossan.stages import pipeline
 
 # Children are forked from a server that has only imported these, which saves seconds for each.
 PROCESSES = multiprocessing.get_context("forkserver")
-PROCESSES.set_forkserver_preload(["gossan", "great_expectations", "lightgbm", "gossan.stages.publish", "dask.array"])
+PROCESSES.set_forkserver_preload(
+    [
+        "gossan.stages.drift",
+        "gossan.stages.publish",
+        "gossan.reports.figures",
+        "great_expectations",
+        "lightgbm",
+        "dask.array",
+        "xarray",
+        "zarr",
+    ]
+)
 
 
-def _die_at(file, event, ending, count):
-    seen = 0
+def _die_at(file, events, part_of_path, count):
+    seen = itertools.count(1)
 
     def watch(name, arguments):
-        nonlocal seen
-        writes = name != "open" or arguments[2] & (os.O_WRONLY | os.O_RDWR)
-        if name == event and writes and ending in str(arguments[1 if name != "open" else 0]):
-            seen += 1
-            if seen == count:
+        if name in events and (name != "open" or arguments[2] & (os.O_WRONLY | os.O_RDWR)):
+            path = str(arguments[name in ("os.link", "os.rename")])
+            if part_of_path in path and next(seen) == count:
                 os.kill(os.getpid(), signal.SIGKILL)
 
     sys.addaudithook(watch)
+    _run(file)
+
+
+def _run(file):
     pipeline.run(pipeline.Request(file), pipeline.Runner())
 
 
-def killed_run(file, event, part_of_path, count=1):
+def started_run(file):
+    (process := PROCESSES.Process(target=_run, args=(file,))).start()
+    return process
+
+
+def killed_run(file, events, part_of_path, count=1):
     """Run until just before the `count`-th such file operation. True if that was reached."""
-    process = PROCESSES.Process(target=_die_at, args=(file, event, part_of_path, count))
+    process = PROCESSES.Process(target=_die_at, args=(file, events.split(), part_of_path, count))
     process.start()
     process.join()
     assert process.exitcode in (0, -signal.SIGKILL)

@@ -66,11 +66,11 @@ class Survey:
             out.write(bands)
         return name
 
-    def vector(self, name, shapes, crs=CRS, **columns):
+    def vector(self, name, shapes, /, crs=CRS, **columns):
         gpd.GeoDataFrame(columns, geometry=list(shapes), crs=crs).to_file(self.folder / name)
         return name
 
-    def table(self, name, **columns):
+    def table(self, name, /, **columns):
         pd.DataFrame(columns).to_csv(self.folder / name, index=False)
         return name
 
@@ -100,8 +100,11 @@ class Survey:
         return self.file
 
     def run(self, **options):
-        """Run untracked, in this process, and return the release."""
-        return pipeline.run(pipeline.Request(self.save(), **options), pipeline.Runner()).release
+        return self.outcome(**options).release
+
+    def outcome(self, **options):
+        """Run untracked, in this process."""
+        return pipeline.run(pipeline.Request(self.save(), **options), pipeline.Runner())
 
     def cube(self, **sources):
         self.sources.update(sources)

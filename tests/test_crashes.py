@@ -1,14 +1,18 @@
 """A run that dies leaves the last release whole, and the next run finishes its work."""
 
 import shutil
+import subprocess
 
+import numpy as np
 import pytest
 import xarray as xr
-from crashes import killed_run
+from crashes import killed_run, started_run
 from support import Survey, contents, field
 
 import gossan
+from gossan.stages import cube
 from gossan.store.ledger import LEDGER
+from gossan.store.release import damage
 
 MOMENTS = {
     "area": ("os.link", "area.zarr", 2),
@@ -86,3 +90,77 @@ def test_a_release_needs_no_working_files(tmp_path):
     assert survey.run() == first
     survey.settings["description"] = "changed"
     assert {step["computed"] for step in survey.run().manifest["tiles"].values()} == {0}
+
+
+def assert_finishes(survey, undisturbed):
+    finished = survey.run()
+    assert not damage(finished.path)
+    assert gossan.open_release(survey.output) == finished
+    xr.testing.assert_identical(finished.maps("gold"), undisturbed.maps("gold"))
+    xr.testing.assert_identical(finished.cube, undisturbed.cube)
+    for name in ("score.tif", "report.html"):
+        assert (finished.folder("gold") / name).read_bytes() == (undisturbed.folder("gold") / name).read_bytes()
+
+
+def test_twenty_kills_at_random_moments(tmp_path, undisturbed):
+    """Each run is killed at a random one of its writes, on top of what the runs before it left."""
+    survey, _ = updated(tmp_path)
+    shutil.copytree(survey.output, pristine := tmp_path / "pristine")
+    rng, kills = np.random.default_rng(0), 0
+    while kills < 20:
+        killed = killed_run(survey.file, "open os.link os.rename os.mkdir os.remove", "", int(rng.integers(1, 260)))
+        kills += killed
+        assert not damage(gossan.open_release(survey.output).path)
+        if not killed or kills % 2 == 0:
+            assert_finishes(survey, undisturbed)
+            shutil.rmtree(survey.output)
+            shutil.copytree(pristine, survey.output)
+
+
+def test_two_runs_at_once_publish_one_release_while_a_reader_sees_only_whole_ones(tmp_path, undisturbed):
+    survey, first = updated(tmp_path)
+    runs, seen = [started_run(survey.file) for _ in range(2)], set()
+    while any(run.is_alive() for run in runs):
+        seen.add(release := gossan.open_release(survey.output))
+        assert not damage(release.path)
+    assert [run.exitcode for run in runs] == [0, 0]
+    assert first in seen
+    assert len(list((survey.output / "releases").iterdir())) == 2
+    assert_finishes(survey, undisturbed)
+
+
+@pytest.fixture
+def small_disk(tmp_path):
+    if subprocess.run(
+        ["mount", "-t", "tmpfs", "-o", "size=8m", "tmpfs", tmp_path], capture_output=True, check=False
+    ).returncode:
+        pytest.skip("mounting a small disk needs root")
+    yield tmp_path
+    subprocess.run(["umount", "--lazy", tmp_path], check=True)
+
+
+def test_a_full_disk(small_disk, undisturbed):
+    survey, first = updated(small_disk)
+    refusals = 0
+    for free in range(0, 2_000_000, 60_000):
+        (filler := small_disk / "filler").unlink(missing_ok=True)
+        filler.write_bytes(bytes(shutil.disk_usage(small_disk).free - free - 4096))
+        if not (result := survey.cli("run", "--untracked")).exit_code:
+            break
+        refusals += 1
+        assert (result.exit_code, "space" in result.stderr) == (2, True), result.stderr
+        assert not damage(gossan.open_release(survey.output).path)
+    assert refusals > 3
+    filler.unlink()
+    assert_finishes(survey, undisturbed)
+    assert not damage(first.path)
+
+
+def test_a_source_that_vanishes_during_a_run(tmp_path, undisturbed, monkeypatch):
+    survey, _ = updated(tmp_path)
+    file, building = survey.folder / "signal.tif", cube.build_cube
+    monkeypatch.setattr(cube, "build_cube", lambda *given: (file.rename(tmp_path / "away"), building(*given)))
+    assert "signal.tif: changed while it was being read" in survey.refusal()
+    monkeypatch.undo()
+    (tmp_path / "away").rename(file)
+    assert_finishes(survey, undisturbed)

@@ -75,7 +75,7 @@ def test_names_stay_text_in_pages(published):
 def test_releases_open_by_id_and_are_listed(published):
     survey, release = published
     assert gossan.open_release(survey.output, release.id) == gossan.open_release(survey.output) == release
-    assert survey.cli("releases").stdout.split() == [release.id, "latest", "gold"]
+    assert survey.cli("releases").stdout.split() == [release.id, "latest"]
     with pytest.raises(InputError, match="has no release"):
         gossan.open_release(survey.output, "../..")
     with pytest.raises(InputError, match="Did you mean 'gold'"):

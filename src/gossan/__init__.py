@@ -6,7 +6,7 @@ import os
 from typing import TYPE_CHECKING
 
 if TYPE_CHECKING:
-    from gossan.store.releases import Release
+    from gossan.store.release import Release
 
 __version__ = "0.1.0"
 

@@ -6,6 +6,7 @@ from typing import Any
 import click
 
 from gossan.cli.options import PATH, output_option, project_file, untracked_option
+from gossan.errors import GateError
 
 
 @click.command()
@@ -46,6 +47,7 @@ def check(file: Path) -> None:
 @output_option
 @click.option("--retrain", is_flag=True, help="Fit every model and whole-map statistic afresh.")
 @click.option("--scheduler", metavar="ADDRESS", help="Run tiles on this Dask cluster, which must share the storage.")
+@click.option("--region", metavar="NAME", help="Update only this region, with the published models.")
 @untracked_option
 def run(untracked: bool, **request: Any) -> None:
     """Bring everything up to date, and publish a release."""
@@ -58,15 +60,24 @@ def _run(untracked: bool, **options: Any) -> None:
 
     request = pipeline.Request(**options)
     if untracked:
-        release, is_new = pipeline.run(request, pipeline.Runner())
+        outcome = pipeline.run(request, pipeline.Runner())
     else:
         from gossan.flows import run_tracked
 
-        release, is_new = run_tracked(request)
+        outcome = run_tracked(request)
+    release, is_new = outcome.release, outcome.is_new
     click.echo(f"\nPublished {release.path}" if is_new else f"Nothing has changed since {release.path}")
     if quarantined := release.manifest["quarantined"]:
         click.echo(f"{quarantined:,} quarantined rows are listed in {release.path / 'quarantine.csv'}")
     for job in release.jobs:
         report = release.folder(job) / "report.html"
         click.echo(f"\n{job}: {finding(release.metrics(job))}")
+        if "choice" in (record := release.manifest["prospectivity"][job]):
+            click.echo(record["choice"])
         click.echo(f"Report: {report}" if report.exists() else f"Map: {report.with_name('score.tif')}")
+    if outcome.held:
+        accept = f"To accept it: gossan promote {request.file} {release.id}"
+        message = "\n  ".join([f"Release {release.id} is held, and is not the latest.", *outcome.held, accept])
+        if outcome.drifted:
+            raise GateError(message)
+        click.echo(f"\n{message}")

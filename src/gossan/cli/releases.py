@@ -1,21 +1,93 @@
 """Commands that act on published releases."""
 
+from __future__ import annotations
+
 from pathlib import Path
+from typing import TYPE_CHECKING
 
 import click
 
 from gossan.cli.options import output_option, project_file
+
+if TYPE_CHECKING:
+    from gossan.config.project import Project
+    from gossan.store.releases import Releases
+
+release_id = click.argument("release", metavar="ID")
 
 
 @click.command()
 @project_file
 @output_option
 def releases(file: Path, output: Path | None) -> None:
-    """List a project's releases, oldest first."""
+    """List a project's releases, oldest first, held ones too."""
+    _, store = _open(file, output)
+    for release, state in zip(store.all(), store.states().values(), strict=True):
+        reasons = release.manifest["held"] if state.startswith("held") else []
+        click.echo("  ".join([release.id, state, *reasons]))
+
+
+@click.command()
+@project_file
+@release_id
+@output_option
+def promote(file: Path, release: str, output: Path | None) -> None:
+    """Make a release the latest: accept a held one, or roll back."""
+    from gossan.stages import keeping
+
+    project, store = _open(file, output)
+    keeping.promote(project, store, release)
+    click.echo(
+        f"{release} is the latest release." + " New ones will be held until one is promoted." * store.rolled_back
+    )
+
+
+@click.command()
+@project_file
+@release_id
+@click.option("--undo", is_flag=True, help="Let it be pruned again.")
+@output_option
+def pin(file: Path, release: str, undo: bool, output: Path | None) -> None:
+    """Keep a release from ever being pruned."""
+    from gossan.stages import keeping
+
+    keeping.pin(*_open(file, output), release, pinned=not undo)
+    click.echo(f"{release} is {'no longer ' * undo}pinned.")
+
+
+@click.command()
+@project_file
+@click.argument("release", metavar="[ID]", required=False)
+@click.option("--all", "everything", is_flag=True, help="Check every release.")
+@output_option
+def verify(file: Path, release: str | None, everything: bool, output: Path | None) -> None:
+    """Check the files of a release, by default the latest, against their checksums."""
+    from gossan.stages import keeping
+
+    _, store = _open(file, output)
+    for each in store.all() if everything else [store.open(release)]:
+        keeping.verify(store, each)
+        click.echo(f"{each.id} is whole.")
+
+
+@click.command()
+@project_file
+@click.option("--dry-run", is_flag=True, help="Only list what would go.")
+@output_option
+def prune(file: Path, dry_run: bool, output: Path | None) -> None:
+    """Remove old releases, but never the latest, a pinned one, or one within its grace period."""
+    from gossan.stages import keeping
+
+    removed = keeping.prune(*_open(file, output), dry_run)
+    verb = "Would remove" if dry_run else "Removed"
+    click.echo("\n".join(f"{verb} {release.id}" for release in removed) or "Nothing is old enough to remove.")
+
+
+def _open(file: Path, output: Path | None) -> tuple[Project, Releases]:
     from gossan.stages.pipeline import Request
 
     request = Request(file, output)
-    store = request.releases(request.project())
-    latest = store.open()
-    for release in store.all():
-        click.echo(f"{release.id}  {'latest' if release == latest else '':6}  {', '.join(release.jobs)}".rstrip())
+    store = request.releases(project := request.project())
+    if not store.all():
+        store.open()  # says that there is none
+    return project, store

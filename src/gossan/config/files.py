@@ -87,6 +87,7 @@ class File(Settings):
     crs: str | None = None
     licence: Text | None = None
     credit: Text | None = None
+    confidential: bool = False
 
 
 class Rows(File):

@@ -9,6 +9,7 @@ from pydantic import BaseModel, ConfigDict, Field, field_validator, model_valida
 
 from gossan.config.files import GapCodes, Metres, Name, Rows, Settings, Text
 from gossan.config.operations import Operations
+from gossan.config.releasing import Releasing
 from gossan.config.sources import Source
 
 
@@ -54,6 +55,7 @@ class Prospectivity(Settings):
     barren: Rows | None = None
     background: Literal["unlabelled", "barren"] = "unlabelled"
     model: Model = Model()
+    always_replace: bool = False
     block: Metres | None = None
     products: list[Literal["score", "report"]] = Field(["score", "report"], min_length=1)
 
@@ -69,13 +71,20 @@ class Project(Operations):
     description: Text = ""
     output: str = "out"
     grid: GridSettings | None = None
+    releases: Releasing = Releasing()
     regions: Regions | None = None
     sources: dict[Name, Source] = {}
     prospectivity: dict[Name, Prospectivity] = {}
 
+    @property
+    def confidential(self) -> set[str]:
+        return {name for name, source in self.sources.items() if getattr(source, "confidential", False)}
+
     def recipe(self) -> dict[str, Any]:
         """The settings that decide what a release holds, which its manifest records."""
-        return json.loads(self.model_dump_json(exclude={"output", *Operations.model_fields}, exclude_none=True))
+        return json.loads(
+            self.model_dump_json(exclude={"output", "releases", *Operations.model_fields}, exclude_none=True)
+        )
 
     @model_validator(mode="after")
     def _complete(self) -> Self:
@@ -83,6 +92,11 @@ class Project(Operations):
             raise ValueError("has a job but no evidence. Add 'sources'")
         if self.sources and not self.grid:
             raise ValueError("has sources but no 'grid'. Add one, with 'crs', 'cell' and 'area'")
+        sites = [sites for job in self.prospectivity.values() for sites in (job.deposits, job.barren)]
+        if any(getattr(file, "confidential", False) for file in [*sites, self.regions, self.grid and self.grid.area]):
+            raise ValueError(
+                "marks sites or an outline as confidential, but every map shows them. Only a source can be"
+            )
         for names in (self.sources, self.prospectivity):
             if len({name.casefold() for name in names}) < len(names):
                 raise ValueError("has names that differ only in letter case. Rename one")

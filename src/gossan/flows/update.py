@@ -29,7 +29,7 @@ def update(
     """Ingest what changed, train where needed, score, and publish a release."""
     runner = TrackedRunner()
     try:
-        release, is_new = outcome = pipeline.run(Request(file, output, retrain, scheduler, region), runner)
+        release, is_new, _ = outcome = pipeline.run(Request(file, output, retrain, scheduler, region), runner)
     finally:
         _wait_until_recorded(runner.tasks_started)
     findings = [f"- **{job}**: {finding(release.metrics(job))}" for job in release.jobs]

@@ -8,6 +8,7 @@ import numpy as np
 
 FOLDS = 5
 BLOCKS_IN_AREA = 40
+RESAMPLES = 1000
 CURVE = np.linspace(0, 1, 201)
 
 
@@ -19,14 +20,14 @@ class Fold(NamedTuple):
 def choose_block(area: float, cell: float, deposits: np.ndarray) -> float:
     """A block's side: about forty to the area, but small enough to spread the deposits over every fold."""
     block = math.sqrt(area / BLOCKS_IN_AREA)
-    while block > 20 * cell and len(np.unique(_blocks(deposits, block))) < FOLDS:
+    while block > 20 * cell and len(np.unique(blocks_of(deposits, block))) < FOLDS:
         block /= 2
     return float(f"{max(block, 5 * cell):.2g}")
 
 
 def spatial_folds(xy: np.ndarray, deposit: np.ndarray, block: float, buffer: float) -> list[Fold]:
     """Deal square blocks into folds with like numbers of deposits. No fold trains within `buffer` of its blocks."""
-    blocks, member = np.unique(_blocks(xy, block), return_inverse=True)
+    blocks, member = np.unique(blocks_of(xy, block), return_inverse=True)
     deposits, rows = np.bincount(member, deposit), np.bincount(member)
     fold_of_block = np.empty(len(blocks), int)
     dealt_deposits, dealt_rows = np.zeros(FOLDS), np.zeros(FOLDS)
@@ -35,7 +36,7 @@ def spatial_folds(xy: np.ndarray, deposit: np.ndarray, block: float, buffer: flo
         fold = fold_of_block[n] = (dealt_deposits if deposits[n] else dealt_rows).argmin()
         dealt_deposits[fold] += deposits[n]
         dealt_rows[fold] += rows[n]
-    touched = np.array([_blocks(xy + offset, block) for offset in product((-buffer, 0, buffer), repeat=2)])
+    touched = np.array([blocks_of(xy + offset, block) for offset in product((-buffer, 0, buffer), repeat=2)])
     return [
         Fold(np.isin(touched, blocks[fold_of_block == fold]).sum(axis=0) == 0, fold_of_block[member] == fold)
         for fold in np.unique(fold_of_block)
@@ -71,5 +72,14 @@ def success(deposits: np.ndarray, area: np.ndarray) -> dict[str, Any]:
     }
 
 
-def _blocks(xy: np.ndarray, block: float) -> np.ndarray:
+def block_interval(values: np.ndarray, blocks: np.ndarray) -> tuple[float, float]:
+    """A 95% interval for a mean, from resampling whole blocks, since neighbours are not independent."""
+    member = np.unique(blocks, return_inverse=True)[1]
+    totals, counts = np.bincount(member, values), np.bincount(member)
+    drawn = np.random.default_rng(0).integers(0, len(counts), (RESAMPLES, len(counts)))
+    low, high = np.quantile(totals[drawn].sum(axis=1) / counts[drawn].sum(axis=1), [0.025, 0.975])
+    return float(low), float(high)
+
+
+def blocks_of(xy: np.ndarray, block: float) -> np.ndarray:
     return np.floor(xy / block).astype(np.int64) @ [1, 1 << 32]

@@ -5,6 +5,7 @@ import io
 from typing import Any
 
 import numpy as np
+from matplotlib.axes import Axes
 from matplotlib.colors import FuncNorm
 from matplotlib.figure import Figure
 from matplotlib.ticker import PercentFormatter
@@ -19,22 +20,35 @@ MARKERS: list[dict[str, Any]] = [
 
 
 def prospectivity_map(grid: Grid, percentile: np.ndarray, sites: dict[str, np.ndarray]) -> Figure:
-    west, south, east, north = (edge / 1000 for edge in grid.bounds(grid.whole))
-    inches = 7.2 / max(grid.whole.shape)
-    figure = Figure((max(grid.width * inches, 3) + 1.9, max(grid.height * inches, 2.5) + 1), layout="compressed")
-    axes = figure.subplots()
+    figure, axes, extent = _map_frame(grid)
     # The best ground is what matters, so it gets most of the colours.
     stretch = FuncNorm((lambda p: -np.log(102 - p), lambda c: 102 - np.exp(-c)), vmin=0, vmax=100)
-    image = axes.imshow(percentile, "inferno", stretch, extent=(west, east, south, north), interpolation="nearest")
+    image = axes.imshow(percentile, "inferno", stretch, extent=extent, interpolation="nearest")
     figure.colorbar(image, label="Percentile of the area", ticks=[0, 50, 75, 90, 95, 99], shrink=0.7)
     for (label, cells), style in zip(sites.items(), MARKERS, strict=True):
         if len(cells):
             x, y = grid.coordinates(*grid.centres(cells))
             axes.scatter(x / 1000, y / 1000, 18 if len(cells) < 200 else 7, linewidths=0.5, label=label, **style)
     figure.legend(loc="outside lower center", ncols=2, facecolor="#333", labelcolor="white", framealpha=1)
+    return figure
+
+
+def change_map(grid: Grid, change: np.ndarray) -> Figure:
+    figure, axes, extent = _map_frame(grid)
+    limit = max(float(np.nanmax(np.abs(change), initial=0)), 1)
+    image = axes.imshow(change, "RdBu_r", vmin=-limit, vmax=limit, extent=extent, interpolation="nearest")
+    figure.colorbar(image, label="Change in percentile", shrink=0.7)
+    return figure
+
+
+def _map_frame(grid: Grid) -> tuple[Figure, Axes, tuple[float, float, float, float]]:
+    west, south, east, north = (edge / 1000 for edge in grid.bounds(grid.whole))
+    inches = 7.2 / max(grid.whole.shape)
+    figure = Figure((max(grid.width * inches, 3) + 1.9, max(grid.height * inches, 2.5) + 1), layout="compressed")
+    axes = figure.subplots()
     axes.set(xlabel="Easting (km)", ylabel="Northing (km)", facecolor="#e9e9e9")
     axes.ticklabel_format(useOffset=False)
-    return figure
+    return figure, axes, (west, east, south, north)
 
 
 def success_rate(validation: dict[str, Any]) -> Figure:

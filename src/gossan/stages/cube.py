@@ -19,7 +19,7 @@ from gossan.stages.ingest.layers import Gridder, Layer
 from gossan.store.arrays import Arrays
 from gossan.store.engine import Step
 from gossan.store.fingerprints import fingerprint
-from gossan.store.releases import CUBE
+from gossan.store.release import CUBE
 from gossan.validations.edges import POSSIBLE, cube_gate
 from gossan.validations.gates import Gate
 

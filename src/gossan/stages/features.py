@@ -72,6 +72,17 @@ class Cube:
                     out[n] = getattr(statistics, statistic)
             yield strip, out
 
+    def at(self, features: Sequence[Feature], tile: Window, cells: np.ndarray) -> np.ndarray:
+        """Features at some of a tile's cells, as (cells, features)."""
+        rows, columns = self.arrays.grid.local(cells, tile)
+        around = Window(tile.top + rows.min(), tile.left + columns.min(), np.ptp(rows) + 1, np.ptp(columns) + 1)
+        table = np.empty((len(cells), len(features)), np.float32)
+        for strip, values in self.strips(features, Window(*map(int, around))):
+            rows, columns = self.arrays.grid.local(cells, strip)
+            here = (rows >= 0) & (rows < strip.height)
+            table[here] = values[:, rows[here], columns[here]].T
+        return table
+
     def code(self, signal: Signal) -> float:
         """A unit's code in this cube. Models know units by name, since codes change with the map."""
         names, unit = self.layers[signal.layer].classes, signal.unit or ""
@@ -119,7 +130,7 @@ def sample_features(build: Build, cube: Cube, sites: np.ndarray) -> Sample:
         for statistic in STATISTICS[layer.role]
     ]
     cells = cells[~np.isnan(evidence).all(axis=1)]
-    table = _gather(build, "features", partial(_features_at, cube, features), cells, len(features))
+    table = _gather(build, "features", partial(cube.at, features), cells, len(features))
     extreme = np.fmax.reduce(np.abs(table), axis=None, initial=0)
     build.require(features_gate([{"count": len(features), "extreme": extreme}]))
     return Sample(features, cells, table, pool[np.isin(pool, cells)])
@@ -166,12 +177,3 @@ def _placed(read: Any, tile: Window, cells: np.ndarray, which: np.ndarray) -> tu
 def _layers_at(cube: Cube, tile: Window, cells: np.ndarray) -> np.ndarray:
     at = cube.arrays.grid.local(cells, tile)
     return np.column_stack([cube.arrays.read(layer.array, tile)[at] for layer in cube.layers.values()])
-
-
-def _features_at(cube: Cube, features: list[Feature], tile: Window, cells: np.ndarray) -> np.ndarray:
-    table = np.empty((len(cells), len(features)), np.float32)
-    for strip, values in cube.strips(features, tile):
-        rows, columns = cube.arrays.grid.local(cells, strip)
-        here = (rows >= 0) & (rows < strip.height)
-        table[here] = values[:, rows[here], columns[here]].T
-    return table

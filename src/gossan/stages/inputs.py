@@ -16,15 +16,15 @@ from gossan.config.project import Project
 from gossan.datasets import archives, remote
 from gossan.datasets.files import find, with_companions
 from gossan.datasets.shelf import Shelf
-from gossan.errors import GossanError, InputError, blaming
+from gossan.errors import GossanError, InputError, TransientError, blaming
 from gossan.store.fingerprints import Checksums, fingerprint
 
 MAX_NESTING = 3
 
 
 class Inputs:
-    def __init__(self, project: Project, folder: Path, work: Path) -> None:
-        self._folder, self._outputs = folder, [work.parent, folder / project.output]
+    def __init__(self, project: Project, folder: Path, work: Path, *outputs: Path) -> None:
+        self._folder, self._outputs = folder, [*outputs, work, folder / project.output]
         self._checksums = Checksums(work / "checksums.json")
         self._shelf = Shelf(work / "copies")
         paths = {_key(file.path): file.path for file in _files_named_in(project)}
@@ -100,7 +100,7 @@ class Inputs:
         if changed := self.changed():
             self._shelf.used.clear()
             self._shelf.drop_unused()
-            raise InputError(changed[0], "changed while it was being read", "Run again once it is complete.")
+            raise TransientError(changed[0], "changed while it was being read", "Run again once it is complete.")
 
     def _checksum(self, file: Path) -> str:
         if copy := self._shelf.used.get(file):

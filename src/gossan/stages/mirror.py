@@ -17,7 +17,8 @@ from gossan.config.project import Project
 from gossan.errors import InputError
 from gossan.store.files import files_under, json_text, read_json, replace_text
 from gossan.store.fingerprints import fingerprint
-from gossan.store.releases import MANIFEST, Release, Releases
+from gossan.store.release import MANIFEST, Release
+from gossan.store.releases import Releases
 
 if TYPE_CHECKING:
     from gossan.store.prefix import Prefix

@@ -8,13 +8,16 @@ from typing import Any
 
 import numpy as np
 
+from gossan.errors import InputError
 from gossan.features.neighbourhood import Ranks, fit_ranks
+from gossan.grid import Window
 from gossan.models import CompiledTrees
-from gossan.stages.features import Feature, Signal
+from gossan.stages.features import Cube, Feature, Signal
 from gossan.store.files import files_under, read_json, write_json
 from gossan.store.fingerprints import digest, fingerprint
 
 FORMAT = 1
+HELD_OUT = "held_out.json"
 PERCENTILE_LEVELS = np.r_[np.linspace(0, 0.9, 91), np.linspace(0.901, 1, 100)]
 
 
@@ -35,6 +38,8 @@ class Model:
     @classmethod
     def load(cls, folder: Path) -> Model:
         stored = read_json(folder / "model.json")
+        if stored["format"] > FORMAT:
+            raise InputError(folder, "was written by a newer Gossan", "Upgrade Gossan to use it.")
         ranks = {layer: _pairs(pairs) for layer, pairs in stored["ranks"].items()}
         features = [
             Feature(Signal(layer, ranks.get(layer, ()), unit), statistic)
@@ -51,6 +56,19 @@ class Model:
             "percentiles": self.percentiles,
         }
         write_json(folder / "model.json", {"format": FORMAT, **about, **stored})
+
+    @property
+    def layers(self) -> set[str]:
+        return {feature.signal.layer for feature in self.features}
+
+    def contributions(self, cube: Cube, tile: Window, cells: np.ndarray) -> dict[str, np.ndarray]:
+        """What each source adds to the score at some of a tile's cells."""
+        by_source: dict[str, np.ndarray] = {}
+        explained = self.trees.contributions(np.ascontiguousarray(cube.at(self.features, tile, cells).T))
+        for feature, values in zip(self.features, explained, strict=True):
+            source = cube.layers[feature.signal.layer].source
+            by_source[source] = by_source.get(source, 0) + values
+        return by_source
 
     def percentile(self, scores: np.ndarray) -> np.ndarray:
         known, ranks = np.array(self.percentiles).T

@@ -14,16 +14,17 @@ from typing import TYPE_CHECKING, Any, NamedTuple, TypeVar
 
 from gossan.config.loading import load_project
 from gossan.config.project import Project
-from gossan.errors import GateError, InputError, suggestion
-from gossan.reports.pages import render
+from gossan.errors import GateError, InputError, TransientError, suggestion
 from gossan.stages.inputs import Inputs
+from gossan.stages.keeping import changing
 from gossan.store.cache import Cache
-from gossan.store.files import replace_text
 from gossan.store.fingerprints import fingerprint, software
-from gossan.store.releases import Release, Releases
+from gossan.store.release import Release
+from gossan.store.releases import Releases
 
 if TYPE_CHECKING:
     from gossan.stages.build import Build
+    from gossan.stages.publish import Staged
     from gossan.store.engine import Step
     from gossan.validations.gates import Gate
 
@@ -47,17 +48,18 @@ class Request:
         return project
 
     def releases(self, project: Project) -> Releases:
-        return Releases(self.output or self.file.parent / project.output)
+        return Releases(self.output or self.file.parent / project.output, bool(project.confidential))
 
 
 class Outcome(NamedTuple):
     release: Release
     is_new: bool
+    held: list[str]  # why it waits to be promoted, if it does
 
     @property
-    def held(self) -> list[str]:
-        """Why the release waits to be promoted, if it does."""
-        return self.release.manifest.get("held", [])
+    def drifted(self) -> bool:
+        """Whether it is held by a failed gate, and not merely because a person asked."""
+        return bool(self.held) and not all(gate["passed"] for gate in self.release.manifest["gates"])
 
 
 class Runner:
@@ -78,55 +80,51 @@ class Runner:
 def run(request: Request, runner: Runner) -> Outcome:
     """Bring the project's output up to date with its inputs."""
     project = request.project()
+    if request.region and request.retrain:
+        raise InputError(request.file, "a regional run never trains", "Give --region or --retrain, not both.")
     releases = request.releases(project)
-    try:
-        with releases.writing():
-            return _update(request, runner, project, releases)
-    except OSError as error:
-        cause = f"cannot be used ({error.strerror or error})"
-        raise InputError(error.filename or releases.output, cause, "Check the disk's space and permissions.") from error
+    with changing(project, releases):
+        inputs = Inputs(project, request.file.absolute().parent, releases.work, releases.output)
+        key = fingerprint(software(), project.recipe(), inputs.checksums)
+        for folder in (releases.output, releases.work):
+            shutil.rmtree(folder / FAILURE, ignore_errors=True)
+        earlier = releases.all()
+        if not (release := _up_to_date(request, releases, key)):
+            with inputs.own_names():
+                release = _rebuild(request, runner, project, releases, inputs, key)
+        waiting = release.manifest["held"] or ["It was withdrawn by a rollback."]
+        return Outcome(release, release not in earlier, [] if release == releases.latest() else waiting)
 
 
-def _update(request: Request, runner: Runner, project: Project, releases: Releases) -> Outcome:
-    inputs = Inputs(project, request.file.absolute().parent, releases.work)
-    key = fingerprint(software(), project.recipe(), inputs.checksums)
-    release = previous = releases.latest()
-    shutil.rmtree(releases.output / FAILURE, ignore_errors=True)
-    if request.retrain or not release or release.manifest["fingerprints"]["run"] != key:
-        with inputs.own_names():
-            release = _rebuild(request, runner, project, releases, inputs, key)
-    releases.drop_attempts()
-    index, page = (
-        releases.output / "index.html",
-        render("index.html", project=project, releases=releases.all(), latest=release),
-    )
-    if not index.exists() or index.read_bytes() != page.encode():
-        replace_text(index, page)
-    return Outcome(release, is_new=release != previous)
+def _up_to_date(request: Request, releases: Releases, key: str) -> Release | None:
+    accepted = [] if request.retrain else [key, fingerprint(key, request.region)]
+    matches = [each for each in releases.current() if each.manifest["fingerprints"]["run"] in accepted]
+    # A name that is no region's must still be refused, and that needs the regions to be read.
+    return next((each for each in matches if request.region in (None, each.manifest["region"])), None)
 
 
 def _rebuild(
     request: Request, runner: Runner, project: Project, releases: Releases, inputs: Inputs, key: str
 ) -> Release:
-    from gossan.stages import area, publish
+    from gossan.stages import area, publish, regions
 
     build, outline = start(request, runner, project, releases, inputs)
-    cache = build.cache
     try:
         runner.stage("Mark the area", area.mark_area, build, outline)
-        results = _stages(build, runner)
+        if request.region:
+            regions.confine(build, request.region)
+        staged = _stages(build, runner)
     except GateError as error:
-        publish.record_failure(build, releases.output / FAILURE)
-        raise GateError(
-            f"{error}\nThe gates' results and any quarantined rows are in {releases.output / FAILURE}"
-        ) from None
+        publish.record_failure(build, failure := releases.output / FAILURE, private := releases.work / FAILURE)
+        places = f"{failure} and {private}" if build.confidential else failure
+        raise GateError(f"{error}\nThe gates' results and any quarantined rows are in {places}") from None
     finally:
         if changed := inputs.changed():  # what was made from it matches neither its old checksum nor its new
-            cache.drop_used()
-            releases.drop_attempts()
-            raise InputError(changed[0], "changed while it was being read", "Run again once it is complete.")
-    release = runner.stage("Publish", publish.publish, build, releases, key, *results)
-    cache.drop_unused()
+            build.cache.drop_used()
+            releases.tidy()
+            raise TransientError(changed[0], "changed while it was being read", "Run again once it is complete.")
+    release = runner.stage("Publish", publish.publish, build, releases, staged, key, request.region)
+    build.cache.drop_unused()
     return release
 
 
@@ -134,32 +132,44 @@ def start(request: Request, runner: Runner, project: Project, releases: Releases
     """A build in a new staging folder, and the step that marks its area."""
     from gossan.stages.area import lay_grid
     from gossan.stages.build import Build
+    from gossan.stages.previous import Previous
     from gossan.store.arrays import Arrays
-    from gossan.store.engine import Engine
+    from gossan.store.engine import Engine, donor
     from gossan.store.workers import Workers
 
     assert project.grid
     _require_known_models(request.file, project)
-    previous, (staging, attempts) = releases.latest(), releases.stage()
+    previous = Previous(latest, releases.withheld(latest.id)) if (latest := releases.latest()) else None
+    staging, attempts = releases.stage()
     grid, outline = lay_grid(request.file, project.grid, inputs, releases.scratch())
-    engine = Engine(Arrays(staging, grid), Workers(request.scheduler), previous.path if previous else None, attempts)
-    frozen = None if request.retrain else previous
-    return Build(project, inputs, Cache(releases.work / "cache"), engine, frozen, runner.gate), outline
+    # Retraining takes nothing on trust, so it also mends a damaged release.
+    published = [donor(folder, trusted=not request.retrain) for folder in (previous.folders if previous else [])]
+    waiting = [release.path for release in releases.current() if release != latest]
+    others = [donor(folder, trusted=False) for folder in [*waiting, *attempts]]
+    engine = Engine(Arrays(staging, grid), Workers(request.scheduler), published, others)
+    cache = Cache(releases.work / "cache")
+    return Build(
+        project, inputs, cache, engine, previous, request.retrain, runner.gate, confidential=project.confidential
+    ), outline
 
 
-def _stages(build: Build, runner: Runner) -> tuple[Any, Any]:
-    from gossan.stages import cube, features, ingest, previews, products, score, train
+def _stages(build: Build, runner: Runner) -> Staged:
+    from gossan.stages import cube, drift, features, ingest, previews, products, score, train
+    from gossan.stages.publish import Staged
 
     sources = [runner.stage(f"Ingest {name}", ingest.ingest, build, name) for name in build.project.sources]
     layers = runner.stage("Build the cube", cube.build_cube, build, sources)
-    runner.stage("Describe the sources", previews.describe_sources, build, sources)
-    if not build.project.prospectivity:
-        return sources, []
+    public = [source for source in sources if source.name not in build.confidential]
+    runner.stage("Describe the sources", previews.describe_sources, build, public)
     evidence = features.Cube(build.arrays, {layer.name: layer for layer in layers if layer.role in features.STATISTICS})
-    jobs = runner.stage("Train", train.train, build, evidence)
-    runner.stage("Score", score.score, build, evidence, jobs)
-    runner.stage("Make maps and reports", products.make_products, build, jobs)
-    return sources, jobs
+    jobs = []
+    if build.project.prospectivity:
+        jobs = runner.stage("Train", train.train, build, evidence)
+        runner.stage("Score", score.score, build, evidence, jobs)
+        runner.stage("Make maps and reports", products.make_products, build, jobs)
+    return Staged(
+        sources, jobs, runner.stage("Compare with the last release", drift.compare, build, sources, evidence, jobs)
+    )
 
 
 def _require_known_models(file: Path, project: Project) -> None:

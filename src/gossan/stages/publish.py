@@ -4,60 +4,112 @@ import shutil
 from collections.abc import Iterable
 from datetime import UTC, datetime
 from pathlib import Path
-from typing import Any
+from typing import Any, NamedTuple
 
 from gossan.stages.build import Build
+from gossan.stages.confidential import public_record, withhold
+from gossan.stages.fitting import Job
 from gossan.stages.ingest import Ingested
-from gossan.stages.train import Job
-from gossan.store.files import write_json
+from gossan.stages.stac import write_item
+from gossan.store.files import read_json, write_json
 from gossan.store.fingerprints import fingerprint, versions
-from gossan.store.releases import CUBE, FORMAT, MANIFEST, Release, Releases
+from gossan.store.release import CUBE, FORMAT, MANIFEST, Release, damage, write_checksums
+from gossan.store.releases import Releases
 from gossan.validations.edges import release_gate
 from gossan.validations.rows import QUARANTINE, QUARANTINE_HEADER
 
 
-def publish(build: Build, releases: Releases, run: str, sources: list[Ingested], jobs: list[Job]) -> Release:
-    """The new release, or the last one if a run from the same inputs came to the same results."""
-    previous = releases.latest()
+class Staged(NamedTuple):
+    sources: list[Ingested]
+    jobs: list[Job]
+    drift: list[str]
+
+
+def publish(build: Build, releases: Releases, staged: Staged, run: str, region: str | None) -> Release:
+    """The new release, or an earlier one that it would only repeat."""
+    sources, jobs, drift = staged
+    behind = bool(build.engine.stale or any(job.record.get("training_due") for job in jobs))
     chunks = {chunk: entry.digest for chunk, entry in build.engine.entries.items()}
-    results = fingerprint(
-        chunks, {job.name: job.record["model"] for job in jobs}, [source.record for source in sources]
-    )
-    if previous and previous.manifest["fingerprints"] == {"run": run, "results": results}:
-        return previous
-    _gather_quarantine(build.quarantines, build.staging)
+    fingerprints = {
+        "run": fingerprint(run, region) if behind else run,
+        "results": fingerprint(chunks, {job.name: [job.record["model"], job.labels.deposits] for job in jobs}),
+    }
+    for earlier in releases.current():
+        same = {name for name, value in fingerprints.items() if earlier.manifest["fingerprints"][name] == value}
+        if "results" in same and (behind or "run" in same) and not (build.retrain and damage(earlier.path)):
+            return earlier
+    held = _reasons_to_hold(build, releases, drift)
     build.require(release_gate(_staged_files(build, jobs)))
-    row_counts = [source.record.get("rows", {}) for source in sources] + [
-        rows for job in jobs for rows in job.labels.rows.values()
+    withhold(build, sources, jobs, withheld := releases.withheld(build.staging.name))
+    _gather_quarantine(build, build.staging, withheld)
+    about = {"region": region, "stale": _stale(build), "held": held, "fingerprints": fingerprints}
+    write_json(build.staging / MANIFEST, manifest := _manifest(build, sources, jobs) | about)
+    write_item(build.staging, manifest)
+    write_checksums(build.staging)
+    return releases.publish(build.staging, bool(held), build.engine.durable)
+
+
+def record_failure(build: Build, folder: Path, private: Path) -> None:
+    """Leave the gates' results and the quarantined rows where a person can read them."""
+    folder.mkdir()
+    write_json(folder / "gates.json", [build.public(gate).model_dump() for gate in build.gates])
+    if build.confidential:
+        private.mkdir()
+        write_json(private / "gates.json", [gate.model_dump() for gate in build.gates])
+    _gather_quarantine(build, folder, private)
+
+
+def _reasons_to_hold(build: Build, releases: Releases, drift: list[str]) -> list[str]:
+    policy = build.project.releases.hold
+    return [
+        *(drift if policy != "never" else []),
+        *["The project asks for every release to be promoted."] * (policy == "always"),
+        *["The output was rolled back, and no release has been promoted since."] * releases.rolled_back,
     ]
-    manifest = {
+
+
+def _manifest(build: Build, sources: list[Ingested], jobs: list[Job]) -> dict[str, Any]:
+    records = {source.name: public_record(build, source) for source in sources}
+    rows = [
+        *(record.get("rows", {}) for record in records.values()),
+        *(each for job in jobs for each in job.labels.rows.values()),
+    ]
+    return {
         "format": FORMAT,
         "release": build.staging.name,
-        "previous": previous and previous.id,
+        "previous": build.previous and build.previous.release.id,
         "created": datetime.now(UTC).isoformat(timespec="seconds"),
         "settings": build.project.recipe(),
         "grid": vars(build.grid) | {"area_cells": build.area_cells},
         "inputs": {name: {"sha256": checksum} for name, checksum in build.inputs.checksums.items()},
         "versions": versions(),
-        "sources": {source.name: source.record for source in sources},
+        "sources": records,
         "prospectivity": {job.name: job.record for job in jobs},
-        "gates": [gate.model_dump() for gate in build.gates],
-        "quarantined": sum(counts.get("quarantined", 0) for counts in row_counts),
+        "gates": [build.public(gate).model_dump() for gate in build.gates],
+        "quarantined": sum(counts.get("quarantined", 0) for counts in rows),
         "tiles": build.engine.counts,
-        "fingerprints": {"run": run, "results": results},
     }
-    write_json(build.staging / MANIFEST, manifest)
-    return releases.publish(build.staging)
 
 
-def record_failure(build: Build, folder: Path) -> None:
-    """Leave the gates' results and the quarantined rows where a person can read them."""
-    folder.mkdir()
-    write_json(folder / "gates.json", [gate.model_dump() for gate in build.gates])
-    _gather_quarantine(build.quarantines, folder)
+def _stale(build: Build) -> dict[str, list[tuple[float, ...]]]:
+    """By store, the bounds of the tiles that a regional run left out of date."""
+    stores: dict[str, set] = {}
+    for array, tiles in build.engine.stale.items():
+        stores.setdefault(array.rpartition("/")[0], set()).update(tiles)
+    return {store: [build.grid.bounds(tile) for tile in sorted(tiles)] for store, tiles in stores.items()}
 
 
-def _gather_quarantine(parts: Iterable[Path], folder: Path) -> None:
+def _gather_quarantine(build: Build, folder: Path, private: Path) -> None:
+    def is_private(part: Path) -> bool:
+        return read_json(part.with_name("reading.json"))["gate"]["subject"] in build.confidential
+
+    parts = list(dict.fromkeys(build.quarantines))
+    _concatenate((part for part in parts if not is_private(part)), folder)
+    if build.confidential:
+        _concatenate(filter(is_private, parts), private)
+
+
+def _concatenate(parts: Iterable[Path], folder: Path) -> None:
     with (folder / QUARANTINE).open("wb") as whole:
         whole.write(QUARANTINE_HEADER.encode())
         for part in parts:
@@ -69,14 +121,12 @@ def _staged_files(build: Build, jobs: list[Job]) -> list[dict[str, Any]]:
     def size(file: Path) -> int:
         return file.stat().st_size if file.exists() else 0
 
-    chunks = [
-        {"file": chunk, "whole": size(build.staging / chunk) == entry.size}
-        for chunk, entry in build.engine.entries.items()
-    ]
+    entries = build.engine.entries
+    chunks = [{"file": chunk, "whole": size(build.staging / chunk) == entry.size} for chunk, entry in entries.items()]
     others = [build.staging / CUBE / ".zmetadata", build.staging / "sources.html"] + [
         job.folder / name
         for job in jobs
-        for name in ["maps.zarr/.zmetadata", "score.tif", "metrics.json", "model/trees.npz"]
+        for name in ["maps.zarr/.zmetadata", "score.tif", "metrics.json", "model/model.json"]
         + ["report.html"] * job.validated
     ]
     return chunks + [{"file": file, "whole": size(file) > 0} for file in others]

@@ -11,11 +11,11 @@ from gossan.features.neighbourhood import surroundings
 from gossan.grid import Window
 from gossan.stages.build import AREA, Build
 from gossan.stages.features import Cube, layers_of
+from gossan.stages.fitting import Job
 from gossan.stages.model import Model
-from gossan.stages.train import Job
 from gossan.store.engine import Step
 from gossan.store.fingerprints import fingerprint
-from gossan.store.releases import job_folder
+from gossan.store.release import job_folder
 from gossan.validations.edges import maps_gate
 
 MAPS = {
@@ -54,10 +54,12 @@ def score(build: Build, cube: Cube, jobs: list[Job]) -> None:
         return keys
 
     engine.build("score", [Step(inputs, partial(_score_tile, cube, models, evidence))], tiles)
-    evidenced = sum(max(engine.summary(layer.array, tile).valid for layer in cube.layers.values()) for tile in tiles)
+    evidenced = {tile: max(engine.summary(layer.array, tile).valid for layer in cube.layers.values()) for tile in tiles}
     for job in jobs:
-        scores = engine.summary(map_array(job.name, "score"))
-        build.require(maps_gate(job.name, [{"unscored": max(evidenced - scores.valid, 0), "extreme": scores.extreme}]))
+        array = map_array(job.name, "score")
+        fresh = evidenced.keys() - engine.stale.get(array, ())
+        unscored = sum(max(evidenced[tile] - engine.summary(array, tile).valid, 0) for tile in fresh)
+        build.require(maps_gate(job.name, [{"unscored": unscored, "extreme": engine.summary(array).extreme}]))
         build.arrays.describe(f"{job_folder(job.name)}/maps.zarr", {name: MAPS[name] for name in maps[job.name]})
 
 

@@ -10,7 +10,7 @@ from shapely import MultiPolygon, box
 from shapely.geometry import mapping
 
 from gossan.store.files import write_json
-from gossan.store.releases import MANIFEST
+from gossan.store.release import MANIFEST
 
 ITEM = "item.json"
 PROJECTION = "https://stac-extensions.github.io/projection/v2.0.0/schema.json"

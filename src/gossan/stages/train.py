@@ -1,82 +1,50 @@
-"""Give every job a model: the published one while it stands, or else a new one, with its validation."""
+"""Give every job a model: the published one while it stands, or else a new one unless that is clearly worse."""
 
+import logging
 import shutil
-from dataclasses import dataclass, replace
-from functools import partial
+from dataclasses import replace
 from pathlib import Path
-from typing import Any
 
 import numpy as np
 
-from gossan.config.project import Prospectivity
-from gossan.models import CompiledTrees, estimator
-from gossan.models.validation import Fold, choose_block, nearness, share_above, spatial_folds, success
+from gossan.errors import InputError
+from gossan.models.validation import block_interval
 from gossan.stages.build import Build
-from gossan.stages.features import Cube, Sample, sample_features
-from gossan.stages.labels import Labels, read_labels
-from gossan.stages.model import Model, model_fingerprint
-from gossan.store.files import write_json
+from gossan.stages.features import Cube, sample_features
+from gossan.stages.fitting import Job, fit_jobs
+from gossan.stages.labels import read_labels
+from gossan.stages.model import HELD_OUT, Model, model_fingerprint
+from gossan.store.files import read_json, write_json
 from gossan.store.fingerprints import fingerprint
-from gossan.store.releases import job_folder
-from gossan.validations.edges import FEWEST_SITES, training_gate
+from gossan.store.release import job_folder
 
-BACKGROUND = 4000
-
-
-@dataclass(frozen=True)
-class Job:
-    name: str
-    settings: Prospectivity
-    labels: Labels
-    folder: Path  # in the staged release
-    record: dict[str, Any]  # for the manifest
-
-    @property
-    def validated(self) -> bool:
-        return "report" in self.settings.products
-
-
-@dataclass(frozen=True)
-class Training:
-    """A job's rows: its deposits, its barren sites, then the pool, which stands for the whole area."""
-
-    job: Job
-    cells: np.ndarray
-    deposit: np.ndarray
-    barren: np.ndarray
-    taught: np.ndarray  # rows that a model may learn from
-
-    @property
-    def unlabelled(self) -> np.ndarray:
-        return ~self.deposit & ~self.barren
-
-    def weights(self, rows: np.ndarray) -> np.ndarray:
-        """A barren site weighs as much as a deposit, until together they are half of the negative class."""
-        deposits, barren, unlabelled = (
-            np.count_nonzero(kind[rows]) for kind in (self.deposit, self.barren, self.unlabelled)
-        )
-        share = min(barren / deposits, 0.5)
-        each = share / (1 - share) * unlabelled / barren if barren and unlabelled else 1
-        return np.where(self.barren[rows], max(each, 1), 1.0)
+CLEARLY_WORSE = 0.02  # more of the area searched, for the average deposit
+SITES = "sites.json"
+log = logging.getLogger(__name__)
 
 
 def train(build: Build, cube: Cube) -> list[Job]:
     jobs = [_job(build, cube, name) for name in build.project.prospectivity]
-    evidence = [[layer, build.engine.digests(layer.array)] for layer in cube.layers.values()]
-    keys = {job.name: [job.record["basis"], fingerprint(evidence)] for job in jobs}
-    origins = {job.name: _published(build, job) or build.cache.find(keys[job.name]) for job in jobs}
-    if untrained := [job for job in jobs if not origins[job.name]]:
-        sites = np.concatenate([cells for job in untrained for cells in (job.labels.deposits, job.labels.barren)])
-        sample = sample_features(build, cube, sites)
-        trainings = [_training(build, job, sample) for job in untrained]
-        for name, save in _fit_all(build, sample, trainings).items():
-            origins[name] = build.cache.folder(keys[name], save)
+    published = {job.name: _usable_model(build, cube, job) for job in jobs}
+    due = [
+        job for job in jobs if not (published[job.name] and build.kept("prospectivity", job.name, job.record["basis"]))
+    ]
+    if build.engine.scope:
+        _put_off(build, due, published)
+        due = []
+    trained = _trained(build, cube, due)
     for job in jobs:
-        origin = origins[job.name]
-        assert origin
-        shutil.copytree(origin / "model", job.folder / "model")
-        shutil.copyfile(origin / "metrics.json", job.folder / "metrics.json")
-        job.record["model"] = model_fingerprint(job.folder / "model")
+        old, new = published[job.name], trained.get(job.name)
+        replaces, why = _succeeds(job, new, old) if new else (False, "")
+        if new and not replaces:
+            log.warning("  %s: %s", job.name, why)
+        chosen = new if replaces else old
+        assert chosen
+        shutil.copytree(chosen, job.folder / "model")
+        shutil.copyfile(chosen / "metrics.json", job.folder / "metrics.json")
+        write_json(job.folder / SITES, {"deposits": job.labels.deposits.tolist(), "barren": job.labels.barren.tolist()})
+        trained_in = build.staging.name if replaces else _last_record(build, job)["trained_in"]
+        job.record.update(model=model_fingerprint(chosen), trained_in=trained_in, **{"choice": why} if why else {})
     return jobs
 
 
@@ -88,107 +56,57 @@ def _job(build: Build, cube: Cube, name: str) -> Job:
         {layer.name: layer.role for layer in cube.layers.values()},
         replace(build.grid, tile=0),
     )
-    kept = build.kept("prospectivity", name, basis)
-    record = {"rows": labels.rows, "basis": basis, "trained_in": kept["trained_in"] if kept else build.staging.name}
-    return Job(name, settings, labels, build.staging / job_folder(name), record)
+    return Job(name, settings, labels, build.staging / job_folder(name), {"rows": labels.rows, "basis": basis})
 
 
-def _published(build: Build, job: Job) -> Path | None:
-    stands = build.frozen and build.kept("prospectivity", job.name, job.record["basis"])
-    return build.frozen.folder(job.name) if stands and build.frozen else None
+def _last_record(build: Build, job: Job) -> dict:
+    return build.previous.manifest["prospectivity"][job.name] if build.previous else {}
 
 
-def _training(build: Build, job: Job, sample: Sample) -> Training:
-    settings = job.settings
-    deposits, barren = sample.having_evidence(job.labels.deposits), sample.having_evidence(job.labels.barren)
-    pool = sample.pool[~np.isin(sample.pool, np.r_[deposits, barren])]
-    background = min(BACKGROUND, len(pool)) if settings.background == "unlabelled" else 0
-    negatives = "background" if settings.background == "unlabelled" else "barren"
-    classes = [
-        {"name": "deposit", "cells": len(deposits), "file": settings.deposits.path},
-        {"name": negatives, "cells": len(barren) + background, "file": (settings.barren or settings.deposits).path},
-    ]
-    build.require(training_gate(job.name, classes))
-    row, labelled = np.arange(len(deposits) + len(barren) + len(pool)), len(deposits) + len(barren)
-    is_deposit = row < len(deposits)
-    return Training(
-        job, np.r_[deposits, barren, pool], is_deposit, ~is_deposit & (row < labelled), row < labelled + background
-    )
+def _usable_model(build: Build, cube: Cube, job: Job) -> Path | None:
+    if not build.previous or replace(build.previous.arrays.grid, tile=0) != replace(build.grid, tile=0):
+        return None
+    folder = build.previous.model(job.name)
+    return folder if folder and Model.load(folder).layers <= cube.layers.keys() else None
 
 
-def _fit_all(build: Build, sample: Sample, trainings: list[Training]) -> dict[str, Any]:
-    """Fit every job's model and folds side by side. Returns, by job, a function that saves the results."""
-    fit = partial(_fit, sample)
-    plans = {each.job.name: _plan_validation(build, each) for each in trainings}
-    calls = [
-        (fit, each, number, rows)
-        for each in trainings
-        for number, rows in enumerate([each.taught, *(each.taught & fold.train for fold in plans[each.job.name][1])])
-    ]
-    fitted: dict[tuple[str, int], CompiledTrees] = {}
-    build.engine.workers.run("train", calls, fitted.update, unit="models")
-
-    def save(training: Training, folder: Path) -> None:
-        job = training.job
-        validation, folds = plans[job.name]
-        model = Model.of(fitted[job.name, 0], sample.features, sample.at(sample.pool))
-        model.save(folder / "model", job.settings.model.model_dump())
-        if folds:
-            models = [fitted[job.name, n + 1] for n in range(len(folds))]
-            validation |= _held_out(build, sample, training, folds, models)
-        write_json(folder / "metrics.json", {"training": _counts(training), "validation": validation})
-
-    return {each.job.name: partial(save, each) for each in trainings}
+def _put_off(build: Build, due: list[Job], published: dict[str, Path | None]) -> None:
+    """A regional run never trains. The job keeps its old basis, so the next national run will."""
+    for job in due:
+        if not published[job.name]:
+            raise InputError(job.name, "has no published model that fits these layers", "Run once without --region.")
+        job.record.update(basis=_last_record(build, job)["basis"], training_due=True)
 
 
-def _fit(sample: Sample, training: Training, number: int, rows: np.ndarray) -> dict[tuple[str, int], CompiledTrees]:
-    model = training.job.settings.model
-    fitted = estimator(model.name)(**(model.model_extra or {}))
-    fitted.fit(sample.at(training.cells[rows]), training.deposit[rows], training.weights(rows))
-    return {(training.job.name, number): fitted.trees_}
+def _trained(build: Build, cube: Cube, jobs: list[Job]) -> dict[str, Path]:
+    if not jobs:
+        return {}
+    evidence = fingerprint([[layer, build.engine.digests(layer.array)] for layer in cube.layers.values()])
+    keys = {job.name: [job.record["basis"], evidence] for job in jobs}
+    folders = {job.name: found for job in jobs if (found := build.cache.find(keys[job.name]))}
+    if untrained := [job for job in jobs if job.name not in folders]:
+        sites = np.concatenate([cells for job in untrained for cells in (job.labels.deposits, job.labels.barren)])
+        for name, save in fit_jobs(build, sample_features(build, cube, sites), untrained).items():
+            folders[name] = build.cache.folder(keys[name], save)
+    return {name: folder / "model" for name, folder in folders.items()}
 
 
-def _metres(build: Build, cells: np.ndarray) -> np.ndarray:
-    return np.column_stack(build.grid.centres(cells)) * build.grid.cell
-
-
-def _plan_validation(build: Build, training: Training) -> tuple[dict[str, Any], list[Fold]]:
-    if not training.job.validated:
-        return {"skipped": "only the score was asked for"}, []
-    cell, xy, deposit = build.grid.cell, _metres(build, training.cells), training.deposit
-    block = training.job.settings.block or choose_block(build.area_cells * cell**2, cell, xy[deposit])
-    buffer = min(max(block / 10, 2 * cell), block)
-    folds = spatial_folds(xy, deposit, block, buffer)
-    plan = {"block": block, "buffer": buffer, "folds": len(folds)}
-    fewest = min(
-        np.count_nonzero(fold.train & training.taught & kind) for fold in folds for kind in (deposit, ~deposit)
-    )
-    if fewest < FEWEST_SITES or not training.unlabelled.any():
-        return plan | {"skipped": f"too few sites are left when blocks of {block:g} m are held out"}, []
-    return plan, folds
-
-
-def _held_out(
-    build: Build, sample: Sample, training: Training, folds: list[Fold], models: list[CompiledTrees]
-) -> dict[str, Any]:
-    scores = np.empty(len(training.cells))
-    for fold, model in zip(folds, models, strict=True):
-        scores[fold.test] = model.predict(sample.at(training.cells[fold.test]).T)
-    control = nearness(_metres(build, training.cells), training.deposit, folds)
-    results = {}
-    for name, each in (("model", scores), ("control", control)):
-        results[name] = success(each[training.deposit], each[training.unlabelled])
-        if training.barren.any():
-            results[name]["auc_against_barren"] = 1 - share_above(each[training.deposit], each[training.barren]).mean()
-    return results
-
-
-def _counts(training: Training) -> dict[str, int]:
-    labels = training.job.labels
-    deposits, barren = int(training.deposit.sum()), int(training.barren.sum())
-    return {
-        "deposits": deposits,
-        "barren": barren,
-        "background": int((training.unlabelled & training.taught).sum()),
-        "sites_without_evidence": len(labels.deposits) + len(labels.barren) - deposits - barren,
-    }
+def _succeeds(job: Job, new: Path, old: Path | None) -> tuple[bool, str]:
+    """Whether the new model replaces the old, and why. Each is judged by its own held-out result."""
+    if not old:
+        return True, ""
+    if job.settings.always_replace or read_json(old / "model.json")["name"] != job.settings.model.name:
+        return True, "The new model is used, as the project file asks."
+    if not ((old / HELD_OUT).exists() and (new / HELD_OUT).exists()):
+        return True, "The new model is used: it and the published one were not both validated."
+    was, now = read_json(old / HELD_OUT), read_json(new / HELD_OUT)
+    if (was["cells"], was["block"]) != (now["cells"], now["block"]):
+        return True, "The new model is used: its deposits or folds differ from the published one's."
+    extra = np.subtract(now["searched"], was["searched"])
+    figures = f"{np.mean(now['searched']):.1%} of the area against {np.mean(was['searched']):.1%}"
+    if extra.mean() > CLEARLY_WORSE and block_interval(extra, np.array(now["blocks"]))[0] > 0:
+        return (
+            False,
+            f"The published model is kept: on the same folds, the new one is clearly worse, searching {figures}.",
+        )
+    return True, f"The new model is used: on the same folds, it is not clearly worse, searching {figures}."

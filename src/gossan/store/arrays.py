@@ -12,6 +12,7 @@ from typing import Any
 import numpy as np
 from numcodecs import Blosc, blosc
 
+from gossan.errors import blaming
 from gossan.grid import Grid, Window
 
 blosc.use_threads = False  # its threads write blocks in any order, and equal tiles must be equal bytes
@@ -23,6 +24,7 @@ CODEC = Blosc("lz4", clevel=5, shuffle=Blosc.SHUFFLE)
 class Arrays:
     root: Path
     grid: Grid
+    annex: Path | None = None  # holds any arrays that were withheld from `root`
 
     def chunk(self, array: str, tile: Window) -> str:
         return f"{array}/{tile.top // self.grid.tile}.{tile.left // self.grid.tile}"
@@ -35,11 +37,12 @@ class Arrays:
     def read(self, array: str, window: Window) -> np.ndarray:
         """Any window of an array, with NaN where it has nothing and beyond the grid."""
         values = np.full(window.shape, np.nan, np.float32)
+        root = self.annex if self.annex and (self.annex / array).exists() else self.root
         chunk = np.empty((self.grid.tile, self.grid.tile), "<f4")
         for tile in self.grid.tiles(window):
-            file = self.root / self.chunk(array, tile)
-            if file.exists():
-                CODEC.decode(file.read_bytes(), chunk)
+            if (file := root / self.chunk(array, tile)).exists():
+                with blaming(file, "It is damaged: run again with --retrain.", RuntimeError, ValueError):
+                    CODEC.decode(file.read_bytes(), chunk)
                 part = tile.overlap(window)
                 values[part.within(window)] = chunk[part.within(tile)]
         return values

@@ -3,12 +3,13 @@
 from collections import Counter
 from collections.abc import Callable, Iterable, Mapping, Sequence
 from contextlib import suppress
-from functools import partial
+from functools import cache, partial
 from pathlib import Path
 from typing import NamedTuple
 
 import numpy as np
 
+from gossan.errors import InputError
 from gossan.grid import Window
 from gossan.store.arrays import Arrays
 from gossan.store.files import link
@@ -41,39 +42,53 @@ class Donor(NamedTuple):
 
     folder: Path
     entries: dict[str, Entry]
-    published: bool
+    trusted: bool  # else its chunks are read before they are used, since a crashed run never synced them
 
     def give(self, chunk: str, target: Path) -> bool:
         entry, file = self.entries[chunk], self.folder / chunk
         if not entry.digest:
             return True
         with suppress(FileNotFoundError):
-            # A crashed run's chunks were never synced, so they are read before they are trusted.
-            if file.stat().st_size == entry.size if self.published else digest(file.read_bytes()) == entry.digest:
+            if file.stat().st_size == entry.size if self.trusted else digest(file.read_bytes()) == entry.digest:
                 link(file, target)
                 return True
         return False
 
 
+def donor(folder: Path, trusted: bool) -> Donor:
+    return Donor(folder, read_ledger(folder), trusted)
+
+
 class Engine:
-    def __init__(self, arrays: Arrays, workers: Workers, published: Path | None, attempts: list[Path]) -> None:
+    def __init__(self, arrays: Arrays, workers: Workers, published: list[Donor], others: list[Donor]) -> None:
         self.arrays, self.workers = arrays, workers
         self.entries: dict[str, Entry] = {}
         self.counts: dict[str, Counter[str]] = {}
-        self._published = [Donor(published, read_ledger(published), True)] if published else []
-        self._donors = self._published + [Donor(folder, read_ledger(folder), False) for folder in attempts]
+        self.scope: dict[str, set[Window]] = {}  # by label, the only tiles to make; the rest stay as published
+        self.stale: dict[str, set[Window]] = {}  # by array, the tiles that this left out of date
+        self.durable: set[str] = set()  # chunks that were on disk for good before this run
+        self._published, self._donors = published, published + others
         self._setting = fingerprint(software(), arrays.grid)
+        self._tiles = cache(arrays.grid.tiles)
+        self._make_folder = cache(lambda array: (arrays.root / array).mkdir(parents=True, exist_ok=True))
 
     def build(self, label: str, steps: Iterable[Step], tiles: Sequence[Window]) -> None:
         calls: list[Call] = []
         count = self.counts.setdefault(label, Counter(computed=0, reused=0))
         for step in steps:
-            make = partial(_make_tile, self.arrays, step.compute)
+            make, taken = partial(_make_tile, self.arrays, step.compute), dict[str, Entry]()
             for tile in tiles:
-                wanted = self._reuse(tile, step.inputs(tile))
-                count["computed" if wanted else "reused"] += 1
-                if wanted:
+                keys = {array: digest(f"{self._setting}{own}".encode()) for array, own in step.inputs(tile).items()}
+                wanted = {array: key for array, key in keys.items() if not self._take(array, tile, key, taken)}
+                if wanted and label in self.scope and tile not in self.scope[label]:
+                    self._leave_stale(tile, wanted, taken)
+                    count["stale"] += 1
+                elif wanted:
                     calls.append((make, tile, wanted, self._published_twins(tile, wanted)))
+                    count["computed"] += 1
+                else:
+                    count["reused"] += 1
+            self._record(taken)
         self.workers.run(label, calls, self._record)
 
     def digests(self, array: str, window: Window | None = None) -> list[str]:
@@ -86,33 +101,37 @@ class Engine:
         return Summary(sum(entry.valid for entry in filled), min(lows, default=0.0), max(highs, default=0.0))
 
     def _entries(self, array: str, window: Window | None) -> list[Entry]:
-        chunks = (self.arrays.chunk(array, tile) for tile in self.arrays.grid.tiles(window))
+        chunks = (self.arrays.chunk(array, tile) for tile in self._tiles(window))
         return [self.entries.get(chunk, Entry("")) for chunk in chunks]
 
-    def _reuse(self, tile: Window, inputs: Mapping[str, str]) -> dict[str, str]:
-        """Take over the chunks that were already made from these inputs, and return the rest."""
-        wanted, reused = {}, {}
-        for array, own in inputs.items():
-            chunk, key = self.arrays.chunk(array, tile), digest(f"{self._setting}{own}".encode())
-            target = self.arrays.root / chunk
-            target.parent.mkdir(parents=True, exist_ok=True)
-            for donor in self._donors:
-                if (entry := donor.entries.get(chunk)) and entry.inputs == key and donor.give(chunk, target):
-                    reused[chunk] = entry
-                    break
-            else:
-                wanted[array] = key
-        self._record(reused)
-        return wanted
+    def _take(self, array: str, tile: Window, key: str | None, taken: dict[str, Entry]) -> bool:
+        """Take over a chunk that was made from these inputs or, given none, the one that was published."""
+        self._make_folder(array)
+        chunk = self.arrays.chunk(array, tile)
+        for each in self._donors if key else self._published:
+            entry = each.entries.get(chunk)
+            if entry and key in (None, entry.inputs) and each.give(chunk, self.arrays.root / chunk):
+                taken[chunk] = entry
+                if each.trusted and entry.digest and (self.arrays.root / chunk).stat().st_nlink > 1:
+                    self.durable.add(chunk)
+                return True
+        return False
+
+    def _leave_stale(self, tile: Window, arrays: Iterable[str], taken: dict[str, Entry]) -> None:
+        for array in arrays:
+            self.stale.setdefault(array, set()).add(tile)
+            if not self._take(array, tile, None, taken):
+                cause = "is not in the last release, so a regional run cannot keep it"
+                raise InputError(self.arrays.chunk(array, tile), cause, "Run once without --region.")
 
     def _published_twins(self, tile: Window, arrays: Iterable[str]) -> dict[str, Path]:
         """The last release's files for a tile by digest, so that an unchanged result is stored once."""
         chunks = [self.arrays.chunk(array, tile) for array in arrays]
         return {
-            donor.entries[chunk].digest: donor.folder / chunk
-            for donor in self._published
+            each.entries[chunk].digest: each.folder / chunk
+            for each in self._published
             for chunk in chunks
-            if chunk in donor.entries
+            if chunk in each.entries
         }
 
     def _record(self, entries: dict[str, Entry]) -> None:

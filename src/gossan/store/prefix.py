@@ -87,9 +87,7 @@ class Prefix:
             batch = [{"Key": self._root + name} for name in names[start : start + MOST_DELETED]]
             with self._reporting():
                 if self._client.delete_objects(Bucket=self._url.host, Delete={"Objects": batch}).get("Errors"):
-                    raise InputError(
-                        self, "still holds a pruned release", "Let these credentials delete objects."
-                    )
+                    raise InputError(self, "still holds a pruned release", "Let these credentials delete objects.")
 
     @contextmanager
     def _reporting(self) -> Iterator[None]:

@@ -12,7 +12,7 @@ from zarr.storage import MemoryStore
 from gossan.config.locations import Url
 from gossan.errors import InputError, blaming
 from gossan.store.prefix import POINTER, Prefix
-from gossan.store.releases import MANIFEST, Release
+from gossan.store.release import MANIFEST, Release
 
 
 class ObjectPath(MemoryStore):

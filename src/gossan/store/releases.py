@@ -1,4 +1,4 @@
-"""Immutable releases: how they are read, and how a new one appears all at once."""
+"""A project's output folder: which release is the latest, and how a new one appears all at once."""
 
 from __future__ import annotations
 
@@ -8,85 +8,31 @@ import shutil
 from collections.abc import Iterator
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import contextmanager
-from dataclasses import dataclass
-from datetime import UTC, datetime
-from functools import cached_property
+from datetime import UTC, datetime, timedelta
 from pathlib import Path
-from typing import TYPE_CHECKING, Any
+from typing import Any
 
 from filelock import FileLock, Timeout
 
 from gossan.errors import InputError, blaming, suggestion
 from gossan.store.files import files_under, json_text, read_json, replace_text, sync
+from gossan.store.release import MANIFEST, Release
 
-if TYPE_CHECKING:
-    import xarray as xr
-
-FORMAT = 1
-MANIFEST = "manifest.json"
-CUBE = "cube.zarr"
 ATTEMPTS_KEPT = 3
+ID = "%Y%m%d-%H%M%S-%f"
 log = logging.getLogger(__name__)
 
 
-def job_folder(job: str) -> str:
-    return f"prospectivity/{job}"
-
-
-@dataclass(frozen=True)
-class Release:
-    """One published release. It never changes, whatever is published after it is opened."""
-
-    path: Path
-
-    @property
-    def id(self) -> str:
-        return self.path.name
-
-    @cached_property
-    def manifest(self) -> dict[str, Any]:
-        file = self.path / MANIFEST
-        with blaming(file, "Restore the release, or publish to another folder.", OSError, ValueError):
-            manifest = read_json(file)
-        if manifest["format"] > FORMAT:
-            raise InputError(self.path, "was written by a newer Gossan", "Upgrade Gossan to use it.")
-        return manifest
-
-    @property
-    def jobs(self) -> list[str]:
-        return list(self.manifest["prospectivity"])
-
-    @property
-    def cube(self) -> xr.Dataset:
-        """The evidence: one (y, x) variable per layer."""
-        return _open_zarr(self.path / CUBE)
-
-    def maps(self, job: str) -> xr.Dataset:
-        return _open_zarr(self.folder(job) / "maps.zarr")
-
-    def metrics(self, job: str) -> dict[str, Any]:
-        return read_json(self.folder(job) / "metrics.json")
-
-    def folder(self, job: str) -> Path:
-        if job not in self.jobs:
-            raise InputError(self.path, f"has no job '{job}'", suggestion(job, self.jobs))
-        return self.path / job_folder(job)
-
-
-def _open_zarr(path: Path) -> xr.Dataset:
-    import xarray as xr
-
-    return xr.open_zarr(path)
-
-
 class Releases:
-    """A project's output folder. Anyone may read it; one process at a time writes to it."""
+    """Anyone may read the folder. One process at a time writes to it."""
 
-    def __init__(self, output: str | os.PathLike[str]) -> None:
+    def __init__(self, output: str | os.PathLike[str], confidential: bool = False) -> None:
         self.output = Path(output).resolve()
-        self.work = self.output / ".work"
+        # Working files hold the sources' values, so for a confidential one they lie outside what is shared.
+        self.work = Path(f"{self.output}.private") if confidential else self.output / ".work"
         self._published, self._attempts = self.output / "releases", self.work / "attempts"
         self._pointer, self._next_pointer = self.output / "latest.json", self.output / ".next.json"
+        self._history_file = self.output / "history.json"
 
     def all(self) -> list[Release]:
         """Oldest first."""
@@ -95,18 +41,45 @@ class Releases:
     def latest(self) -> Release | None:
         return self._named_in(self._pointer) if self._pointer.exists() else None
 
+    def current(self) -> list[Release]:
+        """The latest release, and the newest if that is another."""
+        return [each for each in dict.fromkeys([self.latest(), *self.all()[-1:]]) if each]
+
     def open(self, release: str | None = None) -> Release:
         known = {each.id: each for each in self.all()}
-        if not (latest := self.latest()):
-            raise InputError(self.output, "holds no release", "Run the project first.")
-        if release and release not in known:
+        if release and known and release not in known:
             raise InputError(self.output, f"has no release '{release}'", suggestion(release, known))
-        return known[release] if release else latest
+        if found := known.get(release) if release else self.latest():
+            return found
+        remedy = "Promote one that is held." if known else "Run the project first."
+        raise InputError(self.output, "holds no current release", remedy)
+
+    def withheld(self, release: str) -> Path:
+        """Where the confidential part of a release is kept."""
+        return self.work / "withheld" / release
+
+    def states(self) -> dict[str, str]:
+        """Each release is `latest`, `held`, `superseded`, or `withdrawn` by a rollback; and perhaps `pinned`."""
+        history, latest = self._history(), self.latest()
+
+        def state(release: Release) -> str:
+            if release == latest:
+                return "latest"
+            if release.id not in history["promoted"]:
+                return "held"
+            return "withdrawn" if latest and release.id > latest.id else "superseded"
+
+        return {each.id: state(each) + ", pinned" * (each.id in history["pinned"]) for each in self.all()}
+
+    @property
+    def rolled_back(self) -> bool:
+        latest = self.latest()
+        return bool(latest and latest.id < max(self._history()["promoted"], default=""))
 
     @contextmanager
     def writing(self) -> Iterator[None]:
         """Hold the writer's lock, which the system frees however its holder dies."""
-        self._attempts.mkdir(parents=True, exist_ok=True)
+        self.output.mkdir(parents=True, exist_ok=True)
         lock = FileLock(self.output / ".lock")
         try:
             lock.acquire(blocking=False)
@@ -114,6 +87,10 @@ class Releases:
             log.info("Waiting for another run that is writing to %s", self.output)
             lock.acquire()
         try:
+            if self.work.parent != self.output:
+                self.work.mkdir(mode=0o700, exist_ok=True)
+                shutil.rmtree(self.output / ".work", ignore_errors=True)
+            self._attempts.mkdir(parents=True, exist_ok=True)
             self._swap_pointer()  # in case the last writer died between its two renames
             yield
         finally:
@@ -124,9 +101,12 @@ class Releases:
         attempts = sorted(self._attempts.iterdir(), reverse=True)
         for stale in attempts[ATTEMPTS_KEPT:]:
             shutil.rmtree(stale)
-        staging = self._attempts / datetime.now(UTC).strftime("%Y%m%d-%H%M%S-%f")[:-3]
+        # Ids must sort in the order of publishing, even if the clock is set back.
+        moment = max([datetime.now(UTC), *(_begun(each) + timedelta(milliseconds=1) for each in self.all()[-1:])])
+        staging = self._attempts / moment.strftime(ID)[:-3]
+        shutil.rmtree(staging, ignore_errors=True)
         staging.mkdir()
-        return staging, attempts[:ATTEMPTS_KEPT]
+        return staging, [attempt for attempt in attempts[:ATTEMPTS_KEPT] if attempt != staging]
 
     def scratch(self) -> Path:
         """An empty folder for files that only this run needs."""
@@ -134,26 +114,81 @@ class Releases:
         folder.mkdir()
         return folder
 
-    def publish(self, staging: Path) -> Release:
-        folders = [Path(root) for root, _, _ in os.walk(staging)]
+    def publish(self, staging: Path, held: bool, already_synced: set[str]) -> Release:
+        """Move a staged release among the others and, unless it is held, make it the latest."""
+        roots = [staging, self.withheld(staging.name)]
+        folders = [Path(folder) for root in roots for folder, _, _ in os.walk(root)]
+        skipped = {staging / name for name in already_synced}
         with ThreadPoolExecutor(16) as pool:  # disks commit concurrent syncs together
-            list(pool.map(sync, [*files_under(staging), *folders]))
+            list(
+                pool.map(
+                    sync, [*(file for root in roots for file in files_under(root) if file not in skipped), *folders]
+                )
+            )
         self._published.mkdir(exist_ok=True)
-        replace_text(self._next_pointer, json_text({"release": staging.name}))
+        if not held:
+            replace_text(self._next_pointer, json_text({"release": staging.name}))
         release = Release(staging.rename(self._published / staging.name))
         sync(self._published)
         self._swap_pointer()
         return release
 
-    def drop_attempts(self) -> None:
-        for attempt in self._attempts.iterdir():
-            shutil.rmtree(attempt)
+    def promote(self, release: Release) -> None:
+        replace_text(self._next_pointer, json_text({"release": release.id}))
+        self._swap_pointer()
+
+    def pin(self, release: Release, pinned: bool) -> None:
+        history = self._history()
+        others = set(history["pinned"]) - {release.id}
+        self._save_history(history | {"pinned": sorted(others | {release.id} if pinned else others)})
+
+    def prunable(self, keep: int, grace: timedelta) -> list[Release]:
+        """Someone may still be reading a release, so its grace runs from when it stopped being the latest."""
+        history, cutoff = self._history(), datetime.now(UTC) - grace
+        retired = {name: datetime.fromisoformat(moment) for name, moment in history["retired"].items()}
+        return [
+            release
+            for release in self.all()[:-keep]
+            if release != self.latest()
+            and release.id not in history["pinned"]
+            and retired.get(release.id, _begun(release)) <= cutoff
+        ]
+
+    def remove(self, release: Release) -> None:
+        """It vanishes at once, so that no reader meets half of it."""
+        shutil.rmtree(release.path.rename(self.scratch() / release.id))
+
+    def tidy(self) -> None:
+        """Drop what unfinished runs left, and the confidential parts of releases that are gone."""
+        withheld = [folder for folder in self.withheld("").glob("*") if not (self._published / folder.name).exists()]
+        for folder in [*self._attempts.iterdir(), *withheld]:
+            shutil.rmtree(folder)
 
     def _swap_pointer(self) -> None:
-        if self._next_pointer.exists() and self._named_in(self._next_pointer).path.exists():
-            self._next_pointer.replace(self._pointer)
-            sync(self.output)
+        if not (self._next_pointer.exists() and (release := self._named_in(self._next_pointer)).path.exists()):
+            return
+        history, now = self._history(), datetime.now(UTC).isoformat(timespec="milliseconds")
+        history["retired"] |= {name: now for name in history["promoted"] if name not in history["retired"]}
+        history["retired"].pop(release.id, None)
+        history["promoted"][release.id] = now
+        self._save_history(history)
+        self._next_pointer.replace(self._pointer)
+        sync(self.output)
+
+    def _history(self) -> dict[str, Any]:
+        if not self._history_file.exists():
+            return {"promoted": {}, "retired": {}, "pinned": []}
+        with blaming(self._history_file, "Restore it, or delete it and pin releases again.", ValueError):
+            return read_json(self._history_file)
+
+    def _save_history(self, history: dict[str, Any]) -> None:
+        replace_text(self._history_file, json_text(history))
 
     def _named_in(self, pointer: Path) -> Release:
-        with blaming(pointer, 'It should hold {"release": "<id>"}.', ValueError, KeyError, TypeError):
+        with blaming(pointer, "Promote a release to write it again.", ValueError, KeyError, TypeError):
             return Release(self._published / read_json(pointer)["release"])
+
+
+def _begun(release: Release) -> datetime:
+    with blaming(release.path, "Move it out of the releases' folder.", ValueError):
+        return datetime.strptime(release.id, ID).replace(tzinfo=UTC)

@@ -40,6 +40,13 @@ class Gate(BaseModel, frozen=True):
     def passed(self) -> bool:
         return all(check.passed for check in self.checks)
 
+    def without_values(self) -> Gate:
+        checks = [
+            check.model_copy(update={"examples": [] if check.passed else [f"It is not so that {check.expectation}."]})
+            for check in self.checks
+        ]
+        return self.model_copy(update={"checks": checks})
+
     @property
     def complaint(self) -> str:
         check = next(check for check in self.checks if not check.passed)

@@ -15,7 +15,7 @@ from gossan.grid import Grid, Window
 from gossan.stages.build import Build
 from gossan.stages.ingest.reading import Reading
 from gossan.store.arrays import Arrays
-from gossan.store.releases import CUBE
+from gossan.store.release import CUBE
 
 Role = Literal["field", "gridded", "proximity", "classes", "derived", "auxiliary"]
 CONTACT_REACH = 48  # cells

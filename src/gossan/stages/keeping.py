@@ -1,0 +1,75 @@
+"""Look after published releases: promote, pin, verify and prune them."""
+
+from collections.abc import Iterator
+from contextlib import contextmanager
+from datetime import timedelta
+
+from gossan.config.project import Project
+from gossan.errors import GateError, InputError, kind_of, listing
+from gossan.reports.pages import render
+from gossan.stages.mirror import mirror
+from gossan.store.files import replace_text
+from gossan.store.release import Release, damage
+from gossan.store.releases import Releases
+
+
+@contextmanager
+def changing(project: Project, releases: Releases) -> Iterator[None]:
+    """Hold the writer's lock, and afterwards bring what describes the output into line with it."""
+    try:
+        with releases.writing():
+            yield
+            releases.tidy()
+            _write_index(project, releases)
+            mirror(project, releases)
+    except OSError as error:
+        cause = f"cannot be used ({error.strerror or error})"
+        raise kind_of(error)(
+            error.filename or releases.output, cause, "Check the disk's space and permissions."
+        ) from error
+
+
+def promote(project: Project, releases: Releases, name: str) -> None:
+    releases.open(name)
+    with changing(project, releases):
+        verify(releases, release := releases.open(name))
+        releases.promote(release)
+
+
+def pin(project: Project, releases: Releases, name: str, pinned: bool) -> None:
+    releases.open(name)
+    with changing(project, releases):
+        releases.pin(releases.open(name), pinned)
+
+
+def verify(releases: Releases, release: Release) -> None:
+    withheld = releases.withheld(release.id)
+    if damaged := damage(release.path) + (damage(withheld) if withheld.exists() else []):
+        remedy = "Restore them, promote another release, or run with --retrain to make a whole one."
+        raise GateError(f"Release {release.id} has missing or damaged files: {listing(damaged, 5)}. {remedy}")
+
+
+def prune(project: Project, releases: Releases, dry_run: bool) -> list[Release]:
+    settings = project.releases
+    with changing(project, releases):
+        doomed = releases.prunable(settings.keep, timedelta(days=settings.grace_days))
+        for release in [] if dry_run else doomed:
+            releases.remove(release)
+    return doomed
+
+
+def _write_index(project: Project, releases: Releases) -> None:
+    readable = [release for release in releases.all() if _has_manifest(release)]
+    index, page = (
+        releases.output / "index.html",
+        render("index.html", project=project, releases=readable, states=releases.states()),
+    )
+    if not index.exists() or index.read_bytes() != page.encode():
+        replace_text(index, page)
+
+
+def _has_manifest(release: Release) -> bool:
+    try:
+        return bool(release.manifest)
+    except InputError:  # one damaged old release must not stop every run
+        return False

@@ -1,0 +1,103 @@
+"""One published release."""
+
+from __future__ import annotations
+
+import hashlib
+from contextlib import suppress
+from dataclasses import dataclass
+from functools import cached_property
+from pathlib import Path
+from typing import TYPE_CHECKING, Any
+
+from gossan.errors import InputError, blaming, suggestion
+from gossan.store.files import files_under, read_json, write_json
+from gossan.store.fingerprints import digest
+from gossan.store.ledger import read_ledger
+
+if TYPE_CHECKING:
+    import xarray as xr
+
+FORMAT = 1
+MANIFEST = "manifest.json"
+CHECKSUMS = "checksums.json"
+CUBE = "cube.zarr"
+
+
+def job_folder(job: str) -> str:
+    return f"prospectivity/{job}"
+
+
+@dataclass(frozen=True)
+class Release:
+    """It never changes, whatever is published after it is opened."""
+
+    path: Path
+
+    @property
+    def id(self) -> str:
+        return self.path.name
+
+    @cached_property
+    def manifest(self) -> dict[str, Any]:
+        file = self.path / MANIFEST
+        with blaming(file, "Promote another release, or restore this one.", OSError, ValueError):
+            manifest = read_json(file)
+        if manifest["format"] > FORMAT:
+            raise InputError(self.path, "was written by a newer Gossan", "Upgrade Gossan to use it.")
+        return manifest
+
+    @property
+    def jobs(self) -> list[str]:
+        return list(self.manifest["prospectivity"])
+
+    @property
+    def cube(self) -> xr.Dataset:
+        """The evidence: one (y, x) variable per layer."""
+        return _open_zarr(self.path / CUBE)
+
+    def maps(self, job: str) -> xr.Dataset:
+        return _open_zarr(self.folder(job) / "maps.zarr")
+
+    def metrics(self, job: str) -> dict[str, Any]:
+        return read_json(self.folder(job) / "metrics.json")
+
+    def folder(self, job: str) -> Path:
+        if job not in self.jobs:
+            raise InputError(self.path, f"has no job '{job}'", suggestion(job, self.jobs))
+        return self.path / job_folder(job)
+
+
+def _open_zarr(path: Path) -> xr.Dataset:
+    import xarray as xr
+
+    return xr.open_zarr(path)
+
+
+def write_checksums(folder: Path) -> None:
+    """Chunks have their digests in the ledger. Everything else, the ledger included, gets one here."""
+    chunks = read_ledger(folder)
+    names = [file.relative_to(folder).as_posix() for file in files_under(folder)]
+    write_json(folder / CHECKSUMS, {name: _sha256(folder / name) for name in names if name not in chunks})
+
+
+def damage(folder: Path, under: str = "") -> list[str]:
+    """The files of a release, or of one part of it, that are missing or are not as they were published."""
+    try:
+        checksums = read_json(folder / CHECKSUMS)
+    except (OSError, ValueError):
+        return [CHECKSUMS]
+    files = [name for name, known in checksums.items() if name.startswith(under) and _sha256(folder / name) != known]
+    chunks = {name: entry.digest for name, entry in read_ledger(folder).items() if name.startswith(under)}
+    return files + [name for name, known in chunks.items() if _digest(folder / name) != known]
+
+
+def _sha256(file: Path) -> str:
+    with suppress(OSError), file.open("rb") as stream:
+        return hashlib.file_digest(stream, "sha256").hexdigest()
+    return ""
+
+
+def _digest(file: Path) -> str:
+    with suppress(OSError):
+        return digest(file.read_bytes())
+    return ""

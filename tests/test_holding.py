@@ -1,0 +1,167 @@
+"""Gates across releases, the change report, and the commands that look after releases."""
+
+import json
+import shutil
+
+import numpy as np
+import pandas as pd
+import pytest
+from support import PLACED, WIDTH, Survey, centres, contents, field
+
+import gossan
+
+
+@pytest.fixture(scope="module")
+def template(tmp_path_factory):
+    survey, rng = Survey(tmp_path_factory.mktemp("template")).planted(), np.random.default_rng(0)
+    x, y = centres(rng.uniform(0, 70, 400), rng.uniform(0, 90, 400))
+    survey.sources["soils"] = {
+        "kind": "geochem",
+        "path": survey.table("soils.csv", x=x, y=y, Cu_ppm=rng.lognormal(3, 0.5, 400)),
+        **PLACED,
+    }
+    survey.run()
+    return survey
+
+
+@pytest.fixture
+def live(template, tmp_path):
+    """A project with one release."""
+    survey = Survey(shutil.copytree(template.folder, tmp_path / "live"))
+    survey.settings = json.loads(json.dumps(template.settings))
+    return survey
+
+
+def latest(survey):
+    return gossan.open_release(survey.output)
+
+
+def edit_table(survey, name, edit):
+    edit(pd.read_csv(survey.folder / name)).to_csv(survey.folder / name, index=False)
+
+
+def nudged(survey, seed=5):
+    survey.raster("signal.tif", field(1) + 0.1 * field(seed))
+    return survey.outcome()
+
+
+BREAKAGES = {
+    "factor of 3.28": lambda s: s.raster("decoy.tif", field(2) * 3.28),
+    "decoy changed by a factor": lambda s: s.raster("decoy.tif", field(2) + 55_000),
+    "factor of 0.001": lambda s: edit_table(s, "soils.csv", lambda t: t.rename(columns={"Cu_ppm": "Cu_ppb"})),
+    "soils_Cu changed by": lambda s: edit_table(
+        s, "soils.csv", lambda t: t.assign(Cu_ppm=t.Cu_ppm * np.where(t.x < 401_200, 1e3, 1))
+    ),
+    "soils shrank from 400 rows to 250": lambda s: edit_table(s, "soils.csv", lambda t: t[:250]),
+    "gold.deposits shrank": lambda s: edit_table(s, "deposits.csv", lambda t: t[:20]),
+    "decoy lost 33% of its coverage": lambda s: s.raster(
+        "decoy.tif", np.where(np.arange(WIDTH) < 60, field(2), np.nan)
+    ),
+    "soils_Cu lost 100%": lambda s: edit_table(s, "soils.csv", lambda t: t.rename(columns={"Cu_ppm": "Zn_ppm"})),
+    "percentiles, with no new": lambda s: s.raster("signal.tif", field(1)[::-1]),
+}
+
+
+@pytest.mark.parametrize("sign", BREAKAGES)
+def test_a_broken_input_holds_the_release(live, sign):
+    BREAKAGES[sign](live)
+    assert sign in live.refusal(status=1)
+    assert sign in live.cli("releases").stdout.splitlines()[1]
+
+
+def test_a_held_release_waits_until_it_is_promoted(live):
+    first = latest(live)
+    BREAKAGES["factor of 3.28"](live)
+    held = live.outcome().release
+    assert live.outcome() == (held, False, held.manifest["held"])
+    assert latest(live) == first
+    assert "3.28" in (live.output / "index.html").read_text()
+    assert live.cli("promote", held.id).exit_code == 0
+    assert live.outcome() == (held, False, [])
+    assert latest(live) == held
+
+
+def test_mending_the_input_needs_no_promotion(live):
+    first = latest(live)
+    BREAKAGES["factor of 3.28"](live)
+    assert live.outcome().drifted
+    live.raster("decoy.tif", field(2))
+    assert live.outcome() == (first, False, [])
+    assert not nudged(live).held
+
+
+def test_ordinary_changes_are_not_held(live):
+    edit_table(live, "soils.csv", lambda t: pd.concat([t, t[:30].assign(x=t.x + 150, Cu_ppm=900)]))
+    assert not nudged(live).held
+    live.settings["sources"]["soils"]["radius"] = 300
+    assert not live.outcome().held
+
+
+def test_a_project_can_ask_for_every_release_to_wait(live):
+    first = latest(live)
+    live.settings["releases"] = {"hold": "always"}
+    waiting = nudged(live)
+    assert (latest(live), bool(waiting.held), waiting.drifted) == (first, True, False)
+    result = live.cli("run", "--untracked")
+    assert result.exit_code == 0
+    assert f"gossan promote {live.file} {waiting.release.id}" in result.stdout
+
+
+def test_after_a_rollback_releases_are_held_until_one_is_promoted(live):
+    first, second = latest(live), nudged(live).release
+    assert "will be held" in live.cli("promote", first.id).stdout
+    assert live.outcome().release == second
+    third = nudged(live, 6)
+    assert "rolled back" in third.held[0]
+    assert [line.split()[1] for line in live.cli("releases").stdout.splitlines()] == ["latest", "withdrawn", "held"]
+    live.cli("promote", third.release.id)
+    assert nudged(live, 7).release == latest(live)
+
+
+def test_the_change_report_says_what_moved_where_and_why(live):
+    signal = field(1)
+    signal[50:58, 10:18] = 3
+    live.raster("signal.tif", signal)
+    live.raster("decoy.tif", field(2) + 0.01 * field(3))
+    changes = json.loads((live.run().path / "changes.json").read_text())
+    assert changes["inputs"] == {"added": [], "changed": ["decoy.tif", "signal.tif"], "removed": [], "settings": []}
+    moved = changes["jobs"]["gold"]
+    assert moved["drivers"]["signal"] > 0.9
+    assert moved["largest"]["change"] > 1
+    assert np.hypot(*np.subtract(centres(54, 14), (moved["largest"]["x"], moved["largest"]["y"]))) < 600
+
+    before = latest(live).maps("gold")["percentile"].load()
+    edit_table(live, "deposits.csv", lambda t: pd.concat([t, pd.DataFrame([centres(54, 14)], columns=["x", "y"])]))
+    (found,) = json.loads((live.run().path / "changes.json").read_text())["jobs"]["gold"]["new_deposits"]
+    assert found["percentile"] == pytest.approx(float(before[54, 14]), abs=0.06)
+
+
+@pytest.mark.parametrize(
+    "name",
+    ["cube.zarr/signal/0.0", "prospectivity/gold/model/trees.npz", "prospectivity/gold/score.tif", "tiles.jsonl"],
+)
+def test_verify_finds_damage_and_retraining_mends_it(live, name):
+    release = latest(live)
+    assert live.cli("verify").exit_code == 0
+    file = release.path / name
+    file.write_bytes(file.read_bytes()[:-9] + bytes(8) + b"!")
+    result = live.cli("verify")
+    assert (result.exit_code, name in result.stderr) == (1, True)
+    assert live.cli("promote", release.id).exit_code == 1
+    assert live.run(retrain=True) != release
+    assert live.cli("verify").exit_code == 0
+
+
+def test_prune_spares_the_latest_the_pinned_and_the_recent(live):
+    ids = [latest(live).id, *(nudged(live, seed).release.id for seed in range(5, 9))]
+    live.settings["releases"] = {"keep": 1}
+    assert "Nothing is old enough" in live.cli("prune").stdout
+    live.settings["releases"]["grace_days"] = 0
+    live.cli("pin", ids[0])
+    live.cli("promote", ids[2])
+    before = contents(live.output / "releases")
+    assert live.cli("prune", "--dry-run").stdout.split()[2::3] == [ids[1], ids[3]]
+    assert contents(live.output / "releases") == before
+    live.cli("prune")
+    assert live.cli("verify", "--all").stdout.split()[::3] == [ids[0], ids[2], ids[4]]
+    assert ids[1] not in (live.output / "index.html").read_text()
