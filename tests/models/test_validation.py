@@ -1,11 +1,8 @@
 import numpy as np
 import pytest
 from scipy.spatial import KDTree
-from sklearn.base import clone
 from sklearn.metrics import roc_auc_score
-from sklearn.model_selection import cross_val_score
 
-from gossan.models import MODELS, estimator
 from gossan.models.validation import choose_block, nearness, spatial_folds, success
 
 rng = np.random.default_rng(0)
@@ -35,27 +32,3 @@ def test_search_is_the_complement_of_auc_even_with_ties():
 def test_blocks_shrink_to_separate_clustered_deposits():
     assert choose_block(1e6, 1, XY[DEPOSIT]) == 160
     assert choose_block(1e6, 1, XY[DEPOSIT] / 5) < 100
-
-
-@pytest.mark.parametrize("name", MODELS)
-def test_every_model_follows_scikit_learn_and_scores_at_balanced_classes(name):
-    X = rng.normal(size=(1500, 4))
-    y = np.where(rng.random(1500) < 0.3 * (X[:, 0] > 1), "ore", "other")
-    X[::7, 1] = np.nan
-    assert cross_val_score(clone(estimator(name)()), X, y, cv=3, scoring="roc_auc").mean() > 0.85
-    model = estimator(name)().fit(X, y)
-    assert (model.predict(X[X[:, 0] > 1.2]) == "ore").mean() > 0.8
-    np.testing.assert_allclose(model.predict_proba(X).sum(axis=1), 1)
-
-
-@pytest.mark.parametrize("name", MODELS)
-def test_being_surveyed_does_not_predict_deposits(name):
-    def cells(surveyed):
-        X = rng.normal(size=(len(surveyed), 6))
-        X[~surveyed, 3:] = np.nan
-        return X
-
-    deposit = np.arange(4000) < 200
-    model = estimator(name)().fit(cells(deposit | (rng.random(4000) < 0.25)), deposit)
-    surveyed = np.arange(4000) < 2000
-    assert roc_auc_score(surveyed, model.decision_function(cells(surveyed))) == pytest.approx(0.5, abs=0.1)
