@@ -64,7 +64,7 @@ class Workers:
             client = Client(self.scheduler, set_as_default=False)
         except (OSError, ValueError) as error:
             raise InputError(self.scheduler, "no Dask scheduler answers", "Check the address.") from error
-        with client:
+        with client, client.as_current():
             for _, result in as_completed(client.get(graph, tasks, sync=False), with_results=True):
                 finished(result)
 
