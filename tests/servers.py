@@ -1,6 +1,7 @@
 """Real servers on loopback: a web server that can be made to misbehave, and an S3 store."""
 
 import hashlib
+import json
 import os
 import ssl
 import threading
@@ -19,7 +20,7 @@ class Site(ThreadingHTTPServer):
     def __init__(self):
         super().__init__(("127.0.0.1", 0), _Handler)
         self.files, self.extra_headers, self.faults = {}, {}, []
-        self.requests, self.sent = [], []
+        self.requests, self.sent, self.posted = [], [], []
         self.etags, self.lengths, self.closing = True, True, threading.Event()
         self.host = f"127.0.0.1:{self.server_port}"
         self.url = f"https://{self.host}"
@@ -54,6 +55,14 @@ class _Handler(BaseHTTPRequestHandler):
             site.sent.append(path)
             self.wfile.write(body[: len(body) // 2] if fault == "cut" else body)
         return None
+
+    def do_POST(self):
+        site, body = self.server, json.loads(self.rfile.read(int(self.headers["Content-Length"])))
+        status = site.faults.pop(0) if site.faults else 204
+        if status == 204:
+            site.posted.append({"path": self.path, **body})
+        self.send_response(status)
+        self.end_headers()
 
     def log_message(self, *arguments):
         """Keeps the server's own log out of what tests search for credentials."""

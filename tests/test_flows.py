@@ -7,6 +7,8 @@ import sys
 from contextlib import closing
 from pathlib import Path
 
+from filelock import FileLock
+from processes import BIN, eventually, has_ended, running
 from support import command, field
 
 import gossan
@@ -56,14 +58,21 @@ def test_the_tracked_demo_records_its_tasks_and_gates_and_calls_nobody(tmp_path,
     )
 
 
-def test_a_failed_gate_fails_the_flow_without_a_traceback(survey, monkeypatch):
+def test_a_killed_run_leaves_no_server_and_a_failed_gate_no_traceback(survey, monkeypatch):
     monkeypatch.setenv("PREFECT_HOME", str(survey.folder / "prefect"))
     survey.sources["empty"] = {"kind": "raster", "path": survey.raster("empty.tif", field(1) * float("nan"))}
-    failed = command("run", survey.save())
+    with FileLock(survey.output / ".lock"), running(survey.folder / "log", BIN / "gossan", "run", survey.save()) as run:
+        eventually(lambda: "Waiting for another run" in (survey.folder / "log").read_text())
+        (server,) = run.children()
+        run.kill()
+        eventually(lambda: has_ended(server), 30)
+    assert recorded("select state_type from flow_run") == [("RUNNING",)]
+
+    failed = command("run", survey.file)
     assert failed.returncode == 1
     assert "Traceback" not in failed.stderr
     assert failed.stderr.count("has no value in the area") == 1
-    assert recorded("select state_type from flow_run") == [("FAILED",)]
+    assert recorded("select state_name from flow_run order by created") == [("Crashed",), ("GateFailed",)]
     assert recorded("select * from artifact where description like '%gate failed%'")
 
 

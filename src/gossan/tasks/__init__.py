@@ -1,13 +1,14 @@
-"""Stages as Prefect tasks, with their gates' results as artifacts."""
+"""Stages as Prefect tasks, with their progress and their gates' results as artifacts."""
 
 from collections.abc import Callable
 from typing import Any
 
-from prefect import get_run_logger, task
-from prefect.artifacts import create_table_artifact
+from prefect import task
 from prefect.cache_policies import NO_CACHE
 
 from gossan.stages.pipeline import Result, Runner
+from gossan.store.workers import on_progress
+from gossan.tasks.artifacts import Progress, describe_gate
 from gossan.validations.gates import Gate
 
 
@@ -19,9 +20,13 @@ class TrackedRunner(Runner):
 
     def stage(self, name: str, function: Callable[..., Result], *arguments: Any) -> Result:
         # Bound here, since Prefect would search arguments, however large, for the results of other tasks.
-        @task(name=name, task_run_name=name, cache_policy=NO_CACHE, persist_result=False)
+        @task(name=name, task_run_name=_literal(name), cache_policy=NO_CACHE, persist_result=False)
         def tracked() -> Callable[[], Result]:
-            result = Runner.stage(self, name, function, *arguments)
+            watching = on_progress.set(Progress())
+            try:
+                result = Runner.stage(self, name, function, *arguments)
+            finally:
+                on_progress.reset(watching)
             return lambda: result
 
         self.tasks_started += 1
@@ -29,7 +34,9 @@ class TrackedRunner(Runner):
 
     def gate(self, gate: Gate) -> None:
         super().gate(gate)
-        title = f"The {gate.edge} gate {'passed' if gate.passed else 'failed'} for {gate.subject}"
-        rows = [check.model_dump() | {"examples": " ".join(check.examples)} for check in gate.checks]
-        create_table_artifact(rows, description=title)
-        get_run_logger().info(title)
+        describe_gate(gate)
+
+
+def _literal(name: str) -> str:
+    """Prefect treats a run's name as a template."""
+    return name.replace("{", "{{").replace("}", "}}")

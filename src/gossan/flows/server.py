@@ -1,0 +1,108 @@
+"""The Prefect server that a command talks to: the configured one, or its own on loopback."""
+
+import os
+import socket
+import subprocess
+import sys
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager
+from pathlib import Path
+
+import httpx
+from filelock import FileLock
+from prefect import get_client
+from prefect.events.worker import EventsWorker
+from prefect.logging.handlers import APILogWorker
+from prefect.settings import PREFECT_API_URL, PREFECT_UI_URL, get_current_settings, temporary_settings
+
+from gossan.errors import InputError
+
+STARTING_SECONDS = 300
+DEFAULTS = {
+    "REGISTER_BLOCKS_ON_START": "false",  # Gossan uses none
+    "SERVICES_TASK_RUN_RECORDER_BATCH_SIZE": "200",
+    "SERVICES_TASK_RUN_RECORDER_READ_BATCH_SIZE": "200",
+    "SERVICES_TASK_RUN_RECORDER_FLUSH_INTERVAL": "0.2",
+    "UI_API_URL": "/api",
+    "UI_SHOW_PROMOTIONAL_CONTENT": "false",
+}
+
+
+@contextmanager
+def prefect_server(
+    ui_port: int | None = None, meanwhile: Callable[[], object] = lambda: None
+) -> Iterator[subprocess.Popen[bytes] | None]:
+    """Point Prefect's clients at a server, and give its process if it had to be started.
+
+    Without `ui_port`, that one has neither UI nor scheduler. `meanwhile` is called while it starts.
+    """
+    if get_current_settings().api.url:
+        _require_an_answer()
+        yield None
+        return
+    with (
+        _started(ui_port, meanwhile) as (address, process),
+        temporary_settings({PREFECT_API_URL: f"{address}/api", PREFECT_UI_URL: address}),
+    ):
+        try:
+            yield process
+        finally:
+            if process.poll() is None:  # what is still queued would be sent at exit, to nobody
+                APILogWorker.drain_all()
+                EventsWorker.drain_all()
+
+
+def _require_an_answer() -> None:
+    try:
+        with get_client(sync_client=True) as client:
+            client.hello()
+    except httpx.HTTPError as error:
+        if isinstance(error, httpx.HTTPStatusError) and error.response.status_code in (401, 403):
+            remedy = "Set PREFECT_API_AUTH_STRING to its USER:PASSWORD, or PREFECT_API_KEY."
+            raise InputError("PREFECT_API_URL", "the Prefect server refuses these credentials", remedy) from None
+        cause = f"no Prefect server answers ({type(error).__name__})"
+        raise InputError("PREFECT_API_URL", cause, "Start it, or run with --untracked.") from None
+
+
+@contextmanager
+def _started(ui_port: int | None, meanwhile: Callable[[], object]) -> Iterator[tuple[str, subprocess.Popen[bytes]]]:
+    home = get_current_settings().home
+    home.mkdir(parents=True, exist_ok=True)
+    log = home / "gossan-server.log"
+    # Two servers that migrate one new database at once would both fail.
+    with FileLock(home / "gossan-server.lock") as starting:
+        with _listening(ui_port or 0) as listener:
+            address = f"http://127.0.0.1:{listener.getsockname()[1]}"
+            process = _spawn(listener, "temporary" if ui_port is None else "ui", log)
+        with process:  # which closes the server's input, and waits for it to stop
+            meanwhile()
+            try:  # the socket already listens, so this request waits for the server
+                httpx.get(f"{address}/api/health", timeout=STARTING_SECONDS, trust_env=False).raise_for_status()
+            except httpx.HTTPError:
+                raise InputError(log, "says why the Prefect server did not start", "Or run with --untracked.") from None
+            starting.release()
+            yield address, process
+
+
+def _listening(port: int) -> socket.socket:
+    try:
+        listener = socket.create_server(("127.0.0.1", port))
+    except OSError as error:
+        remedy = "Choose another with --port, or set PREFECT_API_URL to use a server that is already running."
+        raise InputError(f"Port {port}", f"cannot be used ({os.strerror(error.errno or 0)})", remedy) from None
+    listener.setsockopt(socket.IPPROTO_TCP, socket.TCP_NODELAY, 1)  # or each reply waits 40 ms for an acknowledgement
+    return listener
+
+
+def _spawn(listener: socket.socket, kind: str, log: Path) -> subprocess.Popen[bytes]:
+    defaults = {f"PREFECT_SERVER_{name}": value for name, value in DEFAULTS.items()}
+    with log.open("ab") as output:
+        return subprocess.Popen(
+            [sys.executable, "-P", Path(__file__).with_name("loopback.py"), str(listener.fileno()), kind],
+            env=defaults | os.environ | {"PREFECT_LOGGING_HANDLERS_CONSOLE_LEVEL": "ERROR"},
+            stdin=subprocess.PIPE,
+            stdout=output,
+            stderr=output,
+            pass_fds=[listener.fileno()],
+            start_new_session=True,  # so that it outlasts a Ctrl-C, and records how the run ended
+        )

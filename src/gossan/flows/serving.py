@@ -1,0 +1,142 @@
+"""Keep a project up to date on its schedules."""
+
+import asyncio
+import logging
+import subprocess
+from collections.abc import Iterator
+from contextlib import contextmanager, suppress
+from pathlib import Path
+from typing import Any, cast, get_args
+from uuid import UUID
+
+import httpx
+from filelock import FileLock, Timeout
+from prefect import Flow, get_client
+from prefect.client.schemas.actions import DeploymentScheduleCreate
+from prefect.client.schemas.schedules import CronSchedule
+from prefect.deployments.runner import EntrypointType
+from prefect.exceptions import ObjectNotFound
+from prefect.runner import Runner
+from prefect.settings import get_current_settings
+
+from gossan.config.operations import Event
+from gossan.config.project import Project
+from gossan.errors import InputError, blaming
+from gossan.flows.presence import Presence
+from gossan.flows.server import prefect_server
+from gossan.flows.update import flow_for, national_update, parameters, regional_rescore, training
+from gossan.flows.watch import Watch
+from gossan.stages.pipeline import Request
+from gossan.store.fingerprints import fingerprint
+from gossan.tasks.artifacts import slug
+
+log = logging.getLogger(__name__)
+
+
+def serve(request: Request, port: int, pool: str | None, training_pool: str | None) -> None:
+    """Run until interrupted. A flow that has a pool is left to its workers; the others run here, one at a time."""
+    project = request.project()
+    _require_servable(request.file, project)
+    releases = request.releases(project)
+    pools: dict[Any, str | None] = {national_update: pool, regional_rescore: pool, training: training_pool or pool}
+    with _sole_server(releases.output), prefect_server(port) as server:
+        _require_pools({name for name in pools.values() if name})
+        # Schedules stay active at exit, so that the next start sees what was missed.
+        runner = Runner(limit=1, prefetch_seconds=0, pause_on_shutdown=False)
+        name = slug(project.name, fingerprint(str(releases.output))[:6])  # two projects may share a name
+        ids = {flow: _deploy(runner, flow, name, request, project, pools[flow]) for flow in pools}
+        watch = Watch(project, Presence(releases.output), list(ids.values()))
+        watch.clear_up([ids[flow] for flow in pools if not pools[flow]])
+        watch.look()
+        _announce(project)
+        with suppress(KeyboardInterrupt):
+            asyncio.run(_keep_going(runner, watch, server))
+
+
+def _require_servable(file: Path, project: Project) -> None:
+    for event in get_args(Event):
+        project.alerts.url(event)
+    for name, schedule in project.schedules.items():
+        if schedule.region and not project.regions:
+            raise InputError(file, f"'schedules.{name}' names a region, but there are none", "Add 'regions'.")
+        with blaming(f"{file}, 'schedules.{name}.cron'", "Use numbers, names, '*', ',', '-' and '/'.", ValueError):
+            CronSchedule(cron=schedule.cron, timezone=schedule.timezone)
+
+
+@contextmanager
+def _sole_server(output: Path) -> Iterator[None]:
+    lock = FileLock(output / ".serve.lock")
+    with blaming(output, "Check the disk's space and permissions.", OSError):
+        try:
+            lock.acquire(blocking=False)
+        except Timeout:
+            raise InputError(output, "is already being served", "Stop the other 'gossan serve' first.") from None
+    try:
+        yield
+    finally:
+        lock.release()
+
+
+def _require_pools(names: set[str]) -> None:
+    with get_client(sync_client=True) as client:
+        for name in sorted(names):
+            try:
+                client.read_work_pool(name)
+            except ObjectNotFound:
+                remedy = f"Create it with: prefect work-pool create '{name}' --type process"
+                raise InputError(name, "is not a work pool on this Prefect server", remedy) from None
+
+
+def _deploy(runner: Runner, flow: Flow, name: str, request: Request, project: Project, pool: str | None) -> UUID:
+    schedules = [
+        DeploymentScheduleCreate(
+            schedule=CronSchedule(cron=schedule.cron, timezone=schedule.timezone),
+            parameters={"region": schedule.region} if schedule.region else {},
+            slug=slug(title, fingerprint(title)[:4]),
+        )
+        for title, schedule in project.schedules.items()
+        if flow_for(schedule.region, schedule.retrain) is flow
+    ]
+    deployment: Any = flow.to_deployment(
+        name,
+        schedules=schedules,
+        parameters=parameters(request),
+        work_pool_name=pool,
+        entrypoint_type=EntrypointType.MODULE_PATH,
+    )
+    deployment.model_fields_set.difference_update({"concurrency_limit", "concurrency_options"})  # keep the operator's
+    _drop_leftovers(deployment.full_name, pool, {schedule.slug for schedule in schedules})
+    return deployment.apply() if pool else cast(UUID, runner.add_deployment(deployment))
+
+
+def _drop_leftovers(name: str, pool: str | None, slugs: set[str | None]) -> None:
+    """Updating a deployment removes neither its last schedule nor its pool."""
+    with get_client(sync_client=True) as client, suppress(ObjectNotFound):
+        old = client.read_deployment_by_name(name)
+        for schedule in old.schedules:
+            if schedule.slug not in slugs:
+                client.delete_deployment_schedule(old.id, schedule.id)
+        if old.work_pool_name and not pool:
+            client.delete_deployment(old.id)
+
+
+def _announce(project: Project) -> None:
+    for title, schedule in project.schedules.items():
+        flow = flow_for(schedule.region, schedule.retrain)
+        log.info("%s: %s at '%s', %s", title, flow.name, schedule.cron, schedule.timezone)
+    if not project.schedules:
+        log.info("There are no 'schedules', so runs start only from the UI")
+    log.info("Serving %s. Prefect's UI is at %s", project.name, get_current_settings().ui_url)
+
+
+async def _keep_going(runner: Runner, watch: Watch, server: subprocess.Popen[bytes] | None) -> None:
+    running = asyncio.create_task(runner.start())
+    while not (await asyncio.wait([running], timeout=runner.query_seconds))[0]:
+        if server and server.poll() is not None:
+            raise InputError("Prefect's server", "has stopped", "Start 'gossan serve' again.")
+        try:
+            if not runner.stopping:  # the runs that it stops have not crashed
+                await asyncio.to_thread(watch.look)
+        except (httpx.HTTPError, OSError, ObjectNotFound) as error:
+            log.warning("The runs could not be checked this time (%s)", type(error).__name__)
+    running.result()
