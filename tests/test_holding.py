@@ -138,7 +138,12 @@ def test_the_change_report_says_what_moved_where_and_why(live):
 
 @pytest.mark.parametrize(
     "name",
-    ["cube.zarr/signal/0.0", "prospectivity/gold/model/trees.npz", "prospectivity/gold/score.tif", "tiles.jsonl"],
+    [
+        "cube.zarr/signal/0.0",
+        "prospectivity/gold/model/scorer/trees.npz",
+        "prospectivity/gold/score.tif",
+        "tiles.jsonl",
+    ],
 )
 def test_verify_finds_damage_and_retraining_mends_it(live, name):
     release = latest(live)

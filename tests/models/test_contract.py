@@ -12,11 +12,11 @@ from sklearn.base import clone
 from sklearn.metrics import roc_auc_score
 from sklearn.model_selection import cross_val_score
 
-from gossan.models import FAMILIES, estimator, load_scorer, patches_at
+from gossan.models import MODELS, estimator, load_scorer, patches_at
 from gossan.models.assembly import make_model
 
-SUPERVISED = [name for name in FAMILIES if estimator(name, FAMILIES)().needs_labels]
-VARIANTS = {name: (name, {}) for name in FAMILIES} | {
+SUPERVISED = [name for name in MODELS if estimator(name)().needs_labels]
+VARIANTS = {name: (name, {}) for name in MODELS} | {
     "attention": ("resnet", {"attention": True, "reach": 6}),
     "hybrid trees": ("boosted_trees", {"hybrid": {"use": "both", "epochs": 5}}),
     "hybrid patches": ("lenet", {"hybrid": {"use": "errors", "epochs": 5}, "reach": 3}),
@@ -82,7 +82,7 @@ def test_contributions_sum_to_the_score_and_name_the_planted_layers(model, elsew
     assert parts.mean(axis=0).argmax() in (0, 1)
 
 
-@pytest.mark.parametrize("name", FAMILIES)
+@pytest.mark.parametrize("name", MODELS)
 def test_results_repeat_with_a_seed_even_side_by_side(name, small, ground):
     model = small(name)
     model.set_params(**{key: 2 for key in ("epochs", "steps") if key in model.get_params()})

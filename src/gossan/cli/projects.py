@@ -8,6 +8,8 @@ import click
 from gossan.cli.options import PATH, output_option, project_file, untracked_option
 from gossan.errors import GateError
 
+COMPARED = ("auto", "logistic", "random_forest", "weights_of_evidence")
+
 
 @click.command()
 @click.argument("folder", type=PATH, default="demo", metavar="[DIR]")
@@ -52,6 +54,28 @@ def check(file: Path) -> None:
 def run(untracked: bool, **request: Any) -> None:
     """Bring everything up to date, and publish a release."""
     _run(untracked, **request)
+
+
+@click.command()
+@project_file
+@click.argument("models", nargs=-1, metavar="[MODEL]...")
+@click.option("--job", metavar="NAME", help="Compare on this job alone.")
+@output_option
+def compare(file: Path, models: tuple[str, ...], job: str | None, output: Path | None) -> None:
+    """Rank models on the same held-out folds. Nothing is published.
+
+    A MODEL is a name, or settings such as "{name: lenet, augment: jitter}".
+    """
+    from gossan.config.loading import load_model
+    from gossan.stages import comparison, pipeline
+
+    chosen = {text: load_model(text) for text in models or COMPARED}
+    for name, standings in comparison.compare(pipeline.Request(file, output), job, chosen).items():
+        width = max(len(each.model) for each in standings)
+        click.echo(f"\n{name:{width}}  search  95% interval   behind the best  top10  seconds")
+        for model, search, (low, high), (least, most), top10, seconds in standings:
+            behind = f"{least:+.3f} to {most:+.3f}"
+            click.echo(f"{model:{width}}  {search:6.3f}  {low:.3f}-{high:.3f}   {behind}  {top10:5.2f}  {seconds:7.1f}")
 
 
 def _run(untracked: bool, **options: Any) -> None:

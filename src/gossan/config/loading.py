@@ -9,7 +9,7 @@ from typing import Any
 from pydantic import ValidationError
 from ruamel.yaml import YAML, YAMLError
 
-from gossan.config.project import Project
+from gossan.config.project import Model, Project
 from gossan.errors import InputError, suggestion
 
 
@@ -31,6 +31,16 @@ def load_project(file: Path) -> Project:
         return Project.model_validate(document)
     except ValidationError as error:
         raise InputError(file, *_explain(dict(error.errors()[0]))) from error
+
+
+def load_model(text: str) -> Model:
+    """A model as it is typed on the command line."""
+    try:
+        return Model.model_validate(YAML(typ="safe", pure=True).load(text))
+    except (YAMLError, ValidationError) as error:
+        raise InputError(
+            text, "is not a model", "Give a name, or settings such as {name: auto, trees: 800}."
+        ) from error
 
 
 def _explain(fault: dict[str, Any]) -> tuple[str, str]:

@@ -34,6 +34,10 @@ class GridSettings(Settings):
         return area
 
 
+class Deposits(Rows):
+    size: str | None = None
+
+
 class Regions(Rows):
     column: str
 
@@ -51,7 +55,7 @@ class Model(BaseModel):
 
 
 class Prospectivity(Settings):
-    deposits: Rows
+    deposits: Deposits | None = None
     barren: Rows | None = None
     background: Literal["unlabelled", "barren"] = "unlabelled"
     model: Model = Model()

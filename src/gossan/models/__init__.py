@@ -11,12 +11,10 @@ from gossan.models.scorers import Scorer, load_scorer
 from gossan.models.trees import CompiledTrees
 from gossan.models.windows import patches_at
 
-__all__ = ["FAMILIES", "MODELS", "Column", "CompiledTrees", "Scorer", "estimator", "load_scorer", "patches_at"]
+__all__ = ["MODELS", "Column", "CompiledTrees", "Scorer", "estimator", "load_scorer", "patches_at"]
 
-MODELS = {"auto": "gossan.models.auto:Auto"}
-
-FAMILIES = {
-    "auto": "gossan.models.classical:Default",
+MODELS = {
+    "auto": "gossan.models.auto:Auto",
     "fuzzy": "gossan.models.fuzzy:Fuzzy",
     "weights_of_evidence": "gossan.models.evidence:WeightsOfEvidence",
     "information_value": "gossan.models.evidence:InformationValue",
@@ -40,7 +38,7 @@ FAMILIES = {
 }
 
 
-def estimator(name: str, registry: dict[str, str] = MODELS) -> Any:
+def estimator(name: str) -> Any:
     """The class of the model with this name. It follows scikit-learn's interface."""
-    module, _, title = registry[name].partition(":")
+    module, _, title = MODELS[name].partition(":")
     return getattr(import_module(module), title)

@@ -2,7 +2,7 @@
 
 from typing import Any
 
-from gossan.models import FAMILIES, estimator
+from gossan.models import estimator
 from gossan.models.augmentation import Augmented
 from gossan.models.base import Estimator
 from gossan.models.hybrids import Hybrid
@@ -22,7 +22,7 @@ def make_model(name: str, settings: dict[str, Any] | None = None) -> Estimator:
     """A checked model. Any model also takes `hybrid`, `augment` and `tune`. A bad setting raises ValueError."""
     settings = settings or {}
     own = {key: value for key, value in settings.items() if key not in AROUND}
-    model = _configured(estimator(name, FAMILIES)(), own, also=[*AROUND])
+    model = _configured(estimator(name)(), own, also=[*AROUND])
     for key, (kind, main) in AROUND.items():
         if (given := settings.get(key)) is not None:
             in_full = isinstance(given, dict) and (key != "tune" or main in given)

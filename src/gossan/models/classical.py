@@ -10,23 +10,13 @@ from sklearn.linear_model import LogisticRegression
 from sklearn.metrics import roc_auc_score
 from sklearn.svm import SVC
 
-from gossan.models.auto import Auto
-from gossan.models.base import Estimator, number, whole
+from gossan.models.base import number, whole
 from gossan.models.gaps import with_neutral_gaps
 from gossan.models.rows import Rows
 from gossan.models.scorers import Scorer
 from gossan.models.scorers.tabular import Forest, Kernels, Linear, Trees, vote_log_odds
 from gossan.models.standard import OnFilledRows, OnStandardScores
 from gossan.models.trees import CompiledTrees
-
-
-class Default(Estimator, Auto):
-    """`Auto`, behind the shared interface."""
-
-    _parameter_constraints = Auto._parameter_constraints
-
-    def _learn(self, rows: Rows) -> Scorer:
-        return Trees(Auto(**self.get_params()).fit(rows.X, rows.deposit, rows.weight).trees_)
 
 
 @dataclass(eq=False)

@@ -23,6 +23,7 @@ AREA = "area.zarr/area"
 
 @dataclass
 class Build:
+    file: Path
     project: Project
     inputs: Inputs
     cache: Cache
@@ -45,6 +46,10 @@ class Build:
     @property
     def staging(self) -> Path:
         return self.arrays.root
+
+    @property
+    def checkpoints(self) -> Path:
+        return self.cache.root.with_name("checkpoints")
 
     @cached_property
     def tiles(self) -> list[Window]:

@@ -9,12 +9,12 @@ import numpy as np
 from gossan.grid import Window
 from gossan.stages.build import Build
 from gossan.stages.features import Cube
-from gossan.stages.fitting import Job
 from gossan.stages.ingest.layers import Layer
 from gossan.stages.model import Model
 from gossan.stages.previous import Previous
 from gossan.stages.score import map_array
 from gossan.stages.train import SITES
+from gossan.stages.training import Job
 from gossan.store.files import read_json
 
 MOVED = 0.05  # in log-odds

@@ -100,12 +100,8 @@ def _job(build: Build, name: str) -> Lines:
     for role, rows in labels.rows.items():
         yield role, f"{len(getattr(labels, role)):,} cells"
         yield from describe({"rows": rows})
-    deposits = {
-        "name": "deposit",
-        "cells": len(labels.deposits),
-        "file": build.project.prospectivity[name].deposits.path,
-    }
-    build.require(training_gate(name, [deposits]))
+    if sites := build.project.prospectivity[name].deposits:
+        build.require(training_gate(name, [{"name": "deposit", "cells": len(labels.deposits), "file": sites.path}]))
 
 
 def _quarantined(files: Iterable[Path]) -> Lines:

@@ -4,9 +4,9 @@ from pathlib import Path
 from typing import Any
 
 from gossan.stages.build import Build
-from gossan.stages.fitting import Job
 from gossan.stages.ingest import Ingested
 from gossan.stages.model import Model
+from gossan.stages.training import Job
 from gossan.store.arrays import Arrays
 from gossan.store.files import write_json
 from gossan.store.ledger import LEDGER, append_to_ledger

@@ -32,6 +32,11 @@ def build_cube(build: Build, sources: list[Ingested]) -> list[Layer]:
     for source in sources:
         if isinstance(build.project.sources[source.name], Formula):
             source.gridders.append(link_formula(build, source.name, sources))
+    for wave in _waves([gridder for source in sources for gridder in source.gridders]):
+        # What is computed from a confidential layer would give it away.
+        build.confidential |= {
+            each.layers[0].source for each in wave if build.confidential & {layer.source for layer in each.reads}
+        }
     # Sorted, so that the order of the sources in the project file changes no result.
     layers = sorted((layer for source in sources for layer in source.layers), key=lambda layer: layer.name)
     _require_distinct_names(layers)
@@ -44,7 +49,7 @@ def build_cube(build: Build, sources: list[Ingested]) -> list[Layer]:
 
 def grid_layers(build: Build, gridders: list[Gridder], tiles: list[Window]) -> None:
     for wave in _waves(gridders):
-        build.engine.build("cube", _prepared_steps(build, wave), tiles)
+        build.engine.build("cube", [_step(build, gridder) for gridder in wave], tiles)
 
 
 def gate_layers(build: Build, source: Ingested, cells: int) -> Gate:
@@ -93,15 +98,6 @@ def _waves(gridders: list[Gridder]) -> Iterator[list[Gridder]]:
         order.done(*ready)
 
 
-def _prepared_steps(build: Build, gridders: list[Gridder]) -> Iterator[Step]:
-    """The engine counts a step's stale tiles before it asks for the next step, and computes after the last."""
-    for gridder in gridders:
-        before = build.engine.counts["cube"]["computed"]
-        yield _step(build, gridder)
-        if build.engine.counts["cube"]["computed"] > before:
-            gridder.prepare()
-
-
 def _step(build: Build, gridder: Gridder) -> Step:
     arrays = [layer.array for layer in gridder.layers]
 
@@ -109,7 +105,7 @@ def _step(build: Build, gridder: Gridder) -> Step:
         shared = fingerprint(gridder.inputs(tile), build.engine.digests(AREA, tile))
         return {array: f"{shared}{n}" for n, array in enumerate(arrays)}
 
-    return Step(inputs, partial(_within_area, build.arrays, arrays, gridder.compute))
+    return Step(inputs, partial(_within_area, build.arrays, arrays, gridder.compute), gridder.prepare)
 
 
 def _within_area(

@@ -6,9 +6,9 @@ from gossan.reports.changes import write_changes
 from gossan.stages.build import Build
 from gossan.stages.changes import Movement, changed_inputs, changed_tiles, movement, rescaling
 from gossan.stages.features import Cube
-from gossan.stages.fitting import Job
 from gossan.stages.ingest import Ingested
 from gossan.stages.previous import Previous
+from gossan.stages.training import Job
 from gossan.store.files import write_json
 from gossan.validations.drift import job_drift_gate, source_drift_gate
 

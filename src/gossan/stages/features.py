@@ -2,18 +2,15 @@
 
 from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import dataclass
-from functools import partial
-from types import SimpleNamespace
-from typing import Any, NamedTuple
+from typing import NamedTuple
 
 import numpy as np
 
-from gossan.features.neighbourhood import Neighbourhood, Ranks, fit_ranks, ranked, surroundings
+from gossan.features.neighbourhood import Neighbourhood, Ranks, ranked, surroundings
 from gossan.grid import Window
-from gossan.stages.build import AREA, Build
+from gossan.models import Column, patches_at
 from gossan.stages.ingest.layers import Layer
 from gossan.store.arrays import Arrays
-from gossan.validations.edges import features_gate
 
 STATISTICS = {
     "field": ("value", "near", "wide", "band", "residual", "deviation"),
@@ -23,17 +20,16 @@ STATISTICS = {
     "proximity": ("value",),
     "derived": ("value",),
 }
-POOL = 20_000
-MOST_UNITS = 64
 STRIP_BYTES = 64 << 20
 
 
 class Signal(NamedTuple):
-    """A layer on a scale from 0 to 1: its rank, or whether it is one unit."""
+    """A layer on a scale from 0 to 1: its rank, or whether it is one unit. With neither, the layer as it is."""
 
     layer: str
     ranks: Ranks = ()
     unit: str | None = None
+    units: tuple[str, ...] = ()  # of a layer of classes that is read as it is, in the order of the model's codes
 
 
 class Feature(NamedTuple):
@@ -44,6 +40,13 @@ class Feature(NamedTuple):
     def name(self) -> str:
         return " ".join(filter(None, [self.signal.layer, self.signal.unit, self.statistic]))
 
+    @property
+    def column(self) -> Column:
+        """The feature as a model knows it, and as the project file names it."""
+        if self.signal.ranks or self.signal.unit:
+            return Column(self.name)
+        return Column(self.signal.layer, {float(code): unit for code, unit in enumerate(self.signal.units)} or None)
+
 
 @dataclass(frozen=True)
 class Cube:
@@ -52,107 +55,62 @@ class Cube:
     arrays: Arrays
     layers: dict[str, Layer]
 
-    def strips(self, features: Sequence[Feature], tile: Window) -> Iterator[tuple[Window, np.ndarray]]:
-        """A tile's features as (features, rows, columns), a few rows at a time. Each strip overwrites the last."""
+    def strips(self, features: Sequence[Feature], tile: Window, reach: int = 0) -> Iterator[tuple[Window, np.ndarray]]:
+        """A tile's features as (features, rows, columns), padded by `reach`, a few rows at a time.
+
+        Each strip overwrites the last.
+        """
         wide = {signal.layer for signal, statistic in features if statistic != "value"}
-        read = {name: surroundings(tile) if name in wide else tile for name in layers_of(features)}
-        layers = {name: self.arrays.read(self.layers[name].array, window) for name, window in read.items()}
+
+        def needed(layer: str, window: Window) -> Window:
+            return surroundings(window.padded(reach)) if layer in wide else window.padded(reach)
+
+        layers = {name: self.arrays.read(self.layers[name].array, needed(name, tile)) for name in layers_of(features)}
         rows = min(max(STRIP_BYTES // (4 * tile.width * max(len(features), 1)) // 128, 1) * 128, tile.height)
-        reused = np.empty(len(features) * rows * tile.width, np.float32)
+        reused = np.empty(len(features) * (rows + 2 * reach) * (tile.width + 2 * reach), np.float32)
         for top in range(tile.top, tile.bottom, rows):
             strip = Window(top, tile.left, rows, tile.width).overlap(tile)
-            out = reused[: len(features) * strip.height * strip.width].reshape(len(features), *strip.shape)
+            padded = strip.padded(reach)
+            out = reused[: len(features) * padded.height * padded.width].reshape(len(features), *padded.shape)
             for signal, wanted in _by_signal(features).items():
-                part = surroundings(strip) if signal.layer in wide else strip
-                values = self._scaled(
-                    np.ascontiguousarray(layers[signal.layer][part.within(read[signal.layer])]), signal
-                )
-                statistics = Neighbourhood(values, strip) if signal.layer in wide else SimpleNamespace(value=values)
+                part = layers[signal.layer][needed(signal.layer, strip).within(needed(signal.layer, tile))]
+                values = self._scaled(np.ascontiguousarray(part), signal)
+                statistics = Neighbourhood(values, padded) if signal.layer in wide else None
                 for n, statistic in wanted:
-                    out[n] = getattr(statistics, statistic)
+                    out[n] = getattr(statistics, statistic) if statistics else values
             yield strip, out
 
-    def at(self, features: Sequence[Feature], tile: Window, cells: np.ndarray) -> np.ndarray:
-        """Features at some of a tile's cells, as (cells, features)."""
+    def at(self, features: Sequence[Feature], tile: Window, cells: np.ndarray, reach: int = 0) -> np.ndarray:
+        """Features at some of a tile's cells, as (cells, features), or with a reach, as windows around them."""
         rows, columns = self.arrays.grid.local(cells, tile)
         around = Window(tile.top + rows.min(), tile.left + columns.min(), np.ptp(rows) + 1, np.ptp(columns) + 1)
-        table = np.empty((len(cells), len(features)), np.float32)
-        for strip, values in self.strips(features, Window(*map(int, around))):
+        table = np.empty((len(cells), len(features), *[2 * reach + 1] * (2 if reach else 0)), np.float32)
+        for strip, values in self.strips(features, Window(*map(int, around)), reach):
             rows, columns = self.arrays.grid.local(cells, strip)
             here = (rows >= 0) & (rows < strip.height)
-            table[here] = values[:, rows[here], columns[here]].T
+            table[here] = patches_at(values, rows[here], columns[here], reach)
         return table
 
-    def code(self, signal: Signal) -> float:
-        """A unit's code in this cube. Models know units by name, since codes change with the map."""
-        names, unit = self.layers[signal.layer].classes, signal.unit or ""
-        return float(unit) if names is None else names.index(unit) if unit in names else -1
+    def codes(self, signal: Signal) -> list[float]:
+        """The codes of a signal's units in this cube. Models know units by name, since codes change with the map."""
+        names, units = self.layers[signal.layer].classes, [signal.unit] if signal.unit else signal.units
+        return [float(unit) if names is None else names.index(unit) if unit in names else -1 for unit in units]
 
     def _scaled(self, values: np.ndarray, signal: Signal) -> np.ndarray:
+        if signal.ranks:
+            return ranked(values, signal.ranks)
         if signal.unit:
-            return (values == np.float32(self.code(signal))) + values * 0  # a gap stays a gap
-        return ranked(values, signal.ranks)
-
-
-@dataclass(frozen=True)
-class Sample:
-    """Every feature at the background pool and at every job's sites, where these have any evidence."""
-
-    features: list[Feature]
-    cells: np.ndarray  # in order
-    table: np.ndarray  # (cells, features)
-    pool: np.ndarray
-
-    def having_evidence(self, cells: np.ndarray) -> np.ndarray:
-        return cells[np.isin(cells, self.cells)]
-
-    def at(self, cells: np.ndarray) -> np.ndarray:
-        return self.table[np.searchsorted(self.cells, cells)]
+            return (values == np.float32(self.codes(signal)[0])) + values * 0  # a gap stays a gap
+        if not signal.units:
+            return values
+        renumbered = np.full_like(values, np.nan)
+        for own, code in enumerate(self.codes(signal)):
+            renumbered[values == np.float32(code)] = own
+        return renumbered
 
 
 def layers_of(features: Iterable[Feature]) -> list[str]:
     return sorted({feature.signal.layer for feature in features})
-
-
-def evidence_at(build: Build, cube: Cube, cells: np.ndarray) -> np.ndarray:
-    """The cube's values as (cells, layers)."""
-    return _gather(build, "layers", partial(_layers_at, cube), cells, len(cube.layers))
-
-
-def sample_features(build: Build, cube: Cube, sites: np.ndarray) -> Sample:
-    pool = _pool(build)
-    cells = np.union1d(pool, sites)
-    evidence = evidence_at(build, cube, cells)
-    features = [
-        Feature(signal, statistic)
-        for layer, values in zip(cube.layers.values(), evidence[np.isin(cells, pool)].T, strict=True)
-        for signal in _signals(layer, values)
-        for statistic in STATISTICS[layer.role]
-    ]
-    cells = cells[~np.isnan(evidence).all(axis=1)]
-    table = _gather(build, "features", partial(cube.at, features), cells, len(features))
-    extreme = np.fmax.reduce(np.abs(table), axis=None, initial=0)
-    build.require(features_gate([{"count": len(features), "extreme": extreme}]))
-    return Sample(features, cells, table, pool[np.isin(pool, cells)])
-
-
-def _pool(build: Build) -> np.ndarray:
-    """About `POOL` cells of the area, in a random order that is the same in every run."""
-    grid = build.grid
-    everywhere = grid.height * grid.width
-    drawn = min(everywhere, POOL * everywhere // build.area_cells, 1000 * POOL)
-    cells = np.random.default_rng(0).choice(everywhere, drawn, replace=False)
-    return cells[build.arrays.sample(AREA, cells) == 1]
-
-
-def _signals(layer: Layer, sample: np.ndarray) -> list[Signal]:
-    if layer.role != "classes":
-        return [Signal(layer.name, ranks)] if len(ranks := fit_ranks(sample)) > 1 else []
-    codes, counts = np.unique(sample[~np.isnan(sample)], return_counts=True)
-    names = [layer.classes[int(code)] if layer.classes else str(code).removesuffix(".0") for code in codes]
-    commonest = [name for _, name in sorted(zip(-counts, names, strict=True))]
-    # With one unit or two, the commonest says nothing that the other does not.
-    return [Signal(layer.name, unit=name) for name in commonest[len(names) <= 2 : MOST_UNITS]]
 
 
 def _by_signal(features: Sequence[Feature]) -> dict[Signal, list[tuple[int, str]]]:
@@ -160,20 +118,3 @@ def _by_signal(features: Sequence[Feature]) -> dict[Signal, list[tuple[int, str]
     for n, feature in enumerate(features):
         groups.setdefault(feature.signal, []).append((n, feature.statistic))
     return groups
-
-
-def _gather(build: Build, label: str, read: Any, cells: np.ndarray, width: int) -> np.ndarray:
-    table = np.empty((len(cells), width), np.float32)
-    step = partial(_placed, read)
-    calls = [(step, tile, cells[which], which) for tile, which in build.grid.by_tile(cells).items()]
-    build.engine.workers.run(label, calls, lambda part: table.__setitem__(*part))
-    return table
-
-
-def _placed(read: Any, tile: Window, cells: np.ndarray, which: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
-    return which, read(tile, cells)
-
-
-def _layers_at(cube: Cube, tile: Window, cells: np.ndarray) -> np.ndarray:
-    at = cube.arrays.grid.local(cells, tile)
-    return np.column_stack([cube.arrays.read(layer.array, tile)[at] for layer in cube.layers.values()])

@@ -5,13 +5,18 @@ from pathlib import Path
 from typing import Any, NamedTuple
 
 import numpy as np
+import polars as pl
 
 from gossan.config.files import Rows
+from gossan.config.project import Deposits
 from gossan.datasets.tables import open_table
+from gossan.errors import InputError
 from gossan.stages.build import Build
 from gossan.stages.ingest.reading import Reading, read_once
 from gossan.stages.ingest.rows import located
 from gossan.validations.rows import Audit
+
+SITES = {"cell": pl.Int64, "size": pl.Float64}
 
 
 class Labels(NamedTuple):
@@ -19,28 +24,36 @@ class Labels(NamedTuple):
 
     deposits: np.ndarray
     barren: np.ndarray
+    sizes: np.ndarray  # of the deposits, or NaN
     rows: dict[str, Any]
 
 
 def read_labels(build: Build, job: str) -> Labels:
     settings = build.project.prospectivity[job]
-    cells, rows = {"barren": np.empty(0, np.int64)}, {}
+    found, rows = dict.fromkeys(("deposits", "barren"), pl.DataFrame(schema=SITES)), {}
     for role, sites in (("deposits", settings.deposits), ("barren", settings.barren)):
         if sites:
             subject = f"{job}.{role}"
             folder, reading = read_once(build, subject, sites, partial(_read, build, subject, sites))
-            cells[role], rows[role] = np.load(folder / "cells.npy"), reading.facts
-    return Labels(cells["deposits"], np.setdiff1d(cells["barren"], cells["deposits"]), rows)
+            found[role], rows[role] = pl.read_parquet(folder / "sites.parquet"), reading.facts
+    deposits, barren = found["deposits"]["cell"].to_numpy(), found["barren"]["cell"].to_numpy()
+    return Labels(deposits, np.setdiff1d(barren, deposits), found["deposits"]["size"].to_numpy(), rows)
 
 
 def _read(build: Build, subject: str, sites: Rows, folder: Path) -> Reading:
     files = build.inputs.files(sites)
-    audit, cells = Audit(subject, folder, files), [np.empty(0, np.int64)]
+    audit, found = Audit(subject, folder, files), [pl.DataFrame(schema=SITES)]
     for file in files:
-        for batch in located(build, open_table(file, sites), [], audit, margin=0):
+        table = open_table(file, sites)
+        size = table.column(sites.size) if isinstance(sites, Deposits) and sites.size else None
+        for batch in located(build, table, [size], audit, margin=0):
             audit.count_duplicates(batch["x", "y"])
             inside = batch.filter("inside")
-            cells.append(build.grid.cells(inside["x"].to_numpy(), inside["y"].to_numpy()))
-    audit.counts["usable"] = sum(map(len, cells))
-    np.save(folder / "cells.npy", np.unique(np.concatenate(cells)))
+            cells = build.grid.cells(inside["x"].to_numpy(), inside["y"].to_numpy())
+            sizes = table.numbers(inside[size]).clip(0) if size else [None] * len(cells)
+            found.append(pl.DataFrame({"cell": cells, "size": sizes}, SITES))
+        if size and not any(part["size"].count() for part in found) and sum(map(len, found)):
+            raise InputError(file, f"its column '{table.headers[size]}' holds no number", "Name another as 'size'.")
+    audit.counts["usable"] = sum(map(len, found))
+    pl.concat(found).group_by("cell").max().sort("cell").write_parquet(folder / "sites.parquet")
     return Reading(gate=audit.gate(sites.gate), facts=audit.counts)

@@ -11,12 +11,13 @@ import numpy as np
 from gossan.errors import InputError
 from gossan.features.neighbourhood import Ranks, fit_ranks
 from gossan.grid import Window
-from gossan.models import CompiledTrees
+from gossan.models import Scorer, load_scorer
 from gossan.stages.features import Cube, Feature, Signal
 from gossan.store.files import files_under, read_json, write_json
 from gossan.store.fingerprints import digest, fingerprint
 
 FORMAT = 1
+SCORER = "scorer"
 HELD_OUT = "held_out.json"
 PERCENTILE_LEVELS = np.r_[np.linspace(0, 0.9, 91), np.linspace(0.901, 1, 100)]
 
@@ -25,37 +26,36 @@ PERCENTILE_LEVELS = np.r_[np.linspace(0, 0.9, 91), np.linspace(0.901, 1, 100)]
 class Model:
     """Whole-map statistics are frozen here, so that new evidence moves scores only where it lies."""
 
-    trees: CompiledTrees
-    features: list[Feature]  # only those that the trees use
+    scorer: Scorer
+    features: list[Feature]  # only those that it uses
     percentiles: Ranks
 
     @classmethod
-    def of(cls, trees: CompiledTrees, features: list[Feature], area_sample: np.ndarray) -> Model:
-        used = trees.features_used
-        percentiles = fit_ranks(trees.predict(area_sample.T), PERCENTILE_LEVELS)
-        return cls(trees.select(used), [features[n] for n in used], percentiles)
+    def of(cls, scorer: Scorer, features: list[Feature], area_sample: np.ndarray) -> Model:
+        used, pruned = scorer.pruned()
+        return cls(pruned, [features[n] for n in used], fit_ranks(scorer.score(area_sample), PERCENTILE_LEVELS))
 
     @classmethod
     def load(cls, folder: Path) -> Model:
         stored = read_json(folder / "model.json")
         if stored["format"] > FORMAT:
             raise InputError(folder, "was written by a newer Gossan", "Upgrade Gossan to use it.")
-        ranks = {layer: _pairs(pairs) for layer, pairs in stored["ranks"].items()}
+        ranks, units = stored["ranks"], stored["units"]
         features = [
-            Feature(Signal(layer, ranks.get(layer, ()), unit), statistic)
+            Feature(Signal(layer, _pairs(ranks.get(layer, [])), unit, tuple(units.get(layer, []))), statistic)
             for layer, unit, statistic in stored["features"]
         ]
-        return cls(CompiledTrees.load(folder / "trees.npz"), features, _pairs(stored["percentiles"]))
+        return cls(load_scorer(folder / SCORER), features, _pairs(stored["percentiles"]))
 
     def save(self, folder: Path, about: dict[str, Any]) -> None:
-        folder.mkdir()
-        self.trees.save(folder / "trees.npz")
+        self.scorer.save(folder / SCORER)
         stored = {
             "features": [[signal.layer, signal.unit, statistic] for signal, statistic in self.features],
             "ranks": {signal.layer: signal.ranks for signal, _ in self.features if signal.ranks},
+            "units": {signal.layer: signal.units for signal, _ in self.features if signal.units},
             "percentiles": self.percentiles,
         }
-        write_json(folder / "model.json", {"format": FORMAT, **about, **stored})
+        write_json(folder / "model.json", {"format": FORMAT, "name": about["name"], "settings": about, **stored})
 
     @property
     def layers(self) -> set[str]:
@@ -64,7 +64,7 @@ class Model:
     def contributions(self, cube: Cube, tile: Window, cells: np.ndarray) -> dict[str, np.ndarray]:
         """What each source adds to the score at some of a tile's cells."""
         by_source: dict[str, np.ndarray] = {}
-        explained = self.trees.contributions(np.ascontiguousarray(cube.at(self.features, tile, cells).T))
+        explained = self.scorer.contributions(cube.at(self.features, tile, cells, self.scorer.reach)).T
         for feature, values in zip(self.features, explained, strict=True):
             source = cube.layers[feature.signal.layer].source
             by_source[source] = by_source.get(source, 0) + values

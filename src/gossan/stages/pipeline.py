@@ -14,7 +14,7 @@ from typing import TYPE_CHECKING, Any, NamedTuple, TypeVar
 
 from gossan.config.loading import load_project
 from gossan.config.project import Project
-from gossan.errors import GateError, InputError, TransientError, suggestion
+from gossan.errors import GateError, InputError, TransientError
 from gossan.stages.inputs import Inputs
 from gossan.stages.keeping import changing
 from gossan.store.cache import Cache
@@ -24,6 +24,8 @@ from gossan.store.releases import Releases
 
 if TYPE_CHECKING:
     from gossan.stages.build import Build
+    from gossan.stages.features import Cube
+    from gossan.stages.ingest import Ingested
     from gossan.stages.publish import Staged
     from gossan.store.engine import Step
     from gossan.validations.gates import Gate
@@ -132,13 +134,16 @@ def start(request: Request, runner: Runner, project: Project, releases: Releases
     """A build in a new staging folder, and the step that marks its area."""
     from gossan.stages.area import lay_grid
     from gossan.stages.build import Build
+    from gossan.stages.fitting import make_estimator
     from gossan.stages.previous import Previous
     from gossan.store.arrays import Arrays
     from gossan.store.engine import Engine, donor
     from gossan.store.workers import Workers
 
     assert project.grid
-    _require_known_models(request.file, project)
+    for name, job in project.prospectivity.items():
+        if job.model.name != "auto" or job.model.model_extra or not job.deposits:  # else spare loading scikit-learn
+            make_estimator(name, job, request.file)
     previous = Previous(latest, releases.withheld(latest.id)) if (latest := releases.latest()) else None
     staging, attempts = releases.stage()
     grid, outline = lay_grid(request.file, project.grid, inputs, releases.scratch())
@@ -149,19 +154,35 @@ def start(request: Request, runner: Runner, project: Project, releases: Releases
     engine = Engine(Arrays(staging, grid), Workers(request.scheduler), published, others)
     cache = Cache(releases.work / "cache")
     return Build(
-        project, inputs, cache, engine, previous, request.retrain, runner.gate, confidential=project.confidential
+        request.file,
+        project,
+        inputs,
+        cache,
+        engine,
+        previous,
+        request.retrain,
+        runner.gate,
+        confidential=project.confidential,
     ), outline
 
 
-def _stages(build: Build, runner: Runner) -> Staged:
-    from gossan.stages import cube, drift, features, ingest, previews, products, score, train
-    from gossan.stages.publish import Staged
+def gather_evidence(build: Build, runner: Runner) -> tuple[list[Ingested], Cube]:
+    from gossan.stages import cube, features, ingest
 
     sources = [runner.stage(f"Ingest {name}", ingest.ingest, build, name) for name in build.project.sources]
     layers = runner.stage("Build the cube", cube.build_cube, build, sources)
+    return sources, features.Cube(
+        build.arrays, {each.name: each for each in layers if each.role in features.STATISTICS}
+    )
+
+
+def _stages(build: Build, runner: Runner) -> Staged:
+    from gossan.stages import drift, previews, products, score, train
+    from gossan.stages.publish import Staged
+
+    sources, evidence = gather_evidence(build, runner)
     public = [source for source in sources if source.name not in build.confidential]
     runner.stage("Describe the sources", previews.describe_sources, build, public)
-    evidence = features.Cube(build.arrays, {layer.name: layer for layer in layers if layer.role in features.STATISTICS})
     jobs = []
     if build.project.prospectivity:
         jobs = runner.stage("Train", train.train, build, evidence)
@@ -170,24 +191,3 @@ def _stages(build: Build, runner: Runner) -> Staged:
     return Staged(
         sources, jobs, runner.stage("Compare with the last release", drift.compare, build, sources, evidence, jobs)
     )
-
-
-def _require_known_models(file: Path, project: Project) -> None:
-    from gossan.models import MODELS, estimator
-
-    for name, job in project.prospectivity.items():
-        place = f"'prospectivity.{name}.model'"
-        if job.model.name not in MODELS:
-            raise InputError(
-                file, f"{place} is an unknown model, '{job.model.name}'", suggestion(job.model.name, MODELS)
-            )
-        if settings := job.model.model_extra:
-            model = estimator(job.model.name)()
-            for setting in settings.keys() - model.get_params():
-                raise InputError(
-                    file, f"{place} has an unknown key '{setting}'", suggestion(setting, model.get_params())
-                )
-            try:
-                model.set_params(**settings)._validate_params()
-            except ValueError as error:
-                raise InputError(file, f"{place} has a setting out of range", str(error)) from error

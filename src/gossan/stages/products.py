@@ -6,9 +6,9 @@ from pathlib import Path
 
 from gossan.reports.prospectivity import write_report
 from gossan.stages.build import Build
-from gossan.stages.fitting import Job
 from gossan.stages.model import Model
 from gossan.stages.score import map_array
+from gossan.stages.training import Job
 from gossan.store.files import read_json
 from gossan.store.geotiff import read_overview, write_cog
 

@@ -8,9 +8,9 @@ from typing import Any, NamedTuple
 
 from gossan.stages.build import Build
 from gossan.stages.confidential import public_record, withhold
-from gossan.stages.fitting import Job
 from gossan.stages.ingest import Ingested
 from gossan.stages.stac import write_item
+from gossan.stages.training import Job
 from gossan.store.files import read_json, write_json
 from gossan.store.fingerprints import fingerprint, versions
 from gossan.store.release import CUBE, FORMAT, MANIFEST, Release, damage, write_checksums

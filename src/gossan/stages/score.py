@@ -11,8 +11,8 @@ from gossan.features.neighbourhood import surroundings
 from gossan.grid import Window
 from gossan.stages.build import AREA, Build
 from gossan.stages.features import Cube, layers_of
-from gossan.stages.fitting import Job
 from gossan.stages.model import Model
+from gossan.stages.training import Job
 from gossan.store.engine import Step
 from gossan.store.fingerprints import fingerprint
 from gossan.store.release import job_folder
@@ -48,7 +48,7 @@ def score(build: Build, cube: Cube, jobs: list[Job]) -> None:
         keys: dict[str, str] = {}
         for job in jobs:
             features = models[job.name].features
-            codes = [cube.code(signal) for signal, _ in features if signal.unit]
+            codes = [cube.codes(signal) for signal, _ in features if signal.unit or signal.units]
             scored = fingerprint(job.record["model"], covered, codes, [around[name] for name in layers_of(features)])
             keys |= {map_array(job.name, name): covered if name == "coverage" else scored for name in maps[job.name]}
         return keys
@@ -92,12 +92,13 @@ def _score_tile(
 
 
 def _scores(cube: Cube, models: dict[str, Model], tile: Window, scored: np.ndarray) -> dict[str, np.ndarray]:
-    features = list(dict.fromkeys(feature for model in models.values() for feature in model.features))
-    position = {feature: n for n, feature in enumerate(features)}
     scores = {job: np.full(tile.shape, np.nan, np.float32) for job in models}
-    for strip, values in cube.strips(features, tile):
-        table = values.reshape(len(features), strip.height * strip.width)
-        for job, model in models.items():
-            own = table if model.features == features else table[[position[each] for each in model.features]]
-            scores[job][strip.within(tile)] = model.trees.predict(own).reshape(strip.shape)
+    for reach in {model.scorer.reach for model in models.values()}:
+        alike = {job: model for job, model in models.items() if model.scorer.reach == reach}
+        features = list(dict.fromkeys(feature for model in alike.values() for feature in model.features))
+        position = {feature: n for n, feature in enumerate(features)}
+        for strip, values in cube.strips(features, tile, reach):
+            for job, model in alike.items():
+                own = values if model.features == features else values[[position[each] for each in model.features]]
+                scores[job][strip.within(tile)] = model.scorer.score_tile(own)
     return {job: np.where(scored, values, np.nan) for job, values in scores.items()}

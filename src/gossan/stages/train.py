@@ -3,17 +3,20 @@
 import logging
 import shutil
 from dataclasses import replace
+from functools import partial
 from pathlib import Path
 
 import numpy as np
 
 from gossan.errors import InputError
 from gossan.models.validation import block_interval
+from gossan.stages.assessment import assess
 from gossan.stages.build import Build
-from gossan.stages.features import Cube, sample_features
-from gossan.stages.fitting import Job, fit_jobs
+from gossan.stages.features import Cube
+from gossan.stages.fitting import fit_all, prepare
 from gossan.stages.labels import read_labels
 from gossan.stages.model import HELD_OUT, Model, model_fingerprint
+from gossan.stages.training import Job
 from gossan.store.files import read_json, write_json
 from gossan.store.fingerprints import fingerprint
 from gossan.store.release import job_folder
@@ -24,7 +27,7 @@ log = logging.getLogger(__name__)
 
 
 def train(build: Build, cube: Cube) -> list[Job]:
-    jobs = [_job(build, cube, name) for name in build.project.prospectivity]
+    jobs = [plan_job(build, cube, name) for name in build.project.prospectivity]
     published = {job.name: _usable_model(build, cube, job) for job in jobs}
     due = [
         job for job in jobs if not (published[job.name] and build.kept("prospectivity", job.name, job.record["basis"]))
@@ -35,7 +38,7 @@ def train(build: Build, cube: Cube) -> list[Job]:
     trained = _trained(build, cube, due)
     for job in jobs:
         old, new = published[job.name], trained.get(job.name)
-        replaces, why = _succeeds(job, new, old) if new else (False, "")
+        replaces, why = _succeeds(build, job, new, old) if new else (False, "")
         if new and not replaces:
             log.warning("  %s: %s", job.name, why)
         chosen = new if replaces else old
@@ -48,15 +51,14 @@ def train(build: Build, cube: Cube) -> list[Job]:
     return jobs
 
 
-def _job(build: Build, cube: Cube, name: str) -> Job:
+def plan_job(build: Build, cube: Cube, name: str) -> Job:
     settings, labels = build.project.prospectivity[name], read_labels(build, name)
-    basis = fingerprint(
-        settings.model_dump(exclude={"deposits", "barren"}),
-        [labels.deposits, labels.barren],
-        {layer.name: layer.role for layer in cube.layers.values()},
-        replace(build.grid, tile=0),
+    asked = fingerprint(
+        settings.model_dump(exclude={"deposits", "barren"}), labels.deposits, labels.barren, labels.sizes
     )
-    return Job(name, settings, labels, build.staging / job_folder(name), {"rows": labels.rows, "basis": basis})
+    layers = {layer.name: [layer.role, layer.quantity] for layer in cube.layers.values()}
+    record = {"rows": labels.rows, "asked": asked, "basis": fingerprint(asked, layers, replace(build.grid, tile=0))}
+    return Job(name, settings, labels, build.staging / job_folder(name), record)
 
 
 def _last_record(build: Build, job: Job) -> dict:
@@ -75,7 +77,7 @@ def _put_off(build: Build, due: list[Job], published: dict[str, Path | None]) ->
     for job in due:
         if not published[job.name]:
             raise InputError(job.name, "has no published model that fits these layers", "Run once without --region.")
-        job.record.update(basis=_last_record(build, job)["basis"], training_due=True)
+        job.record.update({key: _last_record(build, job)[key] for key in ("asked", "basis")}, training_due=True)
 
 
 def _trained(build: Build, cube: Cube, jobs: list[Job]) -> dict[str, Path]:
@@ -85,17 +87,20 @@ def _trained(build: Build, cube: Cube, jobs: list[Job]) -> dict[str, Path]:
     keys = {job.name: [job.record["basis"], evidence] for job in jobs}
     folders = {job.name: found for job in jobs if (found := build.cache.find(keys[job.name]))}
     if untrained := [job for job in jobs if job.name not in folders]:
-        sites = np.concatenate([cells for job in untrained for cells in (job.labels.deposits, job.labels.barren)])
-        for name, save in fit_jobs(build, sample_features(build, cube, sites), untrained).items():
-            folders[name] = build.cache.folder(keys[name], save)
-    return {name: folder / "model" for name, folder in folders.items()}
+        for fitted in fit_all(build, prepare(build, cube, untrained)):
+            name = fitted.training.job.name
+            folders[name] = build.cache.folder(keys[name], partial(assess, build, fitted))
+        shutil.rmtree(build.checkpoints, ignore_errors=True)
+    return folders
 
 
-def _succeeds(job: Job, new: Path, old: Path | None) -> tuple[bool, str]:
+def _succeeds(build: Build, job: Job, new: Path, old: Path | None) -> tuple[bool, str]:
     """Whether the new model replaces the old, and why. Each is judged by its own held-out result."""
     if not old:
         return True, ""
-    if job.settings.always_replace or read_json(old / "model.json")["name"] != job.settings.model.name:
+    if job.record["asked"] != _last_record(build, job)["asked"]:
+        return True, "The new model is used, since the job's settings or sites have changed."
+    if job.settings.always_replace:
         return True, "The new model is used, as the project file asks."
     if not ((old / HELD_OUT).exists() and (new / HELD_OUT).exists()):
         return True, "The new model is used: it and the published one were not both validated."

@@ -13,7 +13,7 @@ from gossan.store.fingerprints import fingerprint, software
 
 class Cache:
     def __init__(self, root: Path) -> None:
-        self._root = root
+        self.root = root
         self._used: set[str] = set()
 
     def find(self, inputs: object) -> Path | None:
@@ -34,19 +34,19 @@ class Cache:
         return folder
 
     def _place(self, inputs: object) -> Path:
-        key = fingerprint(software(), str(self._root), inputs)  # an entry may hold its own path
+        key = fingerprint(software(), str(self.root), inputs)  # an entry may hold its own path
         self._used.add(key)
-        return self._root / key
+        return self.root / key
 
     def drop_unused(self) -> None:
-        for entry in self._root.glob("*"):
+        for entry in self.root.glob("*"):
             if entry.stem not in self._used:
                 shutil.rmtree(entry) if entry.is_dir() else entry.unlink()
 
     def drop_used(self) -> None:
         """Forget what this run built, as when an input changed under it."""
         for key in self._used:
-            (self._root / f"{key}.seal").unlink(missing_ok=True)
+            (self.root / f"{key}.seal").unlink(missing_ok=True)
 
 
 def _contents(folder: Path) -> bytes:

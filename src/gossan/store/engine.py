@@ -25,6 +25,7 @@ class Step(NamedTuple):
 
     inputs: Callable[[Window], Mapping[str, str]]  # for each array, a fingerprint of all that it reads
     compute: Compute  # the tile's values for the arrays asked for; any that it leaves out are empty
+    prepare: Callable[[], None] = lambda: None  # whole-source work, done first if any tile must be made
 
 
 class Summary(NamedTuple):
@@ -76,6 +77,7 @@ class Engine:
         calls: list[Call] = []
         count = self.counts.setdefault(label, Counter(computed=0, reused=0))
         for step in steps:
+            pending = len(calls)
             make, taken = partial(_make_tile, self.arrays, step.compute), dict[str, Entry]()
             for tile in tiles:
                 keys = {array: digest(f"{self._setting}{own}".encode()) for array, own in step.inputs(tile).items()}
@@ -89,6 +91,8 @@ class Engine:
                 else:
                     count["reused"] += 1
             self._record(taken)
+            if len(calls) > pending:
+                step.prepare()
         self.workers.run(label, calls, self._record)
 
     def digests(self, array: str, window: Window | None = None) -> list[str]:

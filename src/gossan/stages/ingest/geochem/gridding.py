@@ -26,6 +26,7 @@ from gossan.stages.ingest.geochem.sites import Reducer
 from gossan.stages.ingest.layers import Gridder, Layer, layer_name
 from gossan.store.files import read_json, write_json
 
+STEPS = np.float32(2**14)  # in the logarithm
 ALWAYS_DETECTED = ("Al", "Fe", "Si")
 
 
@@ -180,7 +181,8 @@ def _inputs(samples: Samples, radius: float, window: Window) -> list[Any]:
 
 def _gridded(samples: Samples, radius: float, window: Window) -> np.ndarray:
     positions, values = samples.near(window, radius)
-    return np.exp(idw(positions, values, window, radius))
+    # To five figures, or ranking would make a pattern of the rounding in an element that is the same everywhere.
+    return np.exp(np.round(idw(positions, values, window, radius) * STEPS) / STEPS)
 
 
 def _kriged(samples: Samples, variograms: list[Variogram], radius: float, window: Window) -> Iterator[np.ndarray]:

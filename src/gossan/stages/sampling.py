@@ -1,0 +1,130 @@
+"""Sample the cube once, at a seeded pool of cells and at every job's sites, into tables that folds read."""
+
+from collections.abc import Callable
+from dataclasses import dataclass
+from functools import partial
+from typing import NamedTuple
+
+import numpy as np
+
+from gossan.features.neighbourhood import fit_ranks
+from gossan.grid import Window
+from gossan.stages.build import AREA, Build
+from gossan.stages.features import STATISTICS, Cube, Feature, Signal
+from gossan.stages.ingest.layers import Layer
+from gossan.validations.edges import features_gate
+
+POOL, PATCH_POOL = 20_000, 3_000  # windows are hundreds of times the size of rows
+MOST_UNITS = {"features": 64, "patches": 8}
+COVER = "cover_thickness"
+
+
+class View(NamedTuple):
+    """How a model reads the cube."""
+
+    reads: str
+    reach: int
+
+
+@dataclass(frozen=True)
+class Sample:
+    """One view of the pool and the sites, where these have any evidence."""
+
+    features: list[Feature]
+    cells: np.ndarray  # in order
+    table: np.ndarray  # (cells, features), or windows
+    pool: np.ndarray  # in random order; a smaller one is the start of a larger
+
+    def at(self, cells: np.ndarray) -> np.ndarray:
+        return self.table[np.searchsorted(self.cells, cells)]
+
+
+class Sampler:
+    def __init__(self, build: Build, cube: Cube, sites: np.ndarray) -> None:
+        self._build, self._cube = build, cube
+        self._samples: dict[View, Sample] = {}
+        pool = _pool(build)
+        cells = np.union1d(pool, sites)
+        values = dict(zip(cube.layers, _gather(build, "layers", partial(_layers_at, cube), cells).T, strict=True))
+        # Deposits are found where rock is exposed, so cover says where people looked and not what is there.
+        covers = [name for name, layer in cube.layers.items() if layer.quantity == COVER]
+        self._cover = (cells, values[covers[0]]) if covers else None
+        self._at_pool = {name: each[np.isin(cells, pool)] for name, each in values.items() if name not in covers}
+        self._evidenced = cells[np.any([~np.isnan(values[name]) for name in self._at_pool] or [cells < 0], axis=0)]
+        self._sites, self.pool = self.having_evidence(sites), self.having_evidence(pool)
+
+    def having_evidence(self, cells: np.ndarray) -> np.ndarray:
+        return cells[np.isin(cells, self._evidenced)]
+
+    def cover_at(self, cells: np.ndarray) -> np.ndarray | None:
+        return self._cover[1][np.searchsorted(self._cover[0], cells)] if self._cover else None
+
+    def sample(self, view: View) -> Sample:
+        if view not in self._samples:
+            layers = self._cube.layers
+            features = [
+                each for name, values in self._at_pool.items() for each in _features(layers[name], values, view)
+            ]
+            pool = self.pool[: PATCH_POOL if view.reach else None]
+            cells = np.union1d(pool, self._sites)
+            table = _gather(self._build, "features", partial(self._cube.at, features, reach=view.reach), cells)
+            extreme = max(np.fmax.reduce(table, axis=None, initial=0), -np.fmin.reduce(table, axis=None, initial=0))
+            self._build.require(features_gate([{"count": len(features), "extreme": extreme}]))
+            self._samples[view] = Sample(features, cells, table, pool)
+        return self._samples[view]
+
+
+def _pool(build: Build) -> np.ndarray:
+    """About `POOL` cells of the area, in a random order that is the same in every run."""
+    grid = build.grid
+    everywhere = grid.height * grid.width
+    drawn = min(everywhere, POOL * everywhere // build.area_cells, 1000 * POOL)
+    cells = np.random.default_rng(0).choice(everywhere, drawn, replace=False)
+    return cells[build.arrays.sample(AREA, cells) == 1]
+
+
+def _features(layer: Layer, sample: np.ndarray, view: View) -> list[Feature]:
+    units = _commonest_units(layer, sample) if layer.role == "classes" else []
+    if view.reads == "layers":
+        return [Feature(Signal(layer.name, units=tuple(units)), "value")]
+    if layer.role == "classes":
+        # With one unit or two, the commonest says nothing that the other does not.
+        signals = [Signal(layer.name, unit=unit) for unit in units[len(units) <= 2 : MOST_UNITS[view.reads]]]
+    else:
+        signals = [Signal(layer.name, ranks)] if len(ranks := fit_ranks(sample)) > 1 else []
+    statistics = STATISTICS[layer.role] if view.reads == "features" else ["value"]
+    return [Feature(signal, statistic) for signal in signals for statistic in statistics]
+
+
+def _commonest_units(layer: Layer, sample: np.ndarray) -> list[str]:
+    codes, counts = np.unique(sample[~np.isnan(sample)], return_counts=True)
+    names = [layer.classes[int(code)] if layer.classes else str(code).removesuffix(".0") for code in codes]
+    return [name for _, name in sorted(zip(-counts, names, strict=True))]
+
+
+def _gather(
+    build: Build, label: str, read: Callable[[Window, np.ndarray], np.ndarray], cells: np.ndarray
+) -> np.ndarray:
+    tables: list[np.ndarray] = []
+
+    def place(part: tuple[np.ndarray, np.ndarray]) -> None:
+        which, values = part
+        tables.extend([] if tables else [np.empty((len(cells), *values.shape[1:]), np.float32)])
+        tables[0][which] = values
+
+    step = partial(_placed, read)
+    build.engine.workers.run(
+        label, [(step, tile, cells[which], which) for tile, which in build.grid.by_tile(cells).items()], place
+    )
+    return tables[0] if tables else np.empty((0, 0), np.float32)
+
+
+def _placed(
+    read: Callable[[Window, np.ndarray], np.ndarray], tile: Window, cells: np.ndarray, which: np.ndarray
+) -> tuple[np.ndarray, np.ndarray]:
+    return which, read(tile, cells)
+
+
+def _layers_at(cube: Cube, tile: Window, cells: np.ndarray) -> np.ndarray:
+    at = cube.arrays.grid.local(cells, tile)
+    return np.column_stack([cube.arrays.read(layer.array, tile)[at] for layer in cube.layers.values()])
