@@ -183,7 +183,7 @@ def test_media_are_gridded_apart_and_controls_left_out(survey):
         Sample_Type=np.repeat(list(kinds), N),
         Cu_ppm=np.repeat(list(kinds.values()), N),
     )
-    found, _ = soils(survey, path, **PLACED)
+    found, _ = soils(survey, path, targeted=False, **PLACED)
     assert {name: round(float(values.mean())) for name, values in found.items()} == {
         "soil_Cu": 10,
         "stream_Cu": 20,

@@ -33,6 +33,8 @@ class Geochem(Rows):
     media: dict[Text, Text] = {}
     methods: Names = []
     holes: Literal["mean", "max"] = "mean"
+    targeted: bool | None = None
+    exclusion: Metres = 2000
     level: bool = True
     geology: str | None = None
     radius: Metres | None = None

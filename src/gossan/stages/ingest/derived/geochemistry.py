@@ -18,7 +18,7 @@ FEWEST_SAMPLES = 50  # with fewer, the axes are mostly chance
 
 def log_ratios(name: str, parent: Parent) -> Iterator[Gridder]:
     """Of the elements that most samples have, since a gap in one is a gap in all."""
-    for gridder in parent.gridders:
+    for gridder in _media(parent):
         medium, layers = gridder.origin, _by_element(gridder)
         frozen = parent.frozen(f"{medium.stem}_{name}")
         if not _still_stands(frozen, medium):
@@ -34,7 +34,7 @@ def log_ratios(name: str, parent: Parent) -> Iterator[Gridder]:
 
 
 def components(parent: Parent) -> Iterator[Gridder]:
-    for gridder in parent.gridders:
+    for gridder in _media(parent):
         medium, layers = gridder.origin, _by_element(gridder)
         frozen = parent.frozen(f"{medium.stem}_components")
         if not _still_stands(frozen, medium):
@@ -55,7 +55,7 @@ def components(parent: Parent) -> Iterator[Gridder]:
 
 
 def singularities(parent: Parent) -> Iterator[Gridder]:
-    for gridder in parent.gridders:
+    for gridder in _media(parent):
         made = [
             child(layer, "singularity", f"{layer.name}_singularity", f"Local singularity of {layer.description}")
             for layer in _by_element(gridder).values()
@@ -88,3 +88,7 @@ DERIVATIONS = {
     "ilr": Derivation(partial(log_ratios, "ilr"), ("geochem",)),
     "singularity": Derivation(singularities, ("geochem",)),
 }
+
+
+def _media(parent: Parent) -> list[Gridder]:
+    return [gridder for gridder in parent.gridders if isinstance(gridder.origin, Medium)]

@@ -51,6 +51,7 @@ class Derivation(NamedTuple):
 def child(
     parent: Layer, derivation: str, name: str, description: str, units: str | None = None, role: Role = "derived"
 ) -> Layer:
+    role = "auxiliary" if parent.role == "auxiliary" else role
     own = {"derivation": derivation, "name": name, "description": description, "units": units, "role": role}
     return replace(parent, quantity=None, classes=None, **own)  # type: ignore[arg-type]
 

@@ -19,6 +19,7 @@ from gossan.datasets.geochem.results import Results
 from gossan.errors import InputError, suggestion
 from gossan.features.idw import idw, sample_spacing
 from gossan.features.kriging import Variogram, fit_variogram, krige
+from gossan.features.surrounding import declustered, surrounding
 from gossan.grid import Window
 from gossan.stages.build import Build
 from gossan.stages.ingest.geochem.reading import margin
@@ -27,6 +28,7 @@ from gossan.stages.ingest.layers import Gridder, Layer, layer_name
 from gossan.store.files import read_json, write_json
 
 STEPS = np.float32(2**14)  # in the logarithm
+TARGETED = ("drill", "rock")
 ALWAYS_DETECTED = ("Al", "Fe", "Si")
 
 
@@ -73,12 +75,37 @@ def gridders(build: Build, name: str, settings: Geochem, folder: Path, fit: dict
             for element in elements
         ]
         radius = fit["radius"][medium] / build.grid.cell
+        if medium in TARGETED if settings.targeted is None else settings.targeted:
+            made.append(_surrounding(layers, samples, radius, max(settings.exclusion / build.grid.cell, 2)))
+            layers = [replace(layer, role="auxiliary") for layer in layers]
         origin = Medium(layer_name(name, part), elements, samples)
         if settings.gridding == "kriging":
             made.append(_kriging(layers, origin, radius, fit.setdefault("variograms", {})))
         else:
             made.append(Gridder(layers, partial(_inputs, samples, radius), partial(_gridded, samples, radius), origin))
     return made
+
+
+def _surrounding(layers: list[Layer], samples: Samples, radius: float, exclusion: float) -> Gridder:
+    """A deposit's own holes and rock chips give it away, so the evidence at a cell leaves out those close to it."""
+    samples, radius = Samples(*declustered(*samples, exclusion)), max(radius, 4 * exclusion)
+    around = [
+        replace(
+            layer,
+            name=f"{layer.name}_surrounding",
+            description=f"{layer.description}, in the ground around",
+            derivation="surrounding",
+        )
+        for layer in layers
+    ]
+    return Gridder(
+        around, lambda window: [_inputs(samples, radius, window), exclusion], partial(_ring, samples, exclusion, radius)
+    )
+
+
+def _ring(samples: Samples, exclusion: float, radius: float, window: Window) -> np.ndarray:
+    positions, values = samples.near(window, radius)
+    return _ppm(surrounding(positions, values, window, exclusion, radius))
 
 
 def _kriging(layers: list[Layer], medium: Medium, radius: float, fitted: dict[str, Any]) -> Gridder:
@@ -181,8 +208,12 @@ def _inputs(samples: Samples, radius: float, window: Window) -> list[Any]:
 
 def _gridded(samples: Samples, radius: float, window: Window) -> np.ndarray:
     positions, values = samples.near(window, radius)
-    # To five figures, or ranking would make a pattern of the rounding in an element that is the same everywhere.
-    return np.exp(np.round(idw(positions, values, window, radius) * STEPS) / STEPS)
+    return _ppm(idw(positions, values, window, radius))
+
+
+def _ppm(logarithms: np.ndarray) -> np.ndarray:
+    """To five figures, or ranking would make a pattern of the rounding in an element that is the same everywhere."""
+    return np.exp(np.round(logarithms * STEPS) / STEPS)
 
 
 def _kriged(samples: Samples, variograms: list[Variogram], radius: float, window: Window) -> Iterator[np.ndarray]:
