@@ -14,15 +14,14 @@ import rasterio
 from scipy.ndimage import gaussian_filter, zoom
 
 SETTINGS = {
-    "objective": "binary", "learning_rate": 0.02, "max_depth": 3, "num_leaves": 8, "extra_trees": True,
-    "feature_fraction": 0.2, "bagging_fraction": 0.6, "bagging_freq": 1, "lambda_l2": 10, "min_data_in_leaf": 5,
-    "max_bin": 31, "verbosity": -1,
+    "objective": "binary", "learning_rate": 0.05, "max_depth": 3, "num_leaves": 8, "feature_fraction": 0.25,
+    "bagging_fraction": 0.6, "bagging_freq": 1, "lambda_l2": 10, "min_data_in_leaf": 5, "max_bin": 63, "verbosity": -1,
 }  # fmt: skip
-TREES, BACKGROUND, CELLS_AT_ONCE = 400, 4000, 250_000
+TREES, BACKGROUND, CELLS_AT_ONCE, FEATURES = 320, 4000, 250_000, 8
 
 
-def near(values: np.ndarray) -> np.ndarray:
-    return gaussian_filter(values, 3, truncate=3, mode="constant")
+def near(values: np.ndarray, sigma: float = 3) -> np.ndarray:
+    return gaussian_filter(values, sigma, truncate=3, mode="constant")
 
 
 def wide(values: np.ndarray) -> np.ndarray:
@@ -37,10 +36,15 @@ def make_features(file: Path, pool: np.ndarray, out: np.ndarray) -> None:
     out[0] = np.interp(values, np.nanquantile(values.ravel()[pool], levels), levels)
     present, filled = (~np.isnan(values)).astype(np.float32), np.nan_to_num(out[0])
     with np.errstate(invalid="ignore", divide="ignore"):
-        weight = near(present)
-        out[1], out[2] = near(filled) / weight, wide(filled) / wide(present)
-        out[3], out[4] = out[1] - out[2], out[0] - out[1]
-        out[5] = np.sqrt(np.maximum(near(filled**2) / weight - out[1] ** 2, 0))
+        weight, wide_weight = near(present), wide(present)
+        out[1], out[2], regional = (
+            near(filled, 1.2) / near(present, 1.2),
+            near(filled) / weight,
+            wide(filled) / wide_weight,
+        )
+        out[3], out[4], out[5] = out[2] - regional, out[0] - out[2], out[0] - regional
+        out[6] = np.sqrt(np.maximum(near(filled**2) / weight - out[2] ** 2, 0))
+        out[7] = np.sqrt(np.maximum(wide(filled**2) / wide_weight - regional**2, 0))
 
 
 def main(folder: Path) -> None:
@@ -52,10 +56,10 @@ def main(folder: Path) -> None:
         )
     deposits = np.ravel_multi_index(sites, shape)
     pool = np.random.default_rng(0).choice(shape[0] * shape[1], 20_000, replace=False)
-    features = np.empty((len(files), 6, *shape), np.float32)
+    features = np.empty((len(files), FEATURES, *shape), np.float32)
     with ThreadPoolExecutor(os.cpu_count()) as threads:
         list(threads.map(make_features, files, [pool] * len(files), features))
-    table = features.reshape(len(files) * 6, -1)
+    table = features.reshape(len(files) * FEATURES, -1)
     label = np.arange(len(deposits) + BACKGROUND) < len(deposits)
     weight = np.where(label, 1, len(deposits) / BACKGROUND)
     model = lightgbm.train(

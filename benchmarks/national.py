@@ -68,6 +68,38 @@ def growth(folder: Path) -> None:
     print(f"  {small.peak_mb:.0f} to {large.peak_mb:.0f} MB, {memory:.2f}x (target 1.3x)")
 
 
+def update(folder: Path) -> None:
+    """A small, finer survey arrives and joins a mosaic."""
+    side, patch = 7072, 707
+    project = write_survey(folder, side)
+    (folder / "layer00.tif").rename(folder / "flown-national.tif")
+    project["sources"]["flown"] = {"kind": "raster", "path": "flown-*.tif", "mosaic": True}
+    del project["prospectivity"]["ore"]["products"]
+    file = write_project(folder, project)
+    run_gossan(file)
+    idle = run_gossan(file)
+    with rasterio.open(folder / "flown-national.tif") as national:
+        window = rasterio.windows.Window(3000, 3000, patch, patch)
+        values, transform = (
+            national.read(1, window=window, out_shape=(2 * patch,) * 2),
+            national.window_transform(window),
+        )
+    with rasterio.open(
+        folder / "flown-new.tif", "w", "GTiff", *values.shape, 1, CRS, transform @ transform.scale(0.5), "float32"
+    ) as out:
+        out.write(values + 40 + np.random.default_rng(1).normal(0, 0.3, values.shape), 1)
+    quick = run_gossan(file)
+    tiles = (release := gossan.open_release(folder / "out")).manifest["tiles"]["score"]
+    # Without its ledger or working files, a release lends a run its model and nothing else.
+    (release.path / "tiles.jsonl").unlink()
+    shutil.rmtree(folder / "out/.work")
+    full = run_gossan(write_project(folder, project | {"description": "in full", "releases": {"hold": "never"}}))
+    assert gossan.open_release(folder / "out").manifest["tiles"]["score"]["reused"] == 0
+    print(f"A new survey over 1% of 50 million cells: {quick.seconds:.1f} s, rescoring {tiles['computed']} tiles")
+    print(f"  A full re-score takes {full.seconds:.1f} s: {quick.seconds / full.seconds:.2f} of that (target 0.2)")
+    print(f"  With nothing changed: {idle.seconds:.2f} s (target 3)")
+
+
 def australia(folder: Path) -> None:
     case = REAL_DATA.with_name("cases") / "australia.yaml"
     if not case.exists():
@@ -84,7 +116,7 @@ def australia(folder: Path) -> None:
 
 
 def main(only: str = "") -> None:
-    for benchmark in (beside_a_script, growth, australia):
+    for benchmark in (beside_a_script, growth, update, australia):
         if only in benchmark.__name__:
             with tempfile.TemporaryDirectory() as scratch:
                 benchmark(Path(scratch))

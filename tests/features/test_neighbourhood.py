@@ -30,7 +30,7 @@ def test_means_and_deviation_agree_with_scipy_and_ignore_gaps():
     np.testing.assert_allclose(found.deviation**2, mean(VALUES**2, NEAR) - mean(VALUES, NEAR) ** 2, atol=1e-5)
 
 
-@pytest.mark.parametrize("name", ["value", "near", "wide", "band", "residual", "deviation"])
+@pytest.mark.parametrize("name", ["value", "near", "wide", "band", "residual", "deviation", "fine", "wide_deviation"])
 def test_a_cell_has_the_same_bits_in_any_window(name):
     inner = Window(70, 67, 13, 9)
     np.testing.assert_array_equal(

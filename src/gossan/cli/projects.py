@@ -72,7 +72,7 @@ def compare(file: Path, models: tuple[str, ...], job: str | None, output: Path |
     chosen = {text: load_model(text) for text in models or COMPARED}
     for name, standings in comparison.compare(pipeline.Request(file, output), job, chosen).items():
         width = max(len(each.model) for each in standings)
-        click.echo(f"\n{name:{width}}  search  95% interval   behind the best  top10  seconds")
+        click.echo(f"\n{name:{width}}  search  95% interval   behind the best  top10    CPU s")
         for model, search, (low, high), (least, most), top10, seconds in standings:
             behind = f"{least:+.3f} to {most:+.3f}"
             click.echo(f"{model:{width}}  {search:6.3f}  {low:.3f}-{high:.3f}   {behind}  {top10:5.2f}  {seconds:7.1f}")

@@ -1,4 +1,4 @@
-"""Statistics of a layer around each cell, at two scales.
+"""Statistics of a layer around each cell, at three scales.
 
 Values are first replaced by their ranks, so that a few extreme cells do not swamp their neighbours.
 Gaps carry no weight, and a mean that rests on too little is itself a gap.
@@ -7,7 +7,7 @@ Gaps carry no weight, and a mean that rests on too little is itself a gap.
 from __future__ import annotations
 
 from collections.abc import Callable
-from functools import cache, cached_property
+from functools import cache, cached_property, partial
 
 import numpy as np
 
@@ -15,7 +15,7 @@ from gossan.features.kernel import kernel
 from gossan.features.smoothing import COARSE, coarsen, gaussian, gaussian_reach, refine
 from gossan.grid import Window
 
-NEAR, WIDE = 3.0, 10.0  # Gaussian sigmas, in cells
+FINE, NEAR, WIDE = 1.2, 3.0, 10.0  # Gaussian sigmas, in cells
 REACH = COARSE * (gaussian_reach(WIDE / COARSE) + 1)
 LEAST_WEIGHT = 0.05
 LEVELS = np.array([0, 0.002, 0.008, *np.linspace(1 / 32, 31 / 32, 16), 0.992, 0.998, 1])
@@ -73,13 +73,17 @@ class Neighbourhood:
     def value(self) -> np.ndarray:
         return self._values[self._window.within(surroundings(self._window))]
 
+    @property
+    def fine(self) -> np.ndarray:
+        return _fine_mean(self._filled, self._window) / self._weight(_fine_mean)
+
     @cached_property
     def near(self) -> np.ndarray:
         return _near_mean(self._filled, self._window) / self._near_weight
 
     @cached_property
     def wide(self) -> np.ndarray:
-        return _wide_mean(self._filled, self._window) / self._weight(_wide_mean)
+        return _wide_mean(self._filled, self._window) / self._wide_weight
 
     @property
     def band(self) -> np.ndarray:
@@ -90,12 +94,28 @@ class Neighbourhood:
         return self.value - self.near
 
     @property
+    def contrast(self) -> np.ndarray:
+        return self.value - self.wide
+
+    @property
     def deviation(self) -> np.ndarray:
-        return _deviation(_near_mean(np.square(self._filled), self._window) / self._near_weight, self.near)
+        return _deviation(_near_mean(self._squares, self._window) / self._near_weight, self.near)
+
+    @property
+    def wide_deviation(self) -> np.ndarray:
+        return _deviation(_wide_mean(self._squares, self._window) / self._wide_weight, self.wide)
+
+    @cached_property
+    def _squares(self) -> np.ndarray:
+        return np.square(self._filled)
 
     @cached_property
     def _near_weight(self) -> np.ndarray:
         return self._weight(_near_mean)
+
+    @cached_property
+    def _wide_weight(self) -> np.ndarray:
+        return self._weight(_wide_mean)
 
     def _weight(self, mean: Mean) -> np.ndarray:
         if not self._gappy:
@@ -104,8 +124,11 @@ class Neighbourhood:
         return np.where(weight < LEAST_WEIGHT, np.float32(np.nan), weight)
 
 
-def _near_mean(values: np.ndarray, window: Window) -> np.ndarray:
-    return gaussian(values[window.padded(gaussian_reach(NEAR)).within(surroundings(window))], NEAR)
+def _mean(sigma: float, values: np.ndarray, window: Window) -> np.ndarray:
+    return gaussian(values[window.padded(gaussian_reach(sigma)).within(surroundings(window))], sigma)
+
+
+_fine_mean, _near_mean = partial(_mean, FINE), partial(_mean, NEAR)
 
 
 def _wide_mean(values: np.ndarray, window: Window) -> np.ndarray:

@@ -14,7 +14,7 @@ from gossan.models.windows import patches_at
 __all__ = ["MODELS", "Column", "CompiledTrees", "Scorer", "estimator", "load_scorer", "patches_at"]
 
 MODELS = {
-    "auto": "gossan.models.auto:Auto",
+    "auto": "gossan.models.classical:Auto",
     "fuzzy": "gossan.models.fuzzy:Fuzzy",
     "weights_of_evidence": "gossan.models.evidence:WeightsOfEvidence",
     "information_value": "gossan.models.evidence:InformationValue",

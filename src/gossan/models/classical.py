@@ -87,6 +87,7 @@ class BoostedTrees(OnFilledRows):
     learning_rate: float = number(0.03, 0, 1, "right")
     penalty: float = number(5.0, 0, 1e9)
     feature_share: float = number(0.5, 0, 1, "right")
+    row_share: float = number(1.0, 0, 1, "right")
 
     def _learn_filled(self, rows: Rows, filled: Rows) -> Scorer:
         import lightgbm
@@ -98,6 +99,9 @@ class BoostedTrees(OnFilledRows):
             "num_leaves": 2**self.depth,
             "lambda_l2": self.penalty,
             "feature_fraction": self.feature_share,
+            "bagging_fraction": self.row_share,
+            "bagging_freq": 1,
+            "min_data_in_leaf": 5,
             "max_bin": 63,
             "seed": self.seed,
             "num_threads": 1,
@@ -107,6 +111,21 @@ class BoostedTrees(OnFilledRows):
         }
         table = lightgbm.Dataset(filled.X, rows.deposit, weight=_as_many_as_deposits(rows))
         return Trees(_compiled(lightgbm.train(settings, table, self.trees), rows, filled))
+
+
+@dataclass(eq=False)
+class Auto(BoostedTrees):
+    """The default: shallow trees, each shown little, regularised for a few dozen clustered deposits.
+
+    Every tree draws its own share of the unlabelled cells, so no hidden deposit among them sways them all.
+    """
+
+    trees: int = whole(320, 1, 100_000)
+    depth: int = whole(3, 1, 12)
+    learning_rate: float = number(0.05, 0, 1, "right")
+    penalty: float = number(10.0, 0, 1e9)
+    feature_share: float = number(0.25, 0, 1, "right")
+    row_share: float = number(0.6, 0, 1, "right")
 
 
 def _out_of_bag(forest: RandomForestClassifier, X: np.ndarray) -> np.ndarray:

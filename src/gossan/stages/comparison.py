@@ -25,7 +25,7 @@ class Standing(NamedTuple):
     interval: tuple[float, float]
     behind: tuple[float, float]  # an interval for how much more it searches than the best, deposit by deposit
     top10: float
-    seconds: float  # to fit it and its folds
+    seconds: float  # of processor time, to fit it and its folds
 
 
 def compare(request: pipeline.Request, job: str | None, chosen: dict[str, Model]) -> dict[str, list[Standing]]:
@@ -66,9 +66,9 @@ def _results(build: Build, trainings: dict[str, Training]) -> Iterator[tuple[str
             raise InputError(
                 training.job.name, f"cannot be validated: {reason}", "Add deposits, or use a smaller 'block'."
             )
-        start = time.perf_counter()
+        start = time.process_time()
         scores = fit_all(build, [training])[0].held_out_scores()
-        yield label, (share_above(scores[training.deposit], scores[training.unlabelled]), time.perf_counter() - start)
+        yield label, (share_above(scores[training.deposit], scores[training.unlabelled]), time.process_time() - start)
 
 
 def _ranked(training: Training, results: dict[str, tuple[np.ndarray, float]]) -> list[Standing]:

@@ -13,8 +13,9 @@ from gossan.stages.ingest.layers import Layer
 from gossan.store.arrays import Arrays
 
 STATISTICS = {
-    "field": ("value", "near", "wide", "band", "residual", "deviation"),
-    "classes": ("near", "wide"),
+    # The wide mean itself is left out: it tells a model where a cell is, more than what it is like.
+    "field": ("value", "fine", "near", "band", "residual", "contrast", "deviation", "wide_deviation"),
+    "classes": ("value", "near"),
     # These are smooth already, and their texture reflects the sampling rather than the rock.
     "gridded": ("value",),
     "proximity": ("value",),

@@ -33,7 +33,10 @@ def mirror(project: Project, releases: Releases) -> None:
         return
     from gossan.store.prefix import POINTER, Prefix
 
-    local = releases.all()
+    # A held release is not public until someone has promoted it.
+    local = [
+        each for each, state in zip(releases.all(), releases.states().values(), strict=True) if "held" not in state
+    ]
     kept = {release.id for release in local}
     with closing(Prefix(url)) as prefix:
         # Only releases that came from this folder are ever deleted: a lost folder must not empty the bucket.

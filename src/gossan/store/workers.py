@@ -13,7 +13,7 @@ from dask.system import CPU_COUNT
 from dask.task_spec import DataNode, Task, TaskRef
 from tqdm import tqdm
 
-from gossan.errors import InputError
+from gossan.errors import TransientError
 
 Call = tuple[Callable[..., Any], *tuple[Any, ...]]
 on_progress: ContextVar[Callable[[tqdm], None] | None] = ContextVar("on_progress", default=None)
@@ -63,7 +63,7 @@ class Workers:
         try:
             client = Client(self.scheduler, set_as_default=False)
         except (OSError, ValueError) as error:
-            raise InputError(self.scheduler, "no Dask scheduler answers", "Check the address.") from error
+            raise TransientError(self.scheduler, "no Dask scheduler answers", "Check the address.") from error
         with client, client.as_current():
             for _, result in as_completed(client.get(graph, tasks, sync=False), with_results=True):
                 finished(result)
