@@ -1,14 +1,18 @@
 """A confidential source informs the model, and none of its values is published."""
 
+import json
 import re
 
 import numpy as np
+import pandas as pd
 import pytest
 import shapely
 import xarray as xr
 from support import EAST, NORTH, PLACED, SOUTH, WEST, Survey, centres, contents, field
 
-TELLTALE = re.compile(rb"(?<![\w.+/])7777\d{0,2}\.\d|Klondike|hush-hush")
+TELLTALE = re.compile(
+    rb"(?<![\w.+/])7777\d{0,2}\.\d|Klondike|hush-hush|777,7\d\d\b(?![,\]\d])|soils_Cu|Cu in soils|map_unit"
+)
 
 
 def with_secrets(folder, confidential=True, bad_rows=1):
@@ -23,7 +27,9 @@ def with_secrets(folder, confidential=True, bad_rows=1):
         "path": survey.vector("map.gpkg", halves, unit=["Klondike 1", "Klondike 2"]),
         "column": "unit",
     }
-    for name in ("signal", "soils", "map"):
+    cover = survey.raster("cover.tif", 7777.5 + field(3) / 10)
+    survey.sources["cover"] = {"kind": "raster", "path": cover, "quantity": "cover_thickness"}
+    for name in ("signal", "soils", "map", "cover"):
         survey.sources[name]["confidential"] = confidential
     return survey
 
@@ -40,6 +46,7 @@ def openly(tmp_path_factory):
 
 def test_values_are_withheld_and_the_score_is_the_same(tmp_path, openly):
     assert {"manifest.json", "quarantine.csv", "tiles.jsonl", "model.json"} <= set(leaks(openly[0]))
+    assert {"report.html", "targets.csv", "targets.gpkg", "metrics.json"} <= set(leaks(openly[0]))
     survey = with_secrets(tmp_path)
     release = survey.run()
     assert leaks(survey) == []
@@ -48,6 +55,23 @@ def test_values_are_withheld_and_the_score_is_the_same(tmp_path, openly):
     xr.testing.assert_identical(release.maps("gold"), openly[1].maps("gold"))
     assert survey.cli("verify").exit_code == 0
     assert "hush-hush" in (tmp_path / "out.private/withheld" / release.id / "quarantine.csv").read_text()
+
+
+def test_a_source_marked_later_leaves_the_report_though_the_model_is_kept(tmp_path):
+    survey = with_secrets(tmp_path, confidential=False)
+    first = survey.run()
+    release = with_secrets(tmp_path).run()
+    assert release.manifest["prospectivity"]["gold"]["trained_in"] == first.id
+    assert not [file for file, content in contents(release.path).items() if TELLTALE.search(content)]
+    assert ["by_cover" in each.metrics("gold")["validation"] for each in (first, release)] == [True, False]
+    table = pd.read_csv(release.folder("gold") / "targets.csv")
+    assert table["evidence"][0].startswith("signal (confidential)")
+    assert table["cover_m"].isna().all()
+    # Pictures are packed, so a search of the page's bytes would miss them.
+    page = (release.folder("gold") / "report.html").read_text()
+    data = json.loads(re.search("const DATA = (.*);</script>", page)[1])
+    pictures = [*data["pictures"][4:], *(each for target in data["targets"] for each in target["pictures"][1:])]
+    assert {each["title"] for each in [*pictures, *data["understanding"]["layers"]]} == {"decoy"}
 
 
 def test_updates_reuse_what_was_withheld_and_still_see_drift(tmp_path):

@@ -36,6 +36,7 @@ class GridSettings(Settings):
 
 class Deposits(Rows):
     size: str | None = None
+    name: str | None = None
 
 
 class Regions(Rows):
@@ -70,6 +71,14 @@ class Prospectivity(Settings):
         return self
 
 
+class Targets(Settings):
+    top: float = Field(default=0.02, ge=0.001, le=0.1)  # share of the area
+    min_cells: int = Field(default=4, ge=1)
+    count: int = Field(default=50, ge=1, le=500)
+    beside: Metres | None = None
+    exclude: dict[Name, Rows] = {}
+
+
 class Project(Operations):
     name: Text
     description: Text = ""
@@ -79,6 +88,7 @@ class Project(Operations):
     regions: Regions | None = None
     sources: dict[Name, Source] = {}
     prospectivity: dict[Name, Prospectivity] = {}
+    targets: Targets = Targets()
 
     @property
     def confidential(self) -> set[str]:
@@ -97,7 +107,8 @@ class Project(Operations):
         if self.sources and not self.grid:
             raise ValueError("has sources but no 'grid'. Add one, with 'crs', 'cell' and 'area'")
         sites = [sites for job in self.prospectivity.values() for sites in (job.deposits, job.barren)]
-        if any(getattr(file, "confidential", False) for file in [*sites, self.regions, self.grid and self.grid.area]):
+        outlines = [self.regions, self.grid and self.grid.area, *self.targets.exclude.values()]
+        if any(getattr(file, "confidential", False) for file in [*sites, *outlines]):
             raise ValueError(
                 "marks sites or an outline as confidential, but every map shows them. Only a source can be"
             )

@@ -1,32 +1,76 @@
 """Judge a newly trained model on held-out ground, and save it with that judgement."""
 
+from contextlib import suppress
+from dataclasses import replace
+from functools import partial
 from pathlib import Path
 from typing import Any
 
 import numpy as np
 
-from gossan.models.validation import nearness, share_above, success
+from gossan.errors import InputError
+from gossan.models import Scorer, evaluation
+from gossan.models.validation import Fold, nearness, share_above, success
+from gossan.models.windows import cropped
 from gossan.stages.build import Build
+from gossan.stages.doubt import Doubt
 from gossan.stages.fitting import Fitted
-from gossan.stages.model import HELD_OUT, Model
+from gossan.stages.model import HELD_OUT, LEARNT, UNDERSTANDING, Model
+from gossan.stages.sampling import COVER
+from gossan.stages.stored import stored_cube
 from gossan.stages.training import Training
+from gossan.stages.understanding import negatives, understand
 from gossan.store.files import write_json
 
 
 def assess(build: Build, fitted: Fitted, folder: Path) -> None:
     training, sample = fitted.training, fitted.training.sample
-    Model.of(fitted.scorer, sample.features, sample.at(sample.pool)).save(
-        folder, training.job.settings.model.model_dump()
-    )
-    write_json(folder / "report.json", fitted.report)
+    model, about = Model.of(fitted.scorer, sample.features, sample.at(sample.pool)), training.job.settings.model
     validation: dict[str, Any] = {"block": training.block, "buffer": training.buffer, "folds": len(training.folds)}
+    folds = evaluation.random_folds(training.deposit, training.barren)
+    at_random = _refitted(build, training, folds) if training.job.validated else []
+    blocked = bool(fitted.fold_scorers) and training.model.needs_labels
     if reason := training.unvalidated:
         validation["skipped"] = reason
     else:
         scores = fitted.held_out_scores()
-        validation |= _success(training, scores)
+        validation |= _held_out(training, scores) | _by_cover(build, training, scores)
+        validation["classification"] = _classes(training, scores)
         write_json(folder / HELD_OUT, _by_deposit(training, scores))
+        if blocked and at_random:
+            validation["random_split"] = _random_split(fitted, folds, at_random)
+    if training.job.validated:
+        doubt = _explain(build, fitted, model, fitted.fold_scorers if blocked else at_random, folder)
+        doubt.save(model, folder, about.model_dump())
+        model = replace(model, layers=model.layers.union(*(refit.layers for refit in doubt.refits)))
+    model.save(folder, about.model_dump())
+    write_json(folder / LEARNT, fitted.report)
     write_json(folder / "metrics.json", {"training": _counts(training), "validation": validation})
+
+
+def _explain(build: Build, fitted: Fitted, model: Model, refits: list[Scorer], folder: Path) -> Doubt:
+    training, used = fitted.training, fitted.scorer.pruned()[0]
+    account, reliance = understand(build, stored_cube(build.arrays), fitted)
+    taught = training.inputs(training.taught)
+    own = cropped(taught, 0)[:, used]
+    medians = np.ma.median(np.ma.masked_invalid(own), axis=0).filled(0)
+    write_json(folder / UNDERSTANDING, account | {"medians": medians.tolist()})
+    models = [Model.of(each, training.sample.features, taught[:1]) for each in refits]  # never asked for percentiles
+    return Doubt.of(model, models, own, reliance[used])
+
+
+def _refitted(build: Build, training: Training, folds: list[Fold]) -> list[Scorer]:
+    """A model for each fold, unless the sites are too few to be shared out."""
+    scorers: dict[int, Scorer] = {}
+    fit = partial(_fit, training)
+    build.engine.workers.run("refit", [(fit, n, fold.train) for n, fold in enumerate(folds)], scorers.update, "models")
+    return [scorers[n] for n in range(len(folds))] if len(scorers) == len(folds) else []
+
+
+def _fit(training: Training, number: int, rows: np.ndarray) -> dict[int, Scorer]:
+    with suppress(InputError):
+        return {number: training.fit(rows)[0]}
+    return {}
 
 
 def _by_deposit(training: Training, scores: np.ndarray) -> dict[str, Any]:
@@ -39,13 +83,40 @@ def _by_deposit(training: Training, scores: np.ndarray) -> dict[str, Any]:
     }
 
 
-def _success(training: Training, scores: np.ndarray) -> dict[str, Any]:
-    results = {}
-    for name, each in (("model", scores), ("control", nearness(training.xy, training.deposit, training.folds))):
-        results[name] = success(each[training.deposit], each[training.unlabelled])
+def _held_out(training: Training, scores: np.ndarray) -> dict[str, Any]:
+    deposit, area, blocks = training.deposit, training.unlabelled, training.blocks
+    results, searched = {}, []
+    for name, each in (("model", scores), ("control", nearness(training.xy, deposit, training.folds))):
+        results[name] = evaluation.searching(each[deposit], each[area], blocks[deposit])
+        searched.append(share_above(each[deposit], each[area]))
         if training.barren.any():
-            results[name]["auc_against_barren"] = 1 - share_above(each[training.deposit], each[training.barren]).mean()
-    return results
+            results[name]["auc_against_barren"] = 1 - share_above(each[deposit], each[training.barren]).mean()
+    return evaluation.verdict(searched[0], searched[1], blocks[deposit]) | results
+
+
+def _classes(training: Training, scores: np.ndarray) -> dict[str, Any]:
+    rows = training.deposit | negatives(training)
+    results = evaluation.classification(scores[rows], training.deposit[rows], training.blocks[rows])
+    return {"against": training.job.settings.background, **results}
+
+
+def _random_split(fitted: Fitted, folds: list[Fold], scorers: list[Scorer]) -> dict[str, Any]:
+    training = replace(fitted.training, folds=folds)
+    scores = fitted._replace(training=training, fold_scorers=scorers).held_out_scores()
+    classes = _classes(training, scores)
+    return {
+        "note": "Optimistic: neighbouring rows fall on both sides of a random split.",
+        **{name: classes[name] for name in ("auc", "accuracy")},
+        **success(scores[training.deposit], scores[training.unlabelled]),
+    }
+
+
+def _by_cover(build: Build, training: Training, scores: np.ndarray) -> dict[str, Any]:
+    if training.cover is None:
+        return {}
+    source = next(each.source for each in stored_cube(build.arrays).layers.values() if each.quantity == COVER)
+    bands = evaluation.by_cover(scores, training.deposit, training.unlabelled, training.cover)
+    return {"by_cover": {"source": source, "bands": bands}}
 
 
 def _counts(training: Training) -> dict[str, int]:

@@ -1,7 +1,6 @@
 """What changed since the last release: in the inputs, in the layers and in each job's scores."""
 
 from collections import Counter
-from dataclasses import replace
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -13,9 +12,11 @@ from gossan.stages.ingest.layers import Layer
 from gossan.stages.model import Model
 from gossan.stages.previous import Previous
 from gossan.stages.score import map_array
+from gossan.stages.stored import stored_cube
 from gossan.stages.train import SITES
 from gossan.stages.training import Job
 from gossan.store.files import read_json
+from gossan.store.release import damage, job_folder
 
 MOVED = 0.05  # in log-odds
 MAP_PIXELS = 700
@@ -104,6 +105,7 @@ def movement(build: Build, previous: Previous, cube: Cube, job: Job) -> Movement
             build, previous, cube, (old, new), array, [tile for tile, _ in by_tile.most_common(TILES_EXPLAINED)]
         ),
         "new_deposits": _new_deposits(previous, job, old),
+        "targets": _turnover(previous, job),
     }
     return Movement(facts, picture if moved else None)
 
@@ -112,7 +114,7 @@ def _drivers(
     build: Build, previous: Previous, cube: Cube, models: tuple[Model, Model], array: str, tiles: list[Window]
 ) -> dict[str, float]:
     """Each source's share of the change in contributions, at the cells that moved most."""
-    cubes = _published_cube(previous, models[0]), cube
+    cubes = stored_cube(previous.arrays), cube
     totals = Counter[str]()
     for tile in tiles:
         change = np.nan_to_num(np.abs(build.arrays.read(array, tile) - previous.arrays.read(array, tile))).ravel()
@@ -130,13 +132,14 @@ def _drivers(
     }
 
 
-def _published_cube(previous: Previous, model: Model) -> Cube:
-    layers = {}
-    for name in model.layers:
-        layer = Layer(name, "", "", "", "field")
-        stated = read_json(previous.find(f"{layer.array}/.zattrs") or previous.release.path / layer.array)
-        layers[name] = replace(layer, source=stated["source"], role=stated["role"], classes=stated.get("classes"))
-    return Cube(previous.arrays, layers)
+def _turnover(previous: Previous, job: Job) -> dict[str, Any] | None:
+    if not job.validated:
+        return None
+    from gossan.stages.targets import TARGETS, turnover
+
+    before = previous.release.folder(job.name) / TARGETS
+    whole = before.exists() and not damage(previous.release.path, f"{job_folder(job.name)}/{TARGETS}")
+    return turnover(before, job.folder / TARGETS) if whole else None
 
 
 def _new_deposits(previous: Previous, job: Job, old: Model) -> list[dict[str, Any]]:

@@ -4,8 +4,8 @@ from pathlib import Path
 from typing import Any
 
 from gossan.stages.build import Build
+from gossan.stages.features import STATISTICS
 from gossan.stages.ingest import Ingested
-from gossan.stages.model import Model
 from gossan.stages.training import Job
 from gossan.store.arrays import Arrays
 from gossan.store.files import write_json
@@ -25,8 +25,8 @@ def withhold(build: Build, sources: list[Ingested], jobs: list[Job], folder: Pat
     hidden = {layer.name: layer for layer in layers if layer.source in build.confidential}
     if not hidden:
         return
-    # A model holds the values that its layers' ranks were fitted on.
-    models = [job for job in jobs if hidden.keys() & Model.load(job.folder / "model").layers]
+    # A model's folder holds its layers' ranks, and an account of all the evidence that it was offered.
+    models = jobs if any(layer.role in STATISTICS for layer in hidden.values()) else []
     for name in [*(layer.array for layer in hidden.values()), *(f"{job_folder(job.name)}/model" for job in models)]:
         (folder / name).parent.mkdir(parents=True, exist_ok=True)
         (build.staging / name).rename(folder / name)

@@ -12,13 +12,15 @@ from gossan.errors import InputError
 from gossan.features.neighbourhood import Ranks, fit_ranks
 from gossan.grid import Window
 from gossan.models import Scorer, load_scorer
-from gossan.stages.features import Cube, Feature, Signal
+from gossan.models.explanation import grouped, summed_contributions
+from gossan.stages.features import Cube, Feature, Signal, layers_of
 from gossan.store.files import files_under, read_json, write_json
 from gossan.store.fingerprints import digest, fingerprint
 
 FORMAT = 1
 SCORER = "scorer"
-HELD_OUT = "held_out.json"
+REFITS = "refits"
+HELD_OUT, LEARNT, UNDERSTANDING = "held_out.json", "report.json", "understanding.json"
 PERCENTILE_LEVELS = np.r_[np.linspace(0, 0.9, 91), np.linspace(0.901, 1, 100)]
 
 
@@ -29,11 +31,13 @@ class Model:
     scorer: Scorer
     features: list[Feature]  # only those that it uses
     percentiles: Ranks
+    layers: set[str]  # that it or any refit of it reads
 
     @classmethod
     def of(cls, scorer: Scorer, features: list[Feature], area_sample: np.ndarray) -> Model:
         used, pruned = scorer.pruned()
-        return cls(pruned, [features[n] for n in used], fit_ranks(scorer.score(area_sample), PERCENTILE_LEVELS))
+        own, percentiles = [features[n] for n in used], fit_ranks(scorer.score(area_sample), PERCENTILE_LEVELS)
+        return cls(pruned, own, percentiles, set(layers_of(own)))
 
     @classmethod
     def load(cls, folder: Path) -> Model:
@@ -45,7 +49,7 @@ class Model:
             Feature(Signal(layer, _pairs(ranks.get(layer, [])), unit, tuple(units.get(layer, []))), statistic)
             for layer, unit, statistic in stored["features"]
         ]
-        return cls(load_scorer(folder / SCORER), features, _pairs(stored["percentiles"]))
+        return cls(load_scorer(folder / SCORER), features, _pairs(stored["percentiles"]), set(stored["layers"]))
 
     def save(self, folder: Path, about: dict[str, Any]) -> None:
         self.scorer.save(folder / SCORER)
@@ -54,21 +58,20 @@ class Model:
             "ranks": {signal.layer: signal.ranks for signal, _ in self.features if signal.ranks},
             "units": {signal.layer: signal.units for signal, _ in self.features if signal.units},
             "percentiles": self.percentiles,
+            "layers": sorted(self.layers),
         }
         write_json(folder / "model.json", {"format": FORMAT, "name": about["name"], "settings": about, **stored})
 
-    @property
-    def layers(self) -> set[str]:
-        return {feature.signal.layer for feature in self.features}
-
     def contributions(self, cube: Cube, tile: Window, cells: np.ndarray) -> dict[str, np.ndarray]:
         """What each source adds to the score at some of a tile's cells."""
-        by_source: dict[str, np.ndarray] = {}
-        explained = self.scorer.contributions(cube.at(self.features, tile, cells, self.scorer.reach)).T
-        for feature, values in zip(self.features, explained, strict=True):
-            source = cube.layers[feature.signal.layer].source
-            by_source[source] = by_source.get(source, 0) + values
-        return by_source
+        sources = grouped([cube.layers[signal.layer].source for signal, _ in self.features])
+        parts = summed_contributions(self.scorer, cube.at(self.features, tile, cells, self.scorer.reach), sources)
+        return dict(zip(sources, parts, strict=True))
+
+    def threshold(self, top: float) -> float:
+        """The least score in the best `top` of the area, as a map would hold it."""
+        known, ranks = np.array(self.percentiles).T
+        return float(np.float32(np.interp(1 - top, ranks, known)))
 
     def percentile(self, scores: np.ndarray) -> np.ndarray:
         known, ranks = np.array(self.percentiles).T

@@ -1,40 +1,70 @@
-"""What people open: each job's GeoTIFF and report."""
+"""What people open: each job's GeoTIFF, targets and report."""
 
 import shutil
 from functools import partial
 from pathlib import Path
 
-from gossan.reports.prospectivity import write_report
+from gossan.reports.prospectivity import STYLE, write_report, write_style
 from gossan.stages.build import Build
-from gossan.stages.model import Model
+from gossan.stages.model import LEARNT, UNDERSTANDING, Model
 from gossan.stages.score import map_array
+from gossan.stages.stored import stored_cube
 from gossan.stages.training import Job
-from gossan.store.files import read_json
-from gossan.store.geotiff import read_overview, write_cog
-
-MAP_PIXELS = 1400
+from gossan.store.files import read_json, write_json
+from gossan.store.geotiff import write_cog
 
 
 def make_products(build: Build, jobs: list[Job]) -> None:
     for job in jobs:
-        metrics = read_json(job.folder / "metrics.json")
-        scores = build.engine.digests(map_array(job.name, "score"))
-        shown = [
-            build.project.name,
-            build.project.description,
-            job.name,
-            job.record["basis"],
-            job.record["model"],
-            metrics,
-        ]
-        folder = build.cache.folder([build.grid, scores, shown], partial(_make, build, job, metrics))
-        shutil.copytree(folder, job.folder, dirs_exist_ok=True)
+        model, scores = Model.load(job.folder / "model"), map_array(job.name, "score")
+        image = build.cache.folder([build.grid, build.engine.digests(scores)], partial(_write_image, build, scores))
+        shutil.copytree(image, job.folder, dirs_exist_ok=True)
+        write_style(job.folder / "score.qml", [model.threshold(1 - percentile / 100) for percentile in STYLE])
+        if job.validated:
+            _targets_and_report(build, job, model)
 
 
-def _make(build: Build, job: Job, metrics: dict, folder: Path) -> None:
-    grid = build.grid
-    write_cog(build.arrays, map_array(job.name, "score"), build.tiles, folder / "score.tif")
-    if job.validated:
-        percentile = Model.load(job.folder / "model").percentile(read_overview(folder / "score.tif", MAP_PIXELS))
-        sites = {"Known deposit": job.labels.deposits, "Barren site": job.labels.barren}
-        write_report(folder / "report.html", build.project, job.name, metrics, grid, percentile, sites)
+def _write_image(build: Build, scores: str, folder: Path) -> None:
+    write_cog(build.arrays, scores, build.tiles, folder / "score.tif")
+
+
+def _targets_and_report(build: Build, job: Job, model: Model) -> None:
+    from gossan.stages import ground
+    from gossan.stages.presentation import Presenter
+    from gossan.stages.reasons import Explainer
+    from gossan.stages.targets import find_targets, write_targets
+
+    understanding = read_json(job.folder / "model" / UNDERSTANDING)
+    explainer = Explainer(build, stored_cube(build.arrays), model, job.record["model"], understanding)
+    names = ground.deposit_names(build, job.settings.deposits)
+    targets = find_targets(build, job, explainer, ground.exclusions(build), names)
+    write_targets(job.folder, build.grid, targets)
+
+    presenter = Presenter(build, job, explainer)
+    account, metrics = presenter.understanding(), read_json(job.folder / "metrics.json")
+    if metrics["validation"].get("by_cover", {}).get("source") in build.confidential:
+        del metrics["validation"]["by_cover"]
+    by_layer = {layer["name"]: layer["importance"] for layer in account["layers"] if layer["importance"]}
+    metrics |= {"area_above": presenter.area_above(), "importance": {"sources": account["sources"], "layers": by_layer}}
+    write_json(job.folder / "metrics.json", metrics)
+    data = {
+        "pictures": presenter.overviews(),
+        "sites": presenter.sites(names),
+        "targets": [presenter.card(target) for target in targets],
+        "base": model.scorer.base,
+        "understanding": account,
+        "curves": read_json(job.folder / "model" / LEARNT).get("curves"),
+    }
+    write_report(
+        job.folder / "report.html",
+        metrics,
+        data,
+        project=build.project,
+        job=job.name,
+        grid=build.grid,
+        model=job.settings.model.name,
+        against_barren=job.settings.background == "barren",
+        targets=[target.facts for target in targets],
+        confidential=build.confidential,
+        stale=map_array(job.name, "score") in build.engine.stale,
+    )

@@ -3,25 +3,32 @@
 from collections import Counter
 from collections.abc import Iterator
 from functools import partial
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import numpy as np
 
 from gossan.features.neighbourhood import surroundings
 from gossan.grid import Window
+from gossan.stages import surfaces
 from gossan.stages.build import AREA, Build
+from gossan.stages.doubt import Doubt
 from gossan.stages.features import Cube, layers_of
 from gossan.stages.model import Model
+from gossan.stages.surfaces import Surface
 from gossan.stages.training import Job
+from gossan.store.arrays import plane
 from gossan.store.engine import Step
 from gossan.store.fingerprints import fingerprint
 from gossan.store.release import job_folder
 from gossan.validations.edges import maps_gate
 
-MAPS = {
+MAPS: dict[str, dict[str, Any]] = {
     "score": {"long_name": "Prospectivity, as log-odds at balanced classes"},
     "percentile": {"long_name": "Share of the area that scores lower", "units": "%"},
     "coverage": {"long_name": "Share of the evidence that is present, each source counting equally"},
+    "uncertainty": {"long_name": "Standard deviation of the score among models fitted to parts of the sites"},
+    "novelty": {"long_name": "Distance from the training data, 95% of which lie within 1"},
+    "contribution": {"long_name": "Each source's part in the score. With the attribute `base`, they sum to it"},
 }
 
 
@@ -39,28 +46,52 @@ def map_array(job: str, name: str) -> str:
 def score(build: Build, cube: Cube, jobs: list[Job]) -> None:
     engine, tiles = build.engine, build.tiles
     models = {job.name: Model.load(job.folder / "model") for job in jobs}
-    maps = {job.name: list(MAPS) if job.validated else ["score"] for job in jobs}
+    sources = sorted({layer.source for layer in cube.layers.values()})
+    drawn = [(job, each) for job in jobs for each in _surfaces(build, cube, job, models[job.name], sources)]
+    coverages = [map_array(job.name, "coverage") for job in jobs if job.validated]
     evidence = {tile: _evidence(build, cube, tile) for tile in tiles}
+    recipes = [(each.arrays, layers_of(each.features), _recipe(cube, job, each)) for job, each in drawn]
 
     def inputs(tile: Window) -> dict[str, str]:
         covered = fingerprint(evidence[tile], [engine.digests(array, tile) for array in (AREA, *evidence[tile].patchy)])
         around = {name: engine.digests(layer.array, surroundings(tile)) for name, layer in cube.layers.items()}
-        keys: dict[str, str] = {}
-        for job in jobs:
-            features = models[job.name].features
-            codes = [cube.codes(signal) for signal, _ in features if signal.unit or signal.units]
-            scored = fingerprint(job.record["model"], covered, codes, [around[name] for name in layers_of(features)])
-            keys |= {map_array(job.name, name): covered if name == "coverage" else scored for name in maps[job.name]}
+        keys = dict.fromkeys(coverages, covered)
+        for arrays, layers, recipe in recipes:
+            keys |= dict.fromkeys(arrays, fingerprint(recipe, covered, [around[name] for name in layers]))
         return keys
 
-    engine.build("score", [Step(inputs, partial(_score_tile, cube, models, evidence))], tiles)
+    compute = partial(_score_tile, cube, [surface for _, surface in drawn], coverages, evidence)
+    engine.build("score", [Step(inputs, compute)], tiles)
     evidenced = {tile: max(engine.summary(layer.array, tile).valid for layer in cube.layers.values()) for tile in tiles}
     for job in jobs:
         array = map_array(job.name, "score")
         fresh = evidenced.keys() - engine.stale.get(array, ())
         unscored = sum(max(evidenced[tile] - engine.summary(array, tile).valid, 0) for tile in fresh)
         build.require(maps_gate(job.name, [{"unscored": unscored, "extreme": engine.summary(array).extreme}]))
-        build.arrays.describe(f"{job_folder(job.name)}/maps.zarr", {name: MAPS[name] for name in maps[job.name]})
+        maps = MAPS | {"contribution": MAPS["contribution"] | {"base": models[job.name].scorer.base}}
+        build.arrays.describe(
+            f"{job_folder(job.name)}/maps.zarr",
+            maps if job.validated else {"score": maps["score"]},
+            stacked={"contribution": ("source", sources)} if job.validated else {},
+        )
+
+
+def _surfaces(build: Build, cube: Cube, job: Job, model: Model, sources: list[str]) -> list[Surface]:
+    array = partial(map_array, job.name)
+    if not job.validated:
+        return [surfaces.scores(model, [array("score")])]
+    doubt = Doubt.load(model, job.folder / "model")
+    by_source = {source: plane(array("contribution"), n) for n, source in enumerate(sources)}
+    return [
+        surfaces.scores(model, [array("score"), array("percentile")]),
+        surfaces.contributions(model, cube, by_source, build.project.targets.top),
+        surfaces.uncertainty(model, doubt, array("uncertainty")),
+        surfaces.novelty(model, doubt, array("novelty")),
+    ]
+
+
+def _recipe(cube: Cube, job: Job, surface: Surface) -> str:
+    return fingerprint(job.record["model"], surface.settings, [cube.codes(signal) for signal, _ in surface.features])
 
 
 def _evidence(build: Build, cube: Cube, tile: Window) -> Evidence:
@@ -73,32 +104,17 @@ def _evidence(build: Build, cube: Cube, tile: Window) -> Evidence:
 
 
 def _score_tile(
-    cube: Cube, models: dict[str, Model], evidence: dict[Window, Evidence], tile: Window, wanted: list[str]
+    cube: Cube,
+    drawn: list[Surface],
+    coverages: list[str],
+    evidence: dict[Window, Evidence],
+    tile: Window,
+    wanted: list[str],
 ) -> Iterator[tuple[str, np.ndarray]]:
     coverage = cube.arrays.read(AREA, tile).astype(float) * evidence[tile].complete
     for array, share in evidence[tile].patchy.items():
         coverage += share * ~np.isnan(cube.arrays.read(array, tile))
-    for job in models:
-        yield map_array(job, "coverage"), coverage.astype(np.float32)
-    models = {
-        job: model
-        for job, model in models.items()
-        if {map_array(job, name) for name in ("score", "percentile")} & {*wanted}
-    }
-    for job, scores in _scores(cube, models, tile, coverage > 0).items():
-        yield map_array(job, "score"), scores
-        if map_array(job, "percentile") in wanted:
-            yield map_array(job, "percentile"), models[job].percentile(scores)
-
-
-def _scores(cube: Cube, models: dict[str, Model], tile: Window, scored: np.ndarray) -> dict[str, np.ndarray]:
-    scores = {job: np.full(tile.shape, np.nan, np.float32) for job in models}
-    for reach in {model.scorer.reach for model in models.values()}:
-        alike = {job: model for job, model in models.items() if model.scorer.reach == reach}
-        features = list(dict.fromkeys(feature for model in alike.values() for feature in model.features))
-        position = {feature: n for n, feature in enumerate(features)}
-        for strip, values in cube.strips(features, tile, reach):
-            for job, model in alike.items():
-                own = values if model.features == features else values[[position[each] for each in model.features]]
-                scores[job][strip.within(tile)] = model.scorer.score_tile(own)
-    return {job: np.where(scored, values, np.nan) for job, values in scores.items()}
+    for array in coverages:
+        yield array, coverage.astype(np.float32)
+    for array, values in surfaces.make_tile(cube, [each for each in drawn if {*each.arrays} & {*wanted}], tile):
+        yield array, np.where(coverage > 0, values, np.nan)

@@ -71,7 +71,7 @@ class Engine:
         self._published, self._donors = published, published + others
         self._setting = fingerprint(software(), arrays.grid)
         self._tiles = cache(arrays.grid.tiles)
-        self._make_folder = cache(lambda array: (arrays.root / array).mkdir(parents=True, exist_ok=True))
+        self._make_folder = cache(lambda array: arrays.folder(array).mkdir(parents=True, exist_ok=True))
 
     def build(self, label: str, steps: Iterable[Step], tiles: Sequence[Window]) -> None:
         calls: list[Call] = []

@@ -50,9 +50,3 @@ def _write_plain(arrays: Arrays, array: str, tiles: Sequence[Window], file: Path
 
 def _ranges(tile: Window) -> tuple[tuple[int, int], tuple[int, int]]:
     return (tile.top, tile.bottom), (tile.left, tile.right)
-
-
-def read_overview(file: Path, longest_side: int) -> np.ndarray:
-    with rasterio.open(file) as raster:
-        shrink = max(max(raster.shape) / longest_side, 1)
-        return raster.read(1, out_shape=tuple(max(round(side / shrink), 1) for side in raster.shape))

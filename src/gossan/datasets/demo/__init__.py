@@ -119,4 +119,5 @@ def _sites(folder: Path, terrane: Terrane, rng: np.random.Generator) -> None:
     longitude, latitude = Transformer.from_crs(CRS, DEGREES, always_xy=True).transform(*places.T)
     result = [*rng.choice(["Cu", "Cu;Au", "Cu;Mo"], len(terrane.known_deposits)), *["barren"] * len(barren)]
     sites = pd.DataFrame({"longitude": longitude.round(6), "latitude": latitude.round(6), "result": result})
-    sites.to_csv(folder / "sites.csv", index_label="site")
+    sites.index = [f"{'Hole' if each == 'barren' else 'Prospect'} {n}" for n, each in enumerate(result, 1)]
+    sites.to_csv(folder / "sites.csv", index_label="name")

@@ -1,0 +1,70 @@
+"""Rasters packed small for a page, whose script unpacks and colours them."""
+
+import base64
+import zlib
+from collections.abc import Sequence
+from typing import Any, NamedTuple
+
+import numpy as np
+
+from gossan.grid import Grid, Window
+
+SHADES, GAP = 64, 255
+TICKS = (0, 16, 32, 48, 64)
+
+
+class Legend(NamedTuple):
+    title: str
+    palette: str  # by its name in plots.js
+    ticks: list[tuple[float, str]]  # shades and their labels
+    edges: Sequence[float] = ()  # between one shade and the next
+    codes: Sequence[float] = ()  # or the class of each shade, after which comes one for the rest
+
+    def shades(self, values: np.ndarray) -> np.ndarray:
+        if self.palette == "classes":
+            shades = np.select([values == code for code in self.codes], list(range(len(self.codes))), len(self.codes))
+        else:
+            shades = np.searchsorted(self.edges, values, "right")
+        return np.where(np.isnan(values), GAP, shades).astype(np.uint8)
+
+
+def stretched(title: str, quantiles: Sequence[float], palette: str = "evidence") -> Legend:
+    """Shades between 65 rising values. Quantiles give each shade an equal share of the area."""
+    return Legend(title, palette, [(n * (SHADES - 1) / SHADES, figure(quantiles[n])) for n in TICKS], quantiles[1:-1])
+
+
+def linear(title: str, high: float, palette: str) -> Legend:
+    return stretched(title, np.linspace(0, high, SHADES + 1).tolist(), palette)
+
+
+def of_percentiles() -> Legend:
+    """The best ground is what matters, so it gets most of the shades."""
+    edges = 102 - np.geomspace(102, 2, SHADES + 1)
+    ticks = [(float(np.interp(p, edges, np.linspace(0, SHADES - 1, SHADES + 1))), str(p)) for p in (0, 50, 75, 90, 99)]
+    return Legend("Percentile of the score", "score", ticks, edges[1:-1].tolist())
+
+
+def of_classes(title: str, codes: dict[str, float], others: bool) -> Legend:
+    return Legend(title, "classes", list(enumerate([*codes, *["other"] * others])), codes=list(codes.values()))
+
+
+def picture(grid: Grid, window: Window, stride: int, values: np.ndarray, legend: Legend) -> dict[str, Any]:
+    """`values` holds every `stride`th cell of the window. Places are in kilometres."""
+    shades = legend.shades(values)
+    steps = np.diff(shades.ravel(), prepend=np.uint8(0))  # neighbours are alike, so their differences pack well
+    x, y = grid.coordinates(np.array(window.left + 0.5), np.array(window.top + 0.5))
+    return {
+        "title": legend.title,
+        "palette": legend.palette,
+        "ticks": legend.ticks,
+        "width": shades.shape[1],
+        "x": float(x) / 1000,
+        "y": float(y) / 1000,
+        "step": stride * grid.cell / 1000,
+        "packed": base64.b64encode(zlib.compress(steps.tobytes(), 4)).decode(),
+    }
+
+
+def figure(value: float) -> str:
+    """Three significant figures, or every figure before the point."""
+    return f"{value:,.0f}" if 999 < abs(value) < 1e9 else f"{value:.3g}"

@@ -1,0 +1,80 @@
+// What every report's figures share. The colours survive colour blindness and greyscale printing.
+"use strict";
+
+const [BLUE, RED, GREEN, GREY] = ["#0072b2", "#d55e00", "#009e73", "#8a8a8a"];
+const CLASSES = [BLUE, "#e69f00", GREEN, "#cc79a7", "#56b4e9", RED, "#f0e442", "#332288", "#bbbbbb"];
+const ramp = (...colours) => colours.map((colour, n) => [n / (colours.length - 1), colour]);
+const PALETTES = {
+  score: ramp("#000004", "#320a5e", "#781c6d", "#bc3754", "#ed6925", "#fbb61a", "#fcffa4"),
+  evidence: "Viridis",
+  doubt: "Cividis",
+  diverging: ramp("#2166ac", "#92c5de", "#f7f7f7", "#f4a582", "#b2182b"),
+};
+const [SHADES, GAP] = [64, 255];
+
+const byId = (id) => document.getElementById(id);
+
+// Plotly reads tags in any label, so text from users' files goes through this.
+const plain = (text) => String(text).replaceAll("&", "&amp;").replaceAll("<", "&lt;").replaceAll(">", "&gt;");
+const short = (text, most) => plain(text.length > most ? `${text.slice(0, most - 1)}…` : text);
+
+function axis(title, more = {}) {
+  return { title: { text: title, standoff: 6 }, automargin: true, zeroline: false, gridcolor: "#ececec", ...more };
+}
+
+// Labels by position, so that two names that are cut short alike stay apart.
+function names(labels, more = {}, most = 36) {
+  const ticktext = labels.map((each) => short(each, most));
+  return axis("", { tickvals: labels.map((_, n) => n), ticktext, ticklabeloverflow: "allow", ...more });
+}
+
+function plot(element, traces, layout, config = {}) {
+  const shared = {
+    height: 300,
+    margin: { l: 10, r: 10, t: 10, b: 10 },
+    font: { family: "system-ui, sans-serif", size: 12, color: "#1d1d1f" },
+    showlegend: false,
+    legend: { orientation: "h", x: 0, y: 1, yanchor: "bottom" },
+    dragmode: false,
+  };
+  const offline = { responsive: true, displaylogo: false, displayModeBar: false };
+  return Plotly.react(element, traces, { ...shared, ...layout }, { ...offline, ...config });
+}
+
+// Draw into the element of this id, if the page has one, once the map is up.
+function figure(id, draw) {
+  if (byId(id)) setTimeout(() => plot(byId(id), ...draw()), 50);
+}
+
+function line(x, y, name, color, more = {}) {
+  return { x, y, name, mode: "lines", line: { color, width: 2, ...more } };
+}
+
+// The heat map of a picture from pictures.py.
+async function heatmap(picture, colorbar = {}) {
+  const packed = Uint8Array.from(atob(picture.packed), (letter) => letter.charCodeAt(0));
+  const stream = new Blob([packed]).stream().pipeThrough(new DecompressionStream("deflate"));
+  const steps = new Uint8Array(await new Response(stream).arrayBuffer());
+  let shade = 0;
+  const shades = Float32Array.from(steps, (step) => ((shade = (shade + step) & 255) === GAP ? NaN : shade));
+  const z = [];
+  for (let end = shades.length; end > 0; end -= picture.width) z.push(shades.subarray(end - picture.width, end));
+  const count = picture.ticks.length;
+  const bands = CLASSES.slice(0, count).flatMap((colour, n) => [[n / count, colour], [(n + 1) / count, colour]]);
+  const scale = picture.palette === "classes"
+    ? { colorscale: bands, zmin: -0.5, zmax: count - 0.5 }
+    : { colorscale: PALETTES[picture.palette], zmin: 0, zmax: SHADES - 1 };
+  return {
+    type: "heatmap", z, ...scale, hoverinfo: "skip",
+    x0: picture.x, dx: picture.step, y0: picture.y - (z.length - 1) * picture.step, dy: picture.step,
+    colorbar: {
+      tickvals: picture.ticks.map(([at]) => at), ticktext: picture.ticks.map(([, label]) => short(label, 16)),
+      thickness: 12, outlinewidth: 0, ...colorbar,
+    },
+  };
+}
+
+function extent(trace) {
+  const span = (start, count) => [start - trace.dx / 2, start + (count - 0.5) * trace.dx];
+  return [span(trace.x0, trace.z[0].length), span(trace.y0, trace.z.length)];
+}

@@ -1,0 +1,67 @@
+"""What targets are set against: ground that is excluded, and the names of known deposits."""
+
+from functools import partial
+from pathlib import Path
+
+import numpy as np
+import shapely
+
+from gossan.config.files import Rows
+from gossan.config.project import Deposits
+from gossan.datasets.crs import resolve_crs
+from gossan.datasets.shapes import on_grid, single_parts
+from gossan.datasets.tables import ROW, open_table
+from gossan.errors import InputError
+from gossan.stages.build import Build
+from gossan.stages.ingest.rows import filtered, located
+from gossan.store.files import read_json, write_json
+from gossan.validations.rows import Audit
+
+NAME_HEADERS = ("name", "depositname", "sitename", "minename", "occurrencename", "prospectname")
+
+
+def exclusions(build: Build) -> np.ndarray:
+    """Polygons, in cells."""
+    parts = [np.array([])]
+    for settings in build.project.targets.exclude.values():
+        key = ["excluded", build.inputs.fingerprint(settings), build.grid]
+        folder = build.cache.folder(key, partial(_read_polygons, build, settings))
+        parts.append(shapely.get_parts(shapely.from_wkb((folder / "polygons.wkb").read_bytes())))
+    return np.concatenate(parts)
+
+
+def deposit_names(build: Build, settings: Deposits | None) -> dict[int, str]:
+    """By cell, where the deposits' file has a column of names."""
+    if not settings:
+        return {}
+    key = ["names", build.inputs.fingerprint(settings), build.ground]
+    return dict(read_json(build.cache.folder(key, partial(_read_names, build, settings)) / "names.json"))
+
+
+def _read_polygons(build: Build, settings: Rows, folder: Path) -> None:
+    parts = []
+    for file in build.inputs.files(settings):
+        table, polygons = open_table(file, settings), np.array([])
+        if table.geometry is not None:
+            rows = np.concatenate([np.empty(0, int), *(batch[ROW].to_numpy() for batch, _ in filtered(table, []))])
+            polygons = single_parts(table.geometry[rows - 1], dimension=2)[0]
+        if not len(polygons):
+            raise InputError(file, "has no polygon to exclude", "Give a file of polygons, and check any 'where'.")
+        placed = on_grid(polygons, resolve_crs(file, settings.crs, table.crs), build.grid, 0)
+        parts += list(single_parts(shapely.make_valid(placed), dimension=2)[0])
+    (folder / "polygons.wkb").write_bytes(shapely.GeometryCollection(parts).wkb)
+
+
+def _read_names(build: Build, settings: Deposits, folder: Path) -> None:
+    files, named = build.inputs.files(settings), set[tuple[int, str]]()
+    for file in files:
+        table = open_table(file, settings)
+        keys = {"".join(filter(str.isalpha, header.casefold())): key for key, header in table.headers.items()}
+        usual = next((keys[header] for header in NAME_HEADERS if header in keys), None)
+        if column := table.column(settings.name) if settings.name else usual:
+            # These rows have passed their gate as labels, so this audit is not heard.
+            for batch in located(build, table, [column], Audit("names", folder, files), margin=0):
+                inside = batch.filter("inside").drop_nulls(column)
+                cells = build.grid.cells(inside["x"].to_numpy(), inside["y"].to_numpy())
+                named |= set(zip(cells.tolist(), map(str, inside[column]), strict=True))
+    write_json(folder / "names.json", sorted(named, reverse=True))

@@ -1,0 +1,60 @@
+"""The maps that say why a cell scores as it does, and how far to trust that."""
+
+import numpy as np
+import pytest
+from support import WIDTH, Survey, field
+
+from gossan.features.novelty import Novelty
+from gossan.stages.model import Model
+from gossan.stages.previous import Previous
+from gossan.stages.stored import stored_cube
+
+MODELS = {
+    "trees": {"trees": 60, "learning_rate": 0.1},
+    "forest": {"name": "random_forest", "trees": 20},
+    "linear": "logistic",
+    "kernels": "svm",
+}
+
+
+@pytest.fixture(scope="module")
+def release(tmp_path_factory):
+    survey = Survey(tmp_path_factory.mktemp("maps")).planted()
+    survey.raster("decoy.tif", np.where(np.arange(WIDTH) < 70, field(2), np.nan))
+    survey.grid["tile"] = 64
+    deposits = survey.jobs.pop("gold")["deposits"]
+    survey.jobs.update({name: {"deposits": deposits, "model": model} for name, model in MODELS.items()})
+    return survey.run()
+
+
+@pytest.mark.parametrize("job", MODELS)
+def test_contributions_sum_to_the_score_and_name_the_signal(release, job):
+    maps = release.maps(job).load()
+    parts = maps["contribution"]
+    assert (parts.dims, list(parts["source"])) == (("source", "y", "x"), ["decoy", "signal"])
+    explained = parts.notnull().all("source")
+    assert explained.where(maps["percentile"] > 98.1, True).all() if job == "kernels" else explained.all()
+    np.testing.assert_allclose(
+        parts.sum("source", skipna=False) + parts.base, maps["score"].where(explained), atol=1e-4
+    )
+    assert abs(parts.sel(source="signal")).mean() > 2 * abs(parts.sel(source="decoy")).mean()
+    assert all(np.isfinite(maps[name]).all() for name in ("uncertainty", "novelty"))
+    assert float((maps["novelty"] > 1).mean()) == pytest.approx(0.05, abs=0.02)
+
+
+def test_uncertainty_is_the_spread_of_the_folds_models(release):
+    arrays = Previous(release, release.path).arrays
+    cube = stored_cube(arrays)
+    cells, refits = np.arange(0, 6300, 97), map(Model.load, (release.folder("trees") / "model/refits").iterdir())
+    scores = [each.scorer.score(cube.at(each.features, arrays.grid.whole, cells)) for each in refits]
+    assert len(scores) == 5
+    published = release.maps("trees")["uncertainty"].to_numpy().ravel()[cells]
+    np.testing.assert_allclose(published, np.std(scores, axis=0, ddof=1), rtol=1e-5)
+
+
+def test_an_unseen_combination_of_usual_values_is_novel_and_a_gap_is_not():
+    together = np.random.default_rng(0).normal(size=2000)
+    rows = np.array([together, together, together > 0]) + np.random.default_rng(1).normal(0, 0.1, (3, 2000)).round()
+    novelty = Novelty.fit(rows, np.ones(3), np.array([False, False, True]))
+    usual, crossed, new_class, gap = novelty.of(np.array([[1, 1, 1], [1, -1, 1], [1, 1, 7], [1, np.nan, 1]]).T)
+    assert max(usual, gap) < 1 < 3 < min(crossed, new_class)
