@@ -112,6 +112,14 @@ def test_what_retrains_a_job(survey, change):
     assert release.manifest["prospectivity"]["gold"]["trained_in"] == release.id
 
 
+def test_a_link_to_a_source_is_no_change(survey, monkeypatch):
+    scoring = score.score
+    monkeypatch.setattr(
+        score, "score", lambda *given: (os.link(survey.folder / "decoy.tif", survey.folder / "twin"), scoring(*given))
+    )
+    assert survey.planted().outcome().is_new
+
+
 def test_a_source_that_changes_during_a_run_publishes_nothing(survey, monkeypatch):
     survey.planted()
     scoring = score.score

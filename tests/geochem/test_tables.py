@@ -91,6 +91,13 @@ def test_every_format(survey, name):
     close(soils(survey, name, **settings)[0]["Cu"], COPPER)
 
 
+def test_a_workbook_whose_numbers_are_european_text(survey):
+    whole = [f"{value:,.0f}".replace(",", ".") for value in COPPER]
+    frame = pd.DataFrame({"x": X, "y": Y, "Cu_ppm": whole, "Zn_ppm": "1.020,5"})
+    frame.to_excel(survey.folder / "s.xlsx", index=False, engine="xlsxwriter")
+    close(soils(survey, "s.xlsx", **PLACED)[0]["Cu"], COPPER.round())
+
+
 def test_rows_keep_their_numbers_across_batches_and_ragged_rows(survey, monkeypatch):
     monkeypatch.setattr("gossan.datasets.tables.delimited.BLOCK_BYTES", 128)
     monkeypatch.setattr("gossan.datasets.tables.delimited.BATCH_BYTES", 256)

@@ -62,6 +62,11 @@ def stamp(file: Path) -> list[int]:
     return [status.st_size, status.st_ino, status.st_mtime_ns, status.st_ctime_ns]
 
 
+def sha256(file: Path) -> str:
+    with file.open("rb") as stream:
+        return hashlib.file_digest(stream, "sha256").hexdigest()
+
+
 class Checksums:
     """SHA-256 of input files, remembered so that an untouched archive is not read again."""
 
@@ -78,14 +83,19 @@ class Checksums:
             now = stamp(file)
             then, checksum = self._remembered.get(str(file), (None, ""))
             if then != now:
-                with file.open("rb") as stream:
-                    checksum = hashlib.file_digest(stream, "sha256").hexdigest()
+                checksum = sha256(file)
             self._seen[file] = now, checksum
         return self._seen[file][1]
 
     def changed(self) -> list[Path]:
         """Files that have changed or gone since their checksums were taken."""
-        return [file for file, (then, _) in self._seen.items() if not file.exists() or stamp(file) != then]
+
+        def differs(file: Path, then: list[int], checksum: str) -> bool:
+            now = stamp(file) if file.exists() else []
+            # A new link or owner moves only the last part of a stamp, and changes nothing that was read.
+            return now != then and (now[:-1] != then[:-1] or sha256(file) != checksum)
+
+        return [file for file, seen in self._seen.items() if differs(file, *seen)]
 
     def save(self) -> None:
         # A file written just now could be written again within the same tick of its clock.

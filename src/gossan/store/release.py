@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-import hashlib
 from contextlib import suppress
 from dataclasses import dataclass
 from functools import cached_property
@@ -11,7 +10,7 @@ from typing import TYPE_CHECKING, Any
 
 from gossan.errors import InputError, blaming, suggestion
 from gossan.store.files import files_under, read_json, write_json
-from gossan.store.fingerprints import digest
+from gossan.store.fingerprints import digest, sha256
 from gossan.store.ledger import read_ledger
 
 if TYPE_CHECKING:
@@ -92,8 +91,8 @@ def damage(folder: Path, under: str = "") -> list[str]:
 
 
 def _sha256(file: Path) -> str:
-    with suppress(OSError), file.open("rb") as stream:
-        return hashlib.file_digest(stream, "sha256").hexdigest()
+    with suppress(OSError):
+        return sha256(file)
     return ""
 
 

@@ -48,7 +48,7 @@ def open_table(file: Path, settings: Rows) -> Table:
     if head is None:
         raise InputError(file, "is empty", "Download it again.")
     units = {key: column.unit for key, column in layout.columns.items() if column.unit}
-    return Table(file, settings, headers, head.head(HEAD_ROWS), layout.batches, units, typed=True)
+    return Table(file, settings, headers, head.head(HEAD_ROWS), layout.batches, units)
 
 
 def _columns(dfn: Path, text: str) -> list[Column]:

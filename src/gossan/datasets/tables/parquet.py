@@ -37,4 +37,4 @@ def open_table(file: Path, settings: Rows) -> Table:
                 first += len(cells)
 
     head = next(batches(list(headers), HEAD_ROWS), pl.DataFrame(schema=dict.fromkeys(headers, pl.String)))
-    return Table(file, settings, headers, head, batches, typed=True)
+    return Table(file, settings, headers, head, batches)

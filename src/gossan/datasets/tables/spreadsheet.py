@@ -35,4 +35,4 @@ def open_table(file: Path, settings: Rows) -> Table:
     cells.columns = [key(n) for n in range(cells.width)]
     cells = cells.with_columns(pl.all().replace("", None)).with_row_index(ROW, 1).slice(header.rows)
     cells = cells.filter(pl.any_horizontal(pl.exclude(ROW).is_not_null()))
-    return frame_table(file, settings, header.names, cells, notes=header.notes, typed=True)
+    return frame_table(file, settings, header.names, cells, notes=header.notes)

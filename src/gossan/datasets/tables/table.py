@@ -11,7 +11,7 @@ import numpy as np
 import polars as pl
 
 from gossan.config.files import Rows
-from gossan.datasets.numbers import AMBIGUOUS, NOTHING, AmbiguousNumberError, marks_shown, number, tidy
+from gossan.datasets.numbers import NOTHING, AmbiguousNumberError, marks_shown, number, tidy
 from gossan.errors import InputError, suggestion
 
 ROW = "row"  # as a spreadsheet numbers them; features and Parquet records count from 1
@@ -40,7 +40,6 @@ class Table:
     limits: dict[str, str] = field(default_factory=dict)  # of detection
     geometry: np.ndarray | None = None  # one shape per row
     crs: Any = None
-    typed: bool = False  # numbers were stored as numbers, so a point is a decimal point
 
     def find(self, *names: str) -> str | None:
         """The key of the first of these columns that the table has, whatever its case and spacing."""
@@ -102,15 +101,11 @@ class Table:
     @cached_property
     def _decimal_marks(self) -> dict[str, str | None]:
         """Each column's decimal mark: the one stated, the one that it shows, or the one that the rest do."""
-        if self.settings.decimal or (self.typed and not self._shows_ambiguous_commas()):
-            return dict.fromkeys(self.headers, self.settings.decimal or ".")
+        if self.settings.decimal:
+            return dict.fromkeys(self.headers, self.settings.decimal)
         shown = {key: marks_shown(self.head[key]) for key in self.headers}
         anywhere = set().union(*shown.values())
         return {key: min(marks) if len(marks := own or anywhere) == 1 else None for key, own in shown.items()}
-
-    def _shows_ambiguous_commas(self) -> bool:
-        cells = {cell for key in self.headers for cell in self.head[key].drop_nulls()}
-        return any("," in cell and AMBIGUOUS.fullmatch(cell) for cell in cells)
 
 
 def is_nothing(text: str) -> bool:

@@ -42,4 +42,4 @@ def geometry_table(file: Path, settings: Rows, frame: GeoDataFrame) -> Table:
     text = {key(n): pl.Series(frame[name].astype("string"), dtype=pl.String) for n, name in enumerate(headers)}
     cells = pl.DataFrame({ROW: pl.int_range(1, len(frame) + 1, eager=True), **text})
     located = {"geometry": frame.geometry.to_numpy(), "crs": frame.crs} if shapes else {}
-    return frame_table(file, settings, headers, cells, typed=True, **located)
+    return frame_table(file, settings, headers, cells, **located)

@@ -36,6 +36,7 @@ QUANTITIES = {
     "magnetic_rtp": "v?rtp",
     "magnetic": "tmi|rmi|mag|magnetics?",
     "gravity": "grav|gravity|bouguer",
+    "radiometrics": "radiometrics?",
     "elevation": "dem|dtm|elevation|srtm|topography",
     "cover_thickness": "cover|overburden",
 }
@@ -218,6 +219,8 @@ def _polygons(found: Found, table: Table) -> Found:
 
 def _geochem(found: Found, table: Table, settings: Geochem) -> Found:
     found.settings["kind"] = "geochem"
+    if found.named("rocks?|chips?|drill.*|core|downhole"):
+        found.guess("targeted", True, "by its name, these samples were taken on known prospects")
     try:
         Layout.of(table, settings)
     except InputError as error:
