@@ -36,6 +36,12 @@ def test_zarr_opens_in_xarray_and_gdal_with_its_crs(published, store, variable):
             np.testing.assert_array_equal(raster.read(1), values)
 
 
+def test_a_sources_contribution_opens_in_gdal(published):
+    with rasterio.open(f'ZARR:"{published[1].folder("gold")}/maps.zarr":/contribution:1') as raster:
+        assert (raster.crs, raster.transform) == (CRS, TRANSFORM)
+        np.testing.assert_array_equal(raster.read(1), published[1].maps("gold")["contribution"].sel(source="signal"))
+
+
 def test_an_aligned_raster_passes_unchanged(published):
     np.testing.assert_array_equal(published[1].cube["signal"], field(1))
 

@@ -2,6 +2,7 @@
 
 import shutil
 from contextlib import contextmanager
+from pathlib import Path
 from xml.etree import ElementTree
 
 import numpy as np
@@ -79,6 +80,14 @@ def test_a_target_is_clicked_and_the_map_is_switched_and_zoomed(browser, demo):
         before = page.eval_on_selector("#map", width)
         page.click("#map [data-title='Zoom in']")
         assert page.eval_on_selector("#map", width) == pytest.approx(before / 2)
+
+
+def test_the_manuals_example_runs(demo, monkeypatch, capsys):
+    manual = (Path(__file__).parents[1] / "docs/reading.md").read_text()
+    monkeypatch.chdir(demo.path.parents[2])
+    exec(manual.split("```")[1].removeprefix("python").replace("demo/out", "out"), {})
+    total, score = capsys.readouterr().out.splitlines()[-2].split(" = ")
+    assert float(total) == pytest.approx(float(score), abs=1e-4)
 
 
 def test_the_qgis_style_spans_the_score(demo):
