@@ -176,3 +176,10 @@ def test_the_command_and_the_report_say_when_deposits_are_too_few(survey, rows, 
     release = survey.run()
     assert said in (release.folder("gold") / "report.html").read_text()
     assert release.maps("gold")["uncertainty"].notnull().all()
+
+
+def test_a_network_with_no_deposits_has_targets_and_learning_curves(browser, survey):
+    survey.planted().jobs["gold"] = {"model": {"name": "autoencoder", "epochs": 3, "steps": 8, "width": 8}}
+    with opened(browser, survey.run().folder("gold")) as page:
+        assert "Target 1: new ground" in page.inner_text("#card")
+        assert page.eval_on_selector("#learning", "plot => plot.data.map((curve) => curve.y.length)") == [3, 3]

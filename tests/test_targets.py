@@ -12,6 +12,7 @@ from support import CRS, EAST, HEIGHT, NORTH, SOUTH, TRANSFORM, WEST, WIDTH, Sur
 from gossan.features.patches import best_patches, find_pieces
 from gossan.grid import Grid
 from gossan.reports import wording
+from gossan.stages.features import STATISTICS
 from gossan.store.arrays import Arrays
 from gossan.store.files import read_json
 
@@ -105,6 +106,11 @@ def test_a_park_is_honoured_without_retraining_and_the_change_is_reported(publis
     assert "parks.geojson: has no polygon to exclude" in survey.refusal()
 
 
+def test_a_model_that_scores_all_ground_alike_has_no_targets(survey):
+    survey.planted().jobs["gold"]["model"] = {"trees": 1, "penalty": 1e9, "learning_rate": 1e-30}
+    assert targets(survey.run()).empty
+
+
 def test_an_update_reads_no_map_far_from_the_change_and_misses_nothing(survey, monkeypatch):
     shape, read = (64, 512), Arrays.read
     survey.planted().grid.update(tile=64, area=[WEST, NORTH - 6400, WEST + 51_200, NORTH])
@@ -135,3 +141,22 @@ def test_an_update_reads_no_map_far_from_the_change_and_misses_nothing(survey, m
 )
 def test_evidence_in_words(title, units, value, statistic, words):
     assert wording.of_values(wording.Observation(title, units, value, range(0, 3201, 50), statistic, True)) == words
+
+
+@pytest.mark.parametrize(
+    ("here", "unit", "statistic", "share", "words"),
+    [
+        ("Shale", "Granite", "near", 0.3, "near Granite (map)"),
+        ("Shale", "Granite", "near", 0.001, "away from Granite (map)"),
+        ("Shale", "Granite", "value", 0, "outside Granite (map)"),
+        ("Shale", None, "value", 2, "in Shale (map)"),
+        ("inside", "outside", "near", 0.2, "in map"),
+        ("outside", "outside", "near", 0.7, "near map"),
+    ],
+)
+def test_units_in_words(here, unit, statistic, share, words):
+    assert wording.of_classes("map", here, unit, statistic, share) == words
+
+
+def test_every_statistic_that_is_not_a_level_has_words():
+    assert set(STATISTICS["field"]) - wording.TEXTURES.keys() <= {"value", "fine", "near", "wide"}

@@ -16,8 +16,11 @@ DISTANCE = re.compile(r"Distance to (.+)")
 TEXTURES = {
     "band": ("a local low in", "a local high in"),
     "residual": ("a sharp low in", "a sharp high in"),
+    "contrast": ("a local low in", "a local high in"),
     "deviation": ("smooth", "variable"),
+    "wide_deviation": ("broadly smooth", "broadly variable"),
 }
+NEARBY = 0.02  # the least share of the ground around a place at which a unit is near it
 LEVELS = {0.1: "very low", 0.35: "low", 0.65: "moderate", 0.9: "high", math.inf: "very high"}
 
 
@@ -57,13 +60,17 @@ def of_values(seen: Observation) -> str:
     return f"{level} {subject} ({' '.join(filter(None, [figure(seen.value), seen.units]))})"
 
 
-def of_classes(source: str, here: str | None, unit: str | None, raised: bool) -> str:
-    """`unit` is the one whose share of the ground nearby counted, and `here` is the one at the place itself."""
-    if unit in ("inside", "outside"):
-        return f"{'in' if here == 'inside' else 'near' if raised == (unit == 'inside') else 'away from'} {source}"
-    if unit in (None, here):
-        return f"in {here} ({source})" if here else f"beyond {source}"
-    return f"{'near' if raised else 'away from'} {unit} ({source})"
+def of_classes(source: str, here: str | None, unit: str | None, statistic: str, share: float) -> str:
+    """`here` is the unit at the place itself. `unit` is the one that counted, with its share there or nearby."""
+    if bodies := {unit, here} & {"inside", "outside"}:
+        unit, share = "inside", 1 - share if unit == "outside" else share
+    if not (unit := unit or here):
+        return f"beyond {source}"
+    relation = (
+        "in" if unit == here else "outside" if statistic == "value" else "near" if share > NEARBY else "away from"
+    )
+    named = f"class {unit}" if unit.isdecimal() else unit
+    return f"{relation} {source}" if bodies else f"{relation} {named} ({source})"
 
 
 def length(metres: float) -> str:

@@ -110,11 +110,10 @@ class Explainer:
         signal, statistic = self.model.features[column]
         if np.isnan(seen):
             return f"no data in {title(layer)}"
-        raised = seen > self.understanding["medians"][column]
         if layer.role == "classes":
             here = None if np.isnan(value) else unit_name(layer, value)
-            return wording.of_classes(layer.source, here, signal.unit, raised)
-        quantiles = self._quantiles[layer.name]
+            return wording.of_classes(layer.source, here, signal.unit, statistic, seen)
+        quantiles, raised = self._quantiles[layer.name], seen > self.understanding["medians"][column]
         return wording.of_values(wording.Observation(title(layer), layer.units, value, quantiles, statistic, raised))
 
 

@@ -90,6 +90,8 @@ def turnover(before: Path, after: Path) -> dict[str, list[dict[str, Any]]]:
 
 
 def _patches(build: Build, job: Job, explainer: Explainer, excluded: np.ndarray) -> list[Patch]:
+    if len(explainer.model.percentiles) < 2:  # it scores all ground alike
+        return []
     settings, tree = build.project.targets, shapely.STRtree(excluded)
     threshold = explainer.model.threshold(settings.top)
     covers = [each for each in explainer.cube.layers.values() if each.quantity == COVER]
