@@ -42,9 +42,9 @@ class Explanation(NamedTuple):
             strongest.setdefault(reason.source, reason)
         sources = sorted((source for source in totals if totals[source] > NOTABLE), key=lambda each: -totals[each])
         chosen = [strongest[source] for source in sources]
-        # One source may hold all the evidence.
-        others = [each for each in self.reasons[::sign] if each not in chosen and sign * each.part > 2 * NOTABLE]
-        return (chosen + others)[:LEADING]
+        if len(totals) < LEADING:  # one source may hold all the evidence
+            chosen += [each for each in self.reasons[::sign] if each not in chosen and sign * each.part > 2 * NOTABLE]
+        return chosen[:LEADING]
 
 
 def title(layer: Layer) -> str:
