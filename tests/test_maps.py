@@ -13,7 +13,10 @@ MODELS = {
     "trees": {"trees": 60, "learning_rate": 0.1},
     "forest": {"name": "random_forest", "trees": 20},
     "linear": "logistic",
-    "kernels": "svm",
+    "estimated": {
+        "name": "fuzzy",
+        "system": {"and": [{"layer": "signal", "large": [1, 0.3]}, {"layer": "decoy", "large": [-4, 1]}]},
+    },
 }
 
 
@@ -33,7 +36,7 @@ def test_contributions_sum_to_the_score_and_name_the_signal(release, job):
     parts = maps["contribution"]
     assert (parts.dims, list(parts["source"])) == (("source", "y", "x"), ["decoy", "signal"])
     explained = parts.notnull().all("source")
-    assert explained.where(maps["percentile"] > 98.1, True).all() if job == "kernels" else explained.all()
+    assert explained.where(maps["percentile"] > 98.1, True).all() if job == "estimated" else explained.all()
     np.testing.assert_allclose(
         parts.sum("source", skipna=False) + parts.base, maps["score"].where(explained), atol=1e-4
     )
@@ -58,3 +61,15 @@ def test_an_unseen_combination_of_usual_values_is_novel_and_a_gap_is_not():
     novelty = Novelty.fit(rows, np.ones(3), np.array([False, False, True]))
     usual, crossed, new_class, gap = novelty.of(np.array([[1, 1, 1], [1, -1, 1], [1, 1, 7], [1, np.nan, 1]]).T)
     assert max(usual, gap) < 1 < 3 < min(crossed, new_class)
+
+
+def test_a_layer_that_is_read_cell_by_cell_rescores_only_its_own_tile(survey):
+    survey.planted().grid["tile"] = 32
+    survey.jobs["gold"]["model"] = "weights_of_evidence"
+    survey.run()
+    signal = field(1)
+    signal[40:44, 40:44] = 3
+    survey.raster("signal.tif", signal)
+    release = survey.run()
+    assert release.manifest["tiles"]["score"]["computed"] == 1
+    assert (release.maps("gold")["score"][40:44, 40:44] > 0).all()

@@ -8,8 +8,6 @@ from typing import NamedTuple
 
 import numpy as np
 import shapely
-from rasterio import Affine
-from rasterio.features import shapes
 from scipy import ndimage, sparse
 
 from gossan.grid import Grid, Window
@@ -40,8 +38,8 @@ def find_pieces(
     kept = np.isin(np.arange(found), piece[on_edge])
     ranked = _best_first(peaks, sizes, cells[first])
     kept[ranked[~kept[ranked] & (sizes[ranked] >= least)][:count]] = True
-    number = np.r_[0, np.where(kept, kept.cumsum(), 0)].astype(np.int32)[labels]
-    outlines, drawn = _drawn(tile, number)
+    starts = kept[piece] & ((np.diff(cells, prepend=-2) != 1) | (columns == 0))
+    ends = kept[piece] & ((np.diff(cells, append=-2) != 1) | (columns == tile.width - 1))
     values = np.array([measure[rows, columns] for measure in measures], float)
     sums = [np.bincount(piece, each, found) for each in (*np.rint(np.nan_to_num(values) * STEPS), *~np.isnan(values))]
     return {
@@ -51,9 +49,7 @@ def find_pieces(
         "sums": np.array(sums, np.int64).T[kept],
         "edge_cells": cells[on_edge],
         "edge_peaks": cells[first][piece[on_edge]],  # a piece is known by its peak cell
-        "outlines": np.frombuffer(b"".join(outlines), np.uint8),
-        "outline_ends": np.cumsum([len(each) for each in outlines], dtype=np.int64),
-        "outline_peaks": cells[first][kept][[n - 1 for n in drawn]],
+        "runs": np.column_stack([cells[starts], cells[ends], cells[first][piece[starts]]]),  # along rows
     }
 
 
@@ -75,15 +71,6 @@ def best_patches(grid: Grid, tiles: Mapping[Window, Pieces], least: int, count: 
     return best
 
 
-def _drawn(tile: Window, numbers: np.ndarray) -> tuple[list[bytes], list[int]]:
-    """The polygons of numbered cells, as WKB, and the number of each."""
-    shift = Affine.translation(-tile.width, 0)  # rasterio warns of a transform that moves nothing
-    found = list(shapes(numbers, numbers > 0, transform=shift))
-    polygons = np.array([shapely.geometry.shape(outline) for outline, _ in found], object)
-    placed = shapely.transform(polygons, lambda points: np.add(points, (tile.right, tile.top)))
-    return list(shapely.to_wkb(placed)), [int(number) for _, number in found]
-
-
 def _best_first(peaks: np.ndarray, sizes: np.ndarray, cells: np.ndarray) -> np.ndarray:
     return np.lexsort((cells, -sizes, -peaks))
 
@@ -102,11 +89,9 @@ def _joined(grid: Grid, peak_cells: np.ndarray, edge_cells: np.ndarray, edge_pea
 
 
 def _outline(grid: Grid, tiles: Mapping[Window, Pieces], peak_cells: np.ndarray) -> shapely.MultiPolygon:
-    parts = []
-    for tile in grid.by_tile(peak_cells):
-        own = tiles[tile]
-        ends = np.r_[0, own["outline_ends"]]
-        for n in np.flatnonzero(np.isin(own["outline_peaks"], peak_cells)):
-            parts.append(shapely.from_wkb(own["outlines"][ends[n] : ends[n + 1]].tobytes()))
-    whole = shapely.union_all(shapely.make_valid(parts)).normalize().simplify(0)  # drops the tiles' own corners
+    runs = np.concatenate([tiles[tile]["runs"] for tile in grid.by_tile(peak_cells)])
+    first, last, _ = runs[np.isin(runs[:, 2], peak_cells)].T
+    rows, columns = np.divmod(first, grid.width)
+    boxes = shapely.box(columns, rows, columns + last - first + 1, rows + 1)
+    whole = shapely.union_all(boxes).normalize().simplify(0)  # drops the tiles' own corners
     return shapely.multipolygons(shapely.get_parts(whole)).normalize()

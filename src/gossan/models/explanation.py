@@ -93,10 +93,10 @@ def levels_of(values: np.ndarray, count: int) -> list[np.ndarray]:
     return [known[level == each] for each in np.unique(level)]
 
 
-def most_alike(cell: np.ndarray, known: np.ndarray, count: int) -> list[tuple[int, float]]:
-    """The known rows whose contributions most resemble a cell's, each with a likeness: 1 if equal, 0 if unrelated."""
+def most_alike(cell: np.ndarray, known: np.ndarray) -> list[tuple[int, float]]:
+    """The known rows whose parts resemble a cell's, closest first, with their likeness: 1 if equal, 0 if unrelated."""
     likeness = 2 * (known * cell).sum(axis=1) / np.maximum((known**2).sum(axis=1) + (cell**2).sum(), 1e-12)
-    return [(int(n), float(likeness[n])) for n in np.argsort(-likeness, kind="stable")[:count] if likeness[n] > 0]
+    return [(int(n), float(likeness[n])) for n in np.argsort(-likeness, kind="stable") if likeness[n] > 0]
 
 
 def _auc(scores: np.ndarray, deposit: np.ndarray) -> float:

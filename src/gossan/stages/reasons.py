@@ -18,7 +18,6 @@ from gossan.stages.model import Model
 from gossan.stages.piecemeal import Results, by_tile
 from gossan.stages.understanding import unit_name
 
-ALIKE = 20  # more than are shown, since some may lie in the target itself
 LEADING, NOTABLE = 4, 0.05  # sources named, and the least part of the score that is a reason
 
 
@@ -103,7 +102,7 @@ class Explainer:
                 reasons.append(Reason(sums[name], layer.source, title(layer), words, name))
         reasons += [Reason(part, source, source, f"{source} (confidential)", None) for source, part in withheld.items()]
         known = self.understanding["deposits"]
-        alike = most_alike(np.array([sums.get(name, 0) for name in known["layers"]]), self._deposits, ALIKE)
+        alike = most_alike(np.array([sums.get(name, 0) for name in known["layers"]]), self._deposits)
         return Explanation(sorted(reasons, key=lambda each: -each.part), [(known["cells"][n], by) for n, by in alike])
 
     def _words(self, layer: Layer, value: float, column: int, seen: float) -> str:

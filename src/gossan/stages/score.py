@@ -2,7 +2,7 @@
 
 from collections import Counter
 from collections.abc import Iterator
-from functools import partial
+from functools import cache, partial
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -12,7 +12,7 @@ from gossan.grid import Window
 from gossan.stages import surfaces
 from gossan.stages.build import AREA, Build
 from gossan.stages.doubt import Doubt
-from gossan.stages.features import Cube, layers_of
+from gossan.stages.features import Cube
 from gossan.stages.model import Model
 from gossan.stages.surfaces import Surface
 from gossan.stages.training import Job
@@ -50,14 +50,14 @@ def score(build: Build, cube: Cube, jobs: list[Job]) -> None:
     drawn = [(job, each) for job in jobs for each in _surfaces(build, cube, job, models[job.name], sources)]
     coverages = [map_array(job.name, "coverage") for job in jobs if job.validated]
     evidence = {tile: _evidence(build, cube, tile) for tile in tiles}
-    recipes = [(each.arrays, layers_of(each.features), _recipe(cube, job, each)) for job, each in drawn]
+    recipes = [(each.arrays, _reads(cube, each), _recipe(cube, job, each)) for job, each in drawn]
 
     def inputs(tile: Window) -> dict[str, str]:
         covered = fingerprint(evidence[tile], [engine.digests(array, tile) for array in (AREA, *evidence[tile].patchy)])
-        around = {name: engine.digests(layer.array, surroundings(tile)) for name, layer in cube.layers.items()}
         keys = dict.fromkeys(coverages, covered)
-        for arrays, layers, recipe in recipes:
-            keys |= dict.fromkeys(arrays, fingerprint(recipe, covered, [around[name] for name in layers]))
+        digests = cache(lambda array, wide, reach: engine.digests(array, _around(tile.padded(reach), wide)))
+        for arrays, reads, recipe in recipes:
+            keys |= dict.fromkeys(arrays, fingerprint(recipe, covered, [digests(*each) for each in reads]))
         return keys
 
     compute = partial(_score_tile, cube, [surface for _, surface in drawn], coverages, evidence)
@@ -88,6 +88,16 @@ def _surfaces(build: Build, cube: Cube, job: Job, model: Model, sources: list[st
         surfaces.uncertainty(model, doubt, array("uncertainty")),
         surfaces.novelty(model, doubt, array("novelty")),
     ]
+
+
+def _reads(cube: Cube, surface: Surface) -> list[tuple[str, bool, int]]:
+    """Each array, whether it is read for its neighbourhoods, and the reach. A value alone needs no halo."""
+    reads = {(cube.layers[signal.layer].array, statistic != "value") for signal, statistic in surface.features}
+    return [(*each, surface.reach) for each in sorted(reads)]
+
+
+def _around(window: Window, wide: bool) -> Window:
+    return surroundings(window) if wide else window
 
 
 def _recipe(cube: Cube, job: Job, surface: Surface) -> str:

@@ -147,8 +147,8 @@ class _Sites:
 
     def beyond(self, outline: shapely.MultiPolygon, cells: list[int]) -> list[str]:
         """The names of the first few of these deposits that lie outside a target."""
-        inside = self._cells[self._deposits.query(outline, "intersects")]
-        return list(dict.fromkeys(self.name(cell) for cell in cells if cell not in inside))[:SIMILAR]
+        inside = set(self._cells[self._deposits.query(outline, "intersects")].tolist())
+        return [self.name(cell) for cell in [cell for cell in cells if cell not in inside][:SIMILAR]]
 
     def around(self, outline: shapely.MultiPolygon) -> dict[str, Any]:
         deposits, barren = (len(tree.query(outline, "intersects")) for tree in (self._deposits, self._barren))
