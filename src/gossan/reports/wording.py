@@ -79,4 +79,4 @@ def length(metres: float) -> str:
 
 def _within_a_sentence(title: str) -> str:
     """Lower a first word, unless it is a name or the symbol of an element."""
-    return title[0].lower() + title[1:] if re.match(r"[A-Z][a-z]{3,}[ -]", title) else title
+    return title[0].lower() + title[1:] if re.match(r"[A-Z][a-z]{3,}[ -][a-z]", title) else title
