@@ -1,5 +1,6 @@
 """Ranked targets: the connected patches of a job's best ground, each with its reasons."""
 
+import io
 from functools import partial
 from pathlib import Path
 from typing import Any, NamedTuple
@@ -68,11 +69,13 @@ def find_targets(
 
 
 def write_targets(folder: Path, grid: Grid, targets: list[Target]) -> None:
+    """Through memory, so that a full disk is reported as one."""
     table = pl.DataFrame([target.facts for target in targets], COLUMNS)
-    table.with_columns(as_text(pl.col(pl.String))).write_csv(folder / "targets.csv", include_bom=True)
+    (folder / "targets.csv").write_text(table.with_columns(as_text(pl.col(pl.String))).write_csv(), "utf-8-sig")
     outlines = [shapely.transform(each.patch.outline, grid.coordinates, interleaved=False) for each in targets]
     frame = gpd.GeoDataFrame(table.to_pandas(), geometry=outlines, crs=grid.crs)
-    frame.to_file(folder / TARGETS, layer="targets", geometry_type="MultiPolygon", VERSION="1.2")
+    frame.to_file(package := io.BytesIO(), driver="GPKG", layer="targets", geometry_type="MultiPolygon", VERSION="1.2")
+    (folder / TARGETS).write_bytes(package.getvalue())
 
 
 def turnover(before: Path, after: Path) -> dict[str, list[dict[str, Any]]]:
