@@ -98,6 +98,17 @@ def test_a_local_change_is_rescored_locally_with_the_published_model(survey):
     assert not moved[:, :200].any()
 
 
+@pytest.mark.parametrize(("column", "tiles"), [(192, 1), (160, 2), (225, 2)])
+def test_a_neighbouring_tile_is_rescored_only_if_the_change_is_within_its_reach(survey, column, tiles):
+    survey.planted().grid.update(tile=128, area=[WEST, NORTH - 64 * CELL, WEST + 384 * CELL, NORTH])
+    survey.jobs["gold"]["products"] = ["score"]
+    survey.raster("signal.tif", wide := field(1, shape=(64, 384)))
+    survey.run()
+    wide[30, column] += 3
+    survey.raster("signal.tif", wide)
+    assert survey.run().manifest["tiles"]["score"]["computed"] == tiles
+
+
 @pytest.mark.parametrize("change", ["labels", "settings", "layers", "flag"])
 def test_what_retrains_a_job(survey, change):
     survey.planted().run()

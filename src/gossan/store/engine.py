@@ -14,7 +14,7 @@ from gossan.grid import Window
 from gossan.store.arrays import Arrays
 from gossan.store.files import link
 from gossan.store.fingerprints import digest, fingerprint, software
-from gossan.store.ledger import Entry, append_to_ledger, read_ledger
+from gossan.store.ledger import Entry, append_to_ledger, read_ledger, rim_strips
 from gossan.store.workers import Call, Workers
 
 Compute = Callable[[Window, list[str]], Iterable[tuple[str, np.ndarray]]]
@@ -97,7 +97,8 @@ class Engine:
 
     def digests(self, array: str, window: Window | None = None) -> list[str]:
         """What an array holds in a window, or anywhere, for the fingerprint of a step that reads it."""
-        return [entry.digest for entry in self._entries(array, window)]
+        tiles = zip(self._tiles(window), self._entries(array, window), strict=True)
+        return [entry.digest_of(tile.overlap(window or tile), tile) for tile, entry in tiles]
 
     def summary(self, array: str, window: Window | None = None) -> Summary:
         filled = [entry for entry in self._entries(array, window) if entry.valid]
@@ -153,7 +154,8 @@ def _make_tile(
             continue
         chunk, data = arrays.chunk(array, tile), arrays.encode(values)
         low, high = float(np.nanmin(values)), float(np.nanmax(values))
-        entries[chunk] = entry = Entry(wanted[array], digest(data), len(data), valid, low, high)
+        rims = [digest(values[strip.within(tile)].astype(np.float32).tobytes())[:16] for strip in rim_strips(tile)]
+        entries[chunk] = entry = Entry(wanted[array], digest(data), len(data), valid, low, high, rims)
         target, twin = arrays.root / chunk, twins.get(entry.digest)
         target.unlink(missing_ok=True)  # a retried task must not write through a link
         if twin and twin.exists() and twin.read_bytes() == data:

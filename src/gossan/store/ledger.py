@@ -1,12 +1,15 @@
 """What each chunk of a release was made from, and what came out."""
 
 import json
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 from contextlib import suppress
 from pathlib import Path
 from typing import NamedTuple
 
+from gossan.grid import Window
+
 LEDGER = "tiles.jsonl"
+RIM = 36  # cells: as far as features read
 
 
 class Entry(NamedTuple):
@@ -16,6 +19,23 @@ class Entry(NamedTuple):
     valid: int = 0
     low: float = 0.0
     high: float = 0.0
+    rims: Sequence[str] = ()  # digests of the strips along its four sides, which are all that its neighbours read
+
+    def digest_of(self, part: Window, tile: Window) -> str:
+        """A digest that covers a part of the tile, and as little else as can be."""
+        covering = (rim for rim, strip in zip(self.rims, rim_strips(tile), strict=False) if strip.overlap(part) == part)
+        return self.digest if part == tile else next(covering, self.digest)
+
+
+def rim_strips(tile: Window) -> list[Window]:
+    top, left, height, width = tile
+    strips = (
+        (top, left, RIM, width),
+        (tile.bottom - RIM, left, RIM, width),
+        (top, left, height, RIM),
+        (top, tile.right - RIM, height, RIM),
+    )
+    return [Window(*strip).overlap(tile) for strip in strips]
 
 
 def read_ledger(folder: Path) -> dict[str, Entry]:
