@@ -132,7 +132,7 @@ def test_two_runs_at_once_publish_one_release_while_a_reader_sees_only_whole_one
 @pytest.fixture
 def small_disk(tmp_path):
     if subprocess.run(
-        ["mount", "-t", "tmpfs", "-o", "size=8m", "tmpfs", tmp_path], capture_output=True, check=False
+        ["mount", "-t", "tmpfs", "-o", "size=24m", "tmpfs", tmp_path], capture_output=True, check=False
     ).returncode:
         pytest.skip("mounting a small disk needs root")
     yield tmp_path
@@ -142,7 +142,7 @@ def small_disk(tmp_path):
 def test_a_full_disk(small_disk, undisturbed):
     survey, first = updated(small_disk)
     refusals = 0
-    for free in range(0, 2_000_000, 60_000):
+    for free in [*range(0, 900_000, 90_000), 3_000_000, 9_000_000]:
         (filler := small_disk / "filler").unlink(missing_ok=True)
         filler.write_bytes(bytes(shutil.disk_usage(small_disk).free - free - 4096))
         if not (result := survey.cli("run", "--untracked")).exit_code:

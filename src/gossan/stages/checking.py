@@ -11,7 +11,7 @@ import polars as pl
 from gossan.config.sources import Formula
 from gossan.errors import GateError, GossanError
 from gossan.reports.sources import describe, describe_layer
-from gossan.stages import area, cube, pipeline
+from gossan.stages import area, cube, ground, pipeline
 from gossan.stages.build import AREA, Build
 from gossan.stages.ingest import Ingested, ingest
 from gossan.stages.ingest.formulas import with_those_it_reads
@@ -46,6 +46,7 @@ def check_project(file: Path, say: Callable[[str], None]) -> None:
         sources = sorted(project.sources.items(), key=lambda named: isinstance(named[1], Formula))  # expressions last
         parts = [(f"{name} ({source.kind})", partial(_source, build, name, read)) for name, source in sources]
         parts += [(f"{name} (prospectivity)", partial(_job, build, name)) for name in project.prospectivity]
+        parts += [("targets", partial(_exclusions, build))] * bool(project.targets.exclude)
         faults = [fault for title, lines in parts if (fault := _report(build, title, lines, say))]
     if faults:
         kind = GateError if all(isinstance(fault, GateError) for fault in faults) else GossanError
@@ -102,6 +103,10 @@ def _job(build: Build, name: str) -> Lines:
         yield from describe({"rows": rows})
     if sites := build.project.prospectivity[name].deposits:
         build.require(training_gate(name, [{"name": "deposit", "cells": len(labels.deposits), "file": sites.path}]))
+
+
+def _exclusions(build: Build) -> Lines:
+    yield "excluded", f"{len(ground.exclusions(build)):,} polygons"
 
 
 def _quarantined(files: Iterable[Path]) -> Lines:
