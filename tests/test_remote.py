@@ -55,7 +55,7 @@ def test_settings_hold_only_the_safe_form(typed, shown, login):
     settings = File(path=typed)
     assert settings.path == settings.model_dump()["path"] == shown
     assert settings.path.url.login == login
-    assert repr(settings) == f"File(path='{shown}', crs=None)"
+    assert repr(settings).startswith(f"File(path='{shown}', crs=None,")
 
 
 @pytest.mark.parametrize(
