@@ -4,8 +4,8 @@ from collections.abc import Iterator
 from functools import partial
 
 import numpy as np
-from harness import Row, main
 
+from benchmarks.harness import Row, main
 from gossan.models import Scorer, patches_at
 from gossan.models.assembly import make_model
 

@@ -1,7 +1,6 @@
 """Run whole projects for a benchmark, and time whole processes."""
 
 import json
-import os
 import subprocess
 import sys
 import time
@@ -11,6 +10,12 @@ from typing import Any
 from benchmarks.harness import Measurement
 
 REAL_DATA = Path(__file__).resolve().parents[2] / "shared" / "data"
+# A process inherits its parent's peak, so it is started from a small one.
+LAUNCHER = """
+import resource, subprocess, sys
+subprocess.run(sys.argv[1:], check=True)
+print(resource.getrusage(resource.RUSAGE_CHILDREN).ru_maxrss)
+"""
 
 
 def write_project(folder: Path, project: dict[str, Any]) -> Path:
@@ -21,14 +26,11 @@ def write_project(folder: Path, project: dict[str, Any]) -> Path:
 def run_process(*arguments: object) -> Measurement:
     """A Python process from start to exit, and the peak of its whole resident memory."""
     start = time.perf_counter()
-    with subprocess.Popen(
-        [sys.executable, *map(str, arguments)], stdout=subprocess.DEVNULL, stderr=subprocess.PIPE
-    ) as process:
-        complaints = process.stderr.read()
-        _, status, usage = os.wait4(process.pid, 0)
-    if status:
-        sys.exit(complaints.decode())
-    return Measurement(time.perf_counter() - start, usage.ru_maxrss * 1024 / 1e6)
+    line = [sys.executable, "-c", LAUNCHER, sys.executable, *map(str, arguments)]
+    done = subprocess.run(line, capture_output=True, text=True, check=False)
+    if done.returncode:
+        sys.exit(done.stderr)
+    return Measurement(time.perf_counter() - start, int(done.stdout.split()[-1]) * 1024 / 1e6)
 
 
 def run_gossan(file: Path, *options: object) -> Measurement:

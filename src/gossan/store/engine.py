@@ -154,7 +154,7 @@ def _make_tile(
             continue
         chunk, data = arrays.chunk(array, tile), arrays.encode(values)
         low, high = float(np.nanmin(values)), float(np.nanmax(values))
-        rims = [digest(values[strip.within(tile)].astype(np.float32).tobytes())[:16] for strip in rim_strips(tile)]
+        rims = [digest(values[strip.within(tile)].astype(np.float32).tobytes())[:12] for strip in rim_strips(tile)]
         entries[chunk] = entry = Entry(wanted[array], digest(data), len(data), valid, low, high, rims)
         target, twin = arrays.root / chunk, twins.get(entry.digest)
         target.unlink(missing_ok=True)  # a retried task must not write through a link

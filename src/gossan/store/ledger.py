@@ -3,6 +3,8 @@
 import json
 from collections.abc import Mapping, Sequence
 from contextlib import suppress
+from functools import cache
+from itertools import product
 from pathlib import Path
 from typing import NamedTuple
 
@@ -19,7 +21,7 @@ class Entry(NamedTuple):
     valid: int = 0
     low: float = 0.0
     high: float = 0.0
-    rims: Sequence[str] = ()  # digests of the strips along its four sides, which are all that its neighbours read
+    rims: Sequence[str] = ()  # digests of its corners and sides, which are all that its neighbours read
 
     def digest_of(self, part: Window, tile: Window) -> str:
         """A digest that covers a part of the tile, and as little else as can be."""
@@ -27,15 +29,16 @@ class Entry(NamedTuple):
         return self.digest if part == tile else next(covering, self.digest)
 
 
+@cache
 def rim_strips(tile: Window) -> list[Window]:
-    top, left, height, width = tile
-    strips = (
-        (top, left, RIM, width),
-        (tile.bottom - RIM, left, RIM, width),
-        (top, left, height, RIM),
-        (top, tile.right - RIM, height, RIM),
-    )
-    return [Window(*strip).overlap(tile) for strip in strips]
+    """The four corners, and then the four sides."""
+    ends = [(tile.top, RIM), (tile.bottom - RIM, RIM)], [(tile.left, RIM), (tile.right - RIM, RIM)]
+    spans = [
+        *product(*ends),
+        *product(ends[0], [(tile.left, tile.width)]),
+        *product([(tile.top, tile.height)], ends[1]),
+    ]
+    return [Window(top, left, height, width).overlap(tile) for (top, height), (left, width) in spans]
 
 
 def read_ledger(folder: Path) -> dict[str, Entry]:
