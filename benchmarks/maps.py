@@ -15,11 +15,11 @@ from gossan.models.classical import Auto
 from gossan.models.scorers.tabular import Trees
 from gossan.models.trees import CompiledTrees
 from gossan.models.validation import FOLDS
-from gossan.stages import surfaces
-from gossan.stages.doubt import Doubt
-from gossan.stages.features import Cube, Feature, Signal
 from gossan.stages.ingest.layers import Layer
-from gossan.stages.model import Model
+from gossan.stages.prospectivity import surfaces
+from gossan.stages.prospectivity.doubt import Doubt
+from gossan.stages.prospectivity.features import Cube, Feature, Signal
+from gossan.stages.prospectivity.model import Model
 from gossan.store.arrays import Arrays
 
 SIDE, SOURCES = 512, 8

@@ -6,11 +6,11 @@ from pathlib import Path
 from typing import Any
 
 from benchmarks.projects import REAL_DATA
-from gossan.config.project import Model
+from gossan.config.prospectivity import Model
 from gossan.models import MODELS
 from gossan.models.augmentation import METHODS
-from gossan.stages.comparison import compare
 from gossan.stages.pipeline import Request
+from gossan.stages.prospectivity.comparison import compare
 
 # Model-labelled guesses at each mineral system, from the layers' names and the kind of deposit alone.
 SYSTEMS: dict[str, list[dict[str, Any]]] = {

@@ -12,8 +12,8 @@ from gossan.stages import pipeline
 PROCESSES = multiprocessing.get_context("forkserver")
 PROCESSES.set_forkserver_preload(
     [
-        "gossan.stages.drift",
-        "gossan.stages.publish",
+        "gossan.stages.releasing.drift",
+        "gossan.stages.releasing.publish",
         "gossan.reports.figures",
         "great_expectations",
         "lightgbm",

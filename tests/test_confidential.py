@@ -95,4 +95,4 @@ def test_a_failed_gate_quotes_no_value(tmp_path):
 
 def test_only_a_source_can_be_confidential(survey):
     survey.planted().jobs["gold"]["deposits"]["confidential"] = True
-    assert "Only a source can be" in survey.refusal()
+    assert "Only a source that is gridded can be" in survey.refusal()

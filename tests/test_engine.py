@@ -9,7 +9,7 @@ import xarray as xr
 from support import CELL, NORTH, WEST, Survey, contents, field
 from surveys import every_kind
 
-from gossan.stages import score
+from gossan.stages.prospectivity import score
 
 
 @pytest.fixture(scope="module")

@@ -5,9 +5,9 @@ import pytest
 from support import WIDTH, Survey, field
 
 from gossan.features.novelty import Novelty
-from gossan.stages.model import Model
 from gossan.stages.previous import Previous
-from gossan.stages.stored import stored_cube
+from gossan.stages.prospectivity.model import Model
+from gossan.stages.prospectivity.stored import stored_cube
 
 MODELS = {
     "trees": {"trees": 60, "learning_rate": 0.1},

@@ -14,7 +14,7 @@ from support import Survey, contents, field
 import gossan
 from gossan.config.loading import load_project
 from gossan.errors import InputError, TransientError
-from gossan.stages.mirror import mirror
+from gossan.stages.releasing.mirror import mirror
 from gossan.store.releases import Releases
 
 ADDRESS = "s3://maps/survey"
@@ -156,6 +156,6 @@ def test_another_output_folder_never_deletes_releases(tmp_path, bucket):
 
 
 def test_importing_the_mirror_loads_nothing_heavy():
-    script = "import sys, gossan.stages.mirror; print(*sys.modules)"
+    script = "import sys, gossan.stages.releasing.mirror; print(*sys.modules)"
     loaded = subprocess.run([sys.executable, "-c", script], capture_output=True, text=True, check=True).stdout
     assert not {"boto3", "botocore", "zarr"} & set(loaded.split())

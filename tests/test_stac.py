@@ -11,7 +11,7 @@ import shapely
 from pystac.validation import validate_dict
 from support import CRS, everywhere
 
-from gossan.stages.stac import write_item
+from gossan.stages.releasing.stac import write_item
 
 
 def item_of(folder, manifest):

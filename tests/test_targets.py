@@ -12,7 +12,7 @@ from support import CRS, EAST, HEIGHT, NORTH, SOUTH, TRANSFORM, WEST, WIDTH, Sur
 from gossan.features.patches import best_patches, find_pieces
 from gossan.grid import Grid
 from gossan.reports import wording
-from gossan.stages.features import STATISTICS
+from gossan.stages.prospectivity.features import STATISTICS
 from gossan.store.arrays import Arrays
 from gossan.store.files import read_json
 

@@ -114,3 +114,6 @@ class Grid:
     def local(self, cells: np.ndarray, window: Window) -> tuple[np.ndarray, np.ndarray]:
         """Rows and columns of numbered cells in an array that covers `window`."""
         return cells // self.width - window.top, cells % self.width - window.left
+
+
+NO_GRID = Grid("", 1, 0, 0, 0, 0, 512)  # of a project with nothing to grid: it has no cells and no tiles

@@ -67,7 +67,8 @@ def compare(file: Path, models: tuple[str, ...], job: str | None, output: Path |
     A MODEL is a name, or settings such as "{name: lenet, augment: jitter}".
     """
     from gossan.config.loading import load_model
-    from gossan.stages import comparison, pipeline
+    from gossan.stages import pipeline
+    from gossan.stages.prospectivity import comparison
 
     chosen = {text: load_model(text) for text in models or COMPARED}
     for name, standings in comparison.compare(pipeline.Request(file, output), job, chosen).items():
@@ -95,8 +96,9 @@ def _run(untracked: bool, **options: Any) -> None:
         click.echo(f"{quarantined:,} quarantined rows are listed in {release.path / 'quarantine.csv'}")
     for job in release.jobs:
         report = release.folder(job) / "report.html"
-        click.echo(f"\n{job}: {finding(release.metrics(job))}")
-        if "choice" in (record := release.manifest["prospectivity"][job]):
+        click.echo(f"\n{job}: {finding(release, job)}")
+        kind, name = job.split("/")
+        if "choice" in (record := release.manifest[kind][name]):
             click.echo(record["choice"])
         click.echo(f"Report: {report}" if report.exists() else f"Map: {report.with_name('score.tif')}")
     if outcome.held:

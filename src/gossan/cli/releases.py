@@ -33,7 +33,7 @@ def releases(file: Path, output: Path | None) -> None:
 @output_option
 def promote(file: Path, release: str, output: Path | None) -> None:
     """Make a release the latest: accept a held one, or roll back."""
-    from gossan.stages import keeping
+    from gossan.stages.releasing import keeping
 
     project, store = _open(file, output)
     keeping.promote(project, store, release)
@@ -49,7 +49,7 @@ def promote(file: Path, release: str, output: Path | None) -> None:
 @output_option
 def pin(file: Path, release: str, undo: bool, output: Path | None) -> None:
     """Keep a release from ever being pruned."""
-    from gossan.stages import keeping
+    from gossan.stages.releasing import keeping
 
     keeping.pin(*_open(file, output), release, pinned=not undo)
     click.echo(f"{release} is {'no longer ' * undo}pinned.")
@@ -62,7 +62,7 @@ def pin(file: Path, release: str, undo: bool, output: Path | None) -> None:
 @output_option
 def verify(file: Path, release: str | None, everything: bool, output: Path | None) -> None:
     """Check the files of a release, by default the latest, against their checksums."""
-    from gossan.stages import keeping
+    from gossan.stages.releasing import keeping
 
     _, store = _open(file, output)
     for each in store.all() if everything else [store.open(release)]:
@@ -76,7 +76,7 @@ def verify(file: Path, release: str | None, everything: bool, output: Path | Non
 @output_option
 def prune(file: Path, dry_run: bool, output: Path | None) -> None:
     """Remove old releases, but never the latest, a pinned one, or one within its grace period."""
-    from gossan.stages import keeping
+    from gossan.stages.releasing import keeping
 
     removed = keeping.prune(*_open(file, output), dry_run)
     verb = "Would remove" if dry_run else "Removed"

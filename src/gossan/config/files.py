@@ -3,7 +3,8 @@
 from __future__ import annotations
 
 import re
-from typing import Annotated, Any, Literal
+from collections.abc import Iterator
+from typing import Annotated, Any, Literal, NamedTuple
 
 from pydantic import (
     AfterValidator,
@@ -52,8 +53,19 @@ Share = Annotated[float, Field(ge=0, le=1)]
 Metres = Annotated[PositiveFloat, Field(allow_inf_nan=False)]
 
 
+class Reference(NamedTuple):
+    """A source or a job that another names."""
+
+    section: str
+    name: str
+    kind: str | None = None
+
+
 class Settings(BaseModel):
     model_config = ConfigDict(frozen=True, coerce_numbers_to_str=True)
+
+    def references(self) -> Iterator[Reference]:
+        return iter(())
 
     @model_validator(mode="before")
     @classmethod
@@ -100,3 +112,16 @@ class Rows(File):
     decimal: Literal[".", ","] | None = None
     encoding: str | None = None
     gate: Limits = Limits()
+
+
+def within(settings: object) -> Iterator[Settings]:
+    """These settings, and all that they hold."""
+    if isinstance(settings, Settings):
+        yield settings
+        settings = dict(settings)
+    for part in settings.values() if isinstance(settings, dict) else settings if isinstance(settings, list) else ():
+        yield from within(part)
+
+
+def files_in(settings: object) -> list[File]:
+    return [part for part in within(settings) if isinstance(part, File)]

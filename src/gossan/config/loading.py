@@ -9,7 +9,8 @@ from typing import Any
 from pydantic import ValidationError
 from ruamel.yaml import YAML, YAMLError
 
-from gossan.config.project import Model, Project
+from gossan.config.project import Project
+from gossan.config.prospectivity import Model
 from gossan.errors import InputError, suggestion
 
 

@@ -3,14 +3,19 @@
 from __future__ import annotations
 
 import json
-from typing import Any, Literal, Self
+from typing import Any, Self
 
-from pydantic import BaseModel, ConfigDict, Field, field_validator, model_validator
+from pydantic import Field, field_validator, model_validator
 
-from gossan.config.files import GapCodes, Metres, Name, Rows, Settings, Text
+from gossan.config.block_models import BlockModel
+from gossan.config.core_grades import CoreGrades
+from gossan.config.deposit_types import DepositTypes
+from gossan.config.files import GapCodes, Metres, Name, Rows, Settings, Text, files_in, within
 from gossan.config.operations import Operations
+from gossan.config.prospectivity import Prospectivity, Targets
 from gossan.config.releasing import Releasing
-from gossan.config.sources import Source
+from gossan.config.sources import DownHole, Gridded, Source
+from gossan.errors import suggestion
 
 
 class AreaFile(Rows):
@@ -34,49 +39,8 @@ class GridSettings(Settings):
         return area
 
 
-class Deposits(Rows):
-    size: str | None = None
-    name: str | None = None
-
-
 class Regions(Rows):
     column: str
-
-
-class Model(BaseModel):
-    """A model's name, beside settings that the model itself checks."""
-
-    model_config = ConfigDict(frozen=True, extra="allow")
-    name: str = "auto"
-
-    @model_validator(mode="before")
-    @classmethod
-    def _name_alone(cls, data: Any) -> Any:
-        return {"name": data} if isinstance(data, str) else data
-
-
-class Prospectivity(Settings):
-    deposits: Deposits | None = None
-    barren: Rows | None = None
-    background: Literal["unlabelled", "barren"] = "unlabelled"
-    model: Model = Model()
-    always_replace: bool = False
-    block: Metres | None = None
-    products: list[Literal["score", "report"]] = Field(["score", "report"], min_length=1)
-
-    @model_validator(mode="after")
-    def _has_negatives(self) -> Self:
-        if self.background == "barren" and not self.barren:
-            raise ValueError("asks for a barren background but has no 'barren'. Name the barren sites")
-        return self
-
-
-class Targets(Settings):
-    top: float = Field(default=0.02, ge=0.001, le=0.1)  # share of the area
-    min_cells: int = Field(default=4, ge=1)
-    count: int = Field(default=50, ge=1, le=500)
-    beside: Metres | None = None
-    exclude: dict[Name, Rows] = {}
 
 
 class Project(Operations):
@@ -89,6 +53,23 @@ class Project(Operations):
     sources: dict[Name, Source] = {}
     prospectivity: dict[Name, Prospectivity] = {}
     targets: Targets = Targets()
+    core_grades: dict[Name, CoreGrades] = {}
+    block_models: dict[Name, BlockModel] = {}
+    deposit_types: dict[Name, DepositTypes] = {}
+
+    @property
+    def gridded(self) -> dict[str, Gridded]:
+        """The sources that become layers of the cube."""
+        return {name: source for name, source in self.sources.items() if not isinstance(source, DownHole)}
+
+    @property
+    def down_hole(self) -> dict[str, DownHole]:
+        return {name: source for name, source in self.sources.items() if isinstance(source, DownHole)}
+
+    @property
+    def jobs(self) -> dict[str, dict[str, Any]]:
+        """Jobs' settings by kind and name, with each kind after those whose results it can use."""
+        return {kind: getattr(self, kind) for kind in ("deposit_types", "core_grades", "block_models", "prospectivity")}
 
     @property
     def confidential(self) -> set[str]:
@@ -102,17 +83,26 @@ class Project(Operations):
 
     @model_validator(mode="after")
     def _complete(self) -> Self:
-        if self.prospectivity and not self.sources:
-            raise ValueError("has a job but no evidence. Add 'sources'")
-        if self.sources and not self.grid:
+        if self.prospectivity and not self.gridded:
+            raise ValueError("has a prospectivity job but no evidence. Add 'sources' that can be gridded")
+        if self.gridded and not self.grid:
             raise ValueError("has sources but no 'grid'. Add one, with 'crs', 'cell' and 'area'")
-        sites = [sites for job in self.prospectivity.values() for sites in (job.deposits, job.barren)]
-        outlines = [self.regions, self.grid and self.grid.area, *self.targets.exclude.values()]
-        if any(getattr(file, "confidential", False) for file in [*sites, *outlines]):
+        shown = files_in([self.jobs, self.down_hole, self.regions, self.grid, self.targets])
+        if any(file.confidential for file in shown):
             raise ValueError(
-                "marks sites or an outline as confidential, but every map shows them. Only a source can be"
+                "marks sites, holes or an outline as confidential, but the products show them. "
+                "Only a source that is gridded can be"
             )
-        for names in (self.sources, self.prospectivity):
+        for names in (self.sources, *self.jobs.values()):
             if len({name.casefold() for name in names}) < len(names):
                 raise ValueError("has names that differ only in letter case. Rename one")
+        return self
+
+    @model_validator(mode="after")
+    def _references(self) -> Self:
+        for section, name, kind in (each for part in within(self) for each in part.references()):
+            known = [key for key, each in getattr(self, section).items() if not kind or each.kind == kind]
+            if name not in known:
+                what = f"{kind} source" if kind else f"{section} job"
+                raise ValueError(f"has no {what} called '{name}'. {suggestion(name, known) if known else 'Add it'}")
         return self

@@ -7,8 +7,11 @@ from typing import Annotated, Any, Literal, Self
 
 from pydantic import Field, PlainSerializer, field_validator, model_validator
 
+from gossan.config.core_scans import CoreScans
+from gossan.config.drillholes import DrillholeTables
 from gossan.config.files import File, GapCodes, Limits, Metres, Names, Rows, Settings, Text
 from gossan.config.geochem import Geochem
+from gossan.config.hole_summaries import HoleSummaries
 
 
 class Derivable(Settings):
@@ -87,4 +90,6 @@ class Formula(Derivable):
     gate: Limits = Limits()
 
 
-Source = Annotated[Raster | Survey | Lines | Points | Polygons | Geochem | Formula, Field(discriminator="kind")]
+Gridded = Raster | Survey | Lines | Points | Polygons | Geochem | HoleSummaries | Formula
+DownHole = DrillholeTables | CoreScans
+Source = Annotated[Gridded | DownHole, Field(discriminator="kind")]

@@ -31,6 +31,7 @@ def describe(record: dict[str, Any]) -> Iterator[tuple[str, str]]:
         yield "file", f"and {len(files) - FILES_SHOWN} more"
     if rows := record.get("rows"):
         yield "rows", ", ".join(f"{count:,} {state.replace('_', ' ')}" for state, count in rows.items())
+    yield from map(tuple, record.get("notes", []))
     for key in ("formula", "columns", "media", "left_out", "units_in_no_cell"):
         if record.get(key):
             yield key.replace("_", " "), _plain(record[key])

@@ -33,6 +33,7 @@ class Build:
     announce: Callable[[Gate], None]
     gates: list[Gate] = field(default_factory=list)
     quarantines: list[Path] = field(default_factory=list)
+    readings: dict[str, Path] = field(default_factory=dict)  # what was read of each down-hole source
     confidential: set[str] = field(default_factory=set)  # sources, and those computed from them
 
     @property
@@ -88,5 +89,5 @@ class Build:
 
     def kept(self, section: str, name: str, basis: str) -> dict[str, Any] | None:
         """The last release's record of a source or a job, if it was fitted on the same basis."""
-        record = self.previous.manifest[section].get(name) if self.previous and not self.retrain else None
+        record = self.previous.record(section, name) if self.previous and not self.retrain else None
         return record if record and record["basis"] == basis else None

@@ -8,15 +8,18 @@ from pathlib import Path
 
 import polars as pl
 
+from gossan.config.files import Settings
 from gossan.config.sources import Formula
 from gossan.errors import GateError, GossanError
 from gossan.reports.sources import describe, describe_layer
-from gossan.stages import area, cube, ground, pipeline
+from gossan.stages import area, cube, pipeline
 from gossan.stages.build import AREA, Build
 from gossan.stages.ingest import Ingested, ingest
 from gossan.stages.ingest.formulas import with_those_it_reads
 from gossan.stages.inputs import Inputs
-from gossan.stages.labels import read_labels
+from gossan.stages.jobs import plan_job
+from gossan.stages.prospectivity import ground
+from gossan.stages.prospectivity.labels import read_labels
 from gossan.store.releases import Releases
 from gossan.validations.edges import training_gate
 from gossan.validations.gates import Gate
@@ -39,14 +42,22 @@ def check_project(file: Path, say: Callable[[str], None]) -> None:
         inputs = Inputs(project, file.absolute().parent, releases.work)
         with inputs.own_names():
             build, outline = pipeline.start(request, _Quiet(), project, releases, inputs)
-            area.mark_area(build, outline)
-        grid = build.grid
-        say(f"Grid: {grid.width:,} by {grid.height:,} cells of {grid.cell:g} m, with {build.area_cells:,} in the area")
+            if outline:
+                area.mark_area(build, outline)
+                size = f"{build.grid.width:,} by {build.grid.height:,} cells of {build.grid.cell:g} m"
+                say(f"Grid: {size}, with {build.area_cells:,} in the area")
         read: list[Ingested] = []
-        sources = sorted(project.sources.items(), key=lambda named: isinstance(named[1], Formula))  # expressions last
-        parts = [(f"{name} ({source.kind})", partial(_source, build, name, read)) for name, source in sources]
-        parts += [(f"{name} (prospectivity)", partial(_job, build, name)) for name in project.prospectivity]
-        parts += [("targets", partial(_exclusions, build))] * bool(project.targets.exclude)
+        sources = sorted(project.gridded.items(), key=lambda named: isinstance(named[1], Formula))  # expressions last
+        parts: list[tuple[str, Callable[[], Lines]]] = [
+            *((f"{name} ({each.kind})", partial(_down_hole, build, name)) for name, each in project.down_hole.items()),
+            *((f"{name} ({each.kind})", partial(_source, build, name, read)) for name, each in sources),
+            *(
+                (f"{name} ({kind})", partial(_job if kind == "prospectivity" else partial(_plan, kind), build, name))
+                for kind, names in project.jobs.items()
+                for name in names
+            ),
+            *[("targets", partial(_exclusions, build))] * bool(project.targets.exclude),
+        ]
         faults = [fault for title, lines in parts if (fault := _report(build, title, lines, say))]
     if faults:
         kind = GateError if all(isinstance(fault, GateError) for fault in faults) else GossanError
@@ -71,6 +82,26 @@ def _report(build: Build, title: str, lines: Callable[[], Lines], say: Callable[
             )
         )
     return fault
+
+
+def _down_hole(build: Build, name: str) -> Lines:
+    yield from describe(ingest(build, name).record)
+
+
+def _waits(build: Build, settings: Settings) -> Lines:
+    for section, name, _ in settings.references():
+        if section == "sources" and name not in build.readings:
+            yield "not checked", f"It needs {name}, which could not be read."
+
+
+def _plan(kind: str, build: Build, name: str) -> Lines:
+    if waits := list(_waits(build, build.project.jobs[kind][name])):
+        yield from waits
+        return
+    plan = plan_job(build, kind, name)
+    for table, rows in plan.rows.items():
+        yield from ((table, text) for _, text in describe({"rows": rows}))
+    yield from plan.notes
 
 
 def _source(build: Build, name: str, read: list[Ingested]) -> Lines:

@@ -54,7 +54,7 @@ def grid_layers(build: Build, gridders: list[Gridder], tiles: list[Window]) -> N
 
 def gate_layers(build: Build, source: Ingested, cells: int) -> Gate:
     """Judge a source's layers, and note in its record how they came out."""
-    limits = build.project.sources[source.name].gate
+    limits = build.project.gridded[source.name].gate
     summaries = [_summary(build, layer, limits, cells) for layer in source.layers]
     source.record["layers"] = {row["name"]: {key: row[key] for key in RECORDED} for row in summaries}
     # A derived layer is sparse or empty where its parent is too small for it, and the parent answers for coverage.

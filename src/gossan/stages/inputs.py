@@ -8,9 +8,7 @@ from dataclasses import replace
 from pathlib import Path
 from urllib.parse import unquote
 
-from pydantic import BaseModel
-
-from gossan.config.files import File
+from gossan.config.files import File, Settings, files_in
 from gossan.config.locations import Location, Url
 from gossan.config.project import Project
 from gossan.datasets import archives, remote
@@ -27,7 +25,7 @@ class Inputs:
         self._folder, self._outputs = folder, [*outputs, work, folder / project.output]
         self._checksums = Checksums(work / "checksums.json")
         self._shelf = Shelf(work / "copies")
-        paths = {_key(file.path): file.path for file in _files_named_in(project)}
+        paths = {_key(file.path): file.path for file in files_in(project)}
         with self.own_names():
             try:
                 self._files = {key: self._resolve(path) for key, path in paths.items()}
@@ -50,10 +48,10 @@ class Inputs:
     def content(self, file: Path) -> str:
         return fingerprint([self._checksum(part) for part in self._parts[file]])
 
-    def fingerprint(self, settings: File) -> str:
-        return fingerprint(
-            settings, [(str(file), name, self.content(file)) for file, name in self.files(settings).items()]
-        )
+    def fingerprint(self, settings: Settings) -> str:
+        """Of these settings, and of every file that they name."""
+        named = [each for file in files_in(settings) for each in self.files(file).items()]
+        return fingerprint(settings, [(str(file), name, self.content(file)) for file, name in named])
 
     def changed(self) -> list[Path]:
         return self._checksums.changed()
@@ -112,11 +110,3 @@ class Inputs:
 def _key(path: Location) -> Url | str:
     """Two URLs can look alike once their queries are hidden."""
     return path.url or path
-
-
-def _files_named_in(settings: object) -> Iterator[File]:
-    if isinstance(settings, File):
-        yield settings
-    if isinstance(settings, BaseModel | dict):
-        for value in dict(settings).values():
-            yield from _files_named_in(value)

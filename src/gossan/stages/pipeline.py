@@ -16,7 +16,7 @@ from gossan.config.loading import load_project
 from gossan.config.project import Project
 from gossan.errors import GateError, InputError, TransientError
 from gossan.stages.inputs import Inputs
-from gossan.stages.keeping import changing
+from gossan.stages.releasing.keeping import changing
 from gossan.store.cache import Cache
 from gossan.store.fingerprints import fingerprint, software
 from gossan.store.release import Release
@@ -24,9 +24,10 @@ from gossan.store.releases import Releases
 
 if TYPE_CHECKING:
     from gossan.stages.build import Build
-    from gossan.stages.features import Cube
     from gossan.stages.ingest import Ingested
-    from gossan.stages.publish import Staged
+    from gossan.stages.jobs import Finished
+    from gossan.stages.prospectivity.features import Cube
+    from gossan.stages.releasing.publish import Staged
     from gossan.store.engine import Step
     from gossan.validations.gates import Gate
 
@@ -45,8 +46,8 @@ class Request:
 
     def project(self) -> Project:
         project = load_project(self.file)
-        if not project.sources:
-            raise InputError(self.file, "has nothing to build", "Add 'grid' and 'sources'.")
+        if not (project.sources or project.deposit_types):
+            raise InputError(self.file, "has nothing to build", "Add 'sources', or a job.")
         return project
 
     def releases(self, project: Project) -> Releases:
@@ -108,11 +109,13 @@ def _up_to_date(request: Request, releases: Releases, key: str) -> Release | Non
 def _rebuild(
     request: Request, runner: Runner, project: Project, releases: Releases, inputs: Inputs, key: str
 ) -> Release:
-    from gossan.stages import area, publish, regions
+    from gossan.stages import area, regions
+    from gossan.stages.releasing import publish
 
     build, outline = start(request, runner, project, releases, inputs)
     try:
-        runner.stage("Mark the area", area.mark_area, build, outline)
+        if outline:
+            runner.stage("Mark the area", area.mark_area, build, outline)
         if request.region:
             regions.confine(build, request.region)
         staged = _stages(build, runner)
@@ -130,23 +133,26 @@ def _rebuild(
     return release
 
 
-def start(request: Request, runner: Runner, project: Project, releases: Releases, inputs: Inputs) -> tuple[Build, Step]:
-    """A build in a new staging folder, and the step that marks its area."""
+def start(
+    request: Request, runner: Runner, project: Project, releases: Releases, inputs: Inputs
+) -> tuple[Build, Step | None]:
+    """A build in a new staging folder, and the step that marks its area, if it has anything to grid."""
+    from gossan.grid import NO_GRID
     from gossan.stages.area import lay_grid
     from gossan.stages.build import Build
-    from gossan.stages.fitting import make_estimator
     from gossan.stages.previous import Previous
+    from gossan.stages.prospectivity.fitting import make_estimator
     from gossan.store.arrays import Arrays
     from gossan.store.engine import Engine, donor
     from gossan.store.workers import Workers
 
-    assert project.grid
     for name, job in project.prospectivity.items():
         if job.model.name != "auto" or job.model.model_extra or not job.deposits:  # else spare loading scikit-learn
             make_estimator(name, job, request.file)
     previous = Previous(latest, releases.withheld(latest.id)) if (latest := releases.latest()) else None
     staging, attempts = releases.stage()
-    grid, outline = lay_grid(request.file, project.grid, inputs, releases.scratch())
+    layout = project.grid if project.gridded else None
+    grid, outline = lay_grid(request.file, layout, inputs, releases.scratch()) if layout else (NO_GRID, None)
     # Retraining takes nothing on trust, so it also mends a damaged release.
     published = [donor(folder, trusted=not request.retrain) for folder in (previous.folders if previous else [])]
     waiting = [release.path for release in releases.current() if release != latest]
@@ -166,21 +172,30 @@ def start(request: Request, runner: Runner, project: Project, releases: Releases
     ), outline
 
 
-def gather_evidence(build: Build, runner: Runner) -> tuple[list[Ingested], Cube]:
-    from gossan.stages import cube, features, ingest
+def gather_evidence(build: Build, runner: Runner) -> tuple[list[Ingested], list[Finished], Cube]:
+    """All that comes before prospectivity. Jobs without a grid come before the cube, which may hold their results."""
+    from gossan.stages import cube, ingest, jobs
+    from gossan.stages.prospectivity.features import STATISTICS, Cube
 
-    sources = [runner.stage(f"Ingest {name}", ingest.ingest, build, name) for name in build.project.sources]
-    layers = runner.stage("Build the cube", cube.build_cube, build, sources)
-    return sources, features.Cube(
-        build.arrays, {each.name: each for each in layers if each.role in features.STATISTICS}
-    )
+    project = build.project
+    down_hole = [runner.stage(f"Ingest {name}", ingest.ingest, build, name) for name in project.down_hole]
+    finished = [
+        runner.stage(f"Run {kind}/{name}", jobs.run_job, build, kind, name)
+        for kind, names in project.jobs.items()
+        for name in names
+        if kind != "prospectivity"
+    ]
+    gridded = [runner.stage(f"Ingest {name}", ingest.ingest, build, name) for name in project.gridded]
+    layers = runner.stage("Build the cube", cube.build_cube, build, gridded) if gridded else []
+    evidence = Cube(build.arrays, {each.name: each for each in layers if each.role in STATISTICS})
+    return [*gridded, *down_hole], finished, evidence
 
 
 def _stages(build: Build, runner: Runner) -> Staged:
-    from gossan.stages import drift, previews, products, score, train
-    from gossan.stages.publish import Staged
+    from gossan.stages.prospectivity import movement, products, score, train
+    from gossan.stages.releasing import drift, previews, publish
 
-    sources, evidence = gather_evidence(build, runner)
+    sources, finished, evidence = gather_evidence(build, runner)
     public = [source for source in sources if source.name not in build.confidential]
     runner.stage("Describe the sources", previews.describe_sources, build, public)
     jobs = []
@@ -188,6 +203,9 @@ def _stages(build: Build, runner: Runner) -> Staged:
         jobs = runner.stage("Train", train.train, build, evidence)
         runner.stage("Score", score.score, build, evidence, jobs)
         runner.stage("Make maps and reports", products.make_products, build, jobs)
-    return Staged(
-        sources, jobs, runner.stage("Compare with the last release", drift.compare, build, sources, evidence, jobs)
-    )
+    finished += [job.finished for job in jobs]
+
+    def compare() -> list[str]:
+        return drift.compare(build, sources, finished, movement.movements(build, evidence, jobs))
+
+    return publish.Staged(sources, finished, runner.stage("Compare with the last release", compare))

@@ -5,7 +5,7 @@ from functools import cached_property
 from pathlib import Path
 from typing import Any
 
-from gossan.grid import Grid, Window
+from gossan.grid import NO_GRID, Grid, Window
 from gossan.store.arrays import Arrays
 from gossan.store.files import read_json
 from gossan.store.ledger import Entry, read_ledger
@@ -30,7 +30,7 @@ class Previous:
 
     @cached_property
     def arrays(self) -> Arrays:
-        grid = {name: value for name, value in self.manifest["grid"].items() if name != "area_cells"}
+        grid = {name: value for name, value in (self.manifest["grid"] or vars(NO_GRID)).items() if name != "area_cells"}
         return Arrays(self.release.path, Grid(**grid), self.withheld)
 
     @cached_property
@@ -43,9 +43,15 @@ class Previous:
     def find(self, name: str) -> Path | None:
         return next((folder / name for folder in self.folders if (folder / name).exists()), None)
 
-    def model(self, job: str) -> Path | None:
-        """A job's model, if it is whole."""
-        name = f"{job_folder(job)}/model/"
+    def record(self, section: str, name: str) -> dict[str, Any]:
+        """What the manifest says of a source or a job, if anything."""
+        return self.manifest[section].get(name, {})
+
+    def whole(self, name: str) -> Path | None:
+        """One of its folders, unless that is missing or damaged."""
         return next(
-            (folder / name for folder in self.folders if (folder / name).exists() and not damage(folder, name)), None
+            (root / name for root in self.folders if (root / name).exists() and not damage(root, f"{name}/")), None
         )
+
+    def model(self, job: str) -> Path | None:
+        return self.whole(f"{job_folder(job)}/model")

@@ -16,6 +16,8 @@ NATIONAL = "Run it once without --region."
 
 def confine(build: Build, region: str) -> None:
     """Only tiles that touch the region are scored, from evidence that is fresh as far out as its features read."""
+    if not build.project.gridded:
+        raise InputError(region, "the project has no maps to update by region", "Run it without --region.")
     outline = _outline(build, region)
     if not build.previous:
         raise InputError(region, "there is no release yet to update", NATIONAL)

@@ -1,14 +1,10 @@
 """Results that are not tiles, such as parsed tables and models, kept between runs by fingerprint."""
 
-import hashlib
 import shutil
 from collections.abc import Callable
 from pathlib import Path
 
-import xxhash
-
-from gossan.store.files import files_under
-from gossan.store.fingerprints import fingerprint, software
+from gossan.store.fingerprints import fingerprint, folder_digest, software
 
 
 class Cache:
@@ -20,7 +16,7 @@ class Cache:
         """The folder made from these inputs, unless it is missing, unfinished or damaged."""
         folder = self._place(inputs)
         seal = folder.with_suffix(".seal")
-        return folder if seal.exists() and seal.read_bytes() == _contents(folder) else None
+        return folder if seal.exists() and seal.read_bytes() == folder_digest(folder).encode() else None
 
     def folder(self, inputs: object, fill: Callable[[Path], None]) -> Path:
         """The folder made from these inputs, which `fill` makes if need be."""
@@ -30,7 +26,7 @@ class Cache:
         shutil.rmtree(folder, ignore_errors=True)
         folder.mkdir(parents=True)
         fill(folder)
-        folder.with_suffix(".seal").write_bytes(_contents(folder))
+        folder.with_suffix(".seal").write_bytes(folder_digest(folder).encode())
         return folder
 
     def _place(self, inputs: object) -> Path:
@@ -47,12 +43,3 @@ class Cache:
         """Forget what this run built, as when an input changed under it."""
         for key in self._used:
             (self.root / f"{key}.seal").unlink(missing_ok=True)
-
-
-def _contents(folder: Path) -> bytes:
-    running = xxhash.xxh3_128()
-    for file in files_under(folder):
-        running.update(bytes(file.relative_to(folder)))
-        with file.open("rb") as stream:
-            hashlib.file_digest(stream, lambda: running)
-    return running.digest()

@@ -44,6 +44,15 @@ def _plain(part: Any) -> Any:
     raise TypeError(f"cannot fingerprint a {type(part).__name__}")
 
 
+def folder_digest(folder: Path) -> str:
+    running = xxhash.xxh3_128()
+    for file in files_under(folder):
+        running.update(bytes(file.relative_to(folder)))
+        with file.open("rb") as stream:
+            hashlib.file_digest(stream, lambda: running)
+    return running.hexdigest()
+
+
 def versions() -> dict[str, str]:
     libraries = {name: version(name) for name in LIBRARIES}
     return {"gossan": gossan.__version__, "python": platform.python_version(), **libraries}

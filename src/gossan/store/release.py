@@ -8,7 +8,7 @@ from functools import cached_property
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
-from gossan.errors import InputError, blaming, suggestion
+from gossan.errors import InputError, blaming, listing, suggestion
 from gossan.store.files import files_under, read_json, write_json
 from gossan.store.fingerprints import digest, sha256
 from gossan.store.ledger import read_ledger
@@ -20,6 +20,7 @@ FORMAT = 1
 MANIFEST = "manifest.json"
 CHECKSUMS = "checksums.json"
 CUBE = "cube.zarr"
+JOB_KINDS = ("prospectivity", "core_grades", "block_models", "deposit_types")
 
 
 def job_folder(job: str) -> str:
@@ -47,23 +48,36 @@ class Release:
 
     @property
     def jobs(self) -> list[str]:
-        return list(self.manifest["prospectivity"])
+        """Each as `kind/name`. The methods below also take the name alone, where only one job has it."""
+        return [f"{kind}/{name}" for kind in JOB_KINDS for name in self.manifest[kind]]
 
     @property
     def cube(self) -> xr.Dataset:
         """The evidence: one (y, x) variable per layer."""
+        if not self.manifest["grid"]:
+            raise InputError(self.path, "has no cube", "Its project has no source to grid.")
         return _open_zarr(self.path / CUBE)
 
     def maps(self, job: str) -> xr.Dataset:
-        return _open_zarr(self.folder(job) / "maps.zarr")
+        return _open_zarr(self.folder(job, "prospectivity") / "maps.zarr")
+
+    def blocks(self, job: str) -> xr.Dataset:
+        return _open_zarr(self.folder(job, "block_models") / "blocks.zarr")
+
+    def grades(self, job: str) -> xr.Dataset:
+        return _open_zarr(self.folder(job, "core_grades") / "grades.zarr")
 
     def metrics(self, job: str) -> dict[str, Any]:
         return read_json(self.folder(job) / "metrics.json")
 
-    def folder(self, job: str) -> Path:
-        if job not in self.jobs:
-            raise InputError(self.path, f"has no job '{job}'", suggestion(job, self.jobs))
-        return self.path / job_folder(job)
+    def folder(self, job: str, kind: str = "") -> Path:
+        names = {each: each.partition("/")[2] for each in self.jobs if each.startswith(kind)}
+        found = [each for each, name in names.items() if job in (each, name)]
+        if not found:
+            raise InputError(self.path, f"has no {kind and f'{kind} '}job '{job}'", suggestion(job, names.values()))
+        if len(found) > 1:
+            raise InputError(self.path, f"has several jobs called '{job}'", f"Give one of {listing(found)}.")
+        return self.path / found[0]
 
 
 def _open_zarr(path: Path) -> xr.Dataset:

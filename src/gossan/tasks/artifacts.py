@@ -72,7 +72,7 @@ def describe_release(project: Project, outcome: Outcome) -> None:
     if outcome.is_new:
         for job in release.jobs:
             metrics = release.metrics(job)
-            points.append(f"{job}: {finding(metrics)}")
+            points.append(f"{job}: {finding(release, job)}")
             if rows := [{"metric": name, "value": value} for name, value in _figures(metrics)]:
                 create_table_artifact(rows, slug(project.name, job, "metrics"), _plain(f"Metrics of {job}"))
         points += [

@@ -78,3 +78,30 @@ function extent(trace) {
   const span = (start, count) => [start - trace.dx / 2, start + (count - 0.5) * trace.dx];
   return [span(trace.x0, trace.z[0].length), span(trace.y0, trace.z.length)];
 }
+
+// The next two draw what multiclass.py measures. Cells are shaded by their share of the true class.
+function confusion({ classes, confusion: counts }) {
+  const z = counts.map((row) => {
+    const total = row.reduce((sum, count) => sum + count, 0) || 1;
+    return row.map((count) => count / total);
+  });
+  const customdata = counts.map((row, r) => row.map((count, c) => [plain(classes[r]), plain(classes[c]), count]));
+  const trace = {
+    type: "heatmap", z, customdata, zmin: 0, zmax: 1, colorscale: ramp("#f7fbff", "#6baed6", "#08306b"), showscale: false,
+    xgap: 1, ygap: 1, texttemplate: classes.length <= 12 ? "%{z:.0%}" : "",
+    hovertemplate: "%{customdata[0]}, called %{customdata[1]}: %{customdata[2]:,} (%{z:.0%})<extra></extra>",
+  };
+  const side = (text, more) => names(classes, { title: { text, standoff: 6 }, showgrid: false, ...more }, 26);
+  const height = Math.max(300, 160 + 17 * classes.length);
+  return [[trace], { height, xaxis: side("Called"), yaxis: side("True", { autorange: "reversed" }) }];
+}
+
+function roc({ classes, by_class: byClass, alarm_rates: rates }) {
+  const curves = classes.map((name, n) => {
+    const dash = ["solid", "dash", "dot"][Math.floor(n / CLASSES.length) % 3];
+    return line(rates, byClass[name].roc, short(name, 20), CLASSES[n % CLASSES.length], { dash });
+  });
+  const chance = { ...line([0, 1], [0, 1], "Chance", GREY, { dash: "dot", width: 1 }), showlegend: false };
+  const layout = { xaxis: axis("False-positive rate"), yaxis: axis("Recall"), showlegend: true, legend: { x: 1.02, y: 1 } };
+  return [[...curves.filter((curve) => curve.y.length), chance], layout];
+}

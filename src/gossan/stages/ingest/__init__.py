@@ -1,16 +1,18 @@
 """Read each source through its gate, and put it on the grid.
 
 A kind of source is a module with two functions, described by `layers.Kind`, and an entry in `KINDS`.
+A down-hole source is not gridded: its module has `read_source`, and `load` for the jobs that use it.
 Expressions read no file: they are given their gridders once the other sources' layers are known.
 """
 
 from dataclasses import dataclass
 from functools import partial
+from importlib import import_module
 from typing import Any
 
-from gossan.config.sources import Formula
+from gossan.config.sources import DownHole, Formula
 from gossan.stages.build import Build
-from gossan.stages.ingest import geochem, rasters, shapes, surveys
+from gossan.stages.ingest import geochem, hole_summaries, rasters, shapes, surveys
 from gossan.stages.ingest.derived import choose, derive
 from gossan.stages.ingest.layers import Gridder, Kind, Layer
 from gossan.stages.ingest.reading import read_once
@@ -23,6 +25,7 @@ KINDS: dict[str, Kind] = {
     "points": shapes,
     "polygons": shapes,
     "geochem": geochem,
+    "hole_summaries": hole_summaries,
 }
 
 
@@ -39,6 +42,9 @@ class Ingested:
 
 def ingest(build: Build, name: str) -> Ingested:
     settings = build.project.sources[name]
+    if isinstance(settings, DownHole):
+        build.readings[name], found = import_module(f"{__name__}.{settings.kind}").read_source(build, name, settings)
+        return Ingested(name, [], {"kind": settings.kind, "layers": {}, **found.facts, "basis": "", "fit": {}})
     chosen = choose(name, settings)
     if isinstance(settings, Formula):
         return Ingested(name, [], {"kind": settings.kind, "formula": settings.formula, "basis": "", "fit": {}})

@@ -6,7 +6,7 @@ from typing import Any
 
 from pydantic import BaseModel
 
-from gossan.config.files import File
+from gossan.config.files import Settings
 from gossan.stages.build import Build
 from gossan.validations.gates import Gate
 from gossan.validations.rows import QUARANTINE
@@ -17,7 +17,7 @@ class Reading(BaseModel):
     facts: dict[str, Any]  # what was understood, for the manifest
 
 
-def read_once(build: Build, subject: str, settings: File, read: Callable[[Path], Reading]) -> tuple[Path, Reading]:
+def read_once(build: Build, subject: str, settings: Settings, read: Callable[[Path], Reading]) -> tuple[Path, Reading]:
     """The folder that `read` filled, and what it found, provided that its gate passed."""
 
     def read_into(folder: Path) -> None:

@@ -42,26 +42,38 @@ def audited(table: Table, keys: Iterable[str | None], audit: Audit) -> Iterator[
             yield batch
 
 
+def placed(table: Table, keys: Iterable[str | None], audit: Audit) -> Iterator[pl.DataFrame]:
+    """Batches of sound rows, with `x` and `y` in the table's own CRS."""
+    return (sound for sound, _ in _screened(table, keys, audit))
+
+
 def located(
     build: Build, table: Table, keys: Iterable[str | None], audit: Audit, margin: int
 ) -> Iterator[pl.DataFrame]:
     """Batches of sound rows within `margin` cells of the grid, with `x` and `y` in cells, and `inside`."""
     crs = resolve_crs(table.file, table.settings.crs, table.crs)
+    for batch, stated in _screened(table, keys, audit):
+        at = _positions(batch["x"].to_numpy(), batch["y"].to_numpy(), crs, build.grid)
+        inside, usable = in_area(build, *at), build.grid.whole.padded(margin).holds(*at)
+        audit.counts.update(outside=int(np.count_nonzero(~inside)), usable=int(np.count_nonzero(usable)))
+        if not inside.any():
+            swapped = _positions(stated["y"].to_numpy(), stated["x"].to_numpy(), crs, build.grid)
+            if in_area(build, *swapped).any():
+                audit.hints["place"] = "Swapping 'x' and 'y' would put rows in the area."
+        yield batch.with_columns(x=at[0], y=at[1], inside=inside).filter(usable)
+
+
+def _screened(table: Table, keys: Iterable[str | None], audit: Audit) -> Iterator[tuple[pl.DataFrame, pl.DataFrame]]:
+    """Each batch's sound rows, and all of its rows."""
+    crs = resolve_crs(table.file, table.settings.crs, table.crs)
     x, y = _coordinate_columns(table, crs)
+    rules = [(rule, table.headers.get(key or "", ""), key) for rule, key in zip(_ranges(crs), (x, y), strict=True)]
     for batch in audited(table, [x, y, *keys], audit):
         if x and y:
             batch = batch.with_columns(x=table.numbers(batch[x]), y=table.numbers(batch[y]))
         else:
             batch = _at_shapes(table, batch)
-        stated = batch["x"].to_numpy(), batch["y"].to_numpy()
-        rules = [(rule, table.headers.get(key or "", ""), key) for rule, key in zip(_ranges(crs), (x, y), strict=True)]
-        batch = audit.screen(table.file, batch, [(FITS_HEADER, "", None), *rules] if OVERFLOW in batch else rules)
-        at = _positions(batch["x"].to_numpy(), batch["y"].to_numpy(), crs, build.grid)
-        inside, usable = in_area(build, *at), build.grid.whole.padded(margin).holds(*at)
-        audit.counts.update(outside=int(np.count_nonzero(~inside)), usable=int(np.count_nonzero(usable)))
-        if not inside.any() and in_area(build, *_positions(*stated[::-1], crs, build.grid)).any():
-            audit.hints["place"] = "Swapping 'x' and 'y' would put rows in the area."
-        yield batch.with_columns(x=at[0], y=at[1], inside=inside).filter(usable)
+        yield audit.screen(table.file, batch, [(FITS_HEADER, "", None), *rules] if OVERFLOW in batch else rules), batch
 
 
 def table_facts(table: Table, name: str) -> dict[str, Any]:

@@ -5,7 +5,7 @@ A derivation is an entry in one of these modules' `DERIVATIONS`.
 
 from typing import Any
 
-from gossan.config.sources import Lines, Measured, Polygons, Raster, Source
+from gossan.config.sources import Gridded, Lines, Measured, Polygons, Raster
 from gossan.errors import InputError, listing, suggestion
 from gossan.stages.build import Build
 from gossan.stages.ingest.derived import geochemistry, geology, potential, surface
@@ -21,7 +21,7 @@ DERIVATIONS: dict[str, Derivation] = {
 DEFAULT = "default"
 
 
-def choose(name: str, settings: Source) -> list[str]:
+def choose(name: str, settings: Gridded) -> list[str]:
     """The source's derivations, in the registry's order."""
     traits, place = _traits(settings), f"'sources.{name}.derive'"
     asked = [DEFAULT] if settings.derive is None else settings.derive
@@ -38,12 +38,12 @@ def choose(name: str, settings: Source) -> list[str]:
 
 
 def derive(build: Build, name: str, gridders: list[Gridder], fit: dict[str, Any], chosen: list[str]) -> list[Gridder]:
-    parent = Parent(build, name, build.project.sources[name], gridders, fit, chosen, fit.pop(FROZEN, {}))
+    parent = Parent(build, name, build.project.gridded[name], gridders, fit, chosen, fit.pop(FROZEN, {}))
     makers = dict.fromkeys(DERIVATIONS[key].make for key in chosen)  # some share their work
     return [gridder for make in makers for gridder in make(parent) if gridder.layers]
 
 
-def _traits(settings: Source) -> set[str]:
+def _traits(settings: Gridded) -> set[str]:
     match settings:
         case Raster(categorical=True) | Polygons(column=str()):
             return {UNITS}

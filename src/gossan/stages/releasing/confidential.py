@@ -4,13 +4,13 @@ from pathlib import Path
 from typing import Any
 
 from gossan.stages.build import Build
-from gossan.stages.features import STATISTICS
 from gossan.stages.ingest import Ingested
-from gossan.stages.training import Job
+from gossan.stages.jobs import Finished
+from gossan.stages.prospectivity.features import STATISTICS
 from gossan.store.arrays import Arrays
 from gossan.store.files import write_json
 from gossan.store.ledger import LEDGER, append_to_ledger
-from gossan.store.release import CUBE, MANIFEST, job_folder, write_checksums
+from gossan.store.release import CUBE, MANIFEST, write_checksums
 
 
 def public_record(build: Build, source: Ingested) -> dict[str, Any]:
@@ -20,14 +20,15 @@ def public_record(build: Build, source: Ingested) -> dict[str, Any]:
     return {"kind": source.record["kind"], "confidential": True, "layers": {}, "basis": "", "fit": {}}
 
 
-def withhold(build: Build, sources: list[Ingested], jobs: list[Job], folder: Path) -> None:
+def withhold(build: Build, sources: list[Ingested], jobs: list[Finished], folder: Path) -> None:
     layers = [layer for source in sources for layer in source.layers]
     hidden = {layer.name: layer for layer in layers if layer.source in build.confidential}
     if not hidden:
         return
     # A model's folder holds its layers' ranks, and an account of all the evidence that it was offered.
-    models = jobs if any(layer.role in STATISTICS for layer in hidden.values()) else []
-    for name in [*(layer.array for layer in hidden.values()), *(f"{job_folder(job.name)}/model" for job in models)]:
+    offered = any(layer.role in STATISTICS for layer in hidden.values())
+    models = [job for job in jobs if offered and job.kind == "prospectivity"]
+    for name in [*(layer.array for layer in hidden.values()), *(f"{job.folder}/model" for job in models)]:
         (folder / name).parent.mkdir(parents=True, exist_ok=True)
         (build.staging / name).rename(folder / name)
     arrays = {layer.array for layer in hidden.values()}

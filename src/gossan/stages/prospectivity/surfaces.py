@@ -9,9 +9,9 @@ import numpy as np
 from gossan.grid import Window
 from gossan.models import patches_at
 from gossan.models.explanation import Groups, explains_exactly, grouped, summed_contributions
-from gossan.stages.doubt import Doubt
-from gossan.stages.features import Cube, Feature
-from gossan.stages.model import Model
+from gossan.stages.prospectivity.doubt import Doubt
+from gossan.stages.prospectivity.features import Cube, Feature
+from gossan.stages.prospectivity.model import Model
 
 WINDOWS_AT_ONCE = 256
 

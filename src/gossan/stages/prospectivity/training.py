@@ -8,13 +8,15 @@ from typing import TYPE_CHECKING, Any
 
 import numpy as np
 
-from gossan.config.project import Prospectivity
+from gossan.config.prospectivity import Prospectivity
 from gossan.errors import InputError
 from gossan.models import Scorer, weighting
 from gossan.models.validation import Fold, blocks_of, choose_block, spatial_folds
 from gossan.stages.build import Build
-from gossan.stages.labels import Labels
-from gossan.stages.sampling import Sample, Sampler, View
+from gossan.stages.jobs import Finished
+from gossan.stages.prospectivity.labels import Labels
+from gossan.stages.prospectivity.sampling import Sample, Sampler, View
+from gossan.store.fingerprints import fingerprint
 from gossan.validations.edges import FEWEST_SITES, training_gate
 
 if TYPE_CHECKING:
@@ -30,6 +32,12 @@ class Job:
     labels: Labels
     folder: Path  # in the staged release
     record: dict[str, Any]  # for the manifest
+
+    @property
+    def finished(self) -> Finished:
+        files = ["maps.zarr/.zmetadata", "score.tif", "metrics.json", "model/model.json"]
+        content = fingerprint(self.record["model"], self.labels.deposits)
+        return Finished("prospectivity", self.name, self.record, content, files + ["report.html"] * self.validated)
 
     @property
     def validated(self) -> bool:

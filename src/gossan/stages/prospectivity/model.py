@@ -13,7 +13,7 @@ from gossan.features.neighbourhood import Ranks, fit_ranks
 from gossan.grid import Window
 from gossan.models import Scorer, load_scorer
 from gossan.models.explanation import grouped, summed_contributions
-from gossan.stages.features import Cube, Feature, Signal, layers_of
+from gossan.stages.prospectivity.features import Cube, Feature, Signal, layers_of
 from gossan.store.files import files_under, read_json, write_json
 from gossan.store.fingerprints import digest, fingerprint
 

@@ -8,8 +8,8 @@ from pathlib import Path
 import numpy as np
 
 from gossan.features.novelty import Novelty
-from gossan.stages.features import Feature
-from gossan.stages.model import REFITS, Model
+from gossan.stages.prospectivity.features import Feature
+from gossan.stages.prospectivity.model import REFITS, Model
 from gossan.store.files import read_json, write_json
 
 NOVELTY = "novelty.json"

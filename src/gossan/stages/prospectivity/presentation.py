@@ -11,12 +11,12 @@ from gossan.grid import Grid, Window
 from gossan.reports import pictures
 from gossan.reports.pictures import Legend, picture
 from gossan.stages.build import Build
-from gossan.stages.features import Signal
-from gossan.stages.piecemeal import Results, by_tile
-from gossan.stages.reasons import Explainer, title
-from gossan.stages.score import map_array
-from gossan.stages.targets import Target
-from gossan.stages.training import Job
+from gossan.stages.prospectivity.features import Signal
+from gossan.stages.prospectivity.piecemeal import Results, by_tile
+from gossan.stages.prospectivity.reasons import Explainer, title
+from gossan.stages.prospectivity.score import map_array
+from gossan.stages.prospectivity.targets import Target
+from gossan.stages.prospectivity.training import Job
 from gossan.store.arrays import Arrays
 
 MAP_PIXELS, LAYERS_MAPPED, CLASSES_MAPPED = 800, 5, 8

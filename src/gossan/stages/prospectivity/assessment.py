@@ -13,13 +13,13 @@ from gossan.models import Scorer, evaluation
 from gossan.models.validation import Fold, nearness, share_above, success
 from gossan.models.windows import cropped
 from gossan.stages.build import Build
-from gossan.stages.doubt import Doubt
-from gossan.stages.fitting import Fitted
-from gossan.stages.model import HELD_OUT, LEARNT, UNDERSTANDING, Model
-from gossan.stages.sampling import COVER
-from gossan.stages.stored import stored_cube
-from gossan.stages.training import Training
-from gossan.stages.understanding import negatives, understand
+from gossan.stages.prospectivity.doubt import Doubt
+from gossan.stages.prospectivity.fitting import Fitted
+from gossan.stages.prospectivity.model import HELD_OUT, LEARNT, UNDERSTANDING, Model
+from gossan.stages.prospectivity.sampling import COVER
+from gossan.stages.prospectivity.stored import stored_cube
+from gossan.stages.prospectivity.training import Training
+from gossan.stages.prospectivity.understanding import negatives, understand
 from gossan.store.files import write_json
 
 

@@ -10,8 +10,8 @@ import numpy as np
 from gossan.features.neighbourhood import fit_ranks
 from gossan.grid import Window
 from gossan.stages.build import AREA, Build
-from gossan.stages.features import STATISTICS, Cube, Feature, Signal
 from gossan.stages.ingest.layers import Layer
+from gossan.stages.prospectivity.features import STATISTICS, Cube, Feature, Signal
 from gossan.validations.edges import features_gate
 
 POOL, PATCH_POOL = 20_000, 3_000  # windows are hundreds of times the size of rows

@@ -6,15 +6,15 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from gossan.config.project import Prospectivity
+from gossan.config.prospectivity import Prospectivity
 from gossan.errors import InputError, suggestion
 from gossan.features.neighbourhood import REACH
 from gossan.models import MODELS, Scorer
 from gossan.stages.build import Build
-from gossan.stages.features import Cube
-from gossan.stages.model import SCORER
-from gossan.stages.sampling import Sampler
-from gossan.stages.training import Job, Training
+from gossan.stages.prospectivity.features import Cube
+from gossan.stages.prospectivity.model import SCORER
+from gossan.stages.prospectivity.sampling import Sampler
+from gossan.stages.prospectivity.training import Job, Training
 
 
 class Fitted(NamedTuple):

@@ -8,7 +8,7 @@ import numpy as np
 import polars as pl
 
 from gossan.config.files import Rows
-from gossan.config.project import Deposits
+from gossan.config.prospectivity import Deposits
 from gossan.datasets.tables import open_table
 from gossan.errors import InputError
 from gossan.stages.build import Build

@@ -17,10 +17,10 @@ from gossan.models.explanation import (
 )
 from gossan.reports.pictures import SHADES
 from gossan.stages.build import Build
-from gossan.stages.features import Cube
-from gossan.stages.fitting import Fitted
 from gossan.stages.ingest.layers import Layer
-from gossan.stages.training import Training
+from gossan.stages.prospectivity.features import Cube
+from gossan.stages.prospectivity.fitting import Fitted
+from gossan.stages.prospectivity.training import Training
 from gossan.store.arrays import Arrays
 
 DETAILED, PAIRED, CLASSES = 16, 4, 12

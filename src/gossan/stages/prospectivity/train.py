@@ -10,13 +10,14 @@ import numpy as np
 
 from gossan.errors import InputError
 from gossan.models.validation import block_interval
-from gossan.stages.assessment import assess
 from gossan.stages.build import Build
-from gossan.stages.features import Cube
-from gossan.stages.fitting import fit_all, prepare
-from gossan.stages.labels import read_labels
-from gossan.stages.model import HELD_OUT, Model, model_fingerprint
-from gossan.stages.training import Job
+from gossan.stages.jobs import install_model
+from gossan.stages.prospectivity.assessment import assess
+from gossan.stages.prospectivity.features import Cube
+from gossan.stages.prospectivity.fitting import fit_all, prepare
+from gossan.stages.prospectivity.labels import read_labels
+from gossan.stages.prospectivity.model import HELD_OUT, Model, model_fingerprint
+from gossan.stages.prospectivity.training import Job
 from gossan.store.files import read_json, write_json
 from gossan.store.fingerprints import fingerprint
 from gossan.store.release import job_folder
@@ -43,8 +44,7 @@ def train(build: Build, cube: Cube) -> list[Job]:
             log.warning("  %s: %s", job.name, why)
         chosen = new if replaces else old
         assert chosen
-        shutil.copytree(chosen, job.folder / "model")
-        shutil.copyfile(chosen / "metrics.json", job.folder / "metrics.json")
+        install_model(chosen, job.folder)
         write_json(job.folder / SITES, {"deposits": job.labels.deposits.tolist(), "barren": job.labels.barren.tolist()})
         trained_in = build.staging.name if replaces else _last_record(build, job)["trained_in"]
         job.record.update(model=model_fingerprint(chosen), trained_in=trained_in, **{"choice": why} if why else {})

@@ -10,15 +10,15 @@ import numpy as np
 import polars as pl
 import shapely
 
-from gossan.config.project import Targets
+from gossan.config.prospectivity import Targets
 from gossan.features.patches import Patch, Pieces, best_patches, find_pieces
 from gossan.grid import Grid, Window
 from gossan.stages.build import Build
-from gossan.stages.piecemeal import by_tile
-from gossan.stages.reasons import Explainer, Explanation
-from gossan.stages.sampling import COVER
-from gossan.stages.score import map_array
-from gossan.stages.training import Job
+from gossan.stages.prospectivity.piecemeal import by_tile
+from gossan.stages.prospectivity.reasons import Explainer, Explanation
+from gossan.stages.prospectivity.sampling import COVER
+from gossan.stages.prospectivity.score import map_array
+from gossan.stages.prospectivity.training import Job
 from gossan.store.arrays import Arrays
 from gossan.store.fingerprints import digest
 from gossan.validations.rows import as_text

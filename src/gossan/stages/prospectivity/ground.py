@@ -7,7 +7,7 @@ import numpy as np
 import shapely
 
 from gossan.config.files import Rows
-from gossan.config.project import Deposits
+from gossan.config.prospectivity import Deposits
 from gossan.datasets.crs import resolve_crs
 from gossan.datasets.shapes import on_grid, single_parts
 from gossan.datasets.tables import ROW, open_table

@@ -12,11 +12,11 @@ from gossan.models.explanation import grouped, most_alike
 from gossan.models.windows import cropped
 from gossan.reports import wording
 from gossan.stages.build import Build
-from gossan.stages.features import Cube, layers_of
 from gossan.stages.ingest.layers import Layer
-from gossan.stages.model import Model
-from gossan.stages.piecemeal import Results, by_tile
-from gossan.stages.understanding import unit_name
+from gossan.stages.prospectivity.features import Cube, layers_of
+from gossan.stages.prospectivity.model import Model
+from gossan.stages.prospectivity.piecemeal import Results, by_tile
+from gossan.stages.prospectivity.understanding import unit_name
 
 LEADING, NOTABLE = 4, 0.05  # sources named, and the least part of the score that is a reason
 

@@ -7,14 +7,15 @@ from typing import NamedTuple
 
 import numpy as np
 
-from gossan.config.project import Model
+from gossan.config.prospectivity import Model
 from gossan.errors import InputError, suggestion
 from gossan.models.validation import block_interval, nearness, share_above
-from gossan.stages import area, pipeline, train
+from gossan.stages import area, pipeline
 from gossan.stages.build import Build
-from gossan.stages.fitting import fit_all, make_estimator, prepare
 from gossan.stages.inputs import Inputs
-from gossan.stages.training import Training
+from gossan.stages.prospectivity import train
+from gossan.stages.prospectivity.fitting import fit_all, make_estimator, prepare
+from gossan.stages.prospectivity.training import Training
 
 CONTROL = "nearness (control)"
 
@@ -47,8 +48,9 @@ def compare(request: pipeline.Request, job: str | None, chosen: dict[str, Model]
         inputs = Inputs(project, request.file.absolute().parent, releases.work, releases.output)
         with inputs.own_names():
             build, outline = pipeline.start(request, runner, project, releases, inputs)
+            assert outline
             area.mark_area(build, outline)
-            cube = pipeline.gather_evidence(build, runner)[1]
+            cube = pipeline.gather_evidence(build, runner)[-1]
             jobs = {name: train.plan_job(build, cube, name) for name in variants}
             trainings = {
                 name: prepare(build, cube, [replace(jobs[name], settings=each) for each in variants[name]])

@@ -9,13 +9,13 @@ import numpy as np
 
 from gossan.features.neighbourhood import surroundings
 from gossan.grid import Window
-from gossan.stages import surfaces
 from gossan.stages.build import AREA, Build
-from gossan.stages.doubt import Doubt
-from gossan.stages.features import Cube
-from gossan.stages.model import Model
-from gossan.stages.surfaces import Surface
-from gossan.stages.training import Job
+from gossan.stages.prospectivity import surfaces
+from gossan.stages.prospectivity.doubt import Doubt
+from gossan.stages.prospectivity.features import Cube
+from gossan.stages.prospectivity.model import Model
+from gossan.stages.prospectivity.surfaces import Surface
+from gossan.stages.prospectivity.training import Job
 from gossan.store.arrays import plane
 from gossan.store.engine import Step
 from gossan.store.fingerprints import fingerprint

@@ -7,13 +7,13 @@ from pathlib import Path
 from typing import Any, NamedTuple
 
 from gossan.stages.build import Build
-from gossan.stages.confidential import public_record, withhold
 from gossan.stages.ingest import Ingested
-from gossan.stages.stac import write_item
-from gossan.stages.training import Job
+from gossan.stages.jobs import Finished
+from gossan.stages.releasing.confidential import public_record, withhold
+from gossan.stages.releasing.stac import write_item
 from gossan.store.files import read_json, write_json
 from gossan.store.fingerprints import fingerprint, versions
-from gossan.store.release import CUBE, FORMAT, MANIFEST, Release, damage, write_checksums
+from gossan.store.release import CUBE, FORMAT, JOB_KINDS, MANIFEST, Release, damage, write_checksums
 from gossan.store.releases import Releases
 from gossan.validations.edges import release_gate
 from gossan.validations.rows import QUARANTINE, QUARANTINE_HEADER
@@ -21,7 +21,7 @@ from gossan.validations.rows import QUARANTINE, QUARANTINE_HEADER
 
 class Staged(NamedTuple):
     sources: list[Ingested]
-    jobs: list[Job]
+    jobs: list[Finished]
     drift: list[str]
 
 
@@ -32,7 +32,7 @@ def publish(build: Build, releases: Releases, staged: Staged, run: str, region: 
     chunks = {chunk: entry.digest for chunk, entry in build.engine.entries.items()}
     fingerprints = {
         "run": fingerprint(run, region) if behind else run,
-        "results": fingerprint(chunks, {job.name: [job.record["model"], job.labels.deposits] for job in jobs}),
+        "results": fingerprint(chunks, {job.folder: job.content for job in jobs}),
     }
     for earlier in releases.current():
         same = {name for name, value in fingerprints.items() if earlier.manifest["fingerprints"][name] == value}
@@ -68,11 +68,11 @@ def _reasons_to_hold(build: Build, releases: Releases, drift: list[str]) -> list
     ]
 
 
-def _manifest(build: Build, sources: list[Ingested], jobs: list[Job]) -> dict[str, Any]:
+def _manifest(build: Build, sources: list[Ingested], jobs: list[Finished]) -> dict[str, Any]:
     records = {source.name: public_record(build, source) for source in sources}
     rows = [
         *(record.get("rows", {}) for record in records.values()),
-        *(each for job in jobs for each in job.labels.rows.values()),
+        *(each for job in jobs for each in job.record["rows"].values()),
     ]
     return {
         "format": FORMAT,
@@ -80,11 +80,11 @@ def _manifest(build: Build, sources: list[Ingested], jobs: list[Job]) -> dict[st
         "previous": build.previous and build.previous.release.id,
         "created": datetime.now(UTC).isoformat(timespec="seconds"),
         "settings": build.project.recipe(),
-        "grid": vars(build.grid) | {"area_cells": build.area_cells},
+        "grid": vars(build.grid) | {"area_cells": build.area_cells} if build.project.gridded else None,
         "inputs": {name: {"sha256": checksum} for name, checksum in build.inputs.checksums.items()},
         "versions": versions(),
         "sources": records,
-        "prospectivity": {job.name: job.record for job in jobs},
+        **{kind: {job.name: job.record for job in jobs if job.kind == kind} for kind in JOB_KINDS},
         "gates": [build.public(gate).model_dump() for gate in build.gates],
         "quarantined": sum(counts.get("quarantined", 0) for counts in rows),
         "tiles": build.engine.counts,
@@ -117,16 +117,12 @@ def _concatenate(parts: Iterable[Path], folder: Path) -> None:
                 shutil.copyfileobj(rows, whole)
 
 
-def _staged_files(build: Build, jobs: list[Job]) -> list[dict[str, Any]]:
+def _staged_files(build: Build, jobs: list[Finished]) -> list[dict[str, Any]]:
     def size(file: Path) -> int:
         return file.stat().st_size if file.exists() else 0
 
     entries = build.engine.entries
     chunks = [{"file": chunk, "whole": size(build.staging / chunk) == entry.size} for chunk, entry in entries.items()]
-    others = [build.staging / CUBE / ".zmetadata", build.staging / "sources.html"] + [
-        job.folder / name
-        for job in jobs
-        for name in ["maps.zarr/.zmetadata", "score.tif", "metrics.json", "model/model.json"]
-        + ["report.html"] * job.validated
-    ]
-    return chunks + [{"file": file, "whole": size(file) > 0} for file in others]
+    names = ["sources.html", *(f"{job.folder}/{name}" for job in jobs for name in job.files)]
+    names += [f"{CUBE}/.zmetadata"] * bool(build.project.gridded)
+    return chunks + [{"file": name, "whole": size(build.staging / name) > 0} for name in names]

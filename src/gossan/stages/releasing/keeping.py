@@ -7,7 +7,7 @@ from datetime import timedelta
 from gossan.config.project import Project
 from gossan.errors import GateError, InputError, kind_of, listing
 from gossan.reports.pages import render
-from gossan.stages.mirror import mirror
+from gossan.stages.releasing.mirror import mirror
 from gossan.store.files import replace_text
 from gossan.store.release import Release, damage
 from gossan.store.releases import Releases

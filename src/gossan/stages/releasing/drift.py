@@ -4,22 +4,22 @@ from typing import Any
 
 from gossan.reports.changes import write_changes
 from gossan.stages.build import Build
-from gossan.stages.changes import Movement, changed_inputs, changed_tiles, movement, rescaling
-from gossan.stages.features import Cube
 from gossan.stages.ingest import Ingested
+from gossan.stages.jobs import Finished
 from gossan.stages.previous import Previous
-from gossan.stages.training import Job
+from gossan.stages.prospectivity.movement import Movement
+from gossan.stages.releasing.changes import changed_inputs, changed_tiles, rescaling
 from gossan.store.files import write_json
 from gossan.validations.drift import job_drift_gate, source_drift_gate
 
 
-def compare(build: Build, sources: list[Ingested], cube: Cube, jobs: list[Job]) -> list[str]:
+def compare(build: Build, sources: list[Ingested], jobs: list[Finished], movements: dict[str, Movement]) -> list[str]:
     """Write the change report, and return the signs of a broken input."""
     if not build.previous:
         return []
     inputs, previous, limits = changed_inputs(build, build.previous), build.comparable, build.project.releases
     changes: dict[str, Any] = {"previous": build.previous.release.id, "inputs": inputs, "layers": {}, "jobs": {}}
-    gates, movements = [], {}
+    gates = []
     if previous:
         # What a person changed on purpose is not drift.
         edited = {key.split(".")[1] for key in inputs["settings"] if "." in key and not key.endswith(".path")}
@@ -31,11 +31,9 @@ def compare(build: Build, sources: list[Ingested], cube: Cube, jobs: list[Job]) 
         )
         grew |= any(row["lost"] < -0.01 for tables, layers in facts.values() for row in [*tables, *layers])
         for job in jobs:
-            if moved := movement(build, previous, cube, job):
-                movements[job.name] = moved
-                gates.append(
-                    job_drift_gate(job.name, *_job_facts(previous, job, moved, grew or job.name in edited), limits)
-                )
+            if was := previous.record(job.kind, job.name):
+                moved = movements.get(job.name) if job.kind == "prospectivity" else None
+                gates.append(job_drift_gate(job.name, *_job_facts(was, job, moved, grew or job.name in edited), limits))
         public = [layer for source in sources if source.name not in build.confidential for layer in source.layers]
         changes["layers"] = {
             each.name: count for each in public if (count := len(changed_tiles(build, previous, each.array)))
@@ -51,7 +49,7 @@ def compare(build: Build, sources: list[Ingested], cube: Cube, jobs: list[Job]) 
         build.grid,
         changes,
         pictures,
-        {job.name: job.record for job in jobs},
+        {job.name: job.record for job in jobs if job.kind == "prospectivity"},
     )
     return drift
 
@@ -79,8 +77,8 @@ def _source_facts(build: Build, previous: Previous, source: Ingested) -> tuple[l
     return tables, layers
 
 
-def _job_facts(previous: Previous, job: Job, moved: Movement, explained: bool) -> tuple[list[dict], dict]:
-    was = previous.manifest["prospectivity"][job.name]["rows"]
-    tables = [_table(f"{job.name}.{role}", was[role], rows) for role, rows in job.labels.rows.items() if role in was]
-    explained = explained or bool(moved.facts["new_deposits"])
-    return tables, {"name": job.name, "unexplained": 0 if explained else moved.facts["percentile_moved"]}
+def _job_facts(was: dict[str, Any], job: Finished, moved: Movement | None, explained: bool) -> tuple[list[dict], dict]:
+    before, now = was["rows"], job.record["rows"]
+    tables = [_table(f"{job.name}.{role}", before[role], now[role]) for role in now if role in before]
+    unexplained = moved.facts["percentile_moved"] if moved and not (explained or moved.facts["new_deposits"]) else 0
+    return tables, {"name": job.name, "unexplained": unexplained}

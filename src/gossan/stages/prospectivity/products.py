@@ -6,10 +6,10 @@ from pathlib import Path
 
 from gossan.reports.prospectivity import STYLE, write_report, write_style
 from gossan.stages.build import Build
-from gossan.stages.model import LEARNT, UNDERSTANDING, Model
-from gossan.stages.score import map_array
-from gossan.stages.stored import stored_cube
-from gossan.stages.training import Job
+from gossan.stages.prospectivity.model import LEARNT, UNDERSTANDING, Model
+from gossan.stages.prospectivity.score import map_array
+from gossan.stages.prospectivity.stored import stored_cube
+from gossan.stages.prospectivity.training import Job
 from gossan.store.files import read_json, write_json
 from gossan.store.geotiff import write_cog
 
@@ -29,10 +29,10 @@ def _write_image(build: Build, scores: str, folder: Path) -> None:
 
 
 def _targets_and_report(build: Build, job: Job, model: Model) -> None:
-    from gossan.stages import ground
-    from gossan.stages.presentation import Presenter
-    from gossan.stages.reasons import Explainer
-    from gossan.stages.targets import find_targets, write_targets
+    from gossan.stages.prospectivity import ground
+    from gossan.stages.prospectivity.presentation import Presenter
+    from gossan.stages.prospectivity.reasons import Explainer
+    from gossan.stages.prospectivity.targets import find_targets, write_targets
 
     understanding = read_json(job.folder / "model" / UNDERSTANDING)
     explainer = Explainer(build, stored_cube(build.arrays), model, job.record["model"], understanding)

@@ -1,7 +1,7 @@
 """A cube as its store describes it."""
 
-from gossan.stages.features import STATISTICS, Cube
 from gossan.stages.ingest.layers import Layer
+from gossan.stages.prospectivity.features import STATISTICS, Cube
 from gossan.store.arrays import Arrays
 from gossan.store.files import read_json
 from gossan.store.release import CUBE

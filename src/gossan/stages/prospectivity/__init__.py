@@ -1,0 +1,1 @@
+"""Prospectivity jobs: from the cube and known deposits to maps, ranked targets and a report."""

@@ -1,0 +1,61 @@
+"""What changed since the last release: in the inputs and in the layers."""
+
+from typing import Any
+
+import numpy as np
+
+from gossan.grid import Window
+from gossan.stages.build import Build
+from gossan.stages.ingest.layers import Layer
+from gossan.stages.previous import Previous
+
+TILES_COMPARED = 24
+
+
+def changed_inputs(build: Build, previous: Previous) -> dict[str, list[str]]:
+    was = {name: facts["sha256"] for name, facts in previous.manifest["inputs"].items()}
+    now = build.inputs.checksums
+    return {
+        "added": sorted(now.keys() - was),
+        "changed": sorted(name for name in now.keys() & was if now[name] != was[name]),
+        "removed": sorted(was.keys() - now),
+        "settings": _differences(previous.manifest["settings"], build.project.recipe()),
+    }
+
+
+def _differences(was: Any, now: Any, path: str = "") -> list[str]:
+    if not (isinstance(was, dict) and isinstance(now, dict)):
+        return [path] if was != now else []
+    return [
+        found for key in was | now for found in _differences(was.get(key), now.get(key), f"{path}.{key}".lstrip("."))
+    ]
+
+
+def changed_tiles(build: Build, previous: Previous, array: str) -> list[Window]:
+    return [tile for tile in build.tiles if [previous.digest(array, tile)] != build.engine.digests(array, tile)]
+
+
+def rescaling(build: Build, previous: Previous, layer: Layer) -> tuple[float, float]:
+    """The share of a layer's cells that changed, and the factor by which their size or their spread did."""
+    tiles = changed_tiles(build, previous, layer.array)
+    sampled = tiles[:: -(-len(tiles) // TILES_COMPARED) or 1]
+    if not sampled:
+        return 0.0, 1.0
+    stride = max(build.grid.tile * len(sampled) // 2048, 1) | 1
+    was, now = (
+        np.concatenate([arrays.read(layer.array, tile).ravel()[::stride] for tile in sampled]).astype(float)
+        for arrays in (previous.arrays, build.arrays)
+    )
+    differs = np.abs(now - was) > 0.05 * np.abs(was)
+    if differs.sum() < 10:
+        return 0.0, 1.0
+    share = differs.sum() * stride * len(tiles) / len(sampled) / max(build.engine.summary(layer.array).valid, 1)
+    sizes = [
+        [np.median(np.abs(values)), np.subtract(*np.quantile(values, [0.9, 0.1]))]
+        for values in (was[differs], now[differs])
+    ]
+    size, spread = (after / before if before and after else 1.0 for before, after in zip(*sizes, strict=True))
+    # New units scale both alike. A new datum moves the size alone, and by much more than the spread.
+    alike = min(size, spread, key=lambda factor: abs(np.log(factor))) if layer.role == "field" else size
+    shifted = abs(sizes[1][0] - sizes[0][0]) > 10 * max(sizes[0][1], sizes[1][1])
+    return min(float(share), 1.0), float(size if shifted else alike)
