@@ -2,7 +2,7 @@
 
 import math
 from collections import Counter
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Iterator, Mapping, Sequence
 from dataclasses import replace
 from pathlib import Path
 from typing import Any, NamedTuple
@@ -19,6 +19,7 @@ from gossan.datasets.tables import ROW, Table
 from gossan.datasets.units import spelling, unit_factor
 from gossan.store.files import read_json, write_json
 
+ALWAYS_DETECTED = ("Al", "Fe", "Si")
 RECORD = np.dtype([
     ("x", "f4"), ("y", "f4"), ("ppm", "f4"), ("censor", "i1"), ("batch", "u4"), ("method", "u4"), ("hole", "u4"),
 ])  # fmt: skip
@@ -72,8 +73,10 @@ class Results:
 
         return replace(layout.table, read=batches)
 
-    def parse(self, layout: Layout, rows: pl.DataFrame, file_campaign: str) -> Iterator[tuple[Assays, pl.DataFrame]]:
-        """Each assay column's results. `ppm` is NaN for a cell or a unit that cannot be understood."""
+    def parse(
+        self, layout: Layout, rows: pl.DataFrame, file_campaign: str, place: Sequence[str] = ("x", "y")
+    ) -> Iterator[tuple[Assays, pl.DataFrame]]:
+        """Each assay column's results, beside their rows' `place`. `ppm` is NaN for what cannot be understood."""
         hole = pl.col(layout.hole[0]) if layout.hole else pl.lit(None, pl.String)
         rows = rows.with_columns(
             hole=(hole.hash() // 2**33 + 1).cast(pl.UInt32) * hole.is_not_null(), in_hole=hole.is_not_null()
@@ -88,7 +91,7 @@ class Results:
             _by_combination(rows, [*layout.medium, *layout.campaign, "in_hole"], batch, {"batch": pl.UInt32})
         )
         for column in layout.assays:
-            yield column, self._column(layout, rows, column)
+            yield column, self._column(layout, rows, column, place)
 
     def add(self, results: pl.DataFrame) -> None:
         for (element,), own in (
@@ -108,7 +111,7 @@ class Results:
                 pl.DataFrame({name: np.ascontiguousarray(records[name]) for name in RECORD.names or ()}).fill_nan(None),
             )
 
-    def _column(self, layout: Layout, rows: pl.DataFrame, column: Assays) -> pl.DataFrame:
+    def _column(self, layout: Layout, rows: pl.DataFrame, column: Assays, place: Sequence[str]) -> pl.DataFrame:
         table, parts = layout.table, column.described_by
         schema = {
             "element": pl.UInt8,
@@ -126,7 +129,7 @@ class Results:
             )
         cells = parse_cells(table, rows[column.key], rows[parts["flag"]] if "flag" in parts else None)
         found = (
-            rows.select(ROW, "x", "y", "batch", "hole", cell=column.key)
+            rows.select(ROW, *place, "batch", "hole", cell=column.key)
             .hstack(described)
             .hstack(cells)
             .drop_nulls("censor")
@@ -156,6 +159,18 @@ class Results:
         method = " ".join(filter(None, [oxide, said.get("method", "").upper() or analyte.method]))
         number = self._methods.setdefault(method, len(self._methods))
         return ELEMENTS.index(element), number, share, unit_factor(unit) or math.nan, analyte.limit, None
+
+
+def meaning_of_zero(tallies: Mapping[str, Mapping[str, int]]) -> str:
+    """No method fails to detect aluminium, iron or silicon. Where they are zero, zero means not analysed."""
+    majors = [tallies[element] for element in ALWAYS_DETECTED if element in tallies]
+    zeros, results = sum(tally["zero"] for tally in majors), sum(sum(tally.values()) for tally in majors)
+    return "missing" if zeros > 0.02 * results else "below"
+
+
+def is_partial(method: str) -> bool:
+    """FeO is only the ferrous part of the iron, unless it says otherwise."""
+    return method.startswith("FeO") and "TOT" not in method
 
 
 def _by_combination(

@@ -11,7 +11,7 @@ from gossan.datasets.units import unit_factor
 # Usual names of x and y, simplified.
 GEOGRAPHIC = ("longitude", "lon", "long", "lng", "x"), ("latitude", "lat", "y")
 PROJECTED = ("easting", "east", "x"), ("northing", "north", "y")
-LENGTHS = {"m", "metres", "meters", "deg", "degrees", "dd"}
+LENGTHS = {"m", "metres", "meters", "ft", "feet", "deg", "degrees", "dd"}
 
 Cells = Sequence[str | None]
 
@@ -29,7 +29,10 @@ def find_header(rows: Sequence[Cells], settings: Rows) -> Header:
     filled = [{simplified(cell) for cell in row if cell and cell.strip()} for row in rows]
     located = [n for n, cells in enumerate(filled) if cells & x_names and cells & y_names]
     fullest = max(map(len, filled))
-    start = located[0] if located else next(n for n, cells in enumerate(filled) if len(cells) > 0.6 * fullest)
+    start = next(n for n, cells in enumerate(filled) if len(cells) > 0.6 * fullest)
+    if located and located[0] > start and _has_number(rows[located[0]]) and not _has_number(rows[start]):
+        located = []  # a row of data, with codes such as X and Y
+    start = located[0] if located else start
     names = [tidy(cell or "") for cell in rows[start]]
     if start + 1 < len(rows) and _states_units(rows[start + 1]):
         notes = {key(n): tidy(cell) for n, cell in enumerate(rows[start + 1]) if cell}
@@ -40,4 +43,8 @@ def find_header(rows: Sequence[Cells], settings: Rows) -> Header:
 def _states_units(row: Cells) -> bool:
     cells = [tidy(cell).strip("()[]") for cell in row if cell]
     units = any(unit_factor(cell) or cell.lower() in LENGTHS for cell in cells)
-    return units and all(number(cell, ".") is None for cell in cells)
+    return units and not _has_number(cells)
+
+
+def _has_number(row: Cells) -> bool:
+    return any(number(tidy(cell), ".") is not None for cell in row if cell)

@@ -17,6 +17,7 @@ DATUMS = {
     "AGD66": (4202, 20200),
     "WGS84": (4326, 32700),
 }
+EASTING = re.compile(r"(?i)(?<![a-z])east(ing)?(?![a-z])|^(mga|amg|utm)[ _]?e$")
 
 
 def header_records(records: list[list[str]]) -> dict[str, list[str]]:
@@ -49,11 +50,7 @@ def as_template(table: Table, records: dict[str, list[str]]) -> Table:
         notes=by_column("H1001"),
         methods=by_column("H1002"),
         limits=by_column("H1003"),
-        crs=_crs(
-            stated("H0501"),
-            stated("H0531", "H0505"),
-            projected=bool(table.find("easting", "easting_mga", "mga_e", "east")),
-        ),
+        crs=_crs(stated("H0501"), stated("H0531", "H0505"), any(map(EASTING.search, table.headers.values()))),
     )
 
 

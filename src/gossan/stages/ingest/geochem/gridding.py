@@ -15,7 +15,7 @@ from gossan.config.files import File
 from gossan.config.geochem import Geochem
 from gossan.config.sources import Polygons
 from gossan.datasets.geochem.cells import Censor
-from gossan.datasets.geochem.results import Results
+from gossan.datasets.geochem.results import Results, meaning_of_zero
 from gossan.errors import InputError, suggestion
 from gossan.features.idw import idw, sample_spacing
 from gossan.features.kriging import Variogram, fit_variogram, krige
@@ -29,7 +29,6 @@ from gossan.store.files import read_json, write_json
 
 STEPS = np.float32(2**14)  # in the logarithm
 TARGETED = ("drill", "rock")
-ALWAYS_DETECTED = ("Al", "Fe", "Si")
 
 
 class Samples(NamedTuple):
@@ -132,7 +131,7 @@ def _reduce(build: Build, settings: Geochem, folder: Path, fit: dict[str, Any], 
     grid, results = build.grid, Results.load(folder)
     reducer = Reducer(settings, results, grid, _geology(build, settings))
     if "zeros" not in fit:
-        fit["zeros"] = settings.zeros or _meaning_of_zero(read_json(folder / "reading.json")["facts"]["elements"])
+        fit["zeros"] = settings.zeros or meaning_of_zero(read_json(folder / "reading.json")["facts"]["elements"])
     media = pl.Series([batch.medium for batch in results.batches], dtype=pl.Categorical)
     by_medium: dict[str, dict[str, pl.DataFrame]] = defaultdict(dict)
     for element, found in results.by_element():
@@ -154,13 +153,6 @@ def _reduce(build: Build, settings: Geochem, folder: Path, fit: dict[str, Any], 
     write_json(
         out / "plan.json", {"fit": fit, "media": {medium: list(by_medium[medium]) for medium in sorted(by_medium)}}
     )
-
-
-def _meaning_of_zero(tallies: dict[str, dict[str, int]]) -> str:
-    """No method fails to detect aluminium, iron or silicon. Where they are zero, zero means not analysed."""
-    majors = [tallies[element] for element in ALWAYS_DETECTED if element in tallies]
-    zeros, results = sum(tally["zero"] for tally in majors), sum(sum(tally.values()) for tally in majors)
-    return "missing" if zeros > 0.02 * results else "below"
 
 
 def _side_by_side(elements: list[pl.DataFrame]) -> Samples:

@@ -38,11 +38,11 @@ def read(build: Build, name: str, settings: Geochem, folder: Path) -> Reading:
     for file, shown in files.items():
         layout = Layout.of(*with_archive(open_table(file, settings), settings))
         place = table_facts(layout.table, shown)
-        described.append(place | _layout_facts(layout, [*place["coordinates"], *settings.where]))
+        described.append(place | layout_facts(layout, [*place["coordinates"], *settings.where]))
         for rows in located(build, results.without_controls(layout), layout.keys, audit, margin(settings, build.grid)):
             if len(rows):
                 parsed = list(results.parse(layout, rows, file_campaign=file.name))
-                results.add(_screened(layout, parsed, audit))
+                results.add(sound_results(layout, parsed, audit))
     results.save()
     media = sorted({batch.medium for batch in results.batches})
     if len(media) > MOST_MEDIA:
@@ -64,7 +64,7 @@ def margin(settings: Geochem, grid: Grid) -> int:
     return math.ceil(settings.radius / grid.cell) if settings.radius else max(grid.whole.shape) // 2
 
 
-def _screened(layout: Layout, parsed: list[tuple[Assays, pl.DataFrame]], audit: Audit) -> pl.DataFrame:
+def sound_results(layout: Layout, parsed: list[tuple[Assays, pl.DataFrame]], audit: Audit) -> pl.DataFrame:
     """The sound results. A bad one is quarantined alone, and the rest of its row is kept."""
     headers = pl.Enum(list(dict.fromkeys(layout.table.headers.values())))
     found = pl.concat(
@@ -94,7 +94,7 @@ def _tally(found: pl.DataFrame, audit: Audit) -> dict[str, int]:
     return {censor.name.lower(): counts[censor] for censor in Censor}
 
 
-def _layout_facts(layout: Layout, also_used: list[str]) -> dict[str, Any]:
+def layout_facts(layout: Layout, also_used: list[str]) -> dict[str, Any]:
     headers = layout.table.headers
 
     def meaning(column: Assays) -> str:

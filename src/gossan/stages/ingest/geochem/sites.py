@@ -9,7 +9,7 @@ import polars as pl
 
 from gossan.config.geochem import Geochem
 from gossan.datasets.geochem.cells import Censor
-from gossan.datasets.geochem.results import Results
+from gossan.datasets.geochem.results import Results, is_partial
 from gossan.features.censoring import fit_stand_ins, stand_ins
 from gossan.features.levelling import border_links, geology_links, level, neighbouring_pairs
 from gossan.grid import Grid
@@ -102,9 +102,7 @@ class Reducer:
         """At each place, a measurement before a censored result, and then the preferred method."""
         methods = self.results.methods
         records = sites.group_by("method").agg(pl.col("measured").sum()).rows()
-        # FeO is only the ferrous part of the iron, unless it says otherwise.
-        partial = {name for name in methods if name.startswith("FeO") and "TOT" not in name}
-        found = sorted((methods[method] in partial, -count, methods[method]) for method, count in records)
+        found = sorted((is_partial(methods[method]), -count, methods[method]) for method, count in records)
         order = fit["methods"] = list(dict.fromkeys([*fit.get("methods", []), *(name for *_, name in found)]))
         preferred = [name for wish in self.settings.methods for name in order if wish.upper() in name.upper()]
         ranks = {name: n for n, name in reversed(list(enumerate(preferred + order)))}

@@ -1,0 +1,121 @@
+"""Which of a drillhole table's columns plays which part, and in what unit."""
+
+from __future__ import annotations
+
+import re
+from dataclasses import dataclass, field
+from functools import cache, cached_property
+from importlib.resources import files
+from typing import Any
+
+import polars as pl
+from ruamel.yaml import YAML
+
+from gossan.config.drillholes import SPELLINGS
+from gossan.datasets.numbers import NOTHING, tidy
+from gossan.datasets.tables import Table
+from gossan.errors import InputError, listing
+
+VOCABULARY = YAML(typ="safe").load((files("gossan.datasets.drillholes") / "vocabulary.yaml").read_bytes())
+METRES_IN = {"m": 1.0, "ft": 0.3048}
+NAMING = ("hole", "number", "alias")  # the parts that say which hole a row is from
+UNITS = {*SPELLINGS, "deg", "degrees", "dd"}
+GAP_CODES = [-999.0, -9999.0, -99999.0, -999.25, -32768.0]
+
+
+@cache
+def spelt(header: str) -> tuple[str, str | None]:
+    """A header's letters and digits without its unit, and that unit if it is a length: `From (ft)` is from, ft."""
+    words = re.findall(r"[^\W_]+", re.sub(r"(?<=[a-z])(?=[A-Z])", " ", tidy(header)).casefold())
+    if len(words) > 1 and words[-1] in UNITS:
+        return "".join(words[:-1]), SPELLINGS.get(words[-1])
+    return "".join(words), None
+
+
+def usual(*parts: str) -> set[str]:
+    return {spelt(name)[0] for part in parts for name in VOCABULARY["columns"][part]}
+
+
+def text(cells: pl.Expr) -> pl.Expr:
+    """Cells without their padding, and null where they say nothing."""
+    stripped = cells.str.strip_chars()
+    return pl.when(~stripped.str.to_lowercase().is_in(list(NOTHING))).then(stripped)
+
+
+@dataclass(frozen=True)
+class Columns:
+    table: Table
+    stated: dict[str, list[str]] = field(default_factory=dict)  # headers from the project file, by part
+    merged: bool = False  # the table joins many companies' columns, so a part may be in several
+
+    @cached_property
+    def layout(self) -> dict[str, Any]:
+        """The known layout that the table has, if any."""
+        known = VOCABULARY["layouts"].values()
+        return next((each for each in known if all(map(self._called, each["signature"]))), {})
+
+    def keys(self, part: str) -> list[str]:
+        """The columns that play a part. A row's value is in the first that is filled."""
+        if stated := self.stated.get(part):
+            return [self.table.column(name) for name in stated]
+        names = [*self.layout.get("columns", {}).get(part, []), *VOCABULARY["columns"][part]]
+        found = [keys for name in names if (keys := self._called(name))]
+        if self.merged:
+            return [key for keys in found for key in keys]
+        if found and len({self.table.headers[key] for key in found[0]}) < len(found[0]):
+            self.table.find(self.table.headers[found[0][0]])  # which refuses two columns of one name
+        return sorted(found[0], key=lambda key: self.unit(key) != "m")[:1] if found else []
+
+    def has(self, *parts: str) -> bool:
+        return all(map(self.keys, parts))
+
+    def require(self, *parts: str, how: str = "") -> None:
+        """Refuse a table with no column for any of these parts."""
+        if not any(map(self.keys, parts)):
+            how = how or f"as in columns: {{{parts[0]}: NAME}}"
+            remedy = f"Name it, {how}, or name the table of its 'attributes'. It has {listing(self.headers, 20)}."
+            raise InputError(self.table.file, f"has no obvious column for '{parts[0]}'", remedy)
+
+    @property
+    def headers(self) -> list[str]:
+        return [header for header in self.table.headers.values() if header]
+
+    def header(self, part: str) -> str:
+        return " or ".join(dict.fromkeys(self.table.headers[key] for key in self.keys(part)))
+
+    def cells(self, part: str) -> pl.Expr:
+        return pl.coalesce(*(text(pl.col(key)) for key in self.keys(part)), pl.lit(None, pl.String))
+
+    def numbers(self, rows: pl.DataFrame, part: str) -> pl.Series:
+        found = [self._numbers(rows[key]) for key in self.keys(part)]
+        return rows.with_columns(found=pl.coalesce(*found, pl.lit(None, pl.Float64)))["found"]
+
+    def metres(self, rows: pl.DataFrame, part: str, default: str | None) -> pl.Series:
+        """Lengths, in the unit that their row states, or their column, or else `default`."""
+        words = self.cells("z_unit" if part == "z" else "length_unit").str.to_lowercase()
+        factors = {word: METRES_IN[unit] for word, unit in SPELLINGS.items()}
+        own = words.replace_strict(factors, default=None, return_dtype=pl.Float64)
+        found = [
+            pl.lit(self._numbers(rows[key])) * own.fill_null(METRES_IN[self.unit(key) or default or "m"])
+            for key in self.keys(part)
+        ]
+        return rows.with_columns(found=pl.coalesce(*found, pl.lit(None, pl.Float64)))["found"]
+
+    def unit(self, key: str) -> str | None:
+        """The unit of length in a column's header, or beneath it."""
+        beneath = (self.table.notes or {}).get(key, "").strip("()[] ").casefold()
+        return spelt(self.table.headers[key])[1] or SPELLINGS.get(beneath)
+
+    def _numbers(self, cells: pl.Series) -> pl.Series:
+        values = self.table.numbers(cells)
+        return values.set(values.is_in(GAP_CODES).fill_null(False), None)
+
+    def _called(self, name: str) -> list[str]:
+        return self._by_spelling.get(spelt(name)[0], [])
+
+    @cached_property
+    def _by_spelling(self) -> dict[str, list[str]]:
+        found: dict[str, list[str]] = {}
+        for key, header in self.table.headers.items():
+            found.setdefault(spelt(header)[0], []).append(key)
+        return found

@@ -1,0 +1,74 @@
+"""The projected CRS, in metres, that holes are worked in."""
+
+import numpy as np
+from pyproj import CRS, Proj
+from pyproj.crs import CoordinateOperation, ProjectedCRS
+from pyproj.crs.coordinate_operation import StereographicConversion, UTMConversion
+
+from gossan.datasets.crs import transformer
+
+WORLD = "EPSG:4326"
+ZONE_REACH = 9  # degrees from a zone's meridian, where its scale is still within about 1%
+WORST_SCALE = 0.05
+
+
+def is_metric(crs: CRS) -> bool:
+    return crs.is_projected and crs.axis_info[0].unit_conversion_factor == 1
+
+
+def true_to_scale(crs: CRS, longitude: np.ndarray, latitude: np.ndarray) -> bool:
+    """Whether a metre on the map is about a metre on the ground, as it is not in Web Mercator."""
+    factors = Proj(crs).get_factors(_middle(longitude), np.median(latitude))
+    return max(abs(factors.meridional_scale - 1), abs(factors.parallel_scale - 1)) < WORST_SCALE
+
+
+def suited(datum: CRS, longitude: np.ndarray, latitude: np.ndarray) -> CRS:
+    """The UTM zone of these places, or if they span several, a conformal map about their middle."""
+    middle, parallel = _middle(longitude), float(np.median(latitude))
+    zone = int((middle + 180) // 6) % 60 + 1
+    conversion: CoordinateOperation
+    if np.quantile(abs(_wrapped(longitude - (6 * zone - 183))), 0.98) <= ZONE_REACH and abs(parallel) < 84:
+        conversion = UTMConversion(str(zone), "S" if parallel < 0 else "N")
+    else:
+        # Rounded, so that a new hole seldom moves the others.
+        conversion = StereographicConversion(5 * round(parallel / 5), 5 * round(middle / 5))
+    crs = ProjectedCRS(conversion, "unknown", geodetic_crs=datum.geodetic_crs)
+    return CRS.from_epsg(code) if (code := crs.to_epsg()) else crs
+
+
+def moved(own: CRS, working: CRS, x: np.ndarray, y: np.ndarray, north: str | None) -> tuple[np.ndarray, ...]:
+    """Collars in the working CRS, and the degrees to add to their azimuths, since its north may be another."""
+    project = transformer(own.srs, working.srs).transform
+    east, up = (x, y) if own == working else project(x, y)
+    if north == "grid" or (own.is_projected and not north):
+        if own == working:
+            return east, up, np.zeros(len(x))
+        ahead = project(x, y + 1) if own.is_projected else _along_zone(own, working, x, y)
+    else:
+        longitude, latitude = transformer(own.srs, WORLD).transform(x, y)
+        ahead = transformer(WORLD, working.srs).transform(longitude, latitude + 1e-4)
+        behind = transformer(WORLD, working.srs).transform(longitude, latitude)
+        return east, up, _bearing(behind, ahead)
+    return east, up, _bearing((east, up), ahead)
+
+
+def _along_zone(own: CRS, working: CRS, longitude: np.ndarray, latitude: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+    """A step towards grid north in each place's own UTM zone."""
+    parallel = np.radians(latitude)
+    lean = np.tan(np.radians(longitude % 6 - 3)) * np.sin(parallel)
+    return transformer(own.srs, working.srs).transform(longitude + 1e-4 * lean / np.cos(parallel), latitude + 1e-4)
+
+
+def _bearing(start: tuple[np.ndarray, np.ndarray], end: tuple[np.ndarray, np.ndarray]) -> np.ndarray:
+    with np.errstate(invalid="ignore"):
+        return np.degrees(np.arctan2(end[0] - start[0], end[1] - start[1]))
+
+
+def _middle(longitude: np.ndarray) -> float:
+    """A median that holds across the antimeridian."""
+    mean = np.angle(np.exp(1j * np.radians(longitude)).mean(), deg=True)
+    return float(_wrapped(mean + np.median(_wrapped(longitude - mean))))
+
+
+def _wrapped(degrees: np.ndarray) -> np.ndarray:
+    return (degrees + 180) % 360 - 180

@@ -1,0 +1,173 @@
+"""Intervals down drillholes: overlaps, length-weighted composites, and joins between two sets of intervals.
+
+Every hole is given its own stretch of one line, measured in whole micrometres. One sort or search then serves all
+holes at once, and depths that are written alike are equal.
+"""
+
+from __future__ import annotations
+
+from typing import NamedTuple
+
+import numpy as np
+from numpy.typing import ArrayLike
+
+PER_METRE = 10**6
+STRETCH = 2**36  # 68 km for each hole
+
+
+def along(holes: ArrayLike, depths: ArrayLike) -> np.ndarray:
+    """Positions on the line, from holes' numbers and depths in metres."""
+    return np.asarray(holes, np.int64) * STRETCH + np.rint(np.asarray(depths, float) * PER_METRE).astype(np.int64)
+
+
+class Intervals(NamedTuple):
+    start: np.ndarray
+    end: np.ndarray
+
+    @classmethod
+    def of(cls, holes: ArrayLike, depth_from: ArrayLike, depth_to: ArrayLike) -> Intervals:
+        """`holes` are whole numbers from 0, which two sets of intervals must share if they are to be compared."""
+        return cls(along(holes, depth_from), along(holes, depth_to))
+
+    @property
+    def holes(self) -> np.ndarray:
+        return self.start // STRETCH
+
+    @property
+    def depth_from(self) -> np.ndarray:
+        return self.start % STRETCH / PER_METRE
+
+    @property
+    def depth_to(self) -> np.ndarray:
+        return self.end % STRETCH / PER_METRE
+
+    @property
+    def lengths(self) -> np.ndarray:
+        return (self.end - self.start) / PER_METRE
+
+    def take(self, rows: np.ndarray) -> Intervals:
+        return Intervals(self.start[rows], self.end[rows])
+
+
+def shared(intervals: Intervals, bins: Intervals) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
+    """For each interval and bin that meet: their rows, and the metres in common. `intervals` must not overlap."""
+    order = np.argsort(intervals.start, kind="stable")
+    first = np.searchsorted(intervals.end[order], bins.start, "right")
+    bin_rows, places = _ranges(first, np.searchsorted(intervals.start[order], bins.end))
+    rows = order[places]
+    common = np.minimum(intervals.end[rows], bins.end[bin_rows]) - np.maximum(
+        intervals.start[rows], bins.start[bin_rows]
+    )
+    return rows, bin_rows, common / PER_METRE
+
+
+def covering(intervals: Intervals, bins: Intervals, least: float = 0.0) -> np.ndarray:
+    """The row that covers most of each bin, or -1 if none covers `least` of it. The upper row wins a tie.
+
+    >>> covering(Intervals.of([0, 0], [0, 1.4], [1.4, 2]), Intervals.of([0, 0, 0], [0, 1, 2], [1, 2, 3]))
+    array([ 0,  1, -1])
+    """
+    rows, bin_rows, metres = shared(intervals, bins)
+    most = np.zeros(len(bins.start))
+    np.maximum.at(most, bin_rows, metres)
+    best = np.flatnonzero((metres == most[bin_rows]) & (metres >= least * bins.lengths[bin_rows]))
+    best = best[np.diff(bin_rows[best], prepend=-1) > 0]
+    found = np.full(len(bins.start), -1)
+    found[bin_rows[best]] = rows[best]
+    return found
+
+
+def average(intervals: Intervals, values: np.ndarray, bins: Intervals, least: float = 0.0) -> np.ndarray:
+    """Each bin's length-weighted mean of `values`, which has a row for each interval, and any number of columns.
+
+    A gap is not a zero: the mean is over the length that has values, and NaN if that is under `least` of the bin.
+    """
+    rows, bin_rows, metres = shared(intervals, bins)
+    count, needed = len(bins.start), np.maximum(least * bins.lengths - 1e-9, 0)
+
+    def mean(column: np.ndarray) -> np.ndarray:
+        known = ~np.isnan(column[rows])
+        length = np.bincount(bin_rows, metres * known, count)
+        total = np.bincount(bin_rows, metres * np.where(known, column[rows], 0), count)
+        return np.divide(total, length, out=np.full(count, np.nan), where=length > needed)
+
+    values = np.asarray(values, float)
+    if values.ndim == 1:
+        return mean(values)
+    return np.array([mean(column) for column in values.T]).reshape(values.shape[1], count).T
+
+
+def regular_bins(intervals: Intervals, length: float) -> Intervals:
+    """The bins of this length, counted from each collar, that some interval reaches into."""
+    step, tops = round(length * PER_METRE), intervals.holes * STRETCH
+    rows, numbers = _ranges((intervals.start - tops) // step, -((tops - intervals.end) // step))
+    starts = _distinct(tops[rows] + numbers * step)
+    return Intervals(starts, starts + step)
+
+
+def composite(
+    intervals: Intervals, values: np.ndarray, length: float, least: float = 0.5
+) -> tuple[Intervals, np.ndarray]:
+    """Regular bins, and their length-weighted means.
+
+    >>> composite(Intervals.of([0, 0], [0, 3], [3, 4]), np.array([1.0, 5.0]), 2)[1]
+    array([1., 3.])
+    """
+    bins = regular_bins(intervals, length)
+    return bins, average(intervals, values, bins, least)
+
+
+def best_intercepts(intervals: Intervals, values: np.ndarray, length: float, holes: int) -> np.ndarray:
+    """Each hole's highest mean over `length` metres, at least half of which has values. Otherwise NaN."""
+    known = intervals.take(~np.isnan(values))
+    step, best = round(length * PER_METRE), np.full(holes, np.nan)
+    # A moving mean is greatest where an end of its window meets an end of an interval.
+    starts = np.concatenate([known.start, np.maximum(known.end - step, known.holes * STRETCH)])
+    windows = Intervals(starts, starts + step)
+    np.fmax.at(best, windows.holes, average(known, values[~np.isnan(values)], windows, 0.5))
+    return best
+
+
+def pieces(intervals: Intervals) -> Intervals:
+    """The ground that the intervals cover, cut at every one of their ends, in order."""
+    starts, ends = np.sort(intervals.start), np.sort(intervals.end)
+    cuts = _distinct(np.concatenate([starts, ends]))
+    inside = np.flatnonzero(np.searchsorted(starts, cuts, "right") > np.searchsorted(ends, cuts, "right"))
+    return Intervals(cuts[inside], cuts[inside + 1])
+
+
+def without_overlaps(intervals: Intervals) -> tuple[Intervals, np.ndarray]:
+    """Pieces that do not overlap, in order, and the row of each. The shorter interval wins, then the earlier row."""
+    ranked = np.argsort(intervals.end - intervals.start, kind="stable")
+    cut = pieces(intervals)
+    first, last = np.searchsorted(cut.start, intervals.start), np.searchsorted(cut.end, intervals.end, "right")
+    return cut, ranked[_first_over(first[ranked], last[ranked], len(cut.start))]
+
+
+def _first_over(first: np.ndarray, last: np.ndarray, count: int) -> np.ndarray:
+    """For each of `count` places, the first of the ranges that hold it.
+
+    A range is the union of two whose length is a power of two. Those are halved level by level, so that even
+    ranges that all overlap take no more than n log n steps.
+    """
+    levels, best = np.frexp(last - first)[1] - 1, np.full(count, len(first))
+    for level in range(levels.max(initial=0), -1, -1):
+        rows = np.flatnonzero(levels == level)
+        np.minimum.at(best, first[rows], rows)
+        np.minimum.at(best, last[rows] - 2**level, rows)
+        if half := 2**level // 2:
+            best[half:] = np.minimum(best[half:], best[:-half])
+    return best
+
+
+def _ranges(first: np.ndarray, last: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+    """Every whole number of every range, beside the row of its range."""
+    counts = np.maximum(last - first, 0)
+    rows = np.repeat(np.arange(len(first)), counts)
+    return rows, np.arange(len(rows)) + (first - (np.cumsum(counts) - counts))[rows]
+
+
+def _distinct(positions: np.ndarray) -> np.ndarray:
+    """Faster than `np.unique`, since positions come in long sorted runs."""
+    ordered = np.sort(positions, kind="stable")
+    return ordered[np.diff(ordered, prepend=-1) > 0]

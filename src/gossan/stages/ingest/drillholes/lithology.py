@@ -1,0 +1,60 @@
+"""Read the logged rock."""
+
+from collections.abc import Iterator
+
+import polars as pl
+
+from gossan.config.drillholes import Lithology
+from gossan.datasets.drillholes.columns import Columns
+from gossan.datasets.tables import ROW
+from gossan.errors import listing
+from gossan.stages.ingest.drillholes.intake import FILE, ONE_ROCK, Intake, Ledger
+from gossan.stages.ingest.drillholes.joining import DEPTHS, Collared, report_overlaps, untangled
+from gossan.stages.ingest.drillholes.storage import save_column, save_intervals
+
+SPAN = ["start", "end"]
+
+
+def read_lithology(intake: Intake, collared: Collared) -> None:
+    if not (settings := intake.settings.lithology):
+        return
+    ledger = intake.ledger("lithology")
+    batches = [rows for columns in intake.opened(ledger) for rows in _rows(intake, ledger, settings, columns, collared)]
+    if not sum(map(len, batches)):
+        return
+    logged = _once_each(ledger, pl.concat(batches))
+    # A code that is not rock, such as a void, still cuts into a longer interval around it.
+    cut, owners, losers = untangled(logged)
+    report_overlaps(ledger, losers.with_columns(column=pl.lit("depths")))
+    is_rock = ~logged["ignored"].to_numpy()[owners]
+    rocks, cut = logged["rock"].gather(owners[is_rock]), cut.take(is_rock)
+    save_intervals(intake.folder, "lithology", collared.table["hole"], cut)
+    save_column(intake.folder, "lithology", rocks)
+    metres = pl.DataFrame({"rock": rocks, "m": cut.lengths}).group_by("rock").sum().sort(-pl.col("m"), "rock")
+    intake.notes.append(("rocks", listing((f"{rock} ({length:,.0f} m)" for rock, length in metres.rows()), 20)))
+
+
+def _rows(
+    intake: Intake, ledger: Ledger, settings: Lithology, columns: Columns, collared: Collared
+) -> Iterator[pl.DataFrame]:
+    for part in DEPTHS:
+        columns.require(part)
+    columns.require("rock", how="as 'column'")
+    intake.describe(ledger, columns, [collared.naming(columns), *DEPTHS, "rock"])
+    ledger.audit.hints["filter"] = f"Check that '{columns.header('rock')}' holds the rock, or name its 'column'."
+    for rows in ledger.batches(columns, [*DEPTHS, "rock"]):
+        rows = ledger.leave_out(rows.with_columns(rock=columns.cells("rock")), pl.col("rock").is_null())
+        rows = collared.intervals(ledger, columns, rows)
+        ignored = columns.table.matches(rows["rock"].alias(columns.keys("rock")[0]), settings.ignore)
+        yield rows.select(FILE, ROW, *SPAN, "rock").with_columns(ignored=ignored)
+
+
+def _once_each(ledger: Ledger, logged: pl.DataFrame) -> pl.DataFrame:
+    """Logs often give an interval's second rock on a second row. That is listed, but is no fault of the table."""
+    first = logged.select(pl.struct(SPAN).is_first_distinct()).to_series()
+    if first.all():
+        return logged
+    others = logged.filter(pl.col("rock") != pl.col("rock").first().over(SPAN))
+    ledger.report(ONE_ROCK, others.with_columns(column=pl.lit("rock"), value="rock"))
+    ledger.audit.counts["left_out"] += int((~first).sum())
+    return logged.filter(first)
