@@ -18,7 +18,12 @@ SIDECARS = (
 )  # fmt: skip
 # What belongs to one format alone. An ER Mapper header's pixels are in the file with no suffix.
 PARTNERS = {".dat": (".dfn", ".met"), ".dfn": (".dat", ".met"), ".ers": ("",), ".grd": (".grd.xml",)}
-CLUTTER = (".des", ".gi", ".lock", ".met", ".ovr", ".qix", ".qmd", ".qml", ".sbn", ".sbx", ".xml")
+CLUTTER = (
+    ".des", ".gi", ".lock", ".met", ".ovr", ".qix", ".qmd", ".qml", ".sbn", ".sbx", ".xml", "_cras.bip", "_hires.dat",
+)  # fmt: skip
+# A TSG package goes by its first header. These follow that header's stem: those that are read, and those that are not.
+TSG_PARTS = (".bip", "_tir.tsg", "_tir.bip")
+TSG_EXTRAS = (".ini", "_tir.ini", "_mir.tsg", "_mir.bip", "_mir.ini")
 FOLDERS = (".gdb", ".zarr")  # datasets that are folders
 COMPRESSED = (".bz2", ".gz", ".xz")
 WILDCARD = re.compile(r"[*?[]")
@@ -86,10 +91,13 @@ def datasets(files: Iterable[AnyPath]) -> list[AnyPath]:
     """One path for each dataset among these: no sidecars, no clutter, and a `.dat` for itself and its `.dfn`."""
     data = dict.fromkeys(file for file in files if is_data(file))
     partners = {other for file in data if file.suffix.lower() in (".dat", ".ers") for other in possible_sidecars(file)}
+    partners.update(*(_beside(file, TSG_PARTS + TSG_EXTRAS) for file in data if file.suffix.lower() == ".tsg"))
     return [file for file in data if file not in partners and data.keys().isdisjoint(file.parents)]
 
 
 def possible_sidecars(file: AnyPath) -> list[AnyPath]:
+    if file.suffix.lower() == ".tsg":
+        return _beside(file, TSG_PARTS)
     plain = file.with_suffix("") if file.suffix.lower() in COMPRESSED else file
     endings = [(base, suffix) for base in (plain.name, plain.stem) for suffix in SIDECARS]
     endings += [(plain.stem, suffix) for suffix in PARTNERS.get(plain.suffix.lower(), ())]
@@ -97,6 +105,10 @@ def possible_sidecars(file: AnyPath) -> list[AnyPath]:
     if plain.suffix.lower() == ".grd":
         names.add(f"{plain.name}.xml")  # Geosoft keeps the letter case of the grid's own suffix
     return [file.with_name(name) for name in sorted(names - {file.name})]
+
+
+def _beside(file: AnyPath, endings: Iterable[str]) -> list[AnyPath]:
+    return [file.with_name(file.stem + (ending.upper() if file.suffix.isupper() else ending)) for ending in endings]
 
 
 def with_listed_parts(chosen: Collection[PurePosixPath], listed: Collection[PurePosixPath]) -> list[PurePosixPath]:

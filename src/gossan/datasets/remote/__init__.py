@@ -45,8 +45,9 @@ ASKED = {
     ".jpg": (".jgw", ".wld", ".prj", ".jpg.aux.xml"), ".png": (".pgw", ".wld", ".prj", ".png.aux.xml"),
     ".nc": (".nc.aux.xml",), ".shp": (".shx", ".dbf", ".prj", ".cpg"),
     ".tif": (".tfw", ".prj", ".tif.aux.xml", ".tif.msk"), ".tiff": (".tfw", ".prj", ".tiff.aux.xml", ".tiff.msk"),
+    ".tsg": files.TSG_PARTS,
 }  # fmt: skip
-REQUIRED = ("", ".dat", ".dbf", ".shx")
+REQUIRED = ("", ".bip", ".dat", ".dbf", ".shx")
 Result = TypeVar("Result")
 log = logging.getLogger(__name__)
 

@@ -1,0 +1,171 @@
+"""Tables of mineral abundances: TSG's and GSWA's exports, and any other."""
+
+import re
+from collections.abc import Iterator
+from dataclasses import replace
+from pathlib import Path
+
+import numpy as np
+import polars as pl
+import pyarrow as pa
+
+from gossan.config.core_scans import CoreScans
+from gossan.datasets.geochem.cells import GAP_CODES, Censor, parse_cell
+from gossan.datasets.numbers import NOTHING
+from gossan.datasets.scans.bins import Binned, binned
+from gossan.datasets.scans.columns import PERCENT, Column, Layout, layout_of, sensor_in
+from gossan.datasets.scans.minerals import FEATURELESS, group_of, is_mineral, is_rock, plain
+from gossan.datasets.scans.results import MASK, bin_long, is_weight
+from gossan.datasets.tables import ROW, Table, open_table, parquet
+from gossan.errors import InputError, blaming
+
+GSWA_DEPTHS = {"x": "Depth_from_(m)", "y": "Depth_to_(m)"}  # they mark the header, beneath a block of metadata
+MASKED = ("0", "0.0", "0,0", "off", "false", "no")
+WHOLE = 1.005  # allowing for rounding
+UNREADABLE = -1.0  # which no rule accepts
+
+
+def open_scans(file: Path, settings: CoreScans) -> tuple[Table, Layout]:
+    table = open_table(file, settings.model_copy(update=GSWA_DEPTHS))
+    layout = layout_of(table, settings)
+    if file.suffix.lower() in parquet.SUFFIXES and table.geometry is None:
+        table = _with_native_numbers(table, {*layout.amounts, layout.top, layout.base})
+    return table, layout
+
+
+def hole_of(file: Path) -> str:
+    """The hole of a table that does not name one on each row: GSWA's `Dataset`, or the file's name."""
+    with file.open("rb") as stream:
+        start = stream.read(1 << 14).decode("utf-8-sig", "replace")
+    stated = re.search(r'^"?Dataset"?[,;\t]"?([^,;\t"\r\n]*[^,;"\s])"?[,;\t ]*\r?$', start, re.MULTILINE)
+    return stated[1].strip() if stated else re.sub(r"^SM_|(_tsg(_tir)?)?\.\w+(\.(gz|bz2|xz))?$", "", file.name)
+
+
+def parsed(table: Table, layout: Layout, batch: pl.DataFrame) -> pl.DataFrame:
+    """A batch with `hole`, `top`, `base`, the mask, and each of the layout's amounts as a number in `<key>=`."""
+    numbers = _numbers(table, batch[list(dict.fromkeys(filter(None, [layout.top, layout.base, *layout.amounts])))])
+    top = numbers[layout.top] * layout.metres if layout.top else pl.lit(0.0)
+    base = numbers[layout.base] * layout.metres if layout.top and layout.base else top
+    return batch.with_columns(
+        *numbers[layout.amounts].cast(pl.Float32).rename(lambda key: f"{key}="),
+        (~_text(layout.mask).str.to_lowercase().is_in(MASKED) if layout.mask else pl.lit(1)).cast(pl.Int8).alias(MASK),
+        hole=_text(layout.hole) if layout.hole else pl.lit(hole_of(table.file)),
+        top=top,
+        base=base,
+    )
+
+
+def whole_of(table: Table, layout: Layout, first: pl.DataFrame, unit: str | None) -> float:
+    """1 for fractions, or 100 for percentages. A few values over 1 are mistakes, and do not decide it."""
+    labels = [table.headers[key] + (table.notes or {}).get(key, "") for key in layout.amounts]
+    highest = first.select(pl.max_horizontal(f"{key}=" for key in layout.amounts)).to_series()
+    shown = any(map(PERCENT.search, labels)) or 5 * (highest > WHOLE).sum() > (highest > 0).sum()
+    return 100.0 if (unit == "percent" if unit else shown) else 1.0
+
+
+def as_results(layout: Layout, batch: pl.DataFrame, whole: float) -> pl.DataFrame:
+    """In the form that `bin_results` takes."""
+    columns = {
+        name: pl.col(f"{key}=") / whole if is_weight(name) else _text(key) for key, name in layout.results.items()
+    }
+    return batch.select("hole", "top", "base", MASK, **columns)
+
+
+def bin_wide(layout: Layout, batch: pl.DataFrame, whole: float, by: str) -> Iterator[Binned]:
+    batch = batch.filter(pl.col(MASK).ne_missing(0))
+    for sensor in dict.fromkeys(column.sensor for column in layout.minerals):
+        columns = [column for column in layout.minerals if column.sensor == sensor]
+        if len(read := batch.filter(_has_reading(columns))):
+            sums: dict[str, list[str]] = {}
+            for key, _, name in (column for column in columns if is_mineral(column.name)):
+                sums.setdefault(group_of(name) if by == "group" else name, []).append(f"{key}=")
+            values = read.select(pl.sum_horizontal(keys).alias(keys[0]) for keys in sums.values()).to_numpy(order="c")
+            yield binned(sensor, list(sums), read, values / np.float32(whole) if sums else np.empty((len(read), 0)))
+
+
+def bin_listed(layout: Layout, rows: pl.DataFrame, whole: float, settings: CoreScans) -> Iterator[Binned]:
+    """Bin a whole table that has one mineral on each row."""
+    sensor = _text(layout.long["sensor"]).fill_null("") if "sensor" in layout.long else pl.lit("")
+    name, weight = _text(layout.long["mineral"]), pl.col(f"{layout.long['abundance']}=").cast(pl.Float64) / whole
+    rows = rows.filter(pl.col(MASK).ne_missing(0)).select(
+        "hole", "top", "base", sensor=sensor, name=name, weight=weight
+    )
+    rows = rows.drop_nulls().filter(pl.col("name").is_in(list(filter(is_rock, rows["name"].drop_nulls().unique()))))
+    sensors = {text: sensor_in(text, text or settings.sensor) for text in rows["sensor"].unique()}
+    rows = rows.with_columns(pl.col("sensor").replace_strict(sensors, return_dtype=pl.String)).drop_nulls()
+    rows = rows.group_by(pl.exclude("weight"), maintain_order=True).mean()  # a repeated row is not twice as much
+    if settings.by == "group":
+        rows = rows.with_columns(pl.col("name").replace({name: group_of(name) for name in rows["name"].unique()}))
+    for (sensor_name,), own in rows.group_by("sensor", maintain_order=True):
+        samples = own[["hole", "top", "base"]].unique(maintain_order=True).with_row_index("sample")
+        yield bin_long(sensor_name, samples, own.join(samples, ["hole", "top", "base"], maintain_order="left"))
+
+
+def require_told_apart(table: Table, layout: Layout, batch: pl.DataFrame) -> None:
+    """Rows that repeat a place would be averaged, which is wrong if a column that tells them apart was missed."""
+    places = batch.select("hole", "top", *layout.long.values())
+    if (layout.top and layout.hole) or places.n_unique() > 0.6 * len(places):
+        return
+    what, key = ("hole", "hole") if layout.top else ("depth", "depth_from")
+    columns = ", ".join(list(table.headers.values())[:12])
+    raise InputError(table.file, f"has no obvious column for the {what}", f"Name '{key}' from its columns: {columns}.")
+
+
+def _has_reading(columns: list[Column]) -> pl.Expr:
+    """Blanks beside a number are zeros. Where a table accounts for featureless rock, a row of zeros is no reading."""
+    rock = pl.col([f"{column.key}=" for column in columns if is_rock(column.name)])
+    complete = any(plain(column.name) in FEATURELESS for column in columns)
+    return pl.any_horizontal(pl.lit(False), rock > 0 if complete else rock.is_not_null())
+
+
+def _text(key: str) -> pl.Expr:
+    text = pl.col(key).str.strip_chars()
+    return pl.when(~text.str.to_lowercase().is_in(list(NOTHING))).then(text)
+
+
+def _numbers(table: Table, cells: pl.DataFrame) -> pl.DataFrame:
+    """Null where nothing was measured. What was not detected is 0, and what is below a limit is half of it."""
+    numbers = cells.select(pl.col(pl.String).cast(pl.Float64, strict=False), pl.exclude(pl.String))
+    odd = {key: cells[key].filter(numbers[key].is_null()).drop_nulls().unique() for key in _unclear(cells, numbers)}
+    if table.settings.decimal == "," or any(texts.str.contains(r"\d,\d").any() for texts in odd.values()):
+        numbers = numbers.with_columns(map(table.plain_numbers, cells.select(pl.col(pl.String))))
+        odd = {key: cells[key].filter(numbers[key].is_null()).drop_nulls().unique() for key in _unclear(cells, numbers)}
+    for key, texts in odd.items():
+        meanings = {text: _number(table, text, key) for text in texts}
+        numbers = numbers.with_columns(
+            numbers[key].fill_null(cells[key].replace_strict(meanings, default=None, return_dtype=pl.Float64))
+        )
+    gappy = [each.name for each in numbers if not (each.is_not_nan() & (each >= 0)).all()]
+    value = pl.col(gappy)
+    return numbers.with_columns(pl.when(~(value.is_nan() | value.is_in(GAP_CODES) | (value < -1e9))).then(value))
+
+
+def _unclear(cells: pl.DataFrame, numbers: pl.DataFrame) -> list[str]:
+    return [key for key in cells.columns if numbers[key].null_count() > cells[key].null_count()]
+
+
+def _number(table: Table, text: str, key: str) -> float | None:
+    value, censor, _ = parse_cell(text, lambda digits: table.number(digits, key))
+    if censor == Censor.BELOW:
+        return (value or 0) / 2
+    return UNREADABLE if value is not None and np.isnan(value) else value
+
+
+def _with_native_numbers(table: Table, keys: set[str | None]) -> Table:
+    """An archive has hundreds of millions of numbers, which need not pass through text."""
+    from pyarrow.parquet import ParquetFile
+
+    file = ParquetFile(table.file)
+    floats = {key for key in keys if key and pa.types.is_floating(file.schema_arrow.field(table.headers[key]).type)}
+    floats -= set(map(table.column, table.settings.where))
+
+    def batches(wanted: list[str]) -> Iterator[pl.DataFrame]:
+        first, headers = 1, [table.headers[key] for key in wanted]
+        with blaming(table.file, parquet.REMEDY, OSError, pa.ArrowException, pl.exceptions.PolarsError):
+            for cells in file.iter_batches(parquet.BATCH_CELLS // len(wanted), columns=headers):
+                columns = {key: pl.Series(cells[header]) for key, header in zip(wanted, headers, strict=True)}
+                text = pl.exclude(floats).cast(pl.String, strict=False)
+                yield pl.DataFrame(columns).with_columns(text).with_row_index(ROW, first)
+                first += len(cells)
+
+    return replace(table, read=batches)

@@ -1,0 +1,114 @@
+"""One file or TSG package, checked and binned. Each is kept on its own, so that a new hole costs only itself."""
+
+from collections.abc import Iterator
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Any
+
+import polars as pl
+
+from gossan.config.core_scans import CoreScans
+from gossan.datasets.scans import results, tables, tsg
+from gossan.datasets.scans.bins import DEEPEST, Binned
+from gossan.datasets.scans.columns import Layout
+from gossan.datasets.tables import OVERFLOW, Table
+from gossan.errors import InputError
+from gossan.stages.ingest.rows import FITS_HEADER, audited
+from gossan.store.files import write_json
+from gossan.validations.gates import Rule, Sieve
+from gossan.validations.rows import Audit
+
+LONGEST = 200  # metres in one row
+FACTS = "facts.json"
+NAMED = Rule("named", "rows name their hole", "no hole is named", 1)
+DEEP = Rule("top", "depths are possible", "the depth is missing or impossible", 0, DEEPEST - LONGEST - 1)
+LONG = Rule(
+    "length", "intervals have possible lengths", f"the interval is reversed, open or over {LONGEST} m", 0, LONGEST
+)
+AMOUNT = Rule("amount", "abundances are possible", "not a fraction or percentage of a whole", 0, tables.WHOLE, True)
+RULES = {rule.complaint: rule for rule in (FITS_HEADER, NAMED, DEEP, LONG, AMOUNT)}
+Quoted = dict[
+    str, tuple[str, str]
+]  # for each column that is checked, its header and the column that holds it as written
+
+
+@dataclass(frozen=True)
+class Reader:
+    subject: str
+    settings: CoreScans
+    sieve: Sieve  # shared, so that depths already seen to be sound are not checked for every hole
+
+    def read(self, file: Path, name: str, folder: Path) -> None:
+        sensors = tsg.sensor_files(file) if tsg.is_header(file) else [file]
+        audit = Audit(
+            self.subject, folder, {each: name[: -len(file.name)] + each.name for each in sensors} | {file: name}
+        )
+        audit.sieve = self.sieve
+        facts: dict[str, Any] = {"results": [], "left_out": []}
+        found = (each for part in sensors for each in self._binned(part, audit, facts))
+        for n, (bins, abundance) in enumerate(found):
+            bins.save(folder / f"{n:05}.npz", abundance)
+        write_json(folder / FACTS, facts | {"rows": audit.counts, "hints": audit.hints})
+
+    def _binned(self, file: Path, audit: Audit, facts: dict[str, Any]) -> Iterator[Binned]:
+        return (self._package if tsg.is_header(file) else self._table)(file, audit, facts)
+
+    def _package(self, file: Path, audit: Audit, facts: dict[str, Any]) -> Iterator[Binned]:
+        if len(samples := tsg.read_samples(file)):
+            if lacking := results.lacking(samples.columns, self.settings.by):
+                raise InputError(file, f"has no scalar '{lacking[0]}'", "Unmix the dataset again in TSG.")
+            audit.counts.update(read=len(samples))
+            facts["results"] += results.algorithms(samples.columns)
+            weights = {name: (name, name) for name in samples.columns if results.is_weight(name)}
+            samples = _screened(file, samples, audit, {"top": ("Depth", "top")}, weights, 1)
+            yield from results.bin_results(samples, self.settings.by)
+
+    def _table(self, file: Path, audit: Audit, facts: dict[str, Any]) -> Iterator[Binned]:
+        table, layout = tables.open_scans(file, self.settings)
+        facts["results"] += results.algorithms(layout.results.values())
+        facts["left_out"] += [header for key, header in table.headers.items() if header and key not in layout.keys]
+        listed, whole = [], 1.0
+        for batch, whole in self._batches(table, layout, audit):
+            if layout.results:
+                yield from results.bin_results(tables.as_results(layout, batch, whole), self.settings.by)
+            elif layout.minerals:
+                yield from tables.bin_wide(layout, batch, whole, self.settings.by)
+            else:
+                listed.append(batch)
+        if listed:
+            yield from tables.bin_listed(layout, pl.concat(listed, how="diagonal"), whole, self.settings)
+
+    def _batches(self, table: Table, layout: Layout, audit: Audit) -> Iterator[tuple[pl.DataFrame, float]]:
+        """Sound rows, each time with what their abundances are parts of."""
+        places = {"named": layout.hole, "top": layout.top, "length": layout.base}
+        quoted = {rule: (table.headers[key], key) for rule, key in places.items() if key}
+        amounts = {f"{key}=": (table.headers[key], key) for key in layout.amounts}
+        whole = 0.0
+        for batch in audited(table, layout.keys, audit):
+            batch = tables.parsed(table, layout, batch)
+            tables.require_told_apart(table, layout, batch)
+            whole = whole or tables.whole_of(table, layout, batch, self.settings.unit)
+            yield _screened(table.file, batch, audit, quoted, amounts, whole), whole
+
+
+def _screened(
+    file: Path, samples: pl.DataFrame, audit: Audit, places: Quoted, amounts: Quoted, whole: float
+) -> pl.DataFrame:
+    """The samples that are sound and not masked."""
+    unmasked = samples.filter(pl.col(results.MASK).ne_missing(0)) if results.MASK in samples else samples
+    rules: list[tuple[Rule, str, str | None]] = [(FITS_HEADER, "", None)] if OVERFLOW in samples else []
+    rules += [
+        (rule, *places[rule.column]) if rule.column in places else (rule, "", None) for rule in (NAMED, DEEP, LONG)
+    ]
+    limit = whole * tables.WHOLE
+    in_range = unmasked.select(pl.col(list(amounts)).is_between(0, limit).all())  # spares the gate a hundred columns
+    rules += [(AMOUNT._replace(column=each.name, high=limit), *amounts[each.name]) for each in in_range if not each[0]]
+    checked = unmasked.with_columns(
+        named=pl.col("hole").str.len_bytes().clip(0, 1), length=pl.col("base") - pl.col("top")
+    )
+    cells = {f"{key} as text": pl.col(key).cast(pl.String) for _, _, key in rules if key}
+    sound = audit.screen(
+        file, checked.with_columns(**cells), [(rule, header, key and f"{key} as text") for rule, header, key in rules]
+    ).drop(cells)
+    audit.counts.update(left_out=len(samples) - len(unmasked), usable=len(sound))
+    return sound
