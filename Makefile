@@ -1,9 +1,9 @@
 PYTHON ?= python3
 BIN := .venv/bin
-BENCHMARKS ?= trees features networks maps levelling streaming national
+BENCHMARKS ?= trees features networks maps levelling streaming national core_grades block_models deposit_types
 INSTALLED := .venv/installed
 
-.PHONY: install demo test lint bench
+.PHONY: install demo test lint docs wheel bench
 
 install: $(INSTALLED)
 
@@ -17,6 +17,14 @@ demo: install
 
 test: install
 	$(BIN)/pytest --numprocesses auto --dist loadfile
+
+docs: install
+	$(BIN)/python docs/reference.py
+
+wheel: install
+	rm -rf dist
+	$(BIN)/python -m pip wheel --quiet --no-deps --wheel-dir dist .
+	PYTHON=$(PYTHON) .ci/wheel dist/gossan-*.whl
 
 bench: install
 	$(BIN)/python -m pip install --quiet --constraint constraints.txt --editable '.[bench]'

@@ -159,3 +159,12 @@ def test_importing_the_mirror_loads_nothing_heavy():
     script = "import sys, gossan.stages.releasing.mirror; print(*sys.modules)"
     loaded = subprocess.run([sys.executable, "-c", script], capture_output=True, text=True, check=True).stdout
     assert not {"boto3", "botocore", "zarr"} & set(loaded.split())
+
+
+def test_a_trial_in_another_folder_is_not_sent_to_the_bucket(survey, bucket, tmp_path):
+    build(survey)
+    survey.settings["publish"] = ADDRESS
+    survey.run(output=tmp_path / "trial")
+    assert not bucket.contents()
+    survey.run(output=survey.output)
+    assert "survey/latest.json" in bucket.contents()

@@ -62,7 +62,7 @@ class Reference(NamedTuple):
 
 
 class Settings(BaseModel):
-    model_config = ConfigDict(frozen=True, coerce_numbers_to_str=True)
+    model_config = ConfigDict(frozen=True, coerce_numbers_to_str=True, use_attribute_docstrings=True)
 
     def references(self) -> Iterator[Reference]:
         return iter(())
@@ -81,37 +81,58 @@ class Settings(BaseModel):
 
 
 class Limits(Settings):
-    """What a source's gates accept."""
+    """What a source's [gates](gates.md) accept."""
 
     max_quarantined: Share = 0.1
+    """The largest share of rows that may be quarantined."""
     max_outside: Share = 1.0
+    """The largest share of rows that may lie outside the area."""
     max_duplicates: Share = 0.9
+    """The largest share of points, or of surface assays, that may repeat another's place."""
     min_coverage: Share = 0.0
+    """The smallest share of the area that each layer must cover."""
     range: Range | dict[str, Range] | None = None
+    """`[low, high]`, or such ranges by layer; for assays, by element and in ppm."""
     expect: Names = []
+    """Layers that must exist."""
 
     def range_of(self, name: str) -> Range | None:
         return self.range.get(name) if isinstance(self.range, dict) else self.range
 
 
 class File(Settings):
+    """Wherever a file is named."""
+
     path: Annotated[Location, PlainValidator(_located, str), PlainSerializer(str, str)]
+    """A file, a glob, a member of an archive, or a URL. See [Paths](paths.md)."""
     crs: str | None = None
+    """Supplies the file's CRS, or overrides it. A missing CRS is never guessed."""
     licence: Text | None = None
+    """Recorded in each release's STAC item."""
     credit: Text | None = None
+    """Recorded there too, as a provider."""
     confidential: bool = False
+    """[Withholds the values](releases.md#confidential-sources) of a source that is gridded."""
 
 
 class Rows(File):
     """A table, or a vector file."""
 
     x: str | None = None
+    """The column of eastings or longitudes, if it has no usual name."""
     y: str | None = None
+    """The column of northings or latitudes, if it has no usual name."""
     where: dict[str, Names] = {}
+    """`{column: value}` keeps rows whose cell equals the value or lists it between semicolons, in any letter case. A
+    list of values keeps any of them."""
     layer: str | None = None
+    """The layer of a vector file, or the sheet of a workbook, where there are several."""
     decimal: Literal[".", ","] | None = None
+    """For a table whose numbers do not show which mark they use."""
     encoding: str | None = None
+    """For text that is not UTF-8, UTF-16 or Windows-1252."""
     gate: Limits = Limits()
+    """Limits for this file's gates."""
 
 
 def within(settings: object) -> Iterator[Settings]:

@@ -19,10 +19,16 @@ VARIABLE = re.compile(r"\$\{?([A-Za-z_]\w*)\}?")
 
 
 class Schedule(Settings):
+    """A national update, unless it has `region` or `retrain`. See [Operations](operations.md)."""
+
     cron: Text
+    """Minute, hour, day, month and weekday."""
     timezone: Text = "UTC"
+    """Such as `Australia/Adelaide`."""
     region: Text | None = None
+    """Re-scores this region alone, and never trains."""
     retrain: bool = False
+    """Fits every model and whole-map statistic afresh."""
 
     @field_validator("cron")
     @classmethod
@@ -70,11 +76,18 @@ Webhook = Annotated[SecretStr, PlainValidator(_webhook, str), PlainSerializer(st
 
 
 class Alerts(Settings):
-    webhook: Webhook | None = None  # hears of every event that has no webhook of its own
+    """Each webhook is a URL, or `$NAME` for an environment variable that holds one."""
+
+    webhook: Webhook | None = None
+    """Hears of every event that has no webhook of its own."""
     gate: Webhook | None = None
+    """Hears of failed gates and held releases."""
     crash: Webhook | None = None
+    """Hears of crashes and unusable inputs."""
     missed: Webhook | None = None
+    """Hears of runs that are late."""
     late_minutes: Annotated[float, Field(gt=0, le=100_000)] = 30
+    """How long a run may wait to start before it is late."""
 
     def url(self, event: Event) -> str | None:
         own = {"gate": self.gate, "held": self.gate, "error": self.crash, "crash": self.crash, "missed": self.missed}
@@ -91,6 +104,10 @@ class Operations(Settings):
     """The keys of a project that say when it runs and who hears of it. None of them changes a result."""
 
     schedules: dict[Name, Schedule] = {}
+    """What `gossan serve` runs, by name."""
     retry_seconds: list[Annotated[float, Field(ge=0, le=86_400)]] = [60, 300, 900]
+    """A scheduled run's pauses before each further attempt after a passing fault."""
     alerts: Alerts = Alerts()
+    """Who hears of trouble."""
     publish: Annotated[Location, PlainValidator(_bucket, str), PlainSerializer(str, str)] | None = None
+    """An `s3://BUCKET/PREFIX` to [keep equal to `output`](deployment.md#publishing-to-s3)."""

@@ -19,14 +19,23 @@ from gossan.errors import suggestion
 
 
 class AreaFile(Rows):
+    """Polygons, or a raster whose valid cells are the area."""
+
     nodata: GapCodes | None = None
+    """A raster's codes for what lies outside."""
 
 
 class GridSettings(Settings):
+    """See [The project file](project-file.md#the-grid)."""
+
     crs: str
+    """A projected CRS in metres."""
     cell: Metres
+    """The side of a cell, in metres."""
     area: tuple[float, float, float, float] | AreaFile
+    """A path, a file with keys, or `[xmin, ymin, xmax, ymax]`."""
     tile: int = Field(512, ge=32, le=2048, multiple_of=16)
+    """Cells along a tile and a Zarr chunk: a multiple of 16. It changes no value."""
 
     @field_validator("area", mode="before")
     @classmethod
@@ -40,22 +49,39 @@ class GridSettings(Settings):
 
 
 class Regions(Rows):
+    """Named polygons, for [regional runs](updates.md#regional-runs)."""
+
     column: str
+    """The column of names."""
 
 
 class Project(Operations):
+    """The top level of the file."""
+
     name: Text
+    """The title of the project's pages."""
     description: Text = ""
+    """A line shown beneath that title."""
     output: str = "out"
+    """The folder to publish to."""
     grid: GridSettings | None = None
+    """The cells of the cube and the maps. Drillholes, core scans and the jobs on them need none."""
     releases: Releasing = Releasing()
+    """When releases are held, and how long they are kept."""
     regions: Regions | None = None
+    """The regions that a run can be confined to."""
     sources: dict[Name, Source] = {}
+    """Archives by name, each with a `kind`."""
     prospectivity: dict[Name, Prospectivity] = {}
+    """Jobs by name that [map where deposits are likely](models.md)."""
     targets: Targets = Targets()
+    """How those jobs' targets are drawn."""
     core_grades: dict[Name, CoreGrades] = {}
+    """Jobs by name that [predict grades along scanned core](core-grades.md)."""
     block_models: dict[Name, BlockModel] = {}
+    """Jobs by name that [model rock types between holes](block-models.md)."""
     deposit_types: dict[Name, DepositTypes] = {}
+    """Jobs by name that [classify occurrences](deposit-types.md)."""
 
     @property
     def gridded(self) -> dict[str, Gridded]:

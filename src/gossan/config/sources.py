@@ -15,18 +15,26 @@ from gossan.config.hole_summaries import HoleSummaries
 
 
 class Derivable(Settings):
-    derive: Names | None = None  # None stands for the defaults of the source's kind and quantity
+    derive: Names | None = None
+    """[Derived layers](layers.md), in place of the defaults of its kind and quantity. `default` stands for those."""
 
 
 class Measured(Derivable):
     """What rasters and surveys share."""
 
     quantity: str | None = None
+    """What is measured, such as `magnetic` or `gravity`, which selects the derived layers."""
     bands: dict[Text, Text] = {}
+    """Which band is which, for ratios: `{K: 1, Th: 2, U: 3}`."""
     continuation: Metres | None = None
+    """Metres for `upward` and `residual`. Default: 10 cells or pixels, whichever are larger."""
     date: Annotated[datetime.date, PlainSerializer(str)] | None = None
+    """A magnetic survey's date or year, from 1900 to 2029, for the field's direction from IGRF-14. Default:
+    2000-01-01."""
     inclination: float | None = Field(None, ge=-90, le=90)
+    """The field's degrees down from horizontal, in place of IGRF's."""
     declination: float | None = Field(None, ge=-360, le=360)
+    """Its degrees east of true north. Give both or neither."""
 
     @field_validator("date", mode="before")
     @classmethod
@@ -43,51 +51,85 @@ class Measured(Derivable):
 
 
 class Raster(Measured, File):
+    """Grids and images. See [Geophysics](geophysics.md#rasters)."""
+
     kind: Literal["raster"]
     nodata: GapCodes | None = None
+    """More gap codes, as stored, before any unpacking. `[]` turns off the search for undeclared codes and zero fill."""
     categorical: bool = False
+    """The values are classes."""
     variable: Names = []
+    """Variables of a netCDF file or Zarr store; in other formats, bands by description or number. Default: all."""
     mosaic: bool = False
+    """Joins a glob's files into one layer for each band."""
     level: bool = True
+    """Removes constant shifts between a mosaic's surveys. Turn it off for calibrated data, such as elevations."""
     feather: Metres | None = None
+    """Metres over which a survey fades in from its edge, up to 256 cells. Default: 8 cells."""
     gate: Limits = Limits()
+    """Limits for its gates."""
 
 
 class Survey(Measured, Rows):
+    """Flight lines and stations. See [Geophysics](geophysics.md#flight-lines-and-stations)."""
+
     kind: Literal["survey"]
     column: Names = []
+    """The columns to grid, unless there is only one measurement. Coordinates, heights, times and line numbers are never
+    the default."""
     line: str | None = None
+    """The column that names each line, if it has no usual name."""
     tie_lines: bool = False
+    """Grids tie lines too."""
     nodata: GapCodes | None = None
+    """As for rasters, though zero is always a reading."""
     radius: Metres | None = None
+    """Metres from the readings within which cells get a value, up to 1,000 cells. Default: from the spacing."""
 
 
 class Shapes(Derivable, Rows):
     reach: Metres | None = None
+    """Metres at which distances are capped. Default: 200 cells."""
     step: Metres | None = None
+    """Metres between the rings of `stepped_distance`. Default: 5 cells."""
 
 
 class Lines(Shapes):
+    """Faults, dykes and other lines. See [Layers](layers.md#geology)."""
+
     kind: Literal["lines"]
     column: str | None = None
+    """The column of types, each of which gets a distance of its own."""
 
 
 class Points(Shapes):
+    """Points that are evidence. See [Layers](layers.md#geology)."""
+
     kind: Literal["points"]
 
 
 class Polygons(Shapes):
+    """A map of units, or outlines of bodies. See [Layers](layers.md#geology)."""
+
     kind: Literal["polygons"]
     column: str | None = None
+    """The column of units. Without it, the polygons are bodies."""
     elsewhere: Literal["unmapped", "absent"] | None = None
+    """Whether ground outside the units is a gap or a class. Default: `unmapped` if they fill most of their outline."""
 
 
 class Formula(Derivable):
+    """A layer computed from others. See [Layers](layers.md#expressions)."""
+
     kind: Literal["expression"]
     formula: Text
+    """Up to 2,000 characters, over any layers, derived ones and other expressions included, in any order."""
     units: Text | None = None
+    """For the cube's attributes."""
     evidence: bool = True
+    """`false` publishes the layer and keeps it from models."""
     gate: Limits = Limits()
+    """Limits for its gates."""
 
 
 Gridded = Raster | Survey | Lines | Points | Polygons | Geochem | HoleSummaries | Formula

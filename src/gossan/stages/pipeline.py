@@ -48,6 +48,9 @@ class Request:
         project = load_project(self.file)
         if not (project.sources or project.deposit_types):
             raise InputError(self.file, "has nothing to build", "Add 'sources', or a job.")
+        if project.publish and self.output and self.output.resolve() != (self.file.parent / project.output).resolve():
+            log.warning("Nothing is sent to %s, which mirrors the project's own output.", project.publish)
+            return project.model_copy(update={"publish": None})
         return project
 
     def releases(self, project: Project) -> Releases:
