@@ -129,7 +129,7 @@ def test_training_is_routed_to_the_gpu_pool_and_run_by_its_worker(stack, survey,
         assert {name for name, each in served.items() if each["work_pool_name"] == "gpu"} == {"training"}
         runs = [api.start(each["id"]) for each in (by_pool["gpu"], served["training"])]
         assert [api.ending(run) for run in runs] == ["Completed", "Completed"], log.read_text()
-    assert gossan.open_release(survey.output).jobs == ["gold"]
+    assert gossan.open_release(survey.output).jobs == ["prospectivity/gold"]
 
 
 class Watched:

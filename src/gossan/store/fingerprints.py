@@ -53,6 +53,7 @@ def folder_digest(folder: Path) -> str:
     return running.hexdigest()
 
 
+@cache
 def versions() -> dict[str, str]:
     libraries = {name: version(name) for name in LIBRARIES}
     return {"gossan": gossan.__version__, "python": platform.python_version(), **libraries}

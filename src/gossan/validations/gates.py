@@ -10,6 +10,7 @@ from pydantic import BaseModel, computed_field
 
 LARGEST = float(np.finfo(np.float32).max)
 EXAMPLES = 3
+NOTHING = np.inf, -np.inf  # a span that holds no value
 
 
 class Rule(NamedTuple):
@@ -64,19 +65,25 @@ class Sieve:
     def breaches(self, columns: Mapping[str, Any], rules: Sequence[Rule]) -> list[np.ndarray]:
         """For each rule, the positions of the rows that break it."""
         values = {rule: np.asarray(columns[rule.column], float) for rule in rules}
-        spans = {rule: self._passed.get(rule, (np.inf, -np.inf)) for rule in rules}
-        cleared = [(values[rule] >= low) & (values[rule] <= high) for rule, (low, high) in spans.items()]
-        unseen = np.flatnonzero(~np.logical_and.reduce(cleared))
-        if not len(unseen):
-            return [unseen] * len(rules)
-        broken = _validate({rule.column: values[rule][unseen] for rule in rules}, rules)
-        for rule, rows in zip(rules, broken, strict=True):
-            sound, (low, high) = np.delete(values[rule][unseen], rows), spans[rule]
-            self._passed[rule] = np.fmin.reduce(sound, initial=low), np.fmax.reduce(sound, initial=high)
-        return [unseen[rows] for rows in broken]
+        unseen = {rule: self._unseen(rule, values[rule]) for rule in rules}
+        sent = {rule: values[rule][rows] for rule, rows in unseen.items() if len(rows)}
+        broken = _validate(sent) if sent else {}
+        for rule, rows in broken.items():
+            sound, (low, high) = np.delete(sent[rule], rows), self._passed.get(rule, NOTHING)
+            self._passed[rule] = sound.min(initial=low), sound.max(initial=high)
+        return [unseen[rule][broken.get(rule, [])] for rule in rules]
+
+    def _unseen(self, rule: Rule, values: np.ndarray) -> np.ndarray:
+        low, high = self._passed.get(rule, NOTHING)
+        return np.flatnonzero(
+            (values < low) | (values > high) if rule.optional else ~((values >= low) & (values <= high))
+        )
 
 
-def _validate(columns: Mapping[str, Any], rules: Sequence[Rule]) -> list[np.ndarray]:
+SIEVE = Sieve()  # one for the process, since each expectation costs about 20 ms and many sources share their rules
+
+
+def _validate(columns: Mapping[Rule, np.ndarray]) -> dict[Rule, np.ndarray]:
     import great_expectations as gx
     import pandas as pd
     from great_expectations.data_context.types.base import (
@@ -85,24 +92,28 @@ def _validate(columns: Mapping[str, Any], rules: Sequence[Rule]) -> list[np.ndar
         ProgressBarsConfig,
     )
 
-    suite: list[Any] = []
-    for n, rule in enumerate(rules):
-        about: dict[str, Any] = {"column": rule.column, "meta": {"rule": n}}
-        suite.append(gx.expectations.ExpectColumnValuesToBeBetween(min_value=rule.low, max_value=rule.high, **about))
-        if not rule.optional:
-            suite.append(gx.expectations.ExpectColumnValuesToNotBeNull(**about))
-    frame = pd.DataFrame({rule.column: np.asarray(columns[rule.column], float) for rule in rules}, copy=False)
+    rules = list(columns)
+    suite: list[Any] = [
+        gx.expectations.ExpectColumnValuesToBeBetween(
+            column=str(n), min_value=rule.low, max_value=min(rule.high, LARGEST)
+        )
+        for n, rule in enumerate(rules)
+    ]
+    # A range check skips nulls. They pad the shorter columns, and a real gap is sent as a value outside any range.
+    frame = pd.DataFrame(
+        {str(n): pd.Series(np.where(np.isnan(values), np.inf, values)) for n, values in enumerate(columns.values())}
+    )
     stores, quiet = InMemoryStoreBackendDefaults(init_temp_docs_sites=False), ProgressBarsConfig(globally=False)
     settings = DataContextConfig(store_backend_defaults=stores, progress_bars=quiet, analytics_enabled=False)
     context = gx.get_context(settings, mode="ephemeral")  # one shared between threads miscounts
     asset = context.data_sources.add_pandas("gossan").add_dataframe_asset("rows")
     batch = asset.add_batch_definition_whole_dataframe("all").get_batch({"dataframe": frame})
     detail = {"result_format": "COMPLETE", "return_unexpected_index_query": False, "partial_unexpected_count": 0}
-    broken: list[list[int]] = [[] for _ in rules]
+    broken = {}
     for outcome in batch.validate(gx.ExpectationSuite("gate", suite), result_format=detail).results:
-        rule_number = outcome.expectation_config.meta["rule"]  # type: ignore[union-attr]
-        broken[rule_number] += outcome.result["unexpected_index_list"]
-    return [np.unique(np.array(rows, int)) for rows in broken]
+        rule = rules[int(outcome.expectation_config.kwargs["column"])]  # type: ignore[union-attr]
+        broken[rule] = np.sort(np.array(outcome.result["unexpected_index_list"], int))
+    return {rule: broken[rule] for rule in rules}
 
 
 def check(rows: Sequence[Mapping[str, Any]], rules: Sequence[Rule]) -> list[Check]:
@@ -115,5 +126,5 @@ def check(rows: Sequence[Mapping[str, Any]], rules: Sequence[Rule]) -> list[Chec
             failures=len(broken),
             examples=[rule.complaint.format_map(rows[n]) for n in broken[:EXAMPLES]],
         )
-        for rule, broken in zip(rules, _validate(columns, rules), strict=True)
+        for rule, broken in zip(rules, SIEVE.breaches(columns, rules), strict=True)
     ]

@@ -10,7 +10,7 @@ import polars as pl
 from gossan.config.files import Limits
 from gossan.datasets.tables import ROW
 from gossan.errors import listing
-from gossan.validations.gates import Check, Gate, Rule, Sieve, check
+from gossan.validations.gates import SIEVE, Check, Gate, Rule, check
 
 QUARANTINE = "quarantine.csv"
 QUARANTINE_HEADER = "source,file,row,column,value,reason\n"
@@ -27,7 +27,7 @@ class Audit:
         self.subject = subject
         self.counts = Counter(read=0, left_out=0, quarantined=0, outside=0, usable=0)
         self.hints: dict[str, str] = {}  # likely remedies, by what they would mend
-        self.sieve = Sieve()
+        self.sieve = SIEVE
         self._names = names
         self._quarantine = folder / QUARANTINE
         self._failures: Counter[str] = Counter()
