@@ -7,11 +7,9 @@ import pandas as pd
 import pytest
 
 from gossan.config.core_scans import CoreScans
-from gossan.datasets.scans.bins import Bins
-from gossan.datasets.scans.joining import Piece, join, require_one_level
+from gossan.datasets.scans.joining import join, require_one_level
 from gossan.datasets.scans.naming import name_holes
-from gossan.datasets.scans.tsg import package_name
-from gossan.stages.ingest.core_scans.files import Reader
+from gossan.stages.ingest.core_scans.files import Reader, pieces_in
 from gossan.validations.gates import Sieve
 from gossan.validations.rows import QUARANTINE, QUARANTINE_HEADER
 
@@ -26,7 +24,7 @@ def read(tmp_path_factory):
         for file in files:
             (folder := root / str(next(numbers))).mkdir()
             reader.read(file, file.name, folder)
-            pieces += [Piece(package_name(file.name), each, Bins.load(each)) for each in sorted(folder.glob("*.npz"))]
+            pieces += pieces_in(folder, file.name)
             if (folder / QUARANTINE).exists():
                 rows = pd.read_csv(folder / QUARANTINE, names=QUARANTINE_HEADER.strip().split(","), dtype=str)
                 bad += rows.fillna("")[["row", "column", "value"]].to_numpy().tolist()

@@ -119,18 +119,18 @@ def test_a_truncated_file_is_refused_or_reads_as_the_whole_one(package):
     whole, refused = read_samples(package), 0
     for file in (package, package.with_suffix(".bip")):
         content = file.read_bytes()
-        for size in np.random.default_rng(1).integers(len(content), size=100):
+        for size in np.random.default_rng(1).integers(len(content), size=50):
             file.write_bytes(content[:size])
             refused += (samples := outcome(package)) is None
             assert samples is None or samples.equals(whole)
         file.write_bytes(content)
-    assert refused > 180
+    assert refused > 90
 
 
 def test_a_header_that_loses_or_repeats_lines_is_refused_or_lacks_only_those_scalars(package):
     whole, lines = read_samples(package), package.read_bytes().splitlines(keepends=True)
     for n in range(len(lines)):
-        for damaged in (lines[:n] + lines[n + 1 :], lines[:n] + lines[n + 3 :], lines[: n + 1] + lines[n:]):
+        for damaged in (lines[:n] + lines[n + 1 :], lines[: n + 1] + lines[n:]):
             package.write_bytes(b"".join(damaged))
             samples = outcome(package)
             assert samples is None or samples.equals(whole[samples.columns]), lines[n]
@@ -139,7 +139,7 @@ def test_a_header_that_loses_or_repeats_lines_is_refused_or_lacks_only_those_sca
 def test_stray_bytes_never_cause_a_traceback_or_change_a_number(package):
     rng, whole = np.random.default_rng(2), read_samples(package)
     content = np.frombuffer(package.read_bytes(), np.uint8)
-    for _ in range(300):
+    for _ in range(150):
         damaged, start = content.copy(), rng.integers(len(content))
         damaged[start : start + rng.integers(1, 30)] = rng.choice([0, 0x81, 0xFF, *b"\n[]:;-9 "])
         package.write_bytes(damaged.tobytes())

@@ -2,14 +2,15 @@
 
 import os
 import re
-from collections.abc import Iterator
+from collections.abc import Hashable, Iterator
 from contextlib import contextmanager
 from dataclasses import replace
 from pathlib import Path
 from urllib.parse import unquote
 
+from gossan.config.core_scans import CoreScans
 from gossan.config.files import File, Settings, files_in
-from gossan.config.locations import Location, Url
+from gossan.config.locations import Location
 from gossan.config.project import Project
 from gossan.datasets import archives, remote
 from gossan.datasets.files import find, with_companions
@@ -18,6 +19,7 @@ from gossan.errors import GossanError, InputError, TransientError, blaming
 from gossan.store.fingerprints import Checksums, fingerprint
 
 MAX_NESTING = 3
+PACKAGES = "**/*.[tT][sS][gG]"  # what a folder of core scans stands for
 
 
 class Inputs:
@@ -25,10 +27,11 @@ class Inputs:
         self._folder, self._outputs = folder, [*outputs, work, folder / project.output]
         self._checksums = Checksums(work / "checksums.json")
         self._shelf = Shelf(work / "copies")
-        paths = {_key(file.path): file.path for file in files_in(project)}
+        named = {_key(file): file for file in files_in(project)}
+        self._missed: dict[Hashable, dict[str, str]] = {}
         with self.own_names():
             try:
-                self._files = {key: self._resolve(path) for key, path in paths.items()}
+                self._files = {key: self._gather(file) for key, file in named.items()}
                 self._require_settled()
                 self._shelf.drop_unused()
             finally:
@@ -39,7 +42,11 @@ class Inputs:
 
     def files(self, settings: File) -> dict[Path, str]:
         """The local files that a setting stands for, with their names."""
-        return {file: self.name(file) for file in self._files[_key(settings.path)]}
+        return {file: self.name(file) for file in self._files[_key(settings)]}
+
+    def missed(self, settings: File) -> dict[str, str]:
+        """The holes that a harvest could not bring up to date, and why."""
+        return self._missed.get(_key(settings), {})
 
     def name(self, file: Path) -> str:
         """A file's URL, or its path from the project file, which stays the same when the project is moved."""
@@ -66,6 +73,17 @@ class Inputs:
                 copies = re.compile("|".join(map(re.escape, sorted(names, key=len, reverse=True))))
                 error.args = tuple(copies.sub(lambda found: names[found[0]], str(part)) for part in error.args)
             raise
+
+    def _gather(self, settings: File) -> list[Path]:
+        if not isinstance(settings, CoreScans):
+            return self._resolve(settings.path)
+        if settings.nvcl and settings.path.url:
+            from gossan.datasets.nvcl import harvest
+
+            files, self._missed[_key(settings)] = harvest(settings.path.url, settings.nvcl, self._shelf)
+            return files
+        found = self._resolve(settings.path)
+        return [each for file in found for each in (find(PACKAGES, file, self._outputs) if file.is_dir() else [file])]
 
     def _resolve(self, path: Location) -> list[Path]:
         if url := path.url:
@@ -107,6 +125,7 @@ class Inputs:
             return self._checksums.of(file)
 
 
-def _key(path: Location) -> Url | str:
-    """Two URLs can look alike once their queries are hidden."""
-    return path.url or path
+def _key(settings: File) -> Hashable:
+    """Two URLs can look alike once their queries are hidden, and two harvests of one service can differ."""
+    path = settings.path.url or settings.path
+    return (path, fingerprint(settings.nvcl)) if isinstance(settings, CoreScans) else path

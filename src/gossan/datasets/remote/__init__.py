@@ -16,15 +16,15 @@ from gossan.config.locations import Url
 from gossan.datasets import files
 from gossan.datasets.remote.replies import (
     DeniedError,
-    FetchError,
     MissingError,
     PageError,
     PassingError,
     checked,
+    in_words,
     names_a_file,
 )
 from gossan.datasets.shelf import Shelf
-from gossan.errors import InputError, TransientError
+from gossan.errors import InputError
 
 if TYPE_CHECKING:
     from gossan.datasets.remote.bucket import Bucket
@@ -169,13 +169,15 @@ class _Mirror:
 
 
 def _persisting(name: str, attempt: Callable[[], Result]) -> Result:
-    pauses = iter(PAUSES_SECONDS)
-    while True:
+    with in_words(name):
+        return retrying(name, attempt)
+
+
+def retrying(name: str, attempt: Callable[[], Result]) -> Result:
+    for pause in PAUSES_SECONDS:
         try:
             return attempt()
-        except FetchError as error:
-            if not isinstance(error, PassingError) or (pause := next(pauses, None)) is None:
-                kind = TransientError if isinstance(error, PassingError) else InputError
-                raise kind(name, f"cannot be fetched ({error})", error.remedy) from None
+        except PassingError as error:
             log.warning("  %s: %s. Trying again in %s s", name, error, pause)
         time.sleep(pause)
+    return attempt()

@@ -2,8 +2,11 @@
 
 import re
 from collections.abc import Iterator
+from contextlib import contextmanager
 from dataclasses import dataclass
 from pathlib import PurePosixPath
+
+from gossan.errors import InputError, TransientError
 
 TIMEOUT_SECONDS = 60
 SERVICES = ("", ".ashx", ".asp", ".aspx", ".cgi", ".do", ".htm", ".html", ".jsp", ".php")
@@ -51,6 +54,16 @@ class Reply:
     size: int | None = None
     framed: bool = True  # whether a broken connection can be told from the end of the file
     filename: str = ""
+
+
+@contextmanager
+def in_words(name: str) -> Iterator[None]:
+    """Report a failed fetch to the user."""
+    try:
+        yield
+    except FetchError as error:
+        kind = TransientError if isinstance(error, PassingError) else InputError
+        raise kind(name, f"cannot be fetched ({error})", error.remedy) from None
 
 
 def names_a_file(path: PurePosixPath) -> bool:

@@ -7,6 +7,7 @@ from contextlib import contextmanager
 from email.message import Message
 from email.utils import mktime_tz, parsedate_tz
 from pathlib import PurePosixPath
+from typing import Any
 from urllib.parse import quote, unquote
 
 import requests
@@ -48,6 +49,20 @@ class Web:
                 yield _reply(response, file)
             else:
                 raise refusal(response.status_code)
+
+    @contextmanager
+    def ask(self, page: str, question: dict[str, Any], post: bool) -> Iterator[Reply]:
+        """A service's answer, from the URL itself or from a page beneath it."""
+        url = self._url
+        path = f"{url.path.rstrip('/')}/{page}" if page else url.path
+        address = f"{url.scheme}://{url.host}{path}?{url.query}"
+        method, query, form = ("POST", None, question) if post else ("GET", question, None)
+        with _in_our_words():
+            response = self._session.request(method, address, query, form, stream=True, timeout=replies.TIMEOUT_SECONDS)
+        with response:
+            if response.status_code not in (200, 204):
+                raise refusal(response.status_code)
+            yield _reply(response, PurePosixPath(page))
 
 
 def _reply(response: requests.Response, file: PurePosixPath) -> Reply:

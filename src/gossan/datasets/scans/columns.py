@@ -7,6 +7,7 @@ from fnmatch import fnmatchcase
 from typing import NamedTuple
 
 from gossan.config.core_scans import CoreScans
+from gossan.datasets.drillholes.columns import VOCABULARY as DRILLHOLES
 from gossan.datasets.geochem.headers import parse_header
 from gossan.datasets.scans import minerals, results
 from gossan.datasets.scans.minerals import VOCABULARY, plain, words
@@ -14,6 +15,12 @@ from gossan.datasets.tables import Table
 from gossan.errors import InputError, listing, suggestion
 
 METRES = {"": 1.0, "m": 1.0, "metres": 1.0, "meters": 1.0, "cm": 0.01, "ft": 0.3048, "feet": 0.3048}
+DRILLHOLE_PARTS = {
+    "hole": ("hole", "number"),
+    "collar": ("number", "hole"),
+    "depth_from": ("depth_from",),
+    "depth_to": ("depth_to",),
+}
 SENSORS = {"swir": "SWIR", "stsas": "SWIR", "tir": "TIR", "stsat": "TIR", "sjclst": "TIR"}
 UNWANTED = re.compile(r"user|domained|vnir|mir|[ud](tsa[st]|jclst)|[sud]tsav")  # edited results, and other sensors
 PERCENT = re.compile(r"(?i)(?<![a-z])(wt[ ._]?)?(%|pct|percent)(?![a-z])")
@@ -65,9 +72,11 @@ def part(table: Table, role: str, stated: str | None = None) -> str | None:
     """The key of the column that is stated, or that has a usual header for this role, with or without a unit."""
     if stated:
         return table.column(stated)
+    inherited = (name for each in DRILLHOLE_PARTS.get(role, ()) for name in DRILLHOLES["columns"][each])
+    names = [*inherited, *VOCABULARY["columns"][role]]
     units = [*METRES] if role.startswith("depth") else ["", "pct"]
     headers = {plain(header): header for header in table.headers.values()}
-    usual = (plain(name) + unit for name in VOCABULARY["columns"][role] for unit in units)
+    usual = (plain(name) + unit for name in names for unit in units)
     return table.find(*(headers[name] for name in usual if name in headers))
 
 

@@ -15,6 +15,7 @@ from gossan.datasets.scans.minerals import group_of, is_mineral, is_rock, plain
 ALGORITHMS = {"SWIR": ("sTSAS",), "TIR": ("sjCLST", "sTSAT")}
 SLOTS = (1, 2, 3)
 MASK = "Final Mask"
+MASKED = ("0", "0.0", "0,0", "off", "false", "no")  # as exports write it
 NAMES = {
     plain(name): name
     for each in ALGORITHMS.values()

@@ -36,6 +36,10 @@ def save(scans: Scans, folder: Path, by: str) -> None:
     write_json(folder / INDEX, listed | {"starts": scans.starts.tolist()})
 
 
+def holes_in(folder: Path) -> list[str]:
+    return read_json(folder / INDEX)["holes"]
+
+
 def load(folder: Path) -> Scans:
     import zarr
 

@@ -2,34 +2,31 @@
 
 import re
 from collections.abc import Iterator
-from dataclasses import replace
 from pathlib import Path
 
 import numpy as np
 import polars as pl
-import pyarrow as pa
 
 from gossan.config.core_scans import CoreScans
-from gossan.datasets.geochem.cells import GAP_CODES, Censor, parse_cell
-from gossan.datasets.numbers import NOTHING
+from gossan.datasets.drillholes.columns import text
 from gossan.datasets.scans.bins import Binned, binned
+from gossan.datasets.scans.cells import as_numbers, with_native_numbers
 from gossan.datasets.scans.columns import PERCENT, Column, Layout, layout_of, sensor_in
 from gossan.datasets.scans.minerals import FEATURELESS, group_of, is_mineral, is_rock, plain
-from gossan.datasets.scans.results import MASK, bin_long, is_weight
-from gossan.datasets.tables import ROW, Table, open_table, parquet
-from gossan.errors import InputError, blaming
+from gossan.datasets.scans.results import MASK, MASKED, bin_long, is_weight
+from gossan.datasets.tables import Table, open_table, parquet
+from gossan.datasets.tables.table import HEAD_ROWS
+from gossan.errors import InputError
 
 GSWA_DEPTHS = {"x": "Depth_from_(m)", "y": "Depth_to_(m)"}  # they mark the header, beneath a block of metadata
-MASKED = ("0", "0.0", "0,0", "off", "false", "no")
 WHOLE = 1.005  # allowing for rounding
-UNREADABLE = -1.0  # which no rule accepts
 
 
 def open_scans(file: Path, settings: CoreScans) -> tuple[Table, Layout]:
     table = open_table(file, settings.model_copy(update=GSWA_DEPTHS))
     layout = layout_of(table, settings)
     if file.suffix.lower() in parquet.SUFFIXES and table.geometry is None:
-        table = _with_native_numbers(table, {*layout.amounts, layout.top, layout.base})
+        table = with_native_numbers(table, {*layout.amounts, layout.top, layout.base})
     return table, layout
 
 
@@ -43,7 +40,7 @@ def hole_of(file: Path) -> str:
 
 def parsed(table: Table, layout: Layout, batch: pl.DataFrame) -> pl.DataFrame:
     """A batch with `hole`, `top`, `base`, the mask, and each of the layout's amounts as a number in `<key>=`."""
-    numbers = _numbers(table, batch[list(dict.fromkeys(filter(None, [layout.top, layout.base, *layout.amounts])))])
+    numbers = as_numbers(table, batch, [key for key in (layout.top, layout.base) if key], layout.amounts)
     top = numbers[layout.top] * layout.metres if layout.top else pl.lit(0.0)
     base = numbers[layout.base] * layout.metres if layout.top and layout.base else top
     return batch.with_columns(
@@ -59,7 +56,8 @@ def whole_of(table: Table, layout: Layout, first: pl.DataFrame, unit: str | None
     """1 for fractions, or 100 for percentages. A few values over 1 are mistakes, and do not decide it."""
     labels = [table.headers[key] + (table.notes or {}).get(key, "") for key in layout.amounts]
     highest = first.select(pl.max_horizontal(f"{key}=" for key in layout.amounts)).to_series()
-    shown = any(map(PERCENT.search, labels)) or 5 * (highest > WHOLE).sum() > (highest > 0).sum()
+    signed = first.head(HEAD_ROWS).select(pl.col(layout.amounts).cast(pl.String).str.contains("%").any()).row(0)
+    shown = any(map(PERCENT.search, labels)) or any(signed) or 5 * (highest > WHOLE).sum() > (highest > 0).sum()
     return 100.0 if (unit == "percent" if unit else shown) else 1.0
 
 
@@ -119,53 +117,4 @@ def _has_reading(columns: list[Column]) -> pl.Expr:
 
 
 def _text(key: str) -> pl.Expr:
-    text = pl.col(key).str.strip_chars()
-    return pl.when(~text.str.to_lowercase().is_in(list(NOTHING))).then(text)
-
-
-def _numbers(table: Table, cells: pl.DataFrame) -> pl.DataFrame:
-    """Null where nothing was measured. What was not detected is 0, and what is below a limit is half of it."""
-    numbers = cells.select(pl.col(pl.String).cast(pl.Float64, strict=False), pl.exclude(pl.String))
-    odd = {key: cells[key].filter(numbers[key].is_null()).drop_nulls().unique() for key in _unclear(cells, numbers)}
-    if table.settings.decimal == "," or any(texts.str.contains(r"\d,\d").any() for texts in odd.values()):
-        numbers = numbers.with_columns(map(table.plain_numbers, cells.select(pl.col(pl.String))))
-        odd = {key: cells[key].filter(numbers[key].is_null()).drop_nulls().unique() for key in _unclear(cells, numbers)}
-    for key, texts in odd.items():
-        meanings = {text: _number(table, text, key) for text in texts}
-        numbers = numbers.with_columns(
-            numbers[key].fill_null(cells[key].replace_strict(meanings, default=None, return_dtype=pl.Float64))
-        )
-    gappy = [each.name for each in numbers if not (each.is_not_nan() & (each >= 0)).all()]
-    value = pl.col(gappy)
-    return numbers.with_columns(pl.when(~(value.is_nan() | value.is_in(GAP_CODES) | (value < -1e9))).then(value))
-
-
-def _unclear(cells: pl.DataFrame, numbers: pl.DataFrame) -> list[str]:
-    return [key for key in cells.columns if numbers[key].null_count() > cells[key].null_count()]
-
-
-def _number(table: Table, text: str, key: str) -> float | None:
-    value, censor, _ = parse_cell(text, lambda digits: table.number(digits, key))
-    if censor == Censor.BELOW:
-        return (value or 0) / 2
-    return UNREADABLE if value is not None and np.isnan(value) else value
-
-
-def _with_native_numbers(table: Table, keys: set[str | None]) -> Table:
-    """An archive has hundreds of millions of numbers, which need not pass through text."""
-    from pyarrow.parquet import ParquetFile
-
-    file = ParquetFile(table.file)
-    floats = {key for key in keys if key and pa.types.is_floating(file.schema_arrow.field(table.headers[key]).type)}
-    floats -= set(map(table.column, table.settings.where))
-
-    def batches(wanted: list[str]) -> Iterator[pl.DataFrame]:
-        first, headers = 1, [table.headers[key] for key in wanted]
-        with blaming(table.file, parquet.REMEDY, OSError, pa.ArrowException, pl.exceptions.PolarsError):
-            for cells in file.iter_batches(parquet.BATCH_CELLS // len(wanted), columns=headers):
-                columns = {key: pl.Series(cells[header]) for key, header in zip(wanted, headers, strict=True)}
-                text = pl.exclude(floats).cast(pl.String, strict=False)
-                yield pl.DataFrame(columns).with_columns(text).with_row_index(ROW, first)
-                first += len(cells)
-
-    return replace(table, read=batches)
+    return text(pl.col(key))

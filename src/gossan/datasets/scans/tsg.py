@@ -112,11 +112,11 @@ class _Header:
         if (number := self.scalars[name].classes) < 0:
             raise self._damaged(f"'{name}' has no table of names")
         entries = re.findall(r"^(\d{1,9}):(.*\S)", self.section(f"class {number}"), re.MULTILINE | re.ASCII)
-        table = {float(code): text for code, text in entries}
-        codes = _numbers(values).replace(-1, None)
-        if len(table) < len(entries) or not table.keys() >= set(codes.drop_nulls().unique()):
+        table = {float(code): text for code, text in entries} | {-1.0: None}
+        codes, positions = np.unique(np.nan_to_num(values, nan=-1), return_inverse=True)
+        if len(table) <= len(entries) or not table.keys() >= set(codes.tolist()):
             raise self._damaged(f"the values of '{name}' do not match its table of names")
-        return codes.replace_strict(table, default=None, return_dtype=pl.String)
+        return pl.Series([table[code] for code in codes.tolist()], dtype=pl.String).gather(positions)
 
     def sample_depths(self) -> pl.Series:
         depths = re.findall(r" D=(-?\d+\.?\d*)", self.section("sample headers"), re.ASCII)

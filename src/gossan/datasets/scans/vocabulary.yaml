@@ -50,17 +50,16 @@ not_abundances: [aspect, asprat, assay, class, code, composition, count, crystal
 # "Total" and one of these is the sum of other columns.
 families: [carb, carbonate, carbonates, clay, clays, feldspar, feldspars, flds, zeol, zeolite, zeolites]
 
-# Usual headers for each part that a column plays, without units.
+# Usual headers for each part that a column plays, after those of drillhole tables.
 columns:
-  hole: [hole, hole_id, hole_name, hole_no, hole_number, drillhole, drillhole_id, drillhole_name, drillhole_no,
-    drillhole_number, borehole, borehole_id, borehole_name, bhid, dhid, nvcl_hole_name, collar_id, well, site_id, site]
+  hole: [nvcl_hole_name, site_id, site]
   sample: [sample_id, sample, sample_no, sample_name, id]
-  depth_from: [depth_from, from, from_depth, start_depth, mfrom, top, top_depth, depth_top, depth]
-  depth_to: [depth_to, to, to_depth, end_depth, mto, base, bottom, base_depth, bottom_depth, depth_bottom]
+  depth_from: [depth]
+  depth_to: []
   mask: [final_mask]
   mineral: [mineral, mineral_name, phase]
   abundance: [abundance, weight, proportion, fraction, percent, value]
   sensor: [sensor]
   # In a table of aliases:
   scan: [scan, scan_name, scan_id, scan_hole, alias, dataset, data_name, nvcl_id, nvcl_hole_name]
-  collar: [wamex_collar_id, collar_id, collar, hole, hole_id, hole_name, drillhole, drillhole_id, drillhole_no, bhid]
+  collar: [collar]

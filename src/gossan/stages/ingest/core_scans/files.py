@@ -9,8 +9,9 @@ import polars as pl
 
 from gossan.config.core_scans import CoreScans
 from gossan.datasets.scans import results, tables, tsg
-from gossan.datasets.scans.bins import DEEPEST, Binned
+from gossan.datasets.scans.bins import DEEPEST, Binned, Bins
 from gossan.datasets.scans.columns import Layout
+from gossan.datasets.scans.joining import Piece
 from gossan.datasets.tables import OVERFLOW, Table
 from gossan.errors import InputError
 from gossan.stages.ingest.rows import FITS_HEADER, audited
@@ -44,10 +45,11 @@ class Reader:
             self.subject, folder, {each: name[: -len(file.name)] + each.name for each in sensors} | {file: name}
         )
         audit.sieve = self.sieve
-        facts: dict[str, Any] = {"results": [], "left_out": []}
+        facts: dict[str, Any] = {"results": [], "left_out": [], "metres": 0}
         found = (each for part in sensors for each in self._binned(part, audit, facts))
         for n, (bins, abundance) in enumerate(found):
             bins.save(folder / f"{n:05}.npz", abundance)
+            facts["metres"] += len(abundance)
         write_json(folder / FACTS, facts | {"rows": audit.counts, "hints": audit.hints})
 
     def _binned(self, file: Path, audit: Audit, facts: dict[str, Any]) -> Iterator[Binned]:
@@ -89,6 +91,11 @@ class Reader:
             tables.require_told_apart(table, layout, batch)
             whole = whole or tables.whole_of(table, layout, batch, self.settings.unit)
             yield _screened(table.file, batch, audit, quoted, amounts, whole), whole
+
+
+def pieces_in(folder: Path, name: str) -> list[Piece]:
+    """What a `Reader` left of the file with this name."""
+    return [Piece(tsg.package_name(name), file, Bins.load(file)) for file in sorted(folder.glob("*.npz"))]
 
 
 def _screened(

@@ -1,0 +1,51 @@
+"""Questions to a web service that reports its errors as pages, with a status of success."""
+
+from collections.abc import Callable
+from functools import partial
+from typing import Any, TypeVar
+
+from gossan.config.locations import Url
+from gossan.datasets import remote
+from gossan.datasets.remote.replies import FetchError, PageError, PassingError, Reply, checked
+from gossan.datasets.remote.web import Web
+
+LONGEST_BYTES = 1 << 28
+Result = TypeVar("Result")
+
+
+class ReplyError(FetchError):
+    """A reply is empty or makes no sense."""
+
+
+class Service:
+    def __init__(self, url: Url) -> None:
+        self.name, self._web = str(url).rstrip("/"), Web(url)
+
+    def close(self) -> None:
+        self._web.close()
+
+    def ask(self, page: str, question: dict[str, Any], parse: Callable[[bytes], Result], post: bool = False) -> Result:
+        """The parsed reply. A bad one is asked for just once more: most are lasting, and every run meets them."""
+        fetch = partial(remote.retrying, self.name, partial(self._fetch, page, question, post))
+        try:
+            return parse(fetch())
+        except (PageError, ReplyError):
+            return parse(fetch())
+
+    def _fetch(self, page: str, question: dict[str, Any], post: bool) -> bytes:
+        with self._web.ask(page, question, post) as reply:
+            content = _whole(reply)
+        if not reply.framed:  # a reply with no stated end is whole only if a second one is as long
+            with self._web.ask(page, question, post) as again:
+                if len(_whole(again)) != len(content):
+                    raise PassingError("the download was cut short")
+        return b"" if content.strip() in (b"", b"[]", b"null") else content
+
+
+def _whole(reply: Reply) -> bytes:
+    content = bytearray()
+    for chunk in checked(reply, may_be_empty=True):
+        content += chunk
+        if len(content) > LONGEST_BYTES:
+            raise FetchError(f"the reply is longer than {LONGEST_BYTES >> 20} MB")
+    return bytes(content)

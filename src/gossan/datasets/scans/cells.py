@@ -1,0 +1,65 @@
+"""The numbers in a table of abundances. Hundreds of columns are read together, and only odd cells one by one."""
+
+import math
+from collections.abc import Iterator
+from dataclasses import replace
+
+import polars as pl
+import pyarrow as pa
+
+from gossan.datasets.geochem.cells import GAP_CODES, Censor, parse_cell
+from gossan.datasets.tables import ROW, Table, parquet
+from gossan.errors import blaming
+
+UNREADABLE = -1.0  # which no rule accepts
+
+
+def as_numbers(table: Table, batch: pl.DataFrame, depths: list[str], amounts: list[str]) -> pl.DataFrame:
+    """Null where nothing was measured. An amount that was not detected is 0, and one below a limit is half of it."""
+    cells = batch[list(dict.fromkeys(depths + amounts))]
+    numbers = cells.with_columns(pl.col(pl.String).cast(pl.Float64, strict=False))
+    odd = _odd(cells, numbers)
+    if table.settings.decimal == "," or any(texts.str.contains(r"\d,\d").any() for texts in odd):
+        numbers = numbers.with_columns(map(table.plain_numbers, cells.select(pl.col(pl.String))))
+        odd = _odd(cells, numbers)
+    for texts in odd:
+        key = texts.name
+        meanings = {text: _amount(table, text, key) if key in amounts else table.number(text, key) for text in texts}
+        understood = cells[key].replace_strict(meanings, default=None, return_dtype=pl.Float64)
+        numbers = numbers.with_columns(numbers[key].fill_null(understood))
+    sound = numbers.select(pl.all().is_between(0, math.inf).all())
+    value = pl.col([each.name for each in sound if not each[0]])
+    return numbers.with_columns(pl.when(~(value.is_nan() | value.is_in(GAP_CODES) | (value < -1e9))).then(value))
+
+
+def _odd(cells: pl.DataFrame, numbers: pl.DataFrame) -> list[pl.Series]:
+    """The texts that are not plain numbers, in each column that has some."""
+    unclear = (each for each in cells if numbers[each.name].null_count() > each.null_count())
+    return [each.filter(numbers[each.name].is_null()).drop_nulls().unique() for each in unclear]
+
+
+def _amount(table: Table, text: str, key: str) -> float | None:
+    value, censor, factor = parse_cell(text, lambda digits: table.number(digits, key))
+    if censor == Censor.BELOW:
+        return (value or 0) / 2
+    return UNREADABLE if value is not None and (math.isnan(value) or (factor and "%" not in text)) else value
+
+
+def with_native_numbers(table: Table, keys: set[str | None]) -> Table:
+    """An archive has hundreds of millions of numbers, which need not pass through text."""
+    from pyarrow.parquet import ParquetFile
+
+    file = ParquetFile(table.file)
+    floats = {key for key in keys if key and pa.types.is_floating(file.schema_arrow.field(table.headers[key]).type)}
+    floats -= set(map(table.column, table.settings.where))
+
+    def batches(wanted: list[str]) -> Iterator[pl.DataFrame]:
+        first, headers = 1, [table.headers[key] for key in wanted]
+        with blaming(table.file, parquet.REMEDY, OSError, pa.ArrowException, pl.exceptions.PolarsError):
+            for cells in file.iter_batches(parquet.BATCH_CELLS // len(wanted), columns=headers):
+                columns = {key: pl.Series(cells[header]) for key, header in zip(wanted, headers, strict=True)}
+                text = pl.exclude(floats).cast(pl.String, strict=False)
+                yield pl.DataFrame(columns).with_columns(text).with_row_index(ROW, first)
+                first += len(cells)
+
+    return replace(table, read=batches)
