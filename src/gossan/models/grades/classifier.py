@@ -1,0 +1,177 @@
+"""Fitting and validation in one: each pair of folds is left out once.
+
+A fold is predicted by the models that never saw it. Its percentiles, calibration and choice of learner come from
+those same models' scores on the other fold that each left out. So no assay of a fold bears on its own predictions,
+as in nested cross-validation, for six half-sized fits instead of sixteen larger ones.
+"""
+
+from __future__ import annotations
+
+from collections.abc import Callable, Sequence
+from dataclasses import dataclass
+from functools import partial
+from itertools import combinations
+from pathlib import Path
+from typing import Any, NamedTuple, Self
+
+import numpy as np
+from sklearn.base import BaseEstimator
+
+from gossan.models.grades.calibration import Calibration, Scores
+from gossan.models.grades.classes import Classes, class_of, class_shares, cutoffs_of
+from gossan.models.grades.folds import deal
+from gossan.models.grades.model import LEARNERS, GradeModel, by_element, learner
+
+# Makes calls, each a function and its arguments, in any order, and passes each result to a collector.
+Run = Callable[[Sequence[Any], Callable[[Any], None]], None]
+
+
+def in_turn(calls: Sequence[Any], collect: Callable[[Any], None]) -> None:
+    for function, *arguments in calls:
+        collect(function(*arguments))
+
+
+class Tested(NamedTuple):
+    """One element's predictions for metres that had no part in making them."""
+
+    truth: np.ndarray  # class numbers, and -1 for a metre that was not tested
+    probability: np.ndarray  # (metres, classes), calibrated
+    support: np.ndarray  # (metres, classes), of which the greatest is the class called
+    majority: np.ndarray  # the commonest class in training
+
+    @classmethod
+    def none(cls, metres: int, classes: int) -> Tested:
+        shape = (metres, classes)
+        return cls(np.full(metres, -1), np.zeros(shape), np.zeros(shape), np.zeros(metres, int))
+
+    def take(self, rows: np.ndarray) -> Tested:
+        return Tested(*(each[rows] for each in self))
+
+
+class Trial(NamedTuple):
+    """Every learner, trained on some metres, and its scores for all the others."""
+
+    learners: dict[str, Any]
+    scores: dict[str, np.ndarray]
+
+
+@dataclass(eq=False)
+class GradeClassifier(BaseEstimator):
+    """Classes of several elements at once. `model` names a learner; "auto" picks either, or both, by element.
+
+    Fitting leaves `model_`, each element's `held_out_` predictions, and the `losses_` on which the choice rested.
+    """
+
+    classes: Sequence[Classes] = (Classes((90,), percentiles=True),)
+    model: str = "auto"
+    balanced: bool = True  # whether to call classes as if they were equally common
+    epochs: int | None = None
+    checkpoints: Path | None = None
+    seed: int = 0
+    run: Run = in_turn
+
+    def fit(self, X: np.ndarray, y: np.ndarray, groups: np.ndarray) -> Self:
+        """Learn from grades `y`. No model is judged on a metre whose group it was trained on."""
+        fold, everything = deal(groups, y, self.classes), np.ones(len(y), bool)
+        final, *trials = self._trials(X, y, [everything, *(~np.isin(fold, pair) for pair in _pairs(fold))])
+        self.held_out_ = self._nested(trials, y, fold)
+        unseen = [(trial.scores, np.isin(fold, pair)) for trial, pair in zip(trials, _pairs(fold), strict=True)]
+        calibrations, self.losses_ = zip(*self._calibrated(unseen, y, everything), strict=True)
+        used = {name: each for name, each in final.learners.items() if any(own.uses(name) for own in calibrations)}
+        self.model_ = GradeModel(used, calibrations)
+        return self
+
+    def predict_proba(self, X: np.ndarray) -> list[np.ndarray]:
+        """For each element, calibrated probabilities as (metres, classes)."""
+        return [class_shares(each) for each in self.model_.exceedance(X)]
+
+    def predict(self, X: np.ndarray) -> np.ndarray:
+        """Class numbers as (metres, elements)."""
+        pairs = zip(self.model_.calibrations, self.model_.exceedance(X), strict=True)
+        return np.column_stack([each.support(own, self.balanced).argmax(axis=1) for each, own in pairs])
+
+    def cross_validate(self, X: np.ndarray, y: np.ndarray, fold: np.ndarray, known: Any = True) -> list[Tested]:
+        """Predict every fold from the metres of the others that are `known`."""
+        trials = self._trials(X, y, [~np.isin(fold, pair) & known for pair in _pairs(fold)])
+        return self._nested(trials, y, fold, known)
+
+    def random_split(self, X: np.ndarray, y: np.ndarray) -> list[Tested]:
+        """The paper's protocol: of single metres, 60% train, 20% calibrate and choose, and 20% test."""
+        part = np.random.default_rng(self.seed).permutation(len(y)) % 5
+        (trial,), tested = self._trials(X, y, [part > 1]), self._untested(y)
+        self._test(tested, [trial], [part == 1], y, part == 0, part > 0)
+        return tested
+
+    def _trials(self, X: np.ndarray, y: np.ndarray, trainings: Sequence[np.ndarray]) -> list[Trial]:
+        trials = [Trial({}, {}) for _ in trainings]
+        names = LEARNERS if self.model == "auto" else [self.model]
+        options = {"network": {"epochs": self.epochs, "checkpoints": self.checkpoints}}
+        learn, results = partial(_learn, X, y, self.classes, self.seed), list[Any]()
+        calls = [(learn, n, name, options.get(name, {}), rows) for name in names for n, rows in enumerate(trainings)]
+        self.run(calls, results.append)
+        for n, name, fitted, scores in sorted(results, key=lambda result: names.index(result[1])):
+            trials[n].learners[name], trials[n].scores[name] = fitted, scores
+        return trials
+
+    def _nested(self, trials: Sequence[Trial], y: np.ndarray, fold: np.ndarray, known: Any = True) -> list[Tested]:
+        tested = self._untested(y)
+        for own in np.unique(fold):
+            blind = {sum(pair) - own: trial for pair, trial in zip(_pairs(fold), trials, strict=True) if own in pair}
+            others = [(fold == other) & known for other in blind]
+            self._test(tested, list(blind.values()), others, y, fold == own, (fold != own) & known)
+        return tested
+
+    def _test(
+        self,
+        tested: list[Tested],
+        trials: Sequence[Trial],
+        unseen: Sequence[np.ndarray],
+        y: np.ndarray,
+        rows: np.ndarray,
+        known: np.ndarray,
+    ) -> None:
+        """Fill `rows` of `tested` from the trials' mean score, calibrated on the `unseen` metres of each."""
+        chosen = self._calibrated([(trial.scores, own) for trial, own in zip(trials, unseen, strict=True)], y, known)
+        mean = {name: np.mean([trial.scores[name][rows] for trial in trials], axis=0) for name in trials[0].scores}
+        for into, (calibration, _), scores, grades in zip(tested, chosen, self._parted(mean), y.T, strict=True):
+            if not np.isnan(grades[known]).all():
+                exceedance = calibration.exceedance(scores)
+                into.truth[rows] = class_of(grades[rows], calibration.cutoffs)
+                into.probability[rows] = class_shares(exceedance)
+                into.support[rows] = calibration.support(exceedance, self.balanced)
+                into.majority[rows] = calibration.rates.argmax()
+
+    def _calibrated(
+        self, unseen: Sequence[tuple[Scores, np.ndarray]], y: np.ndarray, known: np.ndarray
+    ) -> list[tuple[Calibration, dict[str, float]]]:
+        pooled = {name: np.concatenate([scores[name][rows] for scores, rows in unseen]) for name in unseen[0][0]}
+        grades = np.concatenate([y[rows] for _, rows in unseen])
+        elements = zip(self._parted(pooled), grades.T, cutoffs_of(self.classes, y[known]), strict=True)
+        return [Calibration.choose(*each) for each in elements]
+
+    def _parted(self, scores: Scores) -> list[Scores]:
+        return by_element(scores, [each.bounds for each in self.classes])
+
+    def _untested(self, y: np.ndarray) -> list[Tested]:
+        return [Tested.none(len(y), len(each.bounds) + 1) for each in self.classes]
+
+
+def _pairs(fold: np.ndarray) -> list[tuple[int, int]]:
+    return list(combinations(np.unique(fold), 2))
+
+
+def _learn(
+    X: np.ndarray,
+    y: np.ndarray,
+    classes: Sequence[Classes],
+    seed: int,
+    number: int,
+    name: str,
+    options: dict[str, Any],
+    rows: np.ndarray,
+) -> tuple[int, str, Any, np.ndarray]:
+    cutoffs = cutoffs_of(classes, y[rows])
+    fitted = learner(name).fit(X[rows], y[rows], cutoffs, seed + number, **options)
+    scores = np.zeros((len(X), sum(map(len, cutoffs))), np.float32)
+    scores[~rows] = fitted.scores(X[~rows], np.ones(scores.shape[1], bool))
+    return number, name, fitted, scores

@@ -1,0 +1,118 @@
+"""A reconstruction of the paper's convolutional network, which gives its 400 features but not its layers.
+
+Two ReLU convolutions run down the five zones around a metre, and feed one softmax for each element.
+"""
+
+from __future__ import annotations
+
+from collections.abc import Sequence
+from dataclasses import dataclass, replace
+from pathlib import Path
+
+import numpy as np
+import torch
+from torch import Generator, Tensor, nn
+
+from gossan.models.grades.classes import balancing, class_of, class_shares, soft_exceedance
+from gossan.models.networks.layers import Dropout
+from gossan.models.networks.training import Schedule, initialised, train
+
+ZONES, MIXTURES, CHANNELS, MOST_CLASSES = 5, 48, 80, 4
+STEPS, BATCH = 25, 128
+PASSES, EPOCHS = 12, (4, 32)  # by default, this many passes over the metres, within these bounds
+AT_ONCE = 1024
+
+
+class Layers(nn.Module):
+    centre: Tensor
+    scale: Tensor
+    unused: Tensor
+
+    def __init__(self, minerals: int, cutoffs: Sequence[np.ndarray]) -> None:
+        super().__init__()
+        self.register_buffer("centre", torch.zeros(minerals))
+        self.register_buffer("scale", torch.ones(minerals))
+        beyond = torch.arange(MOST_CLASSES) > torch.tensor([len(each) for each in cutoffs])[:, None]
+        self.register_buffer("unused", beyond * -1e4, persistent=False)
+        self.mix, self.along = nn.Linear(minerals, MIXTURES), nn.Linear(3 * MIXTURES, CHANNELS)
+        self.dropout, self.heads = Dropout(0.1), nn.Linear(ZONES * CHANNELS, beyond.numel())
+
+    def forward(self, zones: Tensor) -> Tensor:
+        """Log-probabilities as (metres, elements, classes). Convolutions so short are quickest as matrix products."""
+        mixed = self.dropout(self.mix(((zones.sqrt() - self.centre) * self.scale).nan_to_num()).relu())
+        padded = nn.functional.pad(mixed, (0, 0, 1, 1))
+        features = self.along(torch.cat([padded[:, :-2], mixed, padded[:, 2:]], dim=2)).relu().flatten(1)
+        return (self.heads(features).float().unflatten(1, self.unused.shape) + self.unused).log_softmax(dim=2)
+
+
+@dataclass(frozen=True)
+class Network:
+    layers: Layers
+
+    @classmethod
+    def fit(
+        cls,
+        X: np.ndarray,
+        grades: np.ndarray,
+        cutoffs: Sequence[np.ndarray],
+        seed: int,
+        epochs: int | None = None,
+        checkpoints: Path | None = None,
+    ) -> Network:
+        layers = initialised(Layers(X.shape[2], cutoffs), seed)
+        roots = np.ma.masked_invalid(np.sqrt(X[:, 2]))
+        layers.centre[:] = torch.from_numpy(roots.mean(axis=0).filled(0))
+        layers.scale[:] = torch.from_numpy(1 / (roots.std(axis=0).filled(0) + 0.05))  # a trace stays a trace
+        targets = np.stack([_target(*each) for each in zip(grades.T, cutoffs, strict=True)], axis=1)
+        # Rare classes are drawn more often, and then weigh less, so that every batch holds some.
+        drawn = np.sqrt(targets.sum(axis=(1, 2))) + 1e-9
+        targets *= (drawn.mean() / drawn)[:, None, None]
+        epochs = epochs or int(np.clip(PASSES * len(X) // (STEPS * BATCH), *EPOCHS))
+        brisk = Schedule(epochs - epochs // 4, STEPS, BATCH, 0.004, 0.1, seed=seed, checkpoints=checkpoints)
+        for schedule in (brisk, replace(brisk, epochs=epochs // 4, learning_rate=0.0005, seed=seed + 1)):
+            train(layers, _loss, [X, targets], schedule, drawn.astype(float))
+        return cls(layers)
+
+    def scores(self, X: np.ndarray, wanted: np.ndarray) -> np.ndarray:
+        """Log-odds of reaching each cut-off at balanced classes, as (metres, cut-offs)."""
+        torch.set_num_threads(1)
+        scores = np.empty((len(X), len(wanted)), np.float32)
+        for start in range(0, len(X), AT_ONCE):
+            part = X[start : start + AT_ONCE]
+            batch = np.zeros((AT_ONCE, *X.shape[1:]), np.float32)  # batches of one shape all round alike
+            batch[: len(part)] = part
+            scores[start : start + AT_ONCE] = self._log_odds(torch.from_numpy(batch))[: len(part)]
+        return scores
+
+    @torch.no_grad()
+    def _log_odds(self, batch: Tensor) -> np.ndarray:
+        shares = self.layers(batch).clamp(min=-20).exp()
+        below, above = shares.cumsum(2)[..., :-1], shares.flip(2).cumsum(2).flip(2)[..., 1:]
+        return (above / below).log()[:, self.layers.unused[:, 1:] == 0].numpy()
+
+    def save(self, folder: Path) -> None:
+        for name, values in self.layers.state_dict().items():
+            np.save(folder / f"network-{name}.npy", values.numpy())
+
+    @classmethod
+    def load(cls, folder: Path, cutoffs: Sequence[np.ndarray]) -> Network:
+        def read(name: str) -> Tensor:
+            return torch.from_numpy(np.load(folder / f"network-{name}.npy"))
+
+        layers = Layers(len(read("centre")), cutoffs)
+        layers.load_state_dict({name: read(name) for name in layers.state_dict()})
+        return cls(layers.eval())
+
+
+def _target(grades: np.ndarray, cutoffs: np.ndarray) -> np.ndarray:
+    """Each metre's share in each class, times the weight that balances the classes. Zero without an assay."""
+    target, assayed = np.zeros((len(grades), MOST_CLASSES), np.float32), ~np.isnan(grades)
+    weight = balancing(class_of(grades[assayed], cutoffs))
+    target[assayed, : len(cutoffs) + 1] = class_shares(soft_exceedance(grades[assayed], cutoffs)) * weight[:, None]
+    return target
+
+
+def _loss(layers: nn.Module, generator: Generator, zones: Tensor, target: Tensor) -> Tensor:
+    """Half of the metres are turned upside down: the paper's augmentation along one direction."""
+    turned = torch.rand((len(zones), 1, 1), generator=generator, device=zones.device) < 0.5
+    return -(layers(torch.where(turned, zones.flip(1), zones)) * target).sum(dim=2).mean(dim=1)
