@@ -2,22 +2,18 @@
 
 import numpy as np
 
+from gossan.features.intervals import PER_METRE
 from gossan.features.kernel import kernel
 
-NEAR, FAR = 2, 10  # metres
-HOLE = 1 << 20  # metres between one hole's positions and the next's
-
-
-def positions(hole: np.ndarray, depth_from: np.ndarray) -> np.ndarray:
-    """Metres along one line on which numbered holes lie far apart, so that neighbours differ by one."""
-    return hole.astype(np.int64) * HOLE + np.rint(depth_from).astype(np.int64)
+NEAR, FAR = 2 * PER_METRE, 10 * PER_METRE
 
 
 @kernel
 def zones(abundance: np.ndarray, position: np.ndarray, rows: np.ndarray) -> np.ndarray:
     """Some rows' abundances as (rows, 5, minerals): the means 3-10 m and 1-2 m above, their own, and those below.
 
-    Positions ascend. A zone with no reading repeats the next one in, so a hole's end or a gap is no evidence.
+    Positions are those of `intervals.along`, ascending. A zone with no reading repeats the next one in, so a hole's
+    end or a gap is no evidence.
     """
     found = np.empty((len(rows), 5, abundance.shape[1]), np.float32)
     total, count = np.empty((2, abundance.shape[1]), np.float32)
@@ -47,5 +43,5 @@ def _add(values: np.ndarray, total: np.ndarray, count: np.ndarray) -> None:
 def runs(chosen: np.ndarray, position: np.ndarray, bridge: int = 0) -> tuple[np.ndarray, np.ndarray]:
     """The first and last row of each stretch of chosen metres, which may cross gaps of `bridge` metres."""
     rows = np.flatnonzero(chosen)
-    breaks = np.diff(position[rows], prepend=-HOLE, append=np.iinfo(np.int64).max // 2) > bridge + 1
-    return rows[breaks[:-1]], rows[breaks[1:]]
+    parted = np.diff(position[rows]) > (bridge + 1) * PER_METRE
+    return np.r_[rows[:1], rows[1:][parted]], np.r_[rows[:-1][parted], rows[-1:]]

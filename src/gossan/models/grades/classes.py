@@ -8,6 +8,7 @@ from scipy.special import expit
 
 SOFTNESS = 0.25  # of the spread of log grades
 SUREST = 0.999
+ROUNDING = 2e-7  # of single precision
 
 
 class Classes(NamedTuple):
@@ -22,7 +23,7 @@ class Classes(NamedTuple):
             return np.array(self.bounds, float)
         ordered = np.append(np.sort(grades[~np.isnan(grades)]), np.inf)
         at = ordered[np.ceil(np.array(self.bounds) / 100 * (len(ordered) - 1)).astype(int) - 1]
-        return ordered[np.searchsorted(ordered[:-1], at, "right")]
+        return ordered[np.searchsorted(ordered[:-1], at * (1 + 2 * ROUNDING), "right")]
 
 
 def cutoffs_of(classes: Sequence[Classes], grades: np.ndarray) -> list[np.ndarray]:
@@ -30,8 +31,8 @@ def cutoffs_of(classes: Sequence[Classes], grades: np.ndarray) -> list[np.ndarra
 
 
 def class_of(grades: np.ndarray, cutoffs: np.ndarray) -> np.ndarray:
-    """Class numbers from 0, and -1 where there is no assay."""
-    return np.where(np.isnan(grades), -1, np.searchsorted(cutoffs, grades, "right"))
+    """Class numbers from 0, and -1 where there is no assay. An assay on a cut-off reaches it, however it rounded."""
+    return np.where(np.isnan(grades), -1, np.searchsorted(cutoffs * (1 - ROUNDING), grades, "right"))
 
 
 def soft_exceedance(grades: np.ndarray, cutoffs: np.ndarray) -> np.ndarray:

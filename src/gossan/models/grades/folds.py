@@ -10,18 +10,18 @@ FOLDS, FEWEST = 4, 3
 LARGEST_SHARE = 0.5
 
 
-def prospects(collars: np.ndarray, metres: np.ndarray, apart: float) -> tuple[np.ndarray, float]:
+def prospects(collars: np.ndarray, metres: np.ndarray, has_top: np.ndarray, apart: float) -> tuple[np.ndarray, float]:
     """Number the holes so that any two within `apart` share a prospect. Also gives the distance that served.
 
-    It is halved while there are too few prospects to fill the folds, or one has most of the assayed `metres`.
-    At zero, every hole stands alone.
+    It is halved until there is something to validate: the prospects fill the folds, none has most of the assayed
+    `metres`, and some element's top class, by `has_top` (holes, elements), is in three. At zero, holes stand alone.
     """
     from sklearn.cluster import AgglomerativeClustering
 
     while apart >= 1:
         prospect = AgglomerativeClustering(None, linkage="single", distance_threshold=apart).fit_predict(collars)
-        sizes = np.bincount(prospect, metres)
-        if len(sizes) >= FOLDS and sizes.max() <= max(LARGEST_SHARE * sizes.sum(), metres.max()):
+        sizes, spread = np.bincount(prospect, metres), max(len(set(prospect[each])) for each in has_top.T)
+        if len(sizes) >= FOLDS and spread >= FEWEST and sizes.max() <= max(LARGEST_SHARE * sizes.sum(), metres.max()):
             return prospect, apart
         apart /= 2
     return np.arange(len(collars)), 0.0

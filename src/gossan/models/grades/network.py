@@ -37,9 +37,12 @@ class Layers(nn.Module):
         self.mix, self.along = nn.Linear(minerals, MIXTURES), nn.Linear(3 * MIXTURES, CHANNELS)
         self.dropout, self.heads = Dropout(0.1), nn.Linear(ZONES * CHANNELS, beyond.numel())
 
-    def forward(self, zones: Tensor) -> Tensor:
-        """Log-probabilities as (metres, elements, classes). Convolutions so short are quickest as matrix products."""
-        mixed = self.dropout(self.mix(((zones.sqrt() - self.centre) * self.scale).nan_to_num()).relu())
+    def forward(self, roots: Tensor) -> Tensor:
+        """From square roots of X, log-probabilities as (metres, elements, classes).
+
+        Convolutions so short are quickest as matrix products.
+        """
+        mixed = self.dropout(self.mix(((roots - self.centre) * self.scale).nan_to_num()).relu())
         padded = nn.functional.pad(mixed, (0, 0, 1, 1))
         features = self.along(torch.cat([padded[:, :-2], mixed, padded[:, 2:]], dim=2)).relu().flatten(1)
         return (self.heads(features).float().unflatten(1, self.unused.shape) + self.unused).log_softmax(dim=2)
@@ -60,9 +63,10 @@ class Network:
         checkpoints: Path | None = None,
     ) -> Network:
         layers = initialised(Layers(X.shape[2], cutoffs), seed)
-        roots = np.ma.masked_invalid(np.sqrt(X[:, 2]))
-        layers.centre[:] = torch.from_numpy(roots.mean(axis=0).filled(0))
-        layers.scale[:] = torch.from_numpy(1 / (roots.std(axis=0).filled(0) + 0.05))  # a trace stays a trace
+        roots = np.sqrt(X)
+        known = np.ma.masked_invalid(roots[:, 2])
+        layers.centre[:] = torch.from_numpy(known.mean(axis=0).filled(0))
+        layers.scale[:] = torch.from_numpy(1 / (known.std(axis=0).filled(0) + 0.05))  # a trace stays a trace
         targets = np.stack([_target(*each) for each in zip(grades.T, cutoffs, strict=True)], axis=1)
         # Rare classes are drawn more often, and then weigh less, so that every batch holds some.
         drawn = np.sqrt(targets.sum(axis=(1, 2))) + 1e-9
@@ -70,7 +74,7 @@ class Network:
         epochs = epochs or int(np.clip(PASSES * len(X) // (STEPS * BATCH), *EPOCHS))
         brisk = Schedule(epochs - epochs // 4, STEPS, BATCH, 0.004, 0.1, seed=seed, checkpoints=checkpoints)
         for schedule in (brisk, replace(brisk, epochs=epochs // 4, learning_rate=0.0005, seed=seed + 1)):
-            train(layers, _loss, [X, targets], schedule, drawn.astype(float))
+            train(layers, _loss, [roots, targets], schedule, drawn.astype(float))
         return cls(layers)
 
     def scores(self, X: np.ndarray, wanted: np.ndarray) -> np.ndarray:
@@ -80,7 +84,7 @@ class Network:
         for start in range(0, len(X), AT_ONCE):
             part = X[start : start + AT_ONCE]
             batch = np.zeros((AT_ONCE, *X.shape[1:]), np.float32)  # batches of one shape all round alike
-            batch[: len(part)] = part
+            np.sqrt(part, out=batch[: len(part)])
             scores[start : start + AT_ONCE] = self._log_odds(torch.from_numpy(batch))[: len(part)]
         return scores
 
@@ -112,7 +116,7 @@ def _target(grades: np.ndarray, cutoffs: np.ndarray) -> np.ndarray:
     return target
 
 
-def _loss(layers: nn.Module, generator: Generator, zones: Tensor, target: Tensor) -> Tensor:
+def _loss(layers: nn.Module, generator: Generator, roots: Tensor, target: Tensor) -> Tensor:
     """Half of the metres are turned upside down: the paper's augmentation along one direction."""
-    turned = torch.rand((len(zones), 1, 1), generator=generator, device=zones.device) < 0.5
-    return -(layers(torch.where(turned, zones.flip(1), zones)) * target).sum(dim=2).mean(dim=1)
+    turned = torch.rand((len(roots), 1, 1), generator=generator, device=roots.device) < 0.5
+    return -(layers(torch.where(turned, roots.flip(1), roots)) * target).sum(dim=2).mean(dim=1)

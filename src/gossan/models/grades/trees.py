@@ -5,24 +5,27 @@ from __future__ import annotations
 from collections.abc import Sequence
 from dataclasses import dataclass
 from pathlib import Path
+from typing import Any
 
 import numpy as np
 
-from gossan.models.grades.classes import balancing, soft_exceedance
+from gossan.models.grades.classes import balancing, class_of, soft_exceedance
 from gossan.models.trees import CompiledTrees
 
-ROUNDS = 100
+ROUNDS, FEATURES = 80, 36  # each tree sees about so many, however many minerals there are
 FEW, MANY = 4000, 16_000  # rows drawn from each side of a cut-off: twice the rarer side's, within these bounds
 SETTINGS = {
     "objective": "cross_entropy",
-    "learning_rate": 0.08,
+    "learning_rate": 0.1,
     "num_leaves": 31,
     "min_data_in_leaf": 5,
     "lambda_l2": 3,
-    "feature_fraction": 0.3,
     "extra_trees": True,  # thresholds drawn at random are slower to learn one hole by heart
     "max_bin": 31,
     "min_data_in_bin": 10,
+    "bin_construct_sample_cnt": 30_000,
+    "is_enable_sparse": False,  # means down the hole are seldom zero
+    "enable_bundle": False,
     "num_threads": 1,
     "deterministic": True,
     "force_col_wise": True,
@@ -36,19 +39,22 @@ class Trees:
 
     @classmethod
     def fit(cls, X: np.ndarray, grades: np.ndarray, cutoffs: Sequence[np.ndarray], seed: int) -> Trees:
-        table, ensembles = _table(X), []
+        import lightgbm
+
+        settings = SETTINGS | {"seed": seed, "feature_fraction": min(FEATURES / (3 * X.shape[2]), 1)}
+        binned, ensembles = lightgbm.Dataset(_table(X), params=settings).construct(), []  # once, for all elements
         for column, levels in zip(grades.T, cutoffs, strict=True):
             assayed = np.flatnonzero(~np.isnan(column))
-            for level, label in zip(levels, soft_exceedance(column[assayed], levels).T, strict=True):
-                reaches = (column[assayed] >= level).astype(int)
+            for n, label in enumerate(soft_exceedance(column[assayed], levels).T):
+                reaches = (class_of(column[assayed], levels) > n).astype(int)
                 drawn = _drawn(reaches, np.random.default_rng(seed))
-                ensembles.append(_boosted(table[assayed[drawn]], label[drawn], balancing(reaches[drawn]), seed))
+                ensembles.append(_boosted(binned, assayed[drawn], label[drawn], balancing(reaches[drawn])))
         return cls(ensembles)
 
     def scores(self, X: np.ndarray, wanted: np.ndarray) -> np.ndarray:
         """Log-odds at balanced classes, as (metres, cut-offs). Those not `wanted` are zero."""
         table, scores = np.ascontiguousarray(_table(X).T), np.zeros((len(X), len(wanted)), np.float32)
-        for n in np.flatnonzero(wanted):
+        for n in np.flatnonzero(wanted).tolist():
             scores[:, n] = self.ensembles[n].predict(table)
         return scores
 
@@ -72,10 +78,10 @@ def _drawn(reaches: np.ndarray, rng: np.random.Generator) -> np.ndarray:
     return np.sort(np.concatenate([rng.permutation(side)[:most] for side in sides]))
 
 
-def _boosted(table: np.ndarray, label: np.ndarray, weight: np.ndarray, seed: int) -> CompiledTrees:
+def _boosted(binned: Any, rows: np.ndarray, label: np.ndarray, weight: np.ndarray) -> CompiledTrees:
     import lightgbm
 
-    if not len(table):  # a fold may hold all of an element's assays, which leaves even odds
-        table, label, weight = np.zeros((1, table.shape[1])), np.array([0.5]), np.ones(1)
-    rows = lightgbm.Dataset(table, label, weight=weight)
-    return CompiledTrees.from_model(lightgbm.train(SETTINGS | {"seed": seed}, rows, ROUNDS))
+    if not len(rows):  # a fold may hold all of an element's assays, which leaves even odds
+        rows, label, weight = np.zeros(1, int), np.array([0.5]), np.ones(1)
+    table = binned.subset(rows).construct().set_label(label).set_weight(weight)
+    return CompiledTrees.from_model(lightgbm.train(binned.params, table, ROUNDS))

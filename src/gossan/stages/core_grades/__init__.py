@@ -1,0 +1,36 @@
+"""A `core_grades` job: learn grade classes from the scanned metres that have assays, and predict every metre."""
+
+from functools import partial
+
+from gossan.errors import listing
+from gossan.stages.build import Build
+from gossan.stages.core_grades.core import Core
+from gossan.stages.core_grades.domains import read_domains
+from gossan.stages.core_grades.elements import chosen_elements
+from gossan.stages.core_grades.products import FILES, produce
+from gossan.stages.core_grades.training import Labels, train
+from gossan.stages.ingest import core_scans, drillholes
+from gossan.stages.jobs import Plan
+from gossan.store.fingerprints import fingerprint
+from gossan.validations.core_grades import training_gate
+
+
+def plan(build: Build, name: str) -> Plan:
+    job = build.project.core_grades[name]
+    holes, scans = drillholes.load(build, job.drillholes), core_scans.load(build, job.core_scans)
+    core = Core.join(holes, scans)
+    elements = chosen_elements(build.file, name, job, core)
+    build.require(training_gate(name, core.summary, [each.summary(core) for each in elements]))
+    labels = Labels.of(core, elements)
+    domains, counts = read_domains(build, name, job.domains, holes.crs, labels.collars) if job.domains else ({}, None)
+    notes = [("Scanned holes", f"{len(core.holes):,} with collars, over {len(core.rows):,} m")]
+    notes += [("Scans with no collar", listing(core.unmatched))] if core.unmatched else []
+    return Plan(
+        basis=fingerprint(job.model_dump(exclude={"drillholes", "core_scans", "domains"}), labels.digest, domains),
+        inputs=fingerprint(name, core.digests, core.unmatched, holes.crs, core.places),
+        train=partial(train, build, job, labels, domains),
+        produce=partial(produce, build, name, core, elements),
+        files=FILES,
+        rows={"domains": counts} if counts else {},
+        notes=[*notes, *((each.name, each.description) for each in elements)],
+    )

@@ -1,0 +1,137 @@
+"""Fit, validate and study a job's model."""
+
+from __future__ import annotations
+
+from collections.abc import Mapping, Sequence
+from functools import partial
+from pathlib import Path
+from typing import TYPE_CHECKING, Any, NamedTuple
+
+import numpy as np
+
+from gossan.config.core_grades import CoreGrades
+from gossan.features.familiarity import Familiarity
+from gossan.models.grades.folds import FEWEST, prospects
+from gossan.stages.build import Build
+from gossan.stages.core_grades.core import Core, Mineral
+from gossan.stages.core_grades.elements import Element
+from gossan.store.files import write_json
+from gossan.store.fingerprints import fingerprint
+
+if TYPE_CHECKING:
+    from gossan.models.grades.classifier import GradeClassifier, Tested
+    from gossan.models.grades.studies import Assayed
+
+
+class Labels(NamedTuple):
+    """The scanned metres that have an assay. A hole with none has no bearing on the model."""
+
+    core: Core
+    elements: Sequence[Element]
+    rows: np.ndarray
+    grades: np.ndarray  # (rows, elements)
+    holes: np.ndarray  # the core's numbers for their holes
+    hole: np.ndarray  # each row's place in `holes`
+
+    @classmethod
+    def of(cls, core: Core, elements: Sequence[Element]) -> Labels:
+        rows = np.flatnonzero(~np.logical_and.reduce([np.isnan(each.grades) for each in elements]))
+        grades = np.column_stack([each.grades[rows] for each in elements])
+        return cls(core, elements, rows, grades, *np.unique(core.hole[rows], return_inverse=True))
+
+    @property
+    def collars(self) -> np.ndarray:
+        return self.core.collars[self.holes]
+
+    @property
+    def digest(self) -> str:
+        scans = [self.core.digests[self.core.holes[n]] for n in self.holes]
+        names = [each.name for each in self.elements]
+        return fingerprint(names, scans, self.collars, self.hole, self.core.depth_from[self.rows], self.grades)
+
+    @property
+    def minerals(self) -> list[Mineral]:
+        """Those that occur in an assayed metre."""
+        found = (self.core.abundance(self.rows, self.core.minerals) > 0).any(axis=0)
+        return sorted(self.core.minerals[n] for n in np.flatnonzero(found))
+
+    @property
+    def has_top(self) -> np.ndarray:
+        """Whether each hole has an assay in each element's top class."""
+        tops = (each.assayed[self.rows] == len(each.cutoffs) for each in self.elements)
+        return np.column_stack([np.bincount(self.hole, top) > 0 for top in tops])
+
+
+def train(build: Build, job: CoreGrades, labels: Labels, domains: Mapping[str, np.ndarray], folder: Path) -> None:
+    from gossan.models.grades.studies import Assayed
+
+    minerals, has_top = labels.minerals, labels.has_top
+    prospect, apart = prospects(labels.collars, np.bincount(labels.hole), has_top, job.prospect)
+    metres = Assayed(labels.core.zones(labels.rows, minerals), labels.grades, prospect[labels.hole])
+    fitted = _classifier(build, job, labels).fit(*metres)
+    fitted.model_.save(folder)
+    Familiarity.fit(metres.X[:, 2]).save(folder)
+    write_json(folder / "minerals.json", minerals)
+    random = fitted.random_split(metres.X, metres.y)
+    studies = _studies(job, fitted, metres, {name: holes[labels.hole] for name, holes in domains.items()})
+    elements = {
+        each.name: _described(each, fitted, n)
+        | {"prospects_with_top_class": len(set(prospect[has_top[:, n]]))}
+        | _validation(each, fitted.held_out_[n], random[n], metres.groups)
+        | {"studies": {study: results[n] for study, results in studies.items()}}
+        for n, each in enumerate(labels.elements)
+    }
+    sizes = {"metres": len(labels.rows), "holes": len(labels.holes), "prospects": len(set(prospect))}
+    training = sizes | {"prospect_distance": apart, "minerals": len(minerals)}
+    too_small = [name for name, holes in domains.items() if len(set(prospect[holes])) < FEWEST]
+    about = {"model": job.model, "calls": job.calls, "training": training, "domains_left_out": too_small}
+    write_json(folder / "metrics.json", about | {"elements": elements})
+
+
+def _classifier(build: Build, job: CoreGrades, labels: Labels) -> GradeClassifier:
+    from gossan.models.grades.classifier import GradeClassifier
+
+    return GradeClassifier(
+        [each.classes for each in labels.elements],
+        job.model,
+        balanced=job.calls == "balanced",
+        epochs=job.epochs,
+        checkpoints=build.checkpoints if job.epochs else None,  # the usual training is over in seconds
+        run=partial(build.engine.workers.run, "Learn grades", unit="fits"),
+    )
+
+
+def _described(element: Element, fitted: GradeClassifier, n: int) -> dict[str, Any]:
+    return {
+        "classes": element.class_names,
+        "cutoffs_ppm": element.cutoffs.tolist(),
+        "percentiles": list(element.classes.bounds) if element.classes.percentiles else None,
+        "assayed_metres": element.counts.tolist(),
+        "model": fitted.model_.calibrations[n].learner,
+        "log_loss": fitted.losses_[n],
+    }
+
+
+def _validation(element: Element, held_out: Tested, random: Tested, groups: np.ndarray) -> dict[str, Any]:
+    from gossan.models.grades import evaluation
+
+    measures = evaluation.measures(held_out, element.class_names)
+    if measures["count"]:  # else one prospect has all of this element's assays
+        measures |= {"interval": evaluation.interval(held_out, groups), "calibration": evaluation.reliability(held_out)}
+    return {
+        "held_out": measures,
+        "random_split": evaluation.headline(random),
+        "majority": evaluation.majority(held_out),
+    }
+
+
+def _studies(
+    job: CoreGrades, fitted: GradeClassifier, metres: Assayed, domains: Mapping[str, np.ndarray]
+) -> dict[str, Any]:
+    from gossan.models.grades.studies import by_cutoff, by_domain, by_samples
+
+    asked = {"cutoff": by_cutoff, "samples": by_samples}
+    results: dict[str, Any] = {name: study(fitted, metres) for name, study in asked.items() if name in job.studies}
+    if domains:
+        results["domains"], results["transfer"] = by_domain(fitted, metres, domains)
+    return results

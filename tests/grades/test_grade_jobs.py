@@ -1,0 +1,142 @@
+"""A `core_grades` job from tables to a release, and what a new hole then costs."""
+
+import json
+import shutil
+from types import SimpleNamespace
+
+import numpy as np
+import pandas as pd
+import pytest
+import shapely
+import xarray as xr
+from support import CRS, NORTH, WEST, Survey
+
+LENGTH, ASSAYED, LODE = 60, 36, range(42, 54)
+FORMULA = "=<b>DD</b>"  # the last hole's name, which has no assay
+
+
+def drilled(folder):
+    """Eight prospects of two holes. Each hole has a lode among its assays, and the odd ones have another below."""
+    survey, rng = Survey(folder), np.random.default_rng(0)
+    names = [*(f"DD{n:02}" for n in range(15)), FORMULA]
+    number, depth = np.divmod(np.arange(16 * LENGTH), LENGTH)
+    ore = ((depth - number) // 6 == 1) | (np.isin(depth, LODE) & (number % 2 == 1))
+    chlorite = 0.5 * ore + 0.3 * rng.random(len(ore))
+    core = pd.DataFrame({"hole": np.array(names)[number], "depth_from": depth, "depth_to": depth + 1})
+    scans = core.assign(Chlorite=chlorite, Kaolinite=1 - chlorite).round(3)
+    pd.concat([scans, scans[:5].assign(hole="stray")]).to_csv(folder / "scans-1.csv", index=False)
+    assays = core.assign(Cu_ppm=np.where(ore, 9000, 100) * rng.lognormal(0, 0.3, len(ore)))
+    assays[(depth < ASSAYED) & (number < 15)].round(1).to_csv(folder / "assays.csv", index=False)
+    x = WEST + np.r_[np.arange(16) // 2 * 5000 + np.arange(16) % 2 * 100, 0]
+    collars = survey.table("collars.csv", hole=[*names, "AA1"], x=x, y=NORTH, z=200, length=LENGTH)
+    survey.sources["holes"] = {"kind": "drillholes", "crs": CRS, "collars": {"path": collars}}
+    survey.sources["holes"]["assays"] = {"path": "assays.csv"}
+    survey.sources["scans"] = {"kind": "core_scans", "path": "scans-*.csv"}
+    job = {"drillholes": "holes", "core_scans": "scans", "elements": {"cu": "0.3 %"}, "model": "trees"}
+    survey.settings["core_grades"] = {"copper": job}
+    del survey.settings["grid"]
+    return survey, job, core.assign(ore=ore), scans
+
+
+def results(release):
+    folder = release.path / "core_grades/copper"
+    metrics = json.loads((folder / "metrics.json").read_text())
+    return SimpleNamespace(folder=folder, metrics=metrics, intervals=pd.read_parquet(folder / "intervals.parquet"))
+
+
+@pytest.fixture(scope="module")
+def runs(tmp_path_factory):
+    survey, job, truth, scans = drilled(tmp_path_factory.mktemp("grades"))
+    edges = [(-4000, 13_500), (13_500, 18_500), (16_500, 36_000), (90_000, 99_000)]  # the first two are one domain
+    boxes = [shapely.box(WEST + west, NORTH - 9000, WEST + east, NORTH + 9000) for west, east in edges]
+    domains = survey.vector("domains.gpkg", boxes, terrane=["West", "West", "East", "Far"])
+    job |= {"studies": ["cutoff", "samples"], "domains": {"path": domains, "column": "terrane"}}
+    first = results(survey.run())
+    new = scans[scans["hole"] == "DD03"].assign(hole="aa-1", Talc=0.0)
+    new.loc[new["depth_from"] < 3, ["Chlorite", "Kaolinite", "Talc"]] = [0, 0, 1]
+    new.to_csv(survey.folder / "scans-2.csv", index=False)
+    return SimpleNamespace(first=first, second=results(survey.run()), truth=truth)
+
+
+def test_planted_ore_is_found_where_there_is_no_assay(runs):
+    metres = runs.first.intervals.merge(runs.truth)
+    unassayed = metres[metres["Cu_assay"].isna()]
+    assert len(unassayed) == 15 * (LENGTH - ASSAYED) + LENGTH
+    assert ((unassayed["Cu_class"] == "ore") == unassayed["ore"]).mean() > 0.98
+    assert unassayed["Cu_probability"].sum() == pytest.approx(unassayed["ore"].sum(), rel=0.1)
+    assert (metres["z"] == 199.5 - metres["depth_from"]).all()
+
+
+def test_held_out_figures_stand_beside_their_controls(runs):
+    copper, training = runs.first.metrics["elements"]["Cu"], runs.first.metrics["training"]
+    assert (training["prospects"], training["metres"], copper["cutoffs_ppm"]) == (8, 15 * ASSAYED, [3000])
+    assert (copper["held_out"]["count"], copper["random_split"]["count"]) == (540, 108)
+    assert copper["held_out"]["balanced_accuracy"] > 0.95
+    assert (copper["majority"]["balanced_accuracy"], copper["majority"]["recall"]) == (0.5, 0)
+    assert runs.first.metrics["scans"]["unmatched"] == ["stray"]
+
+
+def test_tables_of_potential_and_of_intercepts(runs):
+    (row,) = pd.read_csv(runs.first.folder / "potential.csv").to_dict("records")
+    assert list(row.values())[3:] == [8, 7, 1, 1, 6.7, 0]
+    best = pd.read_csv(runs.first.folder / "intercepts.csv")[:8]
+    assert set(best["hole"]) == {f"'{FORMULA}", *(f"DD{n:02}" for n in range(1, 15, 2))}
+    assert set(zip(best["depth_from"], best["depth_to"], strict=True)) == {(LODE.start, LODE.stop)}
+
+
+def test_zarr_agrees_with_the_table(runs):
+    stored, table = xr.open_zarr(runs.second.folder / "grades.zarr"), runs.second.intervals
+    np.testing.assert_array_equal(stored["exceedance"][0], table["Cu_probability"])
+    np.testing.assert_array_equal(stored["grade_class"].sel(element="Cu"), table["Cu_class"] == "ore")
+    np.testing.assert_allclose(stored["assay"][0], table["Cu_assay"], rtol=1e-6)
+    assert stored["hole"].to_numpy().tolist() == table["hole"].tolist()
+
+
+def test_studies(runs):
+    studies = runs.first.metrics["elements"]["Cu"]["studies"]
+    by_percentile = {step["percentile"]: step["balanced_accuracy"] for step in studies["cutoff"]}
+    assert list(by_percentile) == list(range(95, 45, -5))
+    assert by_percentile[85] > by_percentile[50] + 0.2  # only the lodes show in the minerals
+    assert studies["samples"][0]["metres"] < 30 < studies["samples"][-1]["metres"] == 540
+    # The buffer takes East's last prospect, and none where West's two polygons meet.
+    assert {each["domain"]: each["model"]["count"] for each in studies["domains"]} == {"East": 216, "West": 288}
+    assert [(each["trained_in"], each["domain"]) for each in studies["transfer"]] == [
+        ("East", "West"),
+        ("West", "East"),
+    ]
+    assert min(each["agreement"] for each in studies["transfer"]) > 0.9
+    assert runs.first.metrics["domains_left_out"] == ["Far"]
+
+
+def test_a_new_hole_with_a_new_mineral_is_scored_alone_by_the_same_model(runs):
+    assert [each.metrics["scans"]["holes_scored"] for each in (runs.first, runs.second)] == [16, 1]
+    table = runs.second.intervals
+    new, twin = (table[table["hole"] == hole] for hole in ("AA1", "DD03"))
+    pd.testing.assert_frame_equal(table.drop(new.index).reset_index(drop=True), runs.first.intervals)
+    np.testing.assert_array_equal(new["Cu_probability"][13:], twin["Cu_probability"][13:])
+    assert new["novel"].tolist() == [True] * 3 + [False] * (LENGTH - 3)
+
+
+@pytest.mark.skipif(not shutil.which("chromium"), reason="Chromium is not on PATH")
+def test_the_report_draws_strip_logs_and_keeps_names_as_text(runs):
+    from playwright.sync_api import expect, sync_playwright
+
+    with sync_playwright() as playwright:
+        page, faults = playwright.chromium.launch(executable_path=shutil.which("chromium")).new_page(offline=True), []
+        page.on("pageerror", lambda fault: faults.append(fault))
+        page.goto((runs.first.folder / "report.html").as_uri())
+        page.get_by_role("row").filter(has_text=FORMULA).first.click()
+        page.locator("figure > div:empty").first.wait_for(state="detached")
+        expect(page.locator("select")).to_have_value(FORMULA)
+        expect(page.locator("#strip-0")).to_contain_text("Chlorite")
+        assert (faults, page.locator("td b").count()) == ([], 0)
+
+
+@pytest.mark.parametrize(
+    ("elements", "status", "words"),
+    [({"Cuu": "p90"}, 2, "Did you mean 'Cu'?"), ({"Cu": "30 %"}, 1, "0 assayed metres in the class 'ore'")],
+)
+def test_a_job_that_cannot_learn_says_why(tmp_path, elements, status, words):
+    survey, job, *_ = drilled(tmp_path)
+    job["elements"] = elements
+    assert words in survey.refusal(status)
