@@ -53,7 +53,7 @@ class Dataset:
 
 
 class Node(ThreadingHTTPServer):
-    """Serves `holes` (names by id) and their `datasets`. `instead(page, question)` may give other bytes, or a status."""
+    """Serves `holes` (names by id) and their `datasets`. `instead(page, question)` may give bytes or a status."""
 
     def __init__(self):
         super().__init__(("127.0.0.1", 0), _Handler)
