@@ -1,16 +1,167 @@
-"""Grid what drillholes found."""
+"""Grid what each drillhole found. No layer counts holes, and by default no cell's evidence is from its own."""
 
+import math
+from collections.abc import Iterator
+from dataclasses import replace
 from pathlib import Path
-from typing import Any
+from typing import Any, NamedTuple
 
+import numpy as np
+import polars as pl
+
+from gossan.config.hole_summaries import HoleSummaries
+from gossan.datasets.crs import transformer
+from gossan.datasets.drillholes import Drillholes
+from gossan.errors import InputError, suggestion
+from gossan.features.idw import sample_spacing
+from gossan.features.intervals import Intervals, best_intercepts
+from gossan.features.logs import basement_depths, shares
+from gossan.features.surrounding import declustered
+from gossan.grid import Grid
 from gossan.stages.build import Build
-from gossan.stages.ingest.layers import Gridder
+from gossan.stages.ingest.drillholes import load
+from gossan.stages.ingest.layers import Gridder, Layer, layer_name
 from gossan.stages.ingest.reading import Reading
+from gossan.stages.ingest.scattered import Samples, from_around, interpolated
+from gossan.validations.gates import Gate
+
+PROBABILITY = "_probability"
 
 
-def read(build: Build, name: str, settings: Any, folder: Path) -> Reading:
-    raise NotImplementedError
+class Summary(NamedTuple):
+    part: str  # of its layer's name
+    description: str
+    values: np.ndarray  # one for each collar
+    units: str | None = None
+    quantity: str | None = None
 
 
-def gridders(build: Build, name: str, settings: Any, folder: Path, fit: dict[str, Any]) -> list[Gridder]:
-    raise NotImplementedError
+def read(build: Build, name: str, settings: HoleSummaries, folder: Path) -> Reading:
+    """There is no file to read: the holes have passed their own gate."""
+    notes = [["holes", settings.drillholes], *([["predictions", settings.core_grades]] if settings.core_grades else [])]
+    return Reading(gate=Gate(edge="source", subject=name, checks=[]), facts={"notes": notes})
+
+
+def gridders(build: Build, name: str, settings: HoleSummaries, folder: Path, fit: dict[str, Any]) -> list[Gridder]:
+    holes, place = _holes(build, name, settings), f"'sources.{name}'"
+    positions = np.column_stack(
+        build.grid.positions(*transformer(holes.crs, build.grid.crs).transform(*holes.collars["x", "y"].to_numpy().T))
+    )
+    predictions = _predictions(build, settings)
+    kinds = {
+        "assays": _assayed(holes, settings, place),
+        "predictions": _predicted(holes, predictions, settings),
+        "basement": _basement(holes, settings, place),
+        "rocks": _rocks(holes, settings, place),
+    }
+    on_grid, made = build.grid.whole.holds(*positions.T), []
+    for kind, summaries in kinds.items():
+        if found := [each for each in summaries if not np.isnan(each.values[on_grid]).all()]:
+            made += _gridders(build.grid, name, settings, positions, found, fit.setdefault(kind, {}))
+    if not made:
+        remedy = "Check the holes' 'crs'. They need assays, or logs with 'cover' or 'rocks' named here."
+        raise InputError(place, f"no hole of {settings.drillholes} on the grid has anything to summarise", remedy)
+    return made
+
+
+def _gridders(
+    grid: Grid, name: str, settings: HoleSummaries, positions: np.ndarray, summaries: list[Summary], fit: dict[str, Any]
+) -> Iterator[Gridder]:
+    values, logarithms = np.column_stack([each.values for each in summaries]), summaries[0].units == "ppm"
+    reach = math.ceil(settings.radius / grid.cell) if settings.radius else max(grid.whole.shape) // 2
+    exclusion = max(settings.exclusion / grid.cell, 2)
+    known = ~np.isnan(values).all(axis=1) & grid.whole.padded(max(reach, math.ceil(4 * exclusion))).holds(*positions.T)
+    by_cell = declustered(positions[known], np.log(values[known]) if logarithms else values[known], exclusion=2)
+    samples = Samples(*by_cell, logarithms)
+    if "radius" not in fit:
+        # The spacing of prospects, not of the holes within one.
+        spacing = sample_spacing(declustered(*by_cell, exclusion)[0])
+        fit["radius"] = settings.radius or round(min(max(spacing, exclusion), reach) * grid.cell, 1)
+    layers = [
+        Layer(
+            layer_name(name, each.part),
+            name,
+            settings.drillholes,
+            each.description,
+            "gridded",
+            each.units,
+            each.quantity,
+        )
+        for each in summaries
+    ]
+    if settings.targeted:
+        yield from_around(layers, samples, fit["radius"] / grid.cell, exclusion)
+        layers = [replace(layer, role="auxiliary") for layer in layers]
+    yield interpolated(layers, samples, fit["radius"] / grid.cell)
+
+
+def _holes(build: Build, name: str, settings: HoleSummaries) -> Drillholes:
+    if settings.drillholes not in build.readings:
+        raise InputError(
+            f"'sources.{name}'", f"needs {settings.drillholes}, which could not be read", "Mend that first."
+        )
+    holes = load(build, settings.drillholes)
+    if not holes.crs:
+        cause = f"the holes of {settings.drillholes} are in a local grid, which has no place on the map"
+        raise InputError(f"'sources.{name}'", cause, "Give their collars in a known CRS.")
+    return holes
+
+
+def _predictions(build: Build, settings: HoleSummaries) -> pl.LazyFrame | None:
+    """None as well in `gossan check`, which runs no job."""
+    file = build.staging / "core_grades" / str(settings.core_grades) / "intervals.parquet"
+    return pl.scan_parquet(file, glob=False) if settings.core_grades and file.exists() else None
+
+
+def _assayed(holes: Drillholes, settings: HoleSummaries, place: str) -> Iterator[Summary]:
+    intervals = _intervals(holes, holes.assays)
+    for element in _chosen(settings.elements, holes.elements, place, "element that was assayed"):
+        best = best_intercepts(intervals, holes.assays[element].to_numpy(), settings.intercept, len(holes.collars))
+        yield Summary(element, f"Best {settings.intercept:g} m of {element} in drillholes", best, "ppm")
+
+
+def _predicted(holes: Drillholes, predictions: pl.LazyFrame | None, settings: HoleSummaries) -> Iterator[Summary]:
+    """Metres unlike anything that the model was trained on say nothing."""
+    if predictions is None:
+        return
+    familiar = predictions.filter(~pl.col("novel"), pl.col("hole").is_in(holes.collars["hole"].implode()))
+    intervals = _intervals(holes, familiar.select("hole", "depth_from", "depth_to").collect())
+    wanted = {element.casefold() for element in settings.elements or []}
+    for column in predictions.collect_schema():
+        if (element := column.removesuffix(PROBABILITY)) != column and (not wanted or element.casefold() in wanted):
+            chance = familiar.select(column).collect().to_series().to_numpy()
+            best = best_intercepts(intervals, chance, settings.intercept, len(holes.collars))
+            description = f"Probability of {element}'s top class in the best {settings.intercept:g} m of scanned core"
+            yield Summary(f"{element}_predicted", description, best)
+
+
+def _basement(holes: Drillholes, settings: HoleSummaries, place: str) -> Iterator[Summary]:
+    if not settings.cover:
+        return
+    rock, collars = holes.lithology["rock"], holes.collars
+    is_cover = rock.is_in(_chosen(settings.cover, rock.unique().sort().to_list(), place, "rock that was logged"))
+    depths = basement_depths(_intervals(holes, holes.lithology), is_cover.to_numpy(), len(collars))
+    vertical = collars["z"].to_numpy() - holes.locate(collars["hole"], np.nan_to_num(depths))[:, 2]
+    values = np.where(np.isnan(depths) | (vertical < 0), np.nan, vertical)
+    yield Summary("basement", "Depth to basement in drillholes", values, "m", "cover_thickness")
+
+
+def _rocks(holes: Drillholes, settings: HoleSummaries, place: str) -> Iterator[Summary]:
+    rock = holes.lithology["rock"]
+    for code in _chosen(settings.rocks, rock.unique().sort().to_list(), place, "rock that was logged"):
+        share = shares(_intervals(holes, holes.lithology), (rock == code).to_numpy(), len(holes.collars))
+        yield Summary(f"{code}_share", f"Share of {code} in drillholes' logs", share)
+
+
+def _intervals(holes: Drillholes, table: pl.DataFrame) -> Intervals:
+    return Intervals.of(holes.rows(table["hole"]), table["depth_from"], table["depth_to"])
+
+
+def _chosen(asked: list[str] | None, known: list[str], place: str, what: str) -> list[str]:
+    """The known names that were asked for: as written, or else in any case. All of them, if none was."""
+    found = []
+    for name in known if asked is None else asked:
+        if not (alike := [name] if name in known else [each for each in known if each.casefold() == name.casefold()]):
+            raise InputError(place, f"'{name}' is no {what}", suggestion(name, known) if known else "Remove it.")
+        found += alike
+    return list(dict.fromkeys(found))

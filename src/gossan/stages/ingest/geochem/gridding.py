@@ -1,6 +1,5 @@
 """Grid each medium's elements, on a logarithmic scale."""
 
-import math
 from collections import defaultdict
 from collections.abc import Callable, Iterator
 from dataclasses import replace
@@ -17,29 +16,18 @@ from gossan.config.sources import Polygons
 from gossan.datasets.geochem.cells import Censor
 from gossan.datasets.geochem.results import Results, meaning_of_zero
 from gossan.errors import InputError, suggestion
-from gossan.features.idw import idw, sample_spacing
+from gossan.features.idw import sample_spacing
 from gossan.features.kriging import Variogram, fit_variogram, krige
-from gossan.features.surrounding import declustered, surrounding
 from gossan.grid import Window
 from gossan.stages.build import Build
 from gossan.stages.ingest.geochem.reading import margin
 from gossan.stages.ingest.geochem.sites import Reducer
 from gossan.stages.ingest.layers import Gridder, Layer, layer_name
+from gossan.stages.ingest.scattered import Samples, from_around, interpolated
 from gossan.store.files import read_json, write_json
 
-STEPS = np.float32(2**14)  # in the logarithm
+STORED = ("positions", "values")
 TARGETED = ("drill", "rock")
-
-
-class Samples(NamedTuple):
-    """One medium, with a row for each cell that was sampled."""
-
-    positions: np.ndarray
-    values: np.ndarray  # logarithms of ppm, with a column for each element
-
-    def near(self, window: Window, radius: float) -> "Samples":
-        chosen = window.padded(math.ceil(radius)).holds(*self.positions.T)
-        return Samples(self.positions[chosen], self.values[chosen])
 
 
 class Medium(NamedTuple):
@@ -47,7 +35,7 @@ class Medium(NamedTuple):
 
     stem: str  # of the layers' names
     elements: list[str]
-    samples: Samples
+    samples: Samples  # logarithms of ppm
 
 
 def gridders(build: Build, name: str, settings: Geochem, folder: Path, fit: dict[str, Any]) -> list[Gridder]:
@@ -60,7 +48,7 @@ def gridders(build: Build, name: str, settings: Geochem, folder: Path, fit: dict
         raise InputError(settings.path, "has no result on the grid", "Check its units, 'elements' and 'crs'.")
     made = []
     for n, (medium, elements) in enumerate(plan["media"].items()):
-        samples = Samples(*(np.load(reduced / f"{n}.{field}.npy") for field in Samples._fields))
+        samples = Samples(*(np.load(reduced / f"{n}.{field}.npy") for field in STORED))
         part = medium if len(plan["media"]) > 1 else ""
         layers = [
             Layer(
@@ -75,36 +63,14 @@ def gridders(build: Build, name: str, settings: Geochem, folder: Path, fit: dict
         ]
         radius = fit["radius"][medium] / build.grid.cell
         if medium in TARGETED if settings.targeted is None else settings.targeted:
-            made.append(_surrounding(layers, samples, radius, max(settings.exclusion / build.grid.cell, 2)))
+            made.append(from_around(layers, samples, radius, max(settings.exclusion / build.grid.cell, 2)))
             layers = [replace(layer, role="auxiliary") for layer in layers]
         origin = Medium(layer_name(name, part), elements, samples)
         if settings.gridding == "kriging":
             made.append(_kriging(layers, origin, radius, fit.setdefault("variograms", {})))
         else:
-            made.append(Gridder(layers, partial(_inputs, samples, radius), partial(_gridded, samples, radius), origin))
+            made.append(interpolated(layers, samples, radius, origin))
     return made
-
-
-def _surrounding(layers: list[Layer], samples: Samples, radius: float, exclusion: float) -> Gridder:
-    """A deposit's own holes and rock chips give it away, so the evidence at a cell leaves out those close to it."""
-    samples, radius = Samples(*declustered(*samples, exclusion)), max(radius, 4 * exclusion)
-    around = [
-        replace(
-            layer,
-            name=f"{layer.name}_surrounding",
-            description=f"{layer.description}, in the ground around",
-            derivation="surrounding",
-        )
-        for layer in layers
-    ]
-    return Gridder(
-        around, lambda window: [_inputs(samples, radius, window), exclusion], partial(_ring, samples, exclusion, radius)
-    )
-
-
-def _ring(samples: Samples, exclusion: float, radius: float, window: Window) -> np.ndarray:
-    positions, values = samples.near(window, radius)
-    return _ppm(surrounding(positions, values, window, exclusion, radius))
 
 
 def _kriging(layers: list[Layer], medium: Medium, radius: float, fitted: dict[str, Any]) -> Gridder:
@@ -124,7 +90,9 @@ def _kriging(layers: list[Layer], medium: Medium, radius: float, fitted: dict[st
         for layer in layers
     ]
     compute = partial(_kriged, samples, variograms, radius)
-    return Gridder(layers + variances, lambda window: [_inputs(samples, radius, window), variograms], compute, medium)
+    return Gridder(
+        layers + variances, lambda window: [samples.near(window, radius), radius, variograms], compute, medium
+    )
 
 
 def _reduce(build: Build, settings: Geochem, folder: Path, fit: dict[str, Any], out: Path) -> None:
@@ -144,8 +112,8 @@ def _reduce(build: Build, settings: Geochem, folder: Path, fit: dict[str, Any], 
                 )
     for n, medium in enumerate(sorted(by_medium)):
         samples = _side_by_side(list(by_medium[medium].values()))
-        for field, values in samples._asdict().items():
-            np.save(out / f"{n}.{field}.npy", values)
+        for field in STORED:
+            np.save(out / f"{n}.{field}.npy", getattr(samples, field))
         if medium not in (radii := fit.setdefault("radius", {})):
             spacing = min(max(sample_spacing(samples.positions), 3), margin(settings, grid))
             radii[medium] = settings.radius or round(spacing * grid.cell, 1)
@@ -194,22 +162,8 @@ def _geology(build: Build, settings: Geochem) -> Callable[[np.ndarray], np.ndarr
     return units_at
 
 
-def _inputs(samples: Samples, radius: float, window: Window) -> list[Any]:
-    return [samples.near(window, radius), radius]
-
-
-def _gridded(samples: Samples, radius: float, window: Window) -> np.ndarray:
-    positions, values = samples.near(window, radius)
-    return _ppm(idw(positions, values, window, radius))
-
-
-def _ppm(logarithms: np.ndarray) -> np.ndarray:
-    """To five figures, or ranking would make a pattern of the rounding in an element that is the same everywhere."""
-    return np.exp(np.round(logarithms * STEPS) / STEPS)
-
-
 def _kriged(samples: Samples, variograms: list[Variogram], radius: float, window: Window) -> Iterator[np.ndarray]:
-    (positions, values), variances = samples.near(window, radius), []
+    (positions, values, _), variances = samples.near(window, radius), []
     for own, variogram in zip(values.T, variograms, strict=True):
         estimate, variance = krige(positions, own, variogram, window, radius)
         variances.append(variance)
