@@ -10,13 +10,15 @@ from typing import Any
 
 from gossan.config.files import UNKNOWN
 from gossan.errors import InputError
+from gossan.stages.drafting.found import Found
 from gossan.stages.drafting.grid import draft_grid, suggest_crs
-from gossan.stages.drafting.inspection import Found, inspect_folder
+from gossan.stages.drafting.inspection import inspect_folder
 
 INTRODUCTION = f"""\
 # Drafted by `gossan init`. {UNKNOWN} stands for what the files do not tell, and must be replaced.
 # CHECK marks a guess. Remove any source that is not evidence, such as land use.
 """
+SECTIONS = {"sources": ("source", "down hole"), "prospectivity": ("deposits",)}
 
 
 def draft_project(folder: Path, file: Path) -> int:
@@ -25,17 +27,24 @@ def draft_project(folder: Path, file: Path) -> int:
         raise InputError(folder, "is not a folder", "Name the folder that holds the survey's files.")
     if file.exists():
         raise InputError(file, "exists already", "Move it, or name another with --file.")
-    with tempfile.TemporaryDirectory() as scratch:
-        found, skipped = inspect_folder(folder, Path(scratch))
-    if not any(each.role == "source" for each in found):
-        raise InputError(folder, "holds no evidence that Gossan can read", "Add rasters, vector files or assays.")
-    suggest_crs(found)
     start = Path(os.path.relpath(folder.resolve(), file.resolve().parent))
-    grid = draft_grid(found, start)
-    lines = [f"name: {_yaml(folder.resolve().name)}", "grid:", *_keys(grid.settings, grid.notes, "  ")]
+    with tempfile.TemporaryDirectory() as scratch:
+        found, skipped = inspect_folder(folder, Path(scratch), start)
+    if not any(each.role in SECTIONS["sources"] for each in found):
+        raise InputError(
+            folder, "holds no evidence that Gossan can read", "Add rasters, vector files, assays or drillholes."
+        )
+    suggest_crs(found)
+    lines = [f"name: {_yaml(folder.resolve().name)}"]
+    if any(each.role == "source" for each in found):
+        grid = draft_grid(found, start)
+        lines += ["grid:", *_keys(grid.settings, grid.notes, "  ")]
+    else:
+        skipped += [f"{each.path}: nothing here can be gridded" for each in found if each.role != "down hole"]
+        found = [each for each in found if each.role == "down hole"]
     taken: Counter[str] = Counter(["x", "y", "spatial_ref"])
-    for role, section in (("source", "sources"), ("deposits", "prospectivity")):
-        entries = [line for each in found if each.role == role for line in _entry(each, start, taken)]
+    for section, roles in SECTIONS.items():
+        entries = [line for each in found if each.role in roles for line in _entry(each, start, taken)]
         lines += [f"{section}:", *entries] if entries else []
     lines += [f"# Left out: {_one_line(reason)}" for reason in skipped]
     try:
@@ -52,6 +61,8 @@ def _entry(found: Found, start: Path, taken: Counter[str]) -> list[str]:
     )
     taken[name] += 1
     name = _yaml(name if taken[name] == 1 else f"{name}-{taken[name]}")
+    if found.role == "down hole":  # its paths are already whole
+        return [f"  {name}:", *_keys(found.settings, found.notes, " " * 4)]
     settings = {key: value for key, value in found.settings.items() if key == "kind"}
     settings |= {"path": (start / found.path).as_posix(), **found.settings}
     if found.role == "deposits":
@@ -61,7 +72,7 @@ def _entry(found: Found, start: Path, taken: Counter[str]) -> list[str]:
 
 def _keys(settings: dict[str, Any], notes: dict[str, str], indent: str) -> list[str]:
     def note(key: str) -> str:
-        return f"  # {'' if settings[key] == UNKNOWN else 'CHECK: '}{_one_line(notes[key])}" if key in notes else ""
+        return f"  # {'' if _is_unknown(settings[key]) else 'CHECK: '}{_one_line(notes[key])}" if key in notes else ""
 
     return [f"{indent}{key}: {_yaml(value)}{note(key)}" for key, value in settings.items()]
 
@@ -75,3 +86,7 @@ def _yaml(value: Any) -> str:
 
 def _one_line(text: str) -> str:
     return " ".join(text.split())
+
+
+def _is_unknown(value: Any) -> bool:
+    return UNKNOWN in value.values() if isinstance(value, dict) else value == UNKNOWN

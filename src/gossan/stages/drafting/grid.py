@@ -10,7 +10,7 @@ from pyproj import CRS
 
 from gossan.config.files import UNKNOWN
 from gossan.datasets.crs import transformer
-from gossan.stages.drafting.inspection import Bounds, Found
+from gossan.stages.drafting.found import Bounds, Found
 
 MOST_CELLS = 25_000_000
 CELLS_WITHOUT_RASTERS = 500_000

@@ -3,9 +3,7 @@
 import re
 from collections.abc import Iterator
 from contextlib import suppress
-from dataclasses import dataclass, field
 from pathlib import Path
-from typing import Any
 
 import numpy as np
 import shapely
@@ -23,11 +21,14 @@ from gossan.datasets.rasters import open_bands
 from gossan.datasets.tables import READERS, Table, open_table
 from gossan.errors import InputError, listing
 from gossan.grid import Window
+from gossan.stages.drafting import drilling
+from gossan.stages.drafting.found import Bounds, Found
 from gossan.stages.ingest.warp import pixel_metres
 from gossan.stages.inputs import Inputs
 
 RASTERS = (".tif", ".tiff", ".nc", ".grd", ".ers", ".gxf", ".asc", ".img", ".bil", ".jp2", ".vrt", ".zarr")
 TABLES = (*READERS, ".dat")
+SCANS, SCAN_PARTS = ".tsg", "_tsg_hires.dat"
 # Patterns for the words of a file's name, or of a header.
 AREA = "area|aoi|boundary|clip|extent|frame|outline|tenement"
 LAND_USE = "habitat|heritage|indigenous|parks?|reserves?|roads?|states|towns?|water"
@@ -47,31 +48,15 @@ COORDINATES = (
     (r"(.*_)?(east|easting)(_.*)?|(utm|mga).*e", r"(.*_)?(north|northing)(_.*)?|(utm|mga).*n"),
     (r"(.*_)?x(_?coord.*)?", r"(.*_)?y(_?coord.*)?"),
 )
-Bounds = tuple[float, float, float, float]
 
 
-@dataclass
-class Found:
-    path: str
-    role: str = "source"  # or "deposits", or "area"
-    settings: dict[str, Any] = field(default_factory=dict)
-    notes: dict[str, str] = field(default_factory=dict)  # by key of `settings`
-    crs: CRS | None = None
-    bounds: Bounds | None = None
-    pixel: float | None = None  # metres
-
-    def guess(self, key: str, value: Any, note: str) -> None:
-        self.settings[key], self.notes[key] = value, note
-
-    def named(self, pattern: str) -> bool:
-        words = re.findall(r"[^\W_]+", Path(self.path).name.casefold())
-        return any(re.fullmatch(pattern, word) for word in words)
-
-
-def inspect_folder(folder: Path, scratch: Path) -> tuple[list[Found], list[str]]:
-    """What can be used, and why the rest cannot."""
-    found, skipped = [], []
-    for n, path in enumerate(_paths(folder)):
+def inspect_folder(folder: Path, scratch: Path, start: Path) -> tuple[list[Found], list[str]]:
+    """What can be used, and why the rest cannot. `start` leads from the draft to the folder."""
+    found, skipped, paths = [], [], list(_paths(folder))
+    scans = [path for path in paths if path.endswith(SCANS)]
+    for n, path in enumerate(
+        path for path in paths if not path.endswith(SCANS) and not path.lower().endswith(SCAN_PARTS)
+    ):
         is_raster = path.lower().removesuffix(".gz").endswith(RASTERS)
         (work := scratch / str(n) / "work").mkdir(parents=True)
         try:
@@ -82,6 +67,9 @@ def inspect_folder(folder: Path, scratch: Path) -> tuple[list[Found], list[str]]
                 found += [_raster(Found(path), file, work)] if is_raster else _tables(path, file)
         except InputError as error:
             skipped.append(f"{path}: {error.args[1]}")
+    down_hole, unused = drilling.gather([each for each in found if each.role in drilling.ROLES], scans, start)
+    found = [each for each in found if each.role not in drilling.ROLES] + down_hole
+    skipped += [f"{path}: {why}" for path, why in unused.items() if all(each.path != path for each in found)]
     constraints = [each for each in found if each.role == "source" and each.named(LAND_USE)]
     skipped += [f"{each.path}: by its name, it is land use and not evidence" for each in constraints]
     return [each for each in found if each not in constraints], skipped
@@ -95,7 +83,7 @@ def _paths(folder: Path) -> Iterator[str]:
             members = (
                 [f"{name}/{member}" for member in archives.datasets_in(file)] if archives.is_archive(name) else [name]
             )
-            yield from (member for member in members if member.lower().endswith(RASTERS + TABLES))
+            yield from (member for member in members if member.lower().endswith((*RASTERS, *TABLES, SCANS)))
 
 
 def _raster(found: Found, file: Path, scratch: Path) -> Found:
@@ -133,13 +121,19 @@ def _tables(path: str, file: Path) -> list[Found]:
         with suppress(RuntimeError):  # opening it as a table says what is wrong
             names = list(geopandas.list_layers(file).dropna()["name"])
             layers = names if len(names) > 1 else layers
-    return [
-        _table(
-            Found(path, settings={"layer": layer} if layer else {}),
-            open_table(file, Geochem(kind="geochem", path=Location(path), layer=layer)),
-        )
-        for layer in layers
-    ]
+    return [each for layer in layers for each in _layer(path, file, layer)]
+
+
+def _layer(path: str, file: Path, layer: str | None) -> list[Found]:
+    table, named = (
+        open_table(file, Geochem(kind="geochem", path=Location(path), layer=layer)),
+        {"layer": layer} if layer else {},
+    )
+    in_holes = drilling.hole_tables(path, table, named)
+    # Assays with coordinates of their own can be gridded as they are.
+    if in_holes and not (in_holes[0].role == "assays" and drilling.is_placed(table)):
+        return in_holes
+    return [_table(Found(path, settings=named), table), *in_holes[:1]]
 
 
 def _table(found: Found, table: Table) -> Found:

@@ -17,7 +17,6 @@ from gossan.features.idw import sample_spacing
 from gossan.features.intervals import Intervals, best_intercepts
 from gossan.features.logs import basement_depths, shares
 from gossan.features.surrounding import declustered
-from gossan.grid import Grid
 from gossan.stages.build import Build
 from gossan.stages.ingest.drillholes import load
 from gossan.stages.ingest.layers import Gridder, Layer, layer_name
@@ -57,7 +56,7 @@ def gridders(build: Build, name: str, settings: HoleSummaries, folder: Path, fit
     on_grid, made = build.grid.whole.holds(*positions.T), []
     for kind, summaries in kinds.items():
         if found := [each for each in summaries if not np.isnan(each.values[on_grid]).all()]:
-            made += _gridders(build.grid, name, settings, positions, found, fit.setdefault(kind, {}))
+            made += _gridders(build, name, settings, positions, found, fit.setdefault(kind, {}))
     if not made:
         remedy = "Check the holes' 'crs'. They need assays, or logs with 'cover' or 'rocks' named here."
         raise InputError(place, f"no hole of {settings.drillholes} on the grid has anything to summarise", remedy)
@@ -65,8 +64,14 @@ def gridders(build: Build, name: str, settings: HoleSummaries, folder: Path, fit
 
 
 def _gridders(
-    grid: Grid, name: str, settings: HoleSummaries, positions: np.ndarray, summaries: list[Summary], fit: dict[str, Any]
+    build: Build,
+    name: str,
+    settings: HoleSummaries,
+    positions: np.ndarray,
+    summaries: list[Summary],
+    fit: dict[str, Any],
 ) -> Iterator[Gridder]:
+    grid = build.grid
     values, logarithms = np.column_stack([each.values for each in summaries]), summaries[0].units == "ppm"
     reach = math.ceil(settings.radius / grid.cell) if settings.radius else max(grid.whole.shape) // 2
     exclusion = max(settings.exclusion / grid.cell, 2)
@@ -89,6 +94,8 @@ def _gridders(
         )
         for each in summaries
     ]
+    if layers[0].quantity in {getattr(each, "quantity", None) or "" for each in build.project.sources.values()}:
+        layers = [replace(layer, role="auxiliary") for layer in layers]  # a map of the cover is the better guide to it
     if settings.targeted:
         yield from_around(layers, samples, fit["radius"] / grid.cell, exclusion)
         layers = [replace(layer, role="auxiliary") for layer in layers]
