@@ -18,7 +18,7 @@ def read_files(scratch, folder, **settings):
     (out := Path(scratch) / f"read-{len(list(scratch.glob('read-*')))}").mkdir()
 
     def files(table):
-        return {file: file.name for file in sorted(folder.glob(table.path))}
+        return {file: file.name for file in sorted(folder.glob(str(table.path)))}
 
     reading = read(Intake("holes", DrillholeTables(kind="drillholes", **settings), files, out))
     listed, quarantine = out / "quarantine.csv", []

@@ -129,5 +129,9 @@ def test_wamex_agrees_with_its_flattened_export(tmp_path):
     }
     flat = read_files(tmp_path, folder, crs="EPSG:28350", **tables).holes
     assert (len(native.collars), len(flat.collars), len(native.lithology)) == (133, 132, 4981)
-    ends = flat.collars["hole"], flat.collars["length"]
-    assert np.median(np.linalg.norm(native.locate(*ends) - flat.locate(*ends), axis=1)) < 0.1
+    # Only at the collars, since the export has many inclined stations as vertical.
+    tops = flat.collars["hole"], np.zeros(132)
+    np.testing.assert_allclose(native.locate(*tops)[:, :2], flat.locate(*tops)[:, :2], atol=0.01)
+    assert np.diff(native.locate(native.match(["1233228"] * 2), [139.5, 140.5])[:, 2]) == pytest.approx(
+        -0.7925, abs=1e-3
+    )

@@ -91,9 +91,14 @@ def test_a_folder_of_drilling_is_drafted(demo, tmp_path):
     pd.DataFrame({"hole": ["A"], "from": [0], "to": [1], "RQD": [90]}).to_csv(demo[0] / "quality.csv", index=False)
     assert "1 marked EDIT" in CliRunner().invoke(main, ["init", str(demo[0]), "--file", str(file)]).stdout
     sources = YAML().load(file)["sources"]
-    assert [sources["holes"][name]["path"].rpartition("/")[2] for name in ("collars", "surveys", "assays", "lithology")] == [
-        "collars.csv", "surveys.csv", "assays.csv", "lithology.csv",
-    ]  # fmt: skip
+    assert [
+        sources["holes"][name]["path"].rpartition("/")[2] for name in ("collars", "surveys", "assays", "lithology")
+    ] == [
+        "collars.csv",
+        "surveys.csv",
+        "assays.csv",
+        "lithology.csv",
+    ]
     assert "# Left out: quality.csv" in file.read_text()
     file.write_text(file.read_text().replace("crs: EDIT", f"crs: {CRS}"))
     checked = CliRunner().invoke(main, ["check", str(file)], catch_exceptions=False)

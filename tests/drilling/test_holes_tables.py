@@ -4,7 +4,7 @@ from functools import partial
 
 import numpy as np
 import pytest
-from holes import read_texts
+from holes import read_files, read_texts
 from pyproj import Geod, Transformer
 
 from gossan.errors import InputError
@@ -29,8 +29,16 @@ def test_every_bad_row_is_quarantined_with_its_reason(read):
     expected = {
         "collars.csv": {4: "somewhere else", 5: "coordinate", 6: "no hole"},
         "surveys.csv": {3: "another direction", 4: "points back", 5: "azimuth", 6: "dip", 7: "end of the hole"},
-        "assays.csv": {3: "overlaps", 4: "reversed", 5: "no collar", 6: "end of", 7: "whole sample", 8: "depth", 10: "more cells"},
-    }  # fmt: skip
+        "assays.csv": {
+            3: "overlaps",
+            4: "reversed",
+            5: "no collar",
+            6: "end of",
+            7: "whole sample",
+            8: "depth",
+            10: "more cells",
+        },
+    }
     assert sorted(each[:2] for each in found.quarantine) == sorted(
         (file, row) for file in expected for row in expected[file]
     )
@@ -90,6 +98,15 @@ def test_either_sign_of_dip_with_an_upward_hole(read, dips, stated):
     np.testing.assert_allclose(
         holes.locate(list("ABC"), [10] * 3), [[0, 0, -10], [8.66, 0, -5], [8.66, 0, 5]], atol=1e-3
     )
+
+
+def test_files_that_disagree_on_the_sign_of_dip(tmp_path):
+    (tmp_path / "a.csv").write_text("hole,x,y,azimuth,dip\nA,0,0,0,-90\nB,0,0,0,-90\n")
+    (tmp_path / "b.csv").write_text("hole,x,y,azimuth,dip\nC,0,0,0,90\n")
+    with pytest.raises(InputError, match="some files whose dips are positive"):
+        read_files(tmp_path, tmp_path, crs="local", collars="?.csv")
+    holes = read_files(tmp_path, tmp_path, crs="local", collars={"path": "?.csv", "dips": "always_down"}).holes
+    assert holes.locate(list("ABC"), [5] * 3)[:, 2].tolist() == [-5] * 3
 
 
 def test_what_is_missing_comes_from_the_collar_or_its_neighbour(read):

@@ -15,8 +15,9 @@ from gossan.datasets.drillholes import projection
 from gossan.datasets.drillholes.columns import METRES_IN, NAMING, Columns
 from gossan.datasets.tables import ROW
 from gossan.errors import InputError
-from gossan.stages.ingest.drillholes.intake import FILE, NAMED, ONE_PLACE, PLACED, Intake, Ledger, Test
+from gossan.stages.ingest.drillholes.intake import FILE, Intake, Ledger, Test
 from gossan.stages.ingest.drillholes.joining import DEEPEST, Collared
+from gossan.validations.drillholes import NAMED, ONE_PLACE, PLACED
 
 SAME_PLACE = 5.0  # metres between two rows for one hole
 GROUND = (-11_000, 20_000)  # a mine's datum may add thousands of metres
@@ -143,7 +144,11 @@ def _moved(rows: pl.DataFrame, own: CRS | None, working: CRS | None, north: str 
 
 
 def _called(crs: CRS) -> str:
-    return f"{crs.name} (EPSG:{code})" if (code := crs.to_epsg()) else crs.to_proj4()
+    if code := crs.to_epsg():
+        return f"{crs.name} (EPSG:{code})"
+    method = crs.coordinate_operation
+    assert method
+    return f"{method.method_name} about " + " and ".join(f"{each.value:g} degrees" for each in method.params[:2])
 
 
 def _one_for_each_hole(ledger: Ledger, collars: pl.DataFrame) -> pl.DataFrame:

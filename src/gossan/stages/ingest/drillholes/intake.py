@@ -1,6 +1,5 @@
 """What the reading of a source's four tables shares: opening files, screening rows, and accounting for them."""
 
-from collections import Counter
 from collections.abc import Callable, Iterator, Mapping
 from dataclasses import dataclass, field
 from pathlib import Path
@@ -9,38 +8,17 @@ from typing import Any, NamedTuple
 import polars as pl
 
 from gossan.config.drillholes import DrillholeTables, HoleTable
-from gossan.config.files import File
+from gossan.config.files import File, Limits
 from gossan.datasets.drillholes.attributes import with_attributes
 from gossan.datasets.drillholes.columns import NAMING, VOCABULARY, Columns, spelt, usual
 from gossan.datasets.tables import OVERFLOW, ROW, open_table
 from gossan.errors import InputError
 from gossan.stages.ingest.reading import Reading
 from gossan.stages.ingest.rows import audited
-from gossan.validations.gates import Gate, Rule
-from gossan.validations.rows import Audit
+from gossan.validations.drillholes import FITS, STATES, TABLES, TableAudit
+from gossan.validations.gates import Gate, Rule, check
 
 FILE = "file"  # a row's file, by its number in its table
-
-
-def _rule(column: str, expectation: str, complaint: str) -> Rule:
-    """Each rule judges a column that is 1 for a sound row."""
-    return Rule(column, expectation, complaint, low=1, optional=True)
-
-
-FITS = _rule("fits", "rows fit the header", "more cells than the header has")
-NAMED = _rule("named", "rows name a hole", "no hole is named")
-PLACED = _rule("placed", "collars have possible coordinates", "a coordinate is missing or impossible")
-ONE_PLACE = _rule("one_place", "each hole has one collar", "an earlier row puts this hole somewhere else")
-COLLARED = _rule("collared", "rows belong to a collar", "no collar has this name, or several do")
-MEASURED = _rule("measured", "depths are possible", "a depth is missing or impossible")
-ORDERED = _rule("ordered", "intervals run down the hole", "the interval is reversed, or has no length")
-WITHIN = _rule("within", "depths lie within the hole", "deeper than the end of the hole")
-DIPS = _rule("dips", "dips are possible", "the dip is missing or impossible")
-BEARS = _rule("bears", "azimuths are possible", "the azimuth is missing or impossible")
-ONE_WAY = _rule("one_way", "each station has one direction", "an earlier row gives this depth another direction")
-ONWARD = _rule("onward", "holes do not double back", "it points back the way that the hole came")
-APART = _rule("apart", "intervals do not overlap", "overlaps a shorter or earlier interval, which is used there")
-ONE_ROCK = _rule("one_rock", "each interval has one rock", "an earlier row logs this interval as another rock")
 
 
 class Test(NamedTuple):
@@ -55,7 +33,7 @@ class Ledger:
 
     settings: HoleTable
     files: dict[Path, str]
-    audit: Audit
+    audit: TableAudit
     lengths: str | None  # the unit of any column that states none
 
     def batches(self, columns: Columns, parts: list[str], more: list[str] | None = None) -> Iterator[pl.DataFrame]:
@@ -108,7 +86,7 @@ class Intake:
     def ledger(self, table: str) -> Ledger:
         settings = getattr(self.settings, table)
         files = dict(self.files(settings))
-        audit = Audit(self.name, self.folder, files)
+        audit = TableAudit(self.name, self.folder, files)
         return self._ledgers.setdefault(
             table, Ledger(settings, files, audit, settings.lengths or self.settings.lengths)
         )
@@ -149,17 +127,19 @@ class Intake:
             raise InputError(file, cause, "Add lengths: ft or lengths: m, to the source or to this table.")
 
     def reading(self) -> Reading:
-        checks, totals = [], Counter[str]()
-        for table, ledger in self._ledgers.items():
-            counts = ledger.audit.counts
-            counts["usable"] = counts["read"] - counts["left_out"] - counts["quarantined"]
-            own = "gate" in ledger.settings.model_fields_set
-            gate = ledger.audit.gate(ledger.settings.gate if own else self.settings.gate)
-            checks += [each.model_copy(update={"expectation": f"{table}: {each.expectation}"}) for each in gate.checks]
-            totals.update({state: count for state, count in counts.items() if state != "outside"})
-        tables = {table: ledger.audit.counts for table, ledger in self._ledgers.items()}
-        facts = {"files": self.described, "rows": totals, "tables": tables, "notes": self.notes}
+        """Each table has its own limit, so that a small bad one cannot hide behind a large sound one."""
+        audits = {table: ledger.audit for table, ledger in self._ledgers.items()}
+        summaries = [ledger.audit.summary(self._limits(ledger.settings)) for ledger in self._ledgers.values()]
+        checks = [each for table, audit in audits.items() for each in audit.by_row(table)] + check(summaries, TABLES)
+        tables = {
+            table: {state: each[state] for state in STATES} for table, each in zip(audits, summaries, strict=True)
+        }
+        rows = {state: sum(each[state] for each in summaries) for state in STATES}
+        facts = {"files": self.described, "rows": rows, "tables": tables, "notes": self.notes}
         return Reading(gate=Gate(edge="source", subject=self.name, checks=checks), facts=facts)
+
+    def _limits(self, table: HoleTable) -> Limits:
+        return table.gate if "gate" in table.model_fields_set else self.settings.gate
 
 
 def _fits(rows: pl.DataFrame) -> pl.Expr:

@@ -8,9 +8,10 @@ from gossan.config.drillholes import Lithology
 from gossan.datasets.drillholes.columns import Columns
 from gossan.datasets.tables import ROW
 from gossan.errors import listing
-from gossan.stages.ingest.drillholes.intake import FILE, ONE_ROCK, Intake, Ledger
+from gossan.stages.ingest.drillholes.intake import FILE, Intake, Ledger
 from gossan.stages.ingest.drillholes.joining import DEPTHS, Collared, report_overlaps, untangled
 from gossan.stages.ingest.drillholes.storage import save_column, save_intervals
+from gossan.validations.drillholes import ONE_ROCK
 
 SPAN = ["start", "end"]
 

@@ -10,8 +10,9 @@ from gossan.datasets.drillholes.columns import Columns
 from gossan.datasets.tables import ROW
 from gossan.errors import InputError
 from gossan.features.desurvey import directions
-from gossan.stages.ingest.drillholes.intake import BEARS, DIPS, FILE, MEASURED, ONE_WAY, ONWARD, Intake, Ledger, Test
+from gossan.stages.ingest.drillholes.intake import FILE, Intake, Ledger, Test
 from gossan.stages.ingest.drillholes.joining import DEEPEST, Collared
+from gossan.validations.drillholes import BEARS, DIPS, MEASURED, ONE_WAY, ONWARD
 
 PARTS = ["depth", "azimuth", "dip"]
 STATION = {"collar": pl.Int64, **dict.fromkeys(PARTS, pl.Float64)}
@@ -19,6 +20,7 @@ PLUMB = 1.0  # degrees from the vertical, within which no azimuth is needed
 MOST_UPWARD = 0.4  # with more of the drilling than this on the other side, the sign is anyone's guess
 SHALLOW = 15.0  # degrees; dips that are mostly less may be measured from the vertical
 SHARPEST_TURN, SAME_WAY = 100.0, 5.0  # degrees
+SAY = "Say which way is down, beside its path: dips: negative_down, positive_down, always_down or from_vertical."
 
 
 def read_stations(intake: Intake, collared: Collared) -> pl.DataFrame:
@@ -63,12 +65,12 @@ def _rows(intake: Intake, ledger: Ledger, columns: Columns, collared: Collared) 
 
 def _at_collars(intake: Intake, collared: Collared, surveyed: pl.DataFrame) -> pl.DataFrame:
     """A collar's direction is its hole's first station, unless the survey has its own there."""
-    rows = collared.table.with_columns(collar=pl.int_range(pl.len()), depth=0.0).select(*STATION)
+    rows = collared.table.with_columns(collar=pl.int_range(pl.len()), depth=0.0).select(FILE, *STATION)
     rows = rows.filter(*_possible(intake.settings.collars))
     needed = ~pl.col("collar").is_in(surveyed.filter(pl.col("depth") == 0)["collar"].implode())
     if rows.filter(needed).is_empty():
-        return rows.clear()
-    rows = _downwards(intake, "collars", rows).filter(needed)
+        return surveyed.clear()
+    rows = _downwards(intake, "collars", rows).filter(needed).select(*STATION)
     # Collars often hold a planned or a default direction, which a survey that disagrees overrules.
     both = pl.concat([surveyed.unique("collar", keep="first"), rows])
     return both.filter(_turn(both, "collar") <= 30, pl.int_range(pl.len()) >= len(both) - len(rows))
@@ -82,11 +84,19 @@ def _possible(settings: Angled | None) -> tuple[pl.Expr, pl.Expr]:
 
 def _downwards(intake: Intake, table: str, rows: pl.DataFrame) -> pl.DataFrame:
     settings, dip = getattr(intake.settings, table), pl.col("dip")
-    convention = settings.dips or _convention(settings, rows.group_by("collar").agg(dip.median())["dip"].to_numpy())
+    convention = settings.dips or _agreed(settings, rows.group_by(FILE, "collar").agg(dip.median()))
     intake.notes.append(("dips", f"{convention.replace('_', ' ')} in the {table}"))
     turned = {"negative_down": dip, "positive_down": -dip, "always_down": -dip.abs(), "from_vertical": dip - 90}
     azimuth = pl.when(pl.col("azimuth").abs() <= 360).then("azimuth").otherwise(0.0)
     return rows.with_columns(dip=turned[convention], azimuth=azimuth)
+
+
+def _agreed(settings: Angled, holes: pl.DataFrame) -> str:
+    """A file whose holes all go the other way may be from underground, or from a company with the other habit."""
+    signs = holes.group_by(FILE).agg(pl.col("dip").median().sign())["dip"]
+    if {-1, 1} <= set(signs):
+        raise InputError(settings.path, "has some files whose dips are positive and some whose dips are negative", SAY)
+    return _convention(settings, holes["dip"].to_numpy())
 
 
 def _convention(settings: Angled, dips: np.ndarray) -> str:
@@ -99,8 +109,7 @@ def _convention(settings: Angled, dips: np.ndarray) -> str:
         cause = f"has {(dips > 0).sum():,} holes with positive dips and {(dips < 0).sum():,} with negative ones"
     else:
         return "positive_down" if positive > 0.5 else "negative_down"
-    remedy = "Say which way is down, beside its path: dips: negative_down, positive_down, always_down or from_vertical."
-    raise InputError(settings.path, cause, remedy)
+    raise InputError(settings.path, cause, SAY)
 
 
 def _turn(stations: pl.DataFrame, *group: str) -> pl.Expr:

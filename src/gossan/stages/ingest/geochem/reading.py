@@ -74,12 +74,14 @@ def sound_results(layout: Layout, parsed: list[tuple[Assays, pl.DataFrame]], aud
     low, high = np.array(ranges, float)[found["element"].to_numpy()].T
     ppm, measured = found["ppm"].to_numpy(), (found["censor"] >= 0).to_numpy()
     facts = {
-        "readable": found["value"].is_not_nan().fill_null(True),
-        "has_unit": found.select(pl.coalesce("factor", "unit").is_not_nan()).to_series(),
+        "readable": found["value"].is_not_nan().fill_null(True).to_numpy(),
+        "has_unit": found.select(pl.coalesce("factor", "unit").is_not_nan().fill_null(False)).to_series().to_numpy(),
         "excess": (ppm > np.where(measured, high, WHOLE) * (1 + 1e-9)) | (measured & (ppm < low)),
     }
     sound = np.ones(len(found), bool)
-    for rule, broken in zip(RULES, audit.sieve.breaches(facts, RULES), strict=True):
+    suspects = np.flatnonzero(~(facts["readable"] & facts["has_unit"]) | facts["excess"])  # the rest must pass
+    breaches = audit.sieve.breaches({name: values[suspects] for name, values in facts.items()}, RULES)
+    for rule, broken in zip(RULES, (suspects[each] for each in breaches), strict=True):
         bad = found[broken[sound[broken]]].sort(ROW, maintain_order=True)
         audit.quarantine(layout.table.file, rule, bad.select(ROW, pl.col("column").cast(pl.String), value="cell"))
         sound[broken] = False
