@@ -53,7 +53,8 @@ def gridders(build: Build, name: str, settings: HoleSummaries, folder: Path, fit
         "basement": _basement(holes, settings, place),
         "rocks": _rocks(holes, settings, place),
     }
-    on_grid, made = build.grid.whole.holds(*positions.T), []
+    on_grid = build.grid.whole.holds(*positions.T)
+    made: list[Gridder] = []
     for kind, summaries in kinds.items():
         if found := [each for each in summaries if not np.isnan(each.values[on_grid]).all()]:
             made += _gridders(build, name, settings, positions, found, fit.setdefault(kind, {}))

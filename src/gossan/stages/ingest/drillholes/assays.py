@@ -30,6 +30,7 @@ from gossan.stages.ingest.geochem.reading import layout_facts, sound_results
 
 SPAN = ["start", "end"]
 RECORD = [FILE, ROW, *SPAN, "ppm", "censor", "method"]
+AT_ONCE = 2**20  # results
 DIGITS = 10  # so that 0.3% is exactly 3,000 ppm when it meets a cut-off
 
 
@@ -73,8 +74,8 @@ def _results(
     facts = layout_facts(layout, [*map(columns.header, parts), *ledger.settings.where])
     intake.describe(ledger, columns, parts, **{key: facts[key] for key in ("archive", "assays", "unused")})
     columns = replace(columns, table=results.without_controls(layout))
-    for rows in ledger.batches(columns, DEPTHS, layout.keys):
-        if len(rows := collared.intervals(ledger, columns, rows)):
+    for batch in ledger.batches(columns, DEPTHS, layout.keys):
+        for rows in collared.intervals(ledger, columns, batch).iter_slices(AT_ONCE // len(layout.assays)):
             parsed = results.parse(layout, rows, file_campaign="", place=[FILE, *SPAN])
             yield sound_results(layout, list(parsed), ledger.audit)
 

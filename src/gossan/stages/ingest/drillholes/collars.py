@@ -148,7 +148,7 @@ def _called(crs: CRS) -> str:
         return f"{crs.name} (EPSG:{code})"
     method = crs.coordinate_operation
     assert method
-    return f"{method.method_name} about " + " and ".join(f"{each.value:g} degrees" for each in method.params[:2])
+    return f"{method.method_name} about " + " and ".join(f"{each.value:g} degrees" for each in list(method.params)[:2])
 
 
 def _one_for_each_hole(ledger: Ledger, collars: pl.DataFrame) -> pl.DataFrame:
