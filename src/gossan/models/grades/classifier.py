@@ -22,6 +22,7 @@ from gossan.models.grades.classes import Classes, class_of, class_shares, cutoff
 from gossan.models.grades.folds import deal
 from gossan.models.grades.model import LEARNERS, GradeModel, by_element, learner
 
+BLOCK = 8192  # metres scored at once
 # Makes calls, each a function and its arguments, in any order, and passes each result to a collector.
 Run = Callable[[Sequence[Any], Callable[[Any], None]], None]
 
@@ -173,5 +174,8 @@ def _learn(
     cutoffs = cutoffs_of(classes, y[rows])
     fitted = learner(name).fit(X[rows], y[rows], cutoffs, seed + number, **options)
     scores = np.zeros((len(X), sum(map(len, cutoffs))), np.float32)
-    scores[~rows] = fitted.scores(X[~rows], np.ones(scores.shape[1], bool))
+    others = np.flatnonzero(~rows)
+    for start in range(0, len(others), BLOCK):
+        block = others[start : start + BLOCK]
+        scores[block] = fitted.scores(X[block], np.ones(scores.shape[1], bool))
     return number, name, fitted, scores

@@ -14,7 +14,8 @@ function collarMap(expected) {
 }
 
 function calibration({ probability, observed, count }) {
-  const curve = { ...marked(probability, observed, "Model", BLUE), text: count, hovertemplate: "%{y:.0%} of %{text:,} m<extra></extra>" };
+  const marker = { size: count.map((each) => 3 + 3 * Math.log10(each)) };
+  const curve = { ...marked(probability, observed, "Model", BLUE), marker, text: count, hovertemplate: "%{y:.0%} of %{text:,} m<extra></extra>" };
   const perfect = line([0, 1], [0, 1], "Perfect", GREY, { dash: "dot", width: 1 });
   return [[curve, perfect], { xaxis: share("Probability of the top class"), yaxis: share("Share found in it") }];
 }
@@ -44,7 +45,7 @@ function showElement(n) {
   figure(`roc-${n}`, () => roc(heldOut));
   figure(`calibration-${n}`, () => calibration(heldOut.calibration));
   figure(`cutoff-${n}`, () => study(studies.cutoff, "percentile", axis("Cut-off, as a percentile", { autorange: "reversed" })));
-  figure(`samples-${n}`, () => study(studies.samples, "metres", axis("Assayed metres", { type: "log" })));
+  figure(`samples-${n}`, () => study(studies.samples, "metres", axis("Assayed metres", { type: "log", dtick: 1 })));
 }
 
 document.querySelectorAll("[data-element]").forEach((button, n) => {
