@@ -133,10 +133,16 @@ def test_the_report_draws_strip_logs_and_keeps_names_as_text(runs):
 
 
 @pytest.mark.parametrize(
-    ("elements", "status", "words"),
-    [({"Cuu": "p90"}, 2, "Did you mean 'Cu'?"), ({"Cu": "30 %"}, 1, "0 assayed metres in the class 'ore'")],
+    ("elements", "scanned", "status", "words"),
+    [
+        ({"Cuu": "p90"}, {}, 2, "Did you mean 'Cu'?"),
+        ({"Cu": "30 %"}, {}, 1, "0 assayed metres in the class 'ore'"),
+        ([], {"hole": "elsewhere"}, 1, "No scanned hole (elsewhere) has a collar"),
+        ([], {"hole": "DD01"}, 1, "No element has varied assays"),
+    ],
 )
-def test_a_job_that_cannot_learn_says_why(tmp_path, elements, status, words):
-    survey, job, *_ = drilled(tmp_path)
+def test_a_job_that_cannot_learn_says_why(tmp_path, elements, scanned, status, words):
+    survey, job, _, scans = drilled(tmp_path)
+    scans.assign(**scanned).to_csv(tmp_path / "scans-1.csv", index=False)
     job["elements"] = elements
     assert words in survey.refusal(status)

@@ -10,7 +10,7 @@ from gossan.validations.gates import Gate, Rule, check
 FEWEST_METRES = 5  # in a class
 
 
-def training_gate(job: str, join: Mapping[str, Any], elements: Summary) -> Gate:
+def training_gate(job: str, join: Mapping[str, Any], elements: Summary, minerals: int) -> Gate:
     joined = [
         Rule(
             "matched",
@@ -24,6 +24,7 @@ def training_gate(job: str, join: Mapping[str, Any], elements: Summary) -> Gate:
             f"No element has varied assays in the scanned metres of {FEWEST} holes. Check their holes and depths.",
             1,
         ),
+        Rule("minerals", "assayed metres have minerals", "The scans find no mineral in any assayed metre.", 1),
     ]
     learnable = [
         Rule(
@@ -41,7 +42,9 @@ def training_gate(job: str, join: Mapping[str, Any], elements: Summary) -> Gate:
             FEWEST_METRES,
         ),
     ]
-    checks = check([{**join, "elements": len(elements)}], joined) + (check(elements, learnable) if elements else [])
+    checks = check([{**join, "elements": len(elements), "minerals": minerals}], joined) + (
+        check(elements, learnable) if elements else []
+    )
     return Gate(edge="training", subject=job, checks=checks)
 
 

@@ -20,8 +20,8 @@ def plan(build: Build, name: str) -> Plan:
     holes, scans = drillholes.load(build, job.drillholes), core_scans.load(build, job.core_scans)
     core = Core.join(holes, scans)
     elements = chosen_elements(build.file, name, job, core)
-    build.require(training_gate(name, core.summary, [each.summary(core) for each in elements]))
     labels = Labels.of(core, elements)
+    build.require(training_gate(name, core.summary, [each.summary(core) for each in elements], len(labels.minerals)))
     domains, counts = read_domains(build, name, job.domains, holes.crs, labels.collars) if job.domains else ({}, None)
     notes = [("Scanned holes", f"{len(core.holes):,} with collars, over {len(core.rows):,} m")]
     notes += [("Scans with no collar", listing(core.unmatched))] if core.unmatched else []

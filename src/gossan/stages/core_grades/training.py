@@ -35,8 +35,8 @@ class Labels(NamedTuple):
 
     @classmethod
     def of(cls, core: Core, elements: Sequence[Element]) -> Labels:
-        rows = np.flatnonzero(~np.logical_and.reduce([np.isnan(each.grades) for each in elements]))
-        grades = np.column_stack([each.grades[rows] for each in elements])
+        rows = np.flatnonzero(np.any([~np.isnan(each.grades) for each in elements], axis=0))
+        grades = np.transpose([each.grades[rows] for each in elements])
         return cls(core, elements, rows, grades, *np.unique(core.hole[rows], return_inverse=True))
 
     @property
