@@ -1,0 +1,96 @@
+"""Block models, beside a scikit-learn forest on the same composites and the same blocks.
+
+Gossan's side writes all of blocks.zarr: probabilities, entropy, air and exact distances. The forest only predicts.
+For a quick look, run `python -m benchmarks.block_models one_million`.
+"""
+
+from collections.abc import Iterator
+from functools import cache, partial
+from pathlib import Path
+from tempfile import TemporaryDirectory
+
+import numpy as np
+from dask.system import CPU_COUNT
+from sklearn.ensemble import RandomForestClassifier
+
+from benchmarks.harness import Row, main
+from gossan.models.blocks.forest import PlaneForest
+from gossan.models.blocks.layout import Layout
+from gossan.models.blocks.model import BlockModel, fit
+from gossan.models.blocks.samples import Samples
+from gossan.stages.block_models.exports import open_blocks
+from gossan.stages.block_models.scoring import Site, score_blocks
+from gossan.store.workers import Workers
+
+HOLES, DEPTH, STEP, ROCKS = 200, 500, 5, 8
+HIGH = np.array([1000, 1000, 640])
+PREDICTED_AT_ONCE = 250_000
+
+
+def rock_at(xyz: np.ndarray) -> np.ndarray:
+    """Ragged shells around a stock."""
+    rng = np.random.default_rng(0)
+    ragged = np.sin(xyz @ rng.normal(size=(3, 18)) / 50 + rng.uniform(0, 7, 18)).sum(axis=1)
+    radius = np.linalg.norm((xyz - HIGH / 2) * [1, 1, 0.4], axis=1) + 12 * ragged
+    return np.digitize(radius, np.linspace(130, 520, ROCKS - 1))
+
+
+@cache
+def fitted() -> tuple[Samples, BlockModel, RandomForestClassifier]:
+    rng, down = np.random.default_rng(0), np.arange(STEP / 2, DEPTH, STEP)
+    collars = np.column_stack([rng.uniform(0, 1000, (HOLES, 2)), np.full(HOLES, 600)])
+    heading = np.column_stack([rng.uniform(-0.35, 0.35, (HOLES, 2)), np.full(HOLES, -0.95)])
+    xyz = (collars[:, None] + down[:, None] * heading[:, None]).reshape(-1, 3)
+    points, holes = np.column_stack([xyz, 600 - xyz[:, 2]]), np.repeat(np.arange(HOLES), len(down))
+    samples = Samples(points, holes, rock_at(xyz), xyz[:, :0], list("ABCDEFGH"), [])
+    forest = RandomForestClassifier(random_state=0, n_jobs=CPU_COUNT).fit(xyz, samples.labels)
+    return samples, fit(PlaneForest(), samples).model, forest
+
+
+def written(model: BlockModel, site: Site) -> np.ndarray:
+    with TemporaryDirectory() as scratch:
+        score_blocks(Workers(), model, site, Path(scratch), "benchmark")
+        return open_blocks(Path(scratch))[0]["rock"][:].ravel()
+
+
+def centres(layout: Layout, blocks: np.ndarray) -> np.ndarray:
+    z, y, x = np.unravel_index(blocks, layout.shape)
+    return np.column_stack([along[at] for along, at in zip(layout.centres.values(), (x, y, z), strict=True)])
+
+
+def predicted(forest: RandomForestClassifier, layout: Layout) -> np.ndarray:
+    starts = range(0, layout.blocks, PREDICTED_AT_ONCE)
+    parts = (centres(layout, np.arange(at, min(at + PREDICTED_AT_ONCE, layout.blocks))) for at in starts)
+    return np.concatenate([forest.predict(part).astype(np.uint8) for part in parts])
+
+
+def as_accurate(layout: Layout, ours: np.ndarray, theirs: np.ndarray) -> None:
+    some = np.random.default_rng(0).integers(layout.blocks, size=50_000)
+    truth = rock_at(centres(layout, some))
+    assert (ours[some] == truth).mean() >= (theirs[some] == truth).mean()
+
+
+def scoring(*counts: int) -> Row:
+    (samples, model, forest), layout = fitted(), Layout.covering(np.zeros(3), HIGH, HIGH / counts)
+    site = Site(layout, np.full(layout.shape[1:], 600.0), True, samples.points[:, :3], np.array([50.0]), None)
+    return Row(
+        f"{layout.blocks:,} blocks, {ROCKS} rocks, {len(samples):,} composites",
+        "Random forest",
+        partial(written, model, site),
+        partial(predicted, forest, layout),
+        target=3,
+        check=partial(as_accurate, layout),
+    )
+
+
+def one_million() -> Iterator[Row]:
+    """The same columns as the full size, but a tenth as many."""
+    yield scoring(100, 63, 160)
+
+
+def ten_million() -> Iterator[Row]:
+    yield scoring(250, 250, 160)
+
+
+if __name__ == "__main__":
+    main(one_million, ten_million)

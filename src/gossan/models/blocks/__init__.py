@@ -1,0 +1,1 @@
+"""Rock types and grades between drillholes: arrays in, arrays out."""

@@ -1,0 +1,84 @@
+// A plan and two sections, each with a slider, and the holes that pass near them.
+"use strict";
+
+const SLICES = { z: ["x", "y", "Plan at elevation"], y: ["x", "z", "Section looking north, at northing"], x: ["y", "z", "Section looking west, at easting"] };
+const KEYS = [[DATA.rocks, ROCK_COLOURS, DATA.order], [DATA.bands, BAND_COLOURS, [...DATA.bands.keys()]]];
+
+function cut(values, name, at) {
+  const [across, up] = SLICES[name];
+  const cell = (row, column) => values[at * STRIDES[name] + row * STRIDES[up] + column * STRIDES[across]];
+  return CENTRES[up].map((_, row) => CENTRES[across].map((_, column) => (cell(row, column) === GAP ? null : cell(row, column))));
+}
+
+function colouring(number, z) {
+  if (KEYS[number]) {
+    const [labels, colours] = KEYS[number];
+    const colorscale = colours.flatMap((colour, n) => [[n / colours.length, colour], [(n + 1) / colours.length, colour]]);
+    const text = z.map((row) => row.map((code) => (code === null ? "" : plain(labels[code]))));
+    return { colorscale, zmin: -0.5, zmax: colours.length - 0.5, showscale: false, text, hovertemplate: "%{text}<extra></extra>" };
+  }
+  const { palette, ticks } = LAYERS[number];
+  const colorbar = { tickvals: ticks.map(([at]) => at), ticktext: ticks.map(([, label]) => label), thickness: 12, outlinewidth: 0 };
+  return { colorscale: PALETTES[palette], zmin: 0, zmax: SHADES - 1, colorbar, hoverinfo: "skip" };
+}
+
+// The parts of the runs that lie within a slab.
+function within(name, middle) {
+  const [low, high] = bounds(name);
+  const half = Math.max(STEPS[name] / 2, (high - low) / 100);
+  return RUNS.filter((run) => Math.min(...run[name]) <= middle + half && Math.max(...run[name]) >= middle - half).map((run) => {
+    const [from, to] = run[name];
+    const shares = run[name].map((end, n) => (from === to ? n : (Math.min(Math.max(end, middle - half), middle + half) - from) / (to - from)));
+    const clipped = (axis) => shares.map((share) => run[axis][0] + share * (run[axis][1] - run[axis][0]));
+    return { ...run, x: clipped("x"), y: clipped("y"), z: clipped("z") };
+  });
+}
+
+function holeTraces(name, runs) {
+  const [across, up] = SLICES[name];
+  const drawn = (some, color, width) => ({
+    x: strung(some, across), y: strung(some, up), mode: name === "z" ? "lines+markers" : "lines",
+    line: { color, width }, marker: { color, size: width + 2 }, hovertemplate: "%{text}<extra></extra>",
+    text: some.flatMap((run) => Array(3).fill(plain(`${run.hole}: ${DATA.rocks[run.rock]}`))),
+  });
+  const byRock = [...Map.groupBy(runs, (run) => run.rock)];
+  return [{ ...drawn(runs, "#000", 5), name: "holes" }, ...byRock.map(([rock, some]) => drawn(some, ROCK_COLOURS[rock], 3))];
+}
+
+function drawSlice(name) {
+  const [across, up, title] = SLICES[name];
+  const [at, number] = [byId(`at-${name}`).valueAsNumber, byId("layer").selectedIndex];
+  const z = cut(LAYERS[number].values, name, at);
+  byId(`title-${name}`).textContent = `${title} ${CENTRES[name][at].toLocaleString("en")} m`;
+  const cells = { x0: CENTRES[across][0], dx: across === "y" ? -STEPS.y : STEPS.x, y0: CENTRES[up][0], dy: up === "y" ? -STEPS.y : STEPS.z };
+  const blocks = { type: "heatmap", z, ...cells, hoverongaps: false, ...colouring(number, z) };
+  const side = (along, more) => axis(`${AXES[along]}, m`, { range: bounds(along), constrain: "domain", tickformat: ",~f", showgrid: false, ...more });
+  const layout = { height: 480, xaxis: side(across), yaxis: side(up, { scaleanchor: "x" }), dragmode: "zoom", uirevision: name };
+  plot(byId(`slice-${name}`), [blocks, ...holeTraces(name, within(name, CENTRES[name][at]))], layout);
+}
+
+function drawSlices() {
+  const [labels, colours, order] = KEYS[byId("layer").selectedIndex] ?? [[], [], []];
+  byId("key").replaceChildren(...order.flatMap((n) => [swatch(colours[n]), `${labels[n]}\u2003`]));
+  Object.keys(SLICES).forEach(drawSlice);
+}
+
+// Each slider starts where there is most drilling.
+function busiest(name) {
+  const counts = CENTRES[name].map((_, n) => (n === CENTRES[name].length >> 1 ? 0.5 : 0));
+  const step = name === "y" ? -STEPS.y : STEPS[name];
+  for (const run of RUNS) {
+    const at = Math.round((run[name][0] - CENTRES[name][0]) / step);
+    if (at in counts) counts[at]++;
+  }
+  return counts.indexOf(Math.max(...counts));
+}
+
+unpacked.then(() => {
+  byId("layer").append(...LAYERS.map((layer) => new Option(layer.title)));
+  byId("layer").onchange = drawSlices;
+  for (const name in SLICES) {
+    Object.assign(byId(`at-${name}`), { max: CENTRES[name].length - 1, value: busiest(name), oninput: () => drawSlice(name) });
+  }
+  drawSlices();
+});

@@ -1,0 +1,83 @@
+// The blocks as solids, one for each rock type. Only faces that can be seen from outside are made.
+"use strict";
+
+const MOST_SOLID = 250000;
+const COARSER = Math.ceil(Math.cbrt((STRIDES.z * CENTRES.z.length) / MOST_SOLID));
+const COUNTS = ["x", "y", "z"].map((name) => Math.ceil(CENTRES[name].length / COARSER));
+let alone = null;
+
+// The rock that is shown in a cell, or GAP.
+function shownCells() {
+  const [[rocks, bands], reach, cutaway] = [LAYERS.map((layer) => layer.values), byId("reach").selectedIndex, byId("cutaway").checked];
+  return (cell) => {
+    if (cell.some((n, along) => n < 0 || n >= COUNTS[along])) return GAP;
+    if (cutaway && 2 * cell[0] >= COUNTS[0] && 2 * cell[1] >= COUNTS[1]) return GAP;
+    const at = COARSER * (cell[0] + cell[1] * STRIDES.y + cell[2] * STRIDES.z);
+    return bands[at] <= reach && (alone === null || rocks[at] === alone) ? rocks[at] : GAP;
+  };
+}
+
+function addFace(mesh, cell, along, side) {
+  const first = mesh.x.length;
+  for (const [u, v] of [[0, 0], [1, 0], [1, 1], [0, 1]]) {
+    const corner = [...cell];
+    corner[along] += side;
+    corner[(along + 1) % 3] += u;
+    corner[(along + 2) % 3] += v;
+    ["x", "y", "z"].forEach((name, n) => {
+      const blocks = Math.min(corner[n] * COARSER, CENTRES[name].length) - 0.5;
+      mesh[name].push(CENTRES[name][0] + blocks * (name === "y" ? -STEPS.y : STEPS[name]));
+    });
+  }
+  mesh.i.push(first, first);
+  mesh.j.push(first + 1, first + 2);
+  mesh.k.push(first + 2, first + 3);
+}
+
+function solids() {
+  const [shown, meshes] = [shownCells(), DATA.rocks.map(() => ({ x: [], y: [], z: [], i: [], j: [], k: [] }))];
+  for (let n = 0; n < COUNTS[0] * COUNTS[1] * COUNTS[2]; n++) {
+    const cell = [n % COUNTS[0], Math.floor(n / COUNTS[0]) % COUNTS[1], Math.floor(n / (COUNTS[0] * COUNTS[1]))];
+    const rock = shown(cell);
+    for (let face = 0; face < 6 && rock !== GAP; face++) {
+      const [along, side] = [face >> 1, face & 1];
+      if (shown(cell.with(along, cell[along] + 2 * side - 1)) === GAP) addFace(meshes[rock], cell, along, side);
+    }
+  }
+  const look = { type: "mesh3d", flatshading: true, hovertemplate: "%{meta}<extra></extra>", lighting: { ambient: 0.62, diffuse: 0.55, specular: 0, facenormalsepsilon: 0 } };
+  return meshes.map((mesh, rock) => ({ ...mesh, ...look, color: ROCK_COLOURS[rock], meta: plain(DATA.rocks[rock]) })).filter((mesh) => mesh.x.length);
+}
+
+function drawSolid() {
+  const runs = byId("drilling").checked ? RUNS : [];
+  const holes = { type: "scatter3d", mode: "lines", line: { color: "#333", width: 1 }, hoverinfo: "skip" };
+  const scene = { aspectmode: "manual", aspectratio: {}, dragmode: "turntable", camera: { eye: { x: 1.05, y: -1.25, z: 0.65 }, center: { z: -0.12 } } };
+  const longest = Math.max(...Object.keys(AXES).map((name) => bounds(name)[1] - bounds(name)[0]));
+  for (const name in AXES) {
+    holes[name] = strung(runs, name);
+    scene[`${name}axis`] = { title: { text: AXES[name] }, range: bounds(name).map((end, n) => end + (n - 0.5) * STEPS[name]), tickformat: ",~f", nticks: 5, showspikes: false };
+    scene.aspectratio[name] = (1.15 * (bounds(name)[1] - bounds(name)[0])) / longest;
+  }
+  for (const button of byId("types").children) button.ariaPressed = button.rock === alone;
+  plot(byId("solid"), [...solids(), holes], { height: 680, scene, uirevision: "kept" });
+}
+
+function typeButton(rock, ...content) {
+  const button = Object.assign(document.createElement("button"), { rock });
+  button.append(...content);
+  button.onclick = () => {
+    alone = rock;
+    drawSolid();
+  };
+  return button;
+}
+
+unpacked.then(() => {
+  const present = new Set(LAYERS[0].values);
+  const rocks = DATA.order.filter((rock) => present.has(rock));
+  byId("types").append(typeButton(null, "All"), ...rocks.map((rock) => typeButton(rock, swatch(ROCK_COLOURS[rock]), DATA.rocks[rock])));
+  byId("reach").append(...DATA.distances.map((metres) => new Option(`within ${metres} m of drilling`)), new Option("at any distance"));
+  byId("reach").selectedIndex = Math.min(2, DATA.distances.length);
+  for (const control of ["reach", "cutaway", "drilling"]) byId(control).onchange = drawSolid;
+  setTimeout(drawSolid, 100);
+});

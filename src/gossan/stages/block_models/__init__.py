@@ -1,0 +1,68 @@
+"""A `block_models` job: rock types and grades between drillholes, and their tonnage."""
+
+from functools import partial
+from pathlib import Path
+
+import numpy as np
+
+from gossan.errors import blaming, listing
+from gossan.models.blocks.model import BlockModel
+from gossan.stages.block_models import exports
+from gossan.stages.block_models.deposit import Deposit, read_deposit
+from gossan.stages.block_models.presentation import present
+from gossan.stages.block_models.scoring import STORE, score_blocks
+from gossan.stages.block_models.tonnage import TONNAGE, tonnage, write_tonnage
+from gossan.stages.block_models.training import train
+from gossan.stages.build import Build
+from gossan.stages.jobs import Plan
+from gossan.store.files import read_json, write_json
+from gossan.store.fingerprints import fingerprint
+from gossan.validations.block_models import blocks_gate
+
+
+def plan(build: Build, name: str) -> Plan:
+    job = build.project.block_models[name]
+    deposit = read_deposit(build, name)
+    return Plan(
+        basis=fingerprint(job.model, job.folds, deposit.samples),
+        inputs=fingerprint(build.inputs.fingerprint(job), deposit.tops, deposit.names, deposit.layout, deposit.crs),
+        train=partial(train, build, job, deposit.samples),
+        produce=partial(_produce, build, name, deposit),
+        files=[f"{STORE}/.zmetadata", TONNAGE, *(exports.FILES[kind] for kind in job.exports)],
+        notes=_notes(deposit),
+    )
+
+
+def _produce(build: Build, name: str, deposit: Deposit, folder: Path, _: Path | None) -> None:
+    job, layout = build.project.block_models[name], deposit.layout
+    with blaming(folder / "model", "Run again with --retrain.", ValueError):
+        model = BlockModel.load(folder / "model")
+    ground, from_collars = deposit.surface.over(layout)
+    site = deposit.site(ground, open_sky=job.surface != "none", bands=np.unique(job.distances))
+    totals = score_blocks(build.engine.workers, model, site, folder / STORE, build.project.name)
+    build.require(blocks_gate(name, [totals.soundness]))
+    table = tonnage(totals, model, site, deposit.densities)
+    write_tonnage(table, folder / TONNAGE)
+    for kind in job.exports:
+        exports.WRITERS[kind](folder / STORE, layout, deposit.densities, folder / exports.FILES[kind])
+    blocks = {
+        "size": layout.size,
+        "counts": layout.counts,
+        "extent": layout.extent,
+        "total": layout.blocks,
+        "air": layout.blocks - int(table["blocks"].sum()),
+        "tonnes": float(table["tonnes"].sum()),
+        "surface": job.surface if isinstance(job.surface, str) else "raster",
+        "ground_from_collars": from_collars,
+        "composite": deposit.composite,
+    }
+    metrics = read_json(folder / "metrics.json") | {"blocks": blocks}
+    write_json(folder / "metrics.json", metrics)
+    present(folder, metrics, deposit, site, table, project=build.project, job=name)
+
+
+def _notes(deposit: Deposit) -> list[tuple[str, str]]:
+    layout, samples = deposit.layout, deposit.samples
+    counts, size = (" x ".join(f"{n:g}" for n in each) for each in (layout.counts, layout.size))
+    notes = [("Blocks", f"{counts}, of {size} m"), ("Composites", f"{len(samples):,}, of {deposit.composite:g} m")]
+    return [*notes, ("Rock types", listing(samples.rocks)), ("Grades", listing(samples.elements) or "none")]

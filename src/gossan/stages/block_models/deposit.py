@@ -1,0 +1,89 @@
+"""What a job knows before it learns anything: composites, the ground, the blocks and the densities."""
+
+from dataclasses import dataclass, replace
+
+import numpy as np
+
+from gossan.config.block_models import OTHER_ROCKS, BlockModel
+from gossan.datasets.drillholes import Drillholes
+from gossan.errors import InputError, listing, suggestion
+from gossan.models.blocks.layout import Layout
+from gossan.models.blocks.samples import Samples
+from gossan.stages.block_models.composites import composite, logged_ends, near_extent
+from gossan.stages.block_models.scoring import Site
+from gossan.stages.block_models.surface import Surface, read_surface
+from gossan.stages.build import Build
+from gossan.stages.ingest.drillholes import load
+from gossan.validations.block_models import drilling_gate
+
+MOST_BLOCKS, MOST_ALONG, MOST_COLUMNS = 100_000_000, 10_000, 4_000_000
+
+
+@dataclass(frozen=True)
+class Deposit:
+    samples: Samples
+    composite: float
+    names: list[str]  # of the holes, by number
+    tops: np.ndarray  # each hole's highest point
+    surface: Surface
+    layout: Layout
+    densities: np.ndarray  # of each rock
+    crs: str | None
+
+    def site(self, ground: np.ndarray, open_sky: bool, bands: np.ndarray) -> Site:
+        return Site(self.layout, ground, open_sky, self.samples.points[self.samples.logged, :3], bands, self.crs)
+
+
+def read_deposit(build: Build, name: str) -> Deposit:
+    job, where = build.project.block_models[name], f"block_models.{name}"
+    holes, near = near_extent(load(build, job.drillholes), job.extent)
+    samples, length = composite(holes, job, where)
+    drilled = logged_ends(holes)
+    layout, densities = _layout(job, drilled, where), _densities(job, samples.rocks, where)
+    build.require(drilling_gate(name, _summary(samples, layout, drilled) | {"source": job.drillholes}))
+    tops, xyz = _tops(holes, samples.holes, samples.points)[near], samples.points
+    surface = read_surface(build, job.surface, holes.crs, tops)
+    samples = replace(samples, points=np.column_stack([xyz, surface.at(xyz[:, :2]) - xyz[:, 2]]))
+    return Deposit(samples, length, holes.collars["hole"].to_list(), tops, surface, layout, densities, holes.crs)
+
+
+def _tops(holes: Drillholes, numbers: np.ndarray, xyz: np.ndarray) -> np.ndarray:
+    """A hole drilled upwards shows that there is rock above its collar."""
+    tops, order = holes.collars.select("x", "y", "z").to_numpy().copy(), np.argsort(xyz[:, 2], kind="stable")
+    higher = order[xyz[order, 2] > tops[numbers[order], 2]]
+    tops[numbers[higher]] = xyz[higher]
+    return tops
+
+
+def _layout(job: BlockModel, drilled: np.ndarray, where: str) -> Layout:
+    low, high = (job.extent[:3], job.extent[3:]) if job.extent else (drilled.min(axis=0), drilled.max(axis=0))
+    with np.errstate(over="ignore"):
+        counts = np.ceil(np.subtract(high, low) / job.size - 1e-6).clip(1)
+    if counts.max() > MOST_ALONG or counts.prod() > MOST_BLOCKS or counts[:2].prod() > MOST_COLUMNS:
+        limits = f"{MOST_BLOCKS:,} blocks, {MOST_COLUMNS:,} in plan and {MOST_ALONG:,} along an axis"
+        cause = f"has {' x '.join(f'{count:,.6g}' for count in counts)} blocks, and the limits are {limits}"
+        raise InputError(where, cause, "Raise 'size', or give a smaller 'extent'.")
+    return Layout.covering(low, high, job.size) if job.extent else Layout.around(drilled, job.size)
+
+
+def _summary(samples: Samples, layout: Layout, drilled: np.ndarray) -> dict[str, object]:
+    logged = samples.take(samples.logged)
+    holes = len(np.unique(logged.holes))
+    return {
+        "holes": holes,
+        "spare": len(logged) - holes,
+        "rocks": len(np.unique(logged.labels)),
+        "inside": int(layout.holds(logged.points).sum()),
+        "span": np.r_[np.floor(drilled.min(axis=0)), np.ceil(drilled.max(axis=0))].astype(int).tolist(),
+    }
+
+
+def _densities(job: BlockModel, rocks: list[str], where: str) -> np.ndarray:
+    for rock in job.density:
+        if rock not in (*rocks, OTHER_ROCKS):
+            raise InputError(where, f"'density' names '{rock}', which is not logged", suggestion(rock, rocks))
+    if OTHER_ROCKS not in job.density and (missing := [rock for rock in rocks if rock not in job.density]):
+        raise InputError(
+            where, f"'density' lacks {listing(missing)}", f"Add them, or '{OTHER_ROCKS}' for all the rest."
+        )
+    return np.array([job.density[rock if rock in job.density else OTHER_ROCKS] for rock in rocks])

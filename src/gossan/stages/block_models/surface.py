@@ -1,0 +1,94 @@
+"""The ground over a block model: an elevation raster where there is one, and elsewhere the collars."""
+
+from collections.abc import Callable, Iterator
+from dataclasses import dataclass
+from functools import partial
+from pathlib import Path
+from tempfile import TemporaryDirectory
+
+import numpy as np
+from rasterio import Affine
+from scipy.ndimage import map_coordinates
+
+from gossan.config.block_models import Elevation
+from gossan.datasets.crs import transformer
+from gossan.datasets.rasters import Band, open_bands
+from gossan.errors import InputError
+from gossan.grid import Window
+from gossan.models.blocks.ground import on_surface, surface_through
+from gossan.models.blocks.layout import Layout
+from gossan.stages.build import Build
+
+Heights = Callable[[np.ndarray], np.ndarray]  # from rows of x and y
+PATCH = 1024  # pixels read at once, each way
+ANY_PLANE = "EPSG:3857"  # stands for a local grid, whose raster is read in its own coordinates
+MISFIT = 50.0  # metres between raster and collars, beyond which they cannot share a datum
+FEET = ("ft", "foot", "feet", "us survey foot")
+
+
+@dataclass(frozen=True)
+class Surface:
+    collars: Heights
+    raster: Heights | None = None
+
+    def at(self, xy: np.ndarray) -> np.ndarray:
+        return self._filled(xy)[0]
+
+    def over(self, layout: Layout) -> tuple[np.ndarray, float]:
+        """The elevation of each column, by y and x, and the share of them that the collars had to supply."""
+        x, y = np.meshgrid(layout.centres["x"], layout.centres["y"])
+        heights, gaps = self._filled(np.column_stack([x.ravel(), y.ravel()]))
+        return heights.reshape(x.shape), float(gaps.mean())
+
+    def _filled(self, xy: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+        heights = self.raster(xy) if self.raster else np.full(len(xy), np.nan)
+        gaps = np.isnan(heights)
+        heights[gaps] = self.collars(xy[gaps])
+        return heights, gaps
+
+
+def read_surface(build: Build, setting: Elevation | str, crs: str | None, tops: np.ndarray) -> Surface:
+    if isinstance(setting, str):
+        return Surface(surface_through(tops))
+    raster = partial(_read, list(build.inputs.files(setting)), setting, crs)
+    collars = tops[on_surface(tops)]
+    above = raster(collars[:, :2]) - collars[:, 2]
+    if np.isnan(above).all():
+        raise InputError(setting.path, "has no elevation at any collar", "Check its 'crs', and that of the holes.")
+    # Holes may all start underground, but not in the air.
+    if (misfit := np.nanmedian(above)) < -MISFIT or (misfit > MISFIT and _in_feet(above, collars[:, 2])):
+        cause = f"lies {abs(misfit):,.0f} m {'below' if misfit < 0 else 'above'} the collars"
+        raise InputError(setting.path, cause, "Give elevations in metres, on the same datum as the holes.")
+    return Surface(surface_through(tops), raster)
+
+
+def _in_feet(above: np.ndarray, collars: np.ndarray) -> bool:
+    return bool(np.nanmedian(np.abs((above + collars) * 0.3048 - collars)) < 0.1 * np.nanmedian(above))
+
+
+def _read(files: list[Path], setting: Elevation, crs: str | None, xy: np.ndarray) -> np.ndarray:
+    """Where files overlap, the first that has a value gives it."""
+    heights = np.full(len(xy), np.nan)
+    for file in files:
+        with TemporaryDirectory() as scratch:
+            band, *others = open_bands(file, Path(scratch), setting.crs if crs else ANY_PLANE, setting.nodata)
+            if others:
+                raise InputError(file, f"has {len(others) + 1} bands", "Give a raster of elevation alone.")
+            wanted = np.flatnonzero(np.isnan(heights))
+            x, y = transformer(crs, band.crs).transform(*xy[wanted].T) if crs else xy[wanted].T
+            pixels = np.reshape(~Affine(*band.transform), (3, 3))[:2] @ [x, y, np.ones(len(x))]
+            for rows, values in _patches(band, *pixels):
+                heights[wanted[rows]] = values * (0.3048 if (band.unit or "").lower() in FEET else 1)
+    return heights
+
+
+def _patches(band: Band, column: np.ndarray, row: np.ndarray) -> Iterator[tuple[np.ndarray, np.ndarray]]:
+    """Bilinear values at the points that lie on the band, a patch of it at a time."""
+    inside = np.flatnonzero((column >= 0) & (column <= band.width) & (row >= 0) & (row <= band.height))
+    patch = (row[inside] // PATCH * (band.width + 1) + column[inside] // PATCH).astype(int)
+    order = np.argsort(patch, kind="stable")
+    for rows in filter(len, np.split(inside[order], np.flatnonzero(np.diff(patch[order])) + 1)):
+        top, left = (int(each[rows[0]] // PATCH) * PATCH - 1 for each in (row, column))
+        window = Window(top, left, PATCH + 2, PATCH + 2).overlap(band.whole)
+        at = row[rows] - window.top - 0.5, column[rows] - window.left - 0.5
+        yield rows, map_coordinates(band.read(window), at, output=float, order=1, mode="nearest")

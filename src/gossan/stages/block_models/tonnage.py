@@ -1,0 +1,35 @@
+"""Tonnes of each rock type, split by distance from drilling. There is no row of totals, so a column can be summed."""
+
+from pathlib import Path
+
+import numpy as np
+import polars as pl
+
+from gossan.models.blocks.model import BlockModel
+from gossan.stages.block_models.scoring import Site, Totals
+from gossan.validations.rows import as_text
+
+TONNAGE = "tonnage.csv"
+
+
+def tonnage(totals: Totals, model: BlockModel, site: Site, densities: np.ndarray) -> pl.DataFrame:
+    """`tonnes` gives each block wholly to its likeliest rock, and `expected_tonnes` shares it by probability."""
+    rock, band = np.indices(totals.blocks.T.shape).reshape(2, -1)
+    blocks, weight = totals.blocks[band, rock], site.layout.volume * densities[rock]
+    grades = totals.grades[:, band, rock] / np.where(blocks, blocks, np.nan)
+    columns = {
+        "rock_type": np.array(model.rocks)[rock],
+        "distance_from": np.r_[0.0, site.bands][band],
+        "distance_to": np.r_[site.bands, np.nan][band],
+        "blocks": blocks.astype(int),
+        "volume_m3": (blocks * site.layout.volume).round(3),
+        "density": densities[rock],
+        "tonnes": (blocks * weight).round(3),
+        "expected_tonnes": (totals.expected[band, rock] * weight).round(),
+    }
+    means = {f"{name}_ppm": pl.Series(each).round_sig_figs(5) for name, each in zip(model.grades, grades, strict=True)}
+    return pl.DataFrame(columns | means).fill_nan(None)
+
+
+def write_tonnage(table: pl.DataFrame, file: Path) -> None:
+    table.with_columns(as_text(pl.col("rock_type")).alias("rock_type")).write_csv(file, float_scientific=False)

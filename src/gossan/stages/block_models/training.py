@@ -1,0 +1,46 @@
+"""Fit a job's model, and the folds that validate it, side by side."""
+
+from functools import partial
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+
+from gossan.config.block_models import BlockModel
+from gossan.errors import InputError
+from gossan.models.blocks import validation
+from gossan.models.blocks.model import ESTIMATORS, Estimator, fit
+from gossan.models.blocks.samples import Samples
+from gossan.stages.build import Build
+from gossan.store.files import write_json
+
+
+def train(build: Build, job: BlockModel, samples: Samples, folder: Path) -> None:
+    settings = job.model.given
+    if job.model.name == "mlp":
+        settings["checkpoints"] = build.checkpoints
+    seed, results = job.model.seed, dict[int, Any]()
+    hidden = [None, validation.random_split(samples, seed), *validation.hole_folds(samples, job.folds, seed)]
+    task = partial(_fit, ESTIMATORS[job.model.name](**settings), samples)
+    calls = [(task, number, rows) for number, rows in enumerate(hidden)]
+    build.engine.workers.run("Training", calls, results.update, "models")
+    whole, split, *folds = (results[number] for number in range(len(calls)))
+    whole.model.save(folder)
+    logged = samples.take(samples.logged)
+    honoured = float((whole.model.at(logged.points).argmax(axis=1) == logged.labels).mean())
+    metrics = {
+        "model": job.model.name,
+        "training": {"holes": len(np.unique(logged.holes)), "samples": len(logged), "honoured": honoured},
+        "learnt": whole.report,
+        "validation": validation.held_out_figures(samples, folds),
+        "random_split": validation.random_figures(samples, split),
+        "grades": {name: validation.grade_figures(samples, name, each) for name, each in whole.estimates.items()},
+    }
+    write_json(folder / "metrics.json", metrics)
+
+
+def _fit(estimator: Estimator, samples: Samples, number: int, hidden: np.ndarray | None) -> dict[int, Any]:
+    try:
+        return {number: fit(estimator, samples) if hidden is None else validation.trial(estimator, samples, hidden)}
+    except ValueError as error:
+        raise InputError("The block model", f"cannot be fitted ({error})", "Check its 'model'.") from error

@@ -1,0 +1,221 @@
+"""Block models from project files: what is published, what is refused, and the report in a browser."""
+
+import shutil
+import zlib
+from xml.etree import ElementTree
+
+import numpy as np
+import pandas as pd
+import pytest
+import rasterio
+import xarray as xr
+from scipy.spatial import KDTree
+from support import CRS, NORTH, WEST, Survey
+
+from gossan.store.files import read_json
+
+MARKUP = "=<b>Tuff</b> é"
+DENSITIES = {"Granite": 2.7, "01": 2.0, MARKUP: 2.4}
+
+
+def terrain(x):
+    return 300 + 0.2 * (x - WEST)
+
+
+def rock_at(y, depth):
+    """Cover, over a contact that strikes east."""
+    return np.where(depth < 20, "01", np.where(y > NORTH + 130, "Granite", MARKUP))
+
+
+def drilled(folder, **job):
+    """Sixteen vertical holes of 120 m. Each log has a gap at 60 m, and lost core at 80 m."""
+    survey = Survey(folder)
+    x, y = (at.ravel() for at in np.meshgrid(WEST + 20 + 60 * np.arange(4), NORTH + 40 + 60 * np.arange(4)))
+    names, top = np.array([f"DH{n}" for n in range(16)]), np.tile([0, 10, 20, 30, 40, 50, 70, 80, 90, 100, 110], 16)
+    rock = np.where(top == 80, "LOST", rock_at(y.repeat(11), top))
+    intervals = {"hole_id": names.repeat(11), "depth_from": top, "depth_to": top + 10}
+    tables = {
+        "collars": {"hole_id": names, "x": x, "y": y, "z": terrain(x), "dip": -90, "azimuth": 0, "length": 120},
+        "assays": intervals | {"Cu_pct": np.where(y.repeat(11) > NORTH + 130, 1.0, 0.1), "Mo_ppm": top + 5},
+        "lithology": intervals | {"rock": rock},
+    }
+    holes = {name: {"path": survey.table(f"{name}.csv", **table)} for name, table in tables.items()}
+    holes["lithology"] |= {"column": "rock", "ignore": ["LOST"]}
+    survey.sources["holes"] = {"kind": "drillholes", "crs": CRS, **holes}
+    survey.job = {"drillholes": "holes", "size": [10, 20, 5], "density": DENSITIES, "model": {"trees": 40}} | job
+    survey.settings = {"name": "test", "sources": survey.sources, "block_models": {"rock": survey.job}}
+    return survey
+
+
+def elevation(survey, heights, **profile):
+    """A raster of 10 m cells that stops 100 m short of the holes' east side."""
+    x = WEST - 95 + 10 * np.arange(20)
+    where = rasterio.Affine(10, 0, WEST - 100, 0, -10, NORTH + 400)
+    return survey.raster("dem.tif", np.tile(heights(x), (50, 1)).astype("f4"), where, **profile)
+
+
+@pytest.fixture(scope="module")
+def project(tmp_path_factory):
+    survey = drilled(tmp_path_factory.mktemp("blocks"), folds=3)
+    return survey, survey.run().folder("rock")
+
+
+@pytest.fixture(scope="module")
+def blocks(project):
+    return xr.open_zarr(project[1] / "blocks.zarr").load()
+
+
+def again(project, **job):
+    """The same holes and model, with other blocks."""
+    survey = project[0]
+    survey.settings["block_models"]["rock"] = survey.job | job
+    return survey.run().folder("rock")
+
+
+def test_blocks_hold_the_geology_the_right_way_round(blocks):
+    assert blocks.probability.dims == ("rock_type", "z", "y", "x")
+    assert blocks.rock_type.values.tolist() == sorted(DENSITIES)
+    assert (blocks.x[0], blocks.y[0], blocks.z[0], blocks.z[-1]) == (WEST + 25, NORTH + 210, 182.5, 337.5)
+    np.testing.assert_allclose(blocks.probability.sum("rock_type", skipna=False), 1, atol=1e-5)
+    np.testing.assert_array_equal(blocks.rock, blocks.probability.argmax("rock_type"))
+    np.testing.assert_allclose(
+        blocks.entropy, -(blocks.probability * np.log2(blocks.probability + 1e-30)).sum("rock_type"), atol=1e-5
+    )
+    z, y, x = xr.broadcast(blocks.z, blocks.y, blocks.x)
+    solid = ~blocks.air.values
+    assert (blocks.air == (z > terrain(x))).mean() > 0.99
+    assert (blocks.rock_type.values[blocks.rock] == rock_at(y, terrain(x) - z))[solid].mean() > 0.88
+    np.testing.assert_array_equal(blocks.Cu.isnull(), blocks.air)
+    assert blocks.Cu.sel(y=NORTH + 210).mean() > 9000 > 2000 > blocks.Cu.sel(y=NORTH + 50).mean()
+
+
+def test_neither_a_gap_nor_lost_core_is_a_sample(project, blocks):
+    collars, depth = pd.read_csv(project[0].folder / "collars.csv"), np.r_[1:60:2, 71:80:2, 91:120:2]
+    samples = (collars[["x", "y", "z"]].to_numpy()[:, None] - depth[:, None] * [0, 0, 1]).reshape(-1, 3)
+    centres = np.stack(xr.broadcast(blocks.z, blocks.y, blocks.x)[::-1], axis=-1)
+    np.testing.assert_allclose(blocks.distance, KDTree(samples).query(centres)[0], atol=1e-3)
+    assert read_json(project[1] / "metrics.json")["validation"]["model"]["count"] == len(samples)
+
+
+def test_tonnage_and_centroids_agree_with_the_blocks(project, blocks):
+    tonnage, centroids = (pd.read_csv(project[1] / f"{n}.csv", dtype={"rock_type": str}) for n in ("tonnage", "blocks"))
+    assert set(tonnage.rock_type) == set(centroids.rock_type) == {"01", "Granite", f"'{MARKUP}"}
+    for row in tonnage.fillna({"distance_to": np.inf}).itertuples():
+        name, near = (
+            row.rock_type.lstrip("'"),
+            (blocks.distance > row.distance_from) & (blocks.distance <= row.distance_to),
+        )
+        own = near & ~blocks.air & (blocks.rock_type.values[blocks.rock] == name)
+        assert row.tonnes == pytest.approx(own.sum() * 1000 * DENSITIES[name])
+        share = float(blocks.probability.sel(rock_type=name).where(near & ~blocks.air).sum())
+        assert row.expected_tonnes == pytest.approx(share * 1000 * DENSITIES[name], abs=1, rel=1e-5)
+        assert row.Cu_ppm == pytest.approx(float(blocks.Cu.where(own).mean()), rel=1e-4, nan_ok=True)
+    assert (centroids.eval("dx * dy * dz * density")).sum() == pytest.approx(tonnage.tonnes.sum())
+    at = blocks.sel({axis: xr.DataArray(centroids[axis].to_numpy()) for axis in "xyz"})
+    np.testing.assert_array_equal(blocks.rock_type.values[at.rock], centroids.rock_type.str.lstrip("'"))
+    np.testing.assert_allclose(at.Mo, centroids.Mo_ppm, rtol=1e-3)
+
+
+def test_vtk_cells_run_east_then_north_then_up(project, blocks):
+    head, data = (project[1] / "blocks.vti").read_bytes().split(b'<AppendedData encoding="raw">\n_')
+    image = ElementTree.fromstring(head + b"</VTKFile>")[0]
+    assert (image.get("WholeExtent"), image.get("Origin")) == ("0 18 0 9 0 32", f"{WEST + 20.0} {NORTH + 40.0} 180.0")
+    start = int(image.find(".//DataArray[@Name='distance']").get("offset"))
+    ends = start + 8 * 35 + np.r_[0, np.frombuffer(data, "<u8", 35, start)[3:].cumsum()].astype(int)
+    cells = b"".join(zlib.decompress(data[level]) for level in map(slice, ends, ends[1:]))
+    np.testing.assert_array_equal(np.frombuffer(cells, "<f4"), blocks.distance.sortby("y").values.ravel())
+
+
+def test_the_papers_blocks_weigh_what_it_says_with_no_new_training(project):
+    extent = [WEST, NORTH, 0, WEST + 80 * 20, NORTH + 108 * 20, 43 * 20]
+    folder = again(project, size=20, extent=extent, density=2.3, surface="none", exports=[])
+    tonnage, blocks = pd.read_csv(folder / "tonnage.csv"), xr.open_zarr(folder / "blocks.zarr")
+    assert tonnage.tonnes.sum() == pytest.approx(6_835.968e6, abs=1)
+    assert tonnage.expected_tonnes.sum() == pytest.approx(6_835.968e6, rel=1e-6)
+    assert blocks.rock.shape == (43, 108, 80)
+    assert not blocks.air.any()
+    assert not (folder / "blocks.csv").exists()
+    assert (
+        read_json(folder.parents[1] / "manifest.json")["block_models"]["rock"]["trained_in"]
+        == project[1].parents[1].name
+    )
+
+
+def test_a_raster_gives_the_ground_where_it_has_values(project):
+    dem = elevation(project[0], lambda x: np.where(x == WEST + 45, -9999, terrain(x) + 8), nodata=-9999)
+    ground = xr.open_zarr(again(project, surface=dem, exports=[]) / "blocks.zarr").ground
+    above = (ground - terrain(ground.x)).mean("y")
+    np.testing.assert_allclose(above.sel(x=WEST + np.array([25, 65, 95])), 8, atol=1e-3)
+    np.testing.assert_allclose(above.sel(x=WEST + np.array([45, 105, 185])), 0, atol=1.5)
+
+
+def test_holes_far_from_the_extent_are_left_out(tmp_path):
+    result = drilled(tmp_path, extent=[WEST, NORTH + 30, 200, WEST + 90, NORTH + 110, 300], density=2.7).cli("check")
+    assert f"{4 * 55}, of 2 m" in result.output, result.output
+    assert "Granite" not in result.output.partition("Blocks")[2]
+
+
+@pytest.mark.parametrize(
+    ("job", "status", "words"),
+    [
+        ({"size": 0.01}, 2, "limits are 100,000,000 blocks"),
+        ({"extent": [0, 0, 0, 1e300, 1e300, 1]}, 2, "Raise 'size'"),
+        ({"extent": [0, 0, 0, 100, 100, 100]}, 1, f"The drilling spans [{WEST + 20}, {NORTH + 40}, 184,"),
+        ({"extent": [0, 100, 0, 100, 0, 100]}, 2, "xmin, ymin, zmin"),
+        ({"density": 2700}, 2, "tonnes per cubic metre"),
+        ({"density": {"Granite": 2.7}}, 2, "lacks 01"),
+        ({"density": {"granit": 2.7, "other": 2.5}}, 2, "Did you mean 'Granite'"),
+        ({"grades": "cu"}, 2, "Did you mean 'Cu'"),
+        ({"model": {"name": "mlp", "trees": 50}}, 2, "not a setting of mlp"),
+        ({"surface": "dem.tif"}, 2, "above the collars. Give elevations in metres"),
+    ],
+)
+def test_what_cannot_be_modelled_is_refused(tmp_path, job, status, words):
+    survey = drilled(tmp_path, **job)
+    elevation(survey, lambda x: terrain(x) / 0.3048)
+    result = survey.cli("check")
+    assert (result.exit_code, words in result.output) == (status, True), result.output
+
+
+@pytest.mark.parametrize("model", ["auto", {"name": "mlp", "epochs": 1}])
+def test_three_holes_in_a_local_grid_need_no_assays(tmp_path, model):
+    survey = drilled(tmp_path, model=model, density=2.7, composite=10)
+    holes = survey.sources["holes"]
+    holes["lithology"] |= {"where": {"hole_id": ["DH0", "DH5", "DH15"]}}
+    holes["crs"] = "local"
+    del holes["assays"]
+    folder = survey.run().folder("rock")
+    assert read_json(folder / "metrics.json")["validation"]["folds"] == 3
+    assert np.isfinite(xr.open_zarr(folder / "blocks.zarr").probability).all()
+
+
+@pytest.mark.skipif(not shutil.which("chromium"), reason="Chromium is not on PATH")
+def test_each_rock_is_seen_alone_and_slices_move(project, blocks):
+    from playwright.sync_api import sync_playwright
+
+    software = ["--use-angle=swiftshader", "--enable-unsafe-swiftshader"]
+    with sync_playwright() as playwright:
+        page, faults = (
+            playwright.chromium.launch(executable_path=shutil.which("chromium"), args=software).new_page(offline=True),
+            [],
+        )
+        page.on("console", lambda message: message.type == "error" and faults.append(message.text))
+        page.on("pageerror", lambda fault: faults.append(fault))
+        page.goto((project[1] / "report.html").as_uri())
+        page.locator("figure > div:empty").first.wait_for(state="detached")
+        solids = "plot => plot.data.filter(trace => trace.type === 'mesh3d').map(trace => Math.min(...trace.y))"
+        assert len(page.eval_on_selector("#solid", solids)) == 3
+        page.get_by_role("button", name="Granite").click()
+        south = blocks.y.where(((blocks.rock == 2) & ~blocks.air).any(["x", "z"])).min() - 10
+        assert page.eval_on_selector("#solid", solids) == [south]
+        assert page.locator("#solid canvas").count()
+        assert not page.locator(".no-webgl, b").count()
+
+        page.locator("#at-y").fill("8")
+        assert page.inner_text("#title-y").endswith(f"{NORTH + 50:,} m")
+        cells, holes = page.eval_on_selector("#slice-y", "plot => [plot.data[0].z, plot.data[1].text]")
+        np.testing.assert_array_equal(np.array(cells, float), blocks.rock.where(~blocks.air).isel(y=8))
+        assert {label.partition(":")[0] for label in holes} == {"DH0", "DH1", "DH2", "DH3"}
+        page.select_option("#element", "Mo")
+        page.locator("#probability .xtitle", has_text="Mo, ppm").wait_for()
+    assert faults == []
