@@ -9,15 +9,14 @@ import pytest
 from gossan.config.core_scans import CoreScans
 from gossan.datasets.scans.joining import join, require_one_level
 from gossan.datasets.scans.naming import name_holes
-from gossan.stages.ingest.core_scans.files import Reader, pieces_in
-from gossan.validations.gates import Sieve
+from gossan.stages.ingest.core_scans.files import Reader, pieces_in, primed_sieve
 from gossan.validations.rows import QUARANTINE, QUARANTINE_HEADER
 
 
 @pytest.fixture(scope="session")
 def read(tmp_path_factory):
     """Gives `scans`, the same as a `frame` by hole and depth, the `shared` names, and the `quarantine`."""
-    root, numbers, sieve = tmp_path_factory.mktemp("binned"), count(), Sieve()
+    root, numbers, sieve = tmp_path_factory.mktemp("binned"), count(), primed_sieve()
 
     def read(*files, aliases=None, **keys):
         reader, pieces, bad = Reader("scans", CoreScans(kind="core_scans", path="x", **keys), sieve), [], []

@@ -48,6 +48,11 @@ def test_a_gswa_export(table):
     assert table(GSWA.replace("Dataset", "Title"), "SM_WA17.csv").scans.holes == ["WA17"]
 
 
+def test_rows_with_only_featureless_rock_or_nothing(table):
+    found = table("hole,depth,Talc,Aspectral,Invalid_TIR,Wood_TIR\nA,0,,1,1,\nA,1,,,,1\nA,2,0.5,,,\n")
+    expect(found, [("A", 0), ("A", 2)], ["SWIR:Talc"], [[0], [0.5]])
+
+
 def test_a_tsg_export(table):
     expect(table(EXPORT), [("D1", 5)], ["SWIR:Muscovite", "SWIR:Phengite"], [[0.375, 0.125]])
     expect(table(EXPORT, by="group"), [("D1", 5)], ["SWIR:WHITE-MICA"], [[0.5]])
@@ -59,6 +64,7 @@ def test_a_tsg_export(table):
         "hole,from,to,Talc,Quartz_TIR,Cu_ppm,Zn,Talc wvl\nA,0,1.5,0.2,,1,1,2310\nA,1.5,2,0.6,1,1,1,2310\n",
         "HOLEID;DepthFrom;DepthTo;SWIR: Talc (%);TIR: Quartz (%)\nA;1,5;2;60;100\nA;0;1,5;20,0;n/a\n",
         "BHID,From (cm),To (cm),Talc,Quartz sjCLST,Wood\nA,0,150,20,-999,3\nA,150,200,60,100,\n",
+        "hole,from,to,Talc,Quartz_TIR\rA,0,1.5,20%,\rA,1.5,2,60 %,100%\r",
         "hole,from,to,sensor,mineral,weight\nA,0,1.5,swir,Talc,.2\nA,1.5,2,SWIR,Talc,.6\nA,1.5,2,TIR,Quartz,1\n",
     ],
 )

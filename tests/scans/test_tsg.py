@@ -92,6 +92,12 @@ def test_holes_may_lack_tir_or_use_either_algorithm_and_edits_are_never_read(rea
     np.testing.assert_array_equal(read(*files).frame["TIR"], [[np.nan, np.nan], [1, 0], [0, 1], [np.nan, np.nan]])
 
 
+def test_a_hole_that_is_all_featureless_has_zeros(read, tmp_path):
+    logs = {"A": {"Aspectral": np.ones(1)}, "B": {"Talc": np.ones(1)}}
+    files = [write_package(tmp_path, hole, np.array([0.5]), log) for hole, log in logs.items()]
+    assert read(*files).scans.abundance.tolist() == [[0], [1]]
+
+
 def test_a_dataset_can_hold_several_holes_and_bad_samples_are_quarantined(read, tmp_path):
     results = unmixed({"Talc": np.ones(4)}, "sTSAS") | {"Wt1 sTSAS": np.array([1, 1, 1, 7.0])}
     scalars = {"Depth (m)": np.array([0.5, 0.5, np.nan, 2]), "HoleID": ["rc1", "RC2", "RC2", "RC2"], **results}

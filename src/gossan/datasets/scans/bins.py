@@ -37,6 +37,8 @@ class Bins:
 
     def abundance(self, file: Path) -> np.ndarray:
         """Kept apart, so that a whole archive can be laid out before any of it is loaded."""
+        if not self.minerals:  # all featureless, and Blosc cannot decode nothing
+            return np.empty((len(self.metre), 0), np.float32)
         values = np.frombuffer(CODEC.decode(file.with_suffix(".blosc").read_bytes()), "<f4")
         return values.reshape(len(self.metre), len(self.minerals))
 
@@ -55,7 +57,7 @@ def binned(sensor: str, minerals: list[str], samples: pl.DataFrame, values: np.n
     shares = sparse.csr_array((length / total[row], (row, sample)), (len(places), len(samples)))
     means = shares @ values
     bins = Bins(sensor, minerals, holes.to_list(), *np.divmod(places, DEEPEST), total)
-    return bins, means.toarray() if sparse.issparse(means) else means
+    return bins, means.astype(np.float32).toarray() if sparse.issparse(means) else means
 
 
 def _pieces(top: np.ndarray, base: np.ndarray) -> tuple[np.ndarray, np.ndarray, np.ndarray]:

@@ -1,8 +1,10 @@
 """An archive as Zarr, in the form that is published."""
 
 from pathlib import Path
+from typing import Any
 
 import numpy as np
+import zarr
 
 from gossan.datasets.scans import Scans
 from gossan.store.arrays import CODEC
@@ -13,27 +15,31 @@ CHUNK_ROWS = 8192
 
 
 def save(scans: Scans, folder: Path, by: str) -> None:
-    import xarray as xr
-
-    about = {"units": "1", "long_name": "share of the sensor's spectrum; NaN where it has no reading"}
-    dataset = xr.Dataset(
-        {"abundance": (("interval", "mineral"), scans.abundance, about)},
-        {
-            "hole": ("interval", np.array(scans.holes, object)[scans.hole_numbers]),
-            "depth_from": ("interval", scans.depth_from, {"units": "m", "long_name": "top of a one-metre interval"}),
-            "mineral": np.array(scans.minerals, object),
-            "sensor": ("mineral", np.array(scans.sensors, object)),
-        },
-        {"by": by},
-    )
-    sizes = {"interval": CHUNK_ROWS, "mineral": len(scans.minerals)}
-    encoding = {
-        name: {"chunks": [sizes[str(dimension)] for dimension in variable.dims], "compressors": [CODEC]}
-        for name, variable in dataset.variables.items()
-    }
-    dataset.to_zarr(folder / STORE, zarr_format=2, consolidated=True, encoding=encoding)
+    share = {"units": "1", "long_name": "share of the sensor's spectrum", "coordinates": "hole depth_from sensor"}
+    top = {"units": "m", "long_name": "top of a one-metre interval"}
+    group = zarr.create_group(folder / STORE, zarr_format=2, attributes={"by": by})
+    _write(group, "abundance", ["interval", "mineral"], scans.abundance, share)
+    _write(group, "hole", ["interval"], np.array(scans.holes, object)[scans.hole_numbers], {})
+    _write(group, "depth_from", ["interval"], scans.depth_from, top)
+    _write(group, "mineral", ["mineral"], np.array(scans.minerals, object), {})
+    _write(group, "sensor", ["mineral"], np.array(scans.sensors, object), {})
+    zarr.consolidate_metadata(group.store, zarr_format=2)
     listed = {name: getattr(scans, name) for name in ("holes", "minerals", "sensors", "digests")}
     write_json(folder / INDEX, listed | {"starts": scans.starts.tolist()})
+
+
+def _write(group: zarr.Group, name: str, dimensions: list[str], values: np.ndarray, about: dict[str, Any]) -> None:
+    is_text = values.dtype == object
+    array = group.create_array(
+        name,
+        shape=values.shape,
+        dtype=str if is_text else values.dtype,
+        chunks=(min(len(values), CHUNK_ROWS), *values.shape[1:]),
+        compressors=CODEC,
+        fill_value=None if is_text else np.nan,
+        attributes=about | {"_ARRAY_DIMENSIONS": dimensions},
+    )
+    array[...] = values
 
 
 def holes_in(folder: Path) -> list[str]:
@@ -41,11 +47,9 @@ def holes_in(folder: Path) -> list[str]:
 
 
 def load(folder: Path) -> Scans:
-    import zarr
-
     index = read_json(folder / INDEX)
     depths, abundance = (
-        np.asarray(zarr.open_array(folder / STORE / name, mode="r")) for name in ("depth_from", "abundance")
+        np.asarray(zarr.open_array(folder / STORE / name, mode="r")[...]) for name in ("depth_from", "abundance")
     )
     abundance.flags.writeable = False  # jobs share it
     scans = Scans(index["holes"], np.array(index["starts"]), depths, index["minerals"], index["sensors"], abundance)

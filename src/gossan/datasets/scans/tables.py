@@ -32,9 +32,9 @@ def open_scans(file: Path, settings: CoreScans) -> tuple[Table, Layout]:
 
 def hole_of(file: Path) -> str:
     """The hole of a table that does not name one on each row: GSWA's `Dataset`, or the file's name."""
-    with file.open("rb") as stream:
-        start = stream.read(1 << 14).decode("utf-8-sig", "replace")
-    stated = re.search(r'^"?Dataset"?[,;\t]"?([^,;\t"\r\n]*[^,;"\s])"?[,;\t ]*\r?$', start, re.MULTILINE)
+    with file.open(encoding="utf-8-sig", errors="replace") as stream:
+        start = stream.read(1 << 14)
+    stated = re.search(r'^"?Dataset"?[,;\t]"?([^,;\t"\r\n]*[^,;"\s])"?[,;\t ]*$', start, re.MULTILINE)
     return stated[1].strip() if stated else re.sub(r"^SM_|(_tsg(_tir)?)?\.\w+(\.(gz|bz2|xz))?$", "", file.name)
 
 

@@ -13,12 +13,11 @@ from gossan.datasets.scans import Scans, stores
 from gossan.errors import GossanError, InputError, listing
 from gossan.stages.build import Build
 from gossan.stages.ingest.core_scans.archive import join_files
-from gossan.stages.ingest.core_scans.files import Reader
+from gossan.stages.ingest.core_scans.files import Reader, primed_sieve
 from gossan.stages.ingest.reading import Reading, read_once
 from gossan.store.cache import Cache
 from gossan.store.files import files_under, link
 from gossan.store.fingerprints import fingerprint
-from gossan.validations.gates import Sieve
 
 NOT_OF_FILES = {"path", "aliases", "drillholes", "nvcl", "gate", "licence", "credit"}  # keys that change no bins
 _loaded: WeakValueDictionary[Path, Scans] = WeakValueDictionary()
@@ -45,9 +44,10 @@ def _bin_files(build: Build, name: str, settings: CoreScans) -> dict[Path, Path]
     names, recipe = build.inputs.files(settings), fingerprint(name, settings.model_dump(exclude=NOT_OF_FILES))
     keys = {file: [recipe, label, build.inputs.content(file)] for file, label in names.items()}
     folders: dict[Path, Any] = {file: build.cache.find(key) for file, key in keys.items()}
-    bin_file = partial(_bin_file, Cache(build.cache.root), Reader(name, settings, Sieve()))
-    calls = [(bin_file, file, names[file], keys[file]) for file, folder in folders.items() if not folder]
-    build.engine.workers.run(f"Read {name}", calls, folders.update, "files")
+    if due := [file for file, folder in folders.items() if not folder]:
+        bin_file = partial(_bin_file, Cache(build.cache.root), Reader(name, settings, primed_sieve()))
+        calls = [(bin_file, file, names[file], keys[file]) for file in due]
+        build.engine.workers.run(f"Read {name}", calls, folders.update, "files")
     if faults := {file: fault for file, fault in folders.items() if isinstance(fault, InputError)}:
         first, *others = faults
         file, cause, remedy = faults[first].args

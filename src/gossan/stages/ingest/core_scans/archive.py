@@ -72,8 +72,8 @@ def _contents(scans: Scans) -> Iterator[tuple[str, str]]:
 
 
 def _remarks(facts: dict[str, Any], repeated: int, shared: list[str]) -> Iterator[tuple[str, str]]:
-    algorithms = Counter(each for own in facts.values() for each in own["results"])
-    yield "results", listing(f"{each} in {count:,}" for each, count in algorithms.items())
+    forms = Counter(each for own in facts.values() for each in own["results"] or filter(None, [own.get("unit")]))
+    yield "files with", listing(f"{each}: {count:,}" for each, count in forms.items())
     yield "no results", listing(name for name, own in facts.items() if not own["metres"])
     yield "not read", listing(dict.fromkeys(header for own in facts.values() for header in own["left_out"]), 80)
     if repeated:

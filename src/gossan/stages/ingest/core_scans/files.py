@@ -37,7 +37,7 @@ Quoted = dict[
 class Reader:
     subject: str
     settings: CoreScans
-    sieve: Sieve  # shared, so that depths already seen to be sound are not checked for every hole
+    sieve: Sieve
 
     def read(self, file: Path, name: str, folder: Path) -> None:
         sensors = tsg.sensor_files(file) if tsg.is_header(file) else [file]
@@ -71,6 +71,7 @@ class Reader:
         facts["left_out"] += [header for key, header in table.headers.items() if header and key not in layout.keys]
         listed, whole = [], 1.0
         for batch, whole in self._batches(table, layout, audit):
+            facts["unit"] = "fractions" if whole == 1 else "percentages"
             if layout.results:
                 yield from results.bin_results(tables.as_results(layout, batch, whole), self.settings.by)
             elif layout.minerals:
@@ -91,6 +92,13 @@ class Reader:
             tables.require_told_apart(table, layout, batch)
             whole = whole or tables.whole_of(table, layout, batch, self.settings.unit)
             yield _screened(table.file, batch, audit, quoted, amounts, whole), whole
+
+
+def primed_sieve() -> Sieve:
+    """One that has passed the ends of each range, so that the gate's library sees only rows that lie beyond them."""
+    sieve, rules = Sieve(), [FITS_HEADER, NAMED, DEEP, LONG]
+    sieve.breaches({rule.column: [rule.low, rule.high] for rule in rules}, rules)
+    return sieve
 
 
 def pieces_in(folder: Path, name: str) -> list[Piece]:
