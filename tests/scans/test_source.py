@@ -1,5 +1,6 @@
 """A `core_scans` source in a project, from its files to the release."""
 
+import pickle
 import shutil
 
 import numpy as np
@@ -9,9 +10,11 @@ import xarray as xr
 from servers import website
 from support import Survey, quarantine
 
+from gossan.config.core_scans import CoreScans
 from gossan.config.project import Project
 from gossan.datasets.demo.tsg import write_package
 from gossan.datasets.scans import tsg
+from gossan.stages.ingest.core_scans.files import Reader, pieces_in, primed_sieve
 from gossan.stages.inputs import Inputs
 
 DEPTHS = np.array([0.5, 1.5, 2.5])
@@ -46,6 +49,13 @@ def test_a_release_holds_the_scans_and_a_new_hole_is_read_alone(tmp_path, monkey
     write_package(tmp_path / "scans/3", "C", DEPTHS, {"Topaz": ALL})
     assert survey.run().manifest["sources"]["scans"]["unmatched"] == ["C"]
     assert opened == ["C_tsg.tsg"]
+
+
+def test_a_reader_can_be_sent_to_a_cluster(tmp_path):
+    reader = Reader("scans", CoreScans(kind="core_scans", path="https://example.org/A_tsg.tsg"), primed_sieve())
+    file = write_package(tmp_path, "A", DEPTHS, {"Talc": ALL})
+    pickle.loads(pickle.dumps(reader)).read(file, file.name, tmp_path)
+    assert [piece.abundance().tolist() for piece in pieces_in(tmp_path, file.name)] == [[[1], [1], [1]]]
 
 
 def test_every_damaged_package_is_named_at_once(tmp_path):

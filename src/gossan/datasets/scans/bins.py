@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import json
 from dataclasses import dataclass
 from pathlib import Path
 
@@ -13,6 +14,7 @@ from gossan.store.arrays import CODEC
 
 DEEPEST = 15_000  # metres; no hole is as long
 SLIVER = 1e-3  # metres; less than this of a bin is an error of rounding
+PLACE_BYTES = 3 * 8
 
 
 @dataclass(frozen=True, eq=False)
@@ -27,23 +29,27 @@ class Bins:
     length: np.ndarray  # of the core that was read in each row
 
     def save(self, file: Path, abundance: np.ndarray) -> None:
-        np.savez(file, **vars(self))
-        file.with_suffix(".blosc").write_bytes(CODEC.encode(np.ascontiguousarray(abundance, "<f4")))
+        """A line of JSON, the rows' places, and then their abundances. An archive opens thousands of these."""
+        about = json.dumps([self.sensor, self.minerals, self.holes, len(self.metre)])
+        places = np.array([self.hole, self.metre, self.length], "<f8").tobytes()
+        file.write_bytes(f"{about}\n".encode() + places + CODEC.encode(np.ascontiguousarray(abundance, "<f4")))
 
     @classmethod
     def load(cls, file: Path) -> Bins:
-        with np.load(file) as held:
-            return cls(**{name: each.tolist() if name in _TEXT else each for name, each in held.items()})
+        with file.open("rb") as stream:
+            sensor, minerals, holes, rows = json.loads(stream.readline())
+            hole, metre, length = np.frombuffer(stream.read(rows * PLACE_BYTES), "<f8").reshape(3, rows)
+        return cls(sensor, minerals, holes, hole.astype(np.int64), metre.astype(np.int64), length.copy())
 
     def abundance(self, file: Path) -> np.ndarray:
-        """Kept apart, so that a whole archive can be laid out before any of it is loaded."""
+        """Loaded apart, so that a whole archive can be laid out first."""
+        shape = len(self.metre), len(self.minerals)
         if not self.minerals:  # all featureless, and Blosc cannot decode nothing
-            return np.empty((len(self.metre), 0), np.float32)
-        values = np.frombuffer(CODEC.decode(file.with_suffix(".blosc").read_bytes()), "<f4")
-        return values.reshape(len(self.metre), len(self.minerals))
+            return np.empty(shape, np.float32)
+        packed = file.read_bytes().partition(b"\n")[2][shape[0] * PLACE_BYTES :]
+        return np.frombuffer(CODEC.decode(packed), "<f4").reshape(shape)
 
 
-_TEXT = ("sensor", "minerals", "holes")
 Binned = tuple[Bins, np.ndarray]
 
 

@@ -48,7 +48,7 @@ class Reader:
         facts: dict[str, Any] = {"results": [], "left_out": [], "metres": 0}
         found = (each for part in sensors for each in self._binned(part, audit, facts))
         for n, (bins, abundance) in enumerate(found):
-            bins.save(folder / f"{n:05}.npz", abundance)
+            bins.save(folder / f"{n:05}.bins", abundance)
             facts["metres"] += len(abundance)
         write_json(folder / FACTS, facts | {"rows": audit.counts, "hints": audit.hints})
 
@@ -103,7 +103,7 @@ def primed_sieve() -> Sieve:
 
 def pieces_in(folder: Path, name: str) -> list[Piece]:
     """What a `Reader` left of the file with this name."""
-    return [Piece(tsg.package_name(name), file, Bins.load(file)) for file in sorted(folder.glob("*.npz"))]
+    return [Piece(tsg.package_name(name), file, Bins.load(file)) for file in sorted(folder.glob("*.bins"))]
 
 
 def _screened(
