@@ -84,6 +84,12 @@ def test_binned_parquet_is_unchanged_in_any_order_and_any_batches(read, tmp_path
     assert (scans.holes, list(scans.starts), scans.sensors) == (["10", "11"], [0, 29, 59], ["XRD", "XRD"])
 
 
+@pytest.mark.parametrize("minerals", ["Talc,Wood", "mineral,weight", "Min1 sTSAS,Wt1 sTSAS"])
+@pytest.mark.parametrize("rows", ["", "A,1,0,1,1\n", "A,-1,1,1,1\n", "A,1,1,,\n"])
+def test_a_table_with_nothing_to_read_gives_nothing(table, minerals, rows):
+    assert table(f"hole,depth,Final Mask,{minerals}\n{rows}").scans is None
+
+
 def test_bad_rows_are_quarantined(table):
     good = "".join(f"A,{n},{n + 1},0.5\n" for n in range(10, 20))
     found = table(f"hole,from,to,Talc\n,0,1,1\nA,x,1,1\nA,3,2,1\nA,4,5,55\nA,5,6,lots\nA,6,7,1,1\nA,7,9999,1\n{good}")

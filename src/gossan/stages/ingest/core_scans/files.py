@@ -28,9 +28,7 @@ LONG = Rule(
 )
 AMOUNT = Rule("amount", "abundances are possible", "not a fraction or percentage of a whole", 0, tables.WHOLE, True)
 RULES = {rule.complaint: rule for rule in (FITS_HEADER, NAMED, DEEP, LONG, AMOUNT)}
-Quoted = dict[
-    str, tuple[str, str]
-]  # for each column that is checked, its header and the column that holds it as written
+Quoted = dict[str, tuple[str, str]]  # a checked column's header, and the column that holds it as written
 
 
 @dataclass(frozen=True)
@@ -41,9 +39,8 @@ class Reader:
 
     def read(self, file: Path, name: str, folder: Path) -> None:
         sensors = tsg.sensor_files(file) if tsg.is_header(file) else [file]
-        audit = Audit(
-            self.subject, folder, {each: name[: -len(file.name)] + each.name for each in sensors} | {file: name}
-        )
+        names = {each: name.removesuffix(file.name) + each.name for each in sensors} | {file: name}
+        audit = Audit(self.subject, folder, names)
         audit.sieve = self.sieve
         facts: dict[str, Any] = {"results": [], "left_out": [], "metres": 0}
         found = (each for part in sensors for each in self._binned(part, audit, facts))
@@ -111,19 +108,20 @@ def _screened(
 ) -> pl.DataFrame:
     """The samples that are sound and not masked."""
     unmasked = samples.filter(pl.col(results.MASK).ne_missing(0)) if results.MASK in samples else samples
-    rules: list[tuple[Rule, str, str | None]] = [(FITS_HEADER, "", None)] if OVERFLOW in samples else []
-    rules += [
-        (rule, *places[rule.column]) if rule.column in places else (rule, "", None) for rule in (NAMED, DEEP, LONG)
-    ]
-    limit = whole * tables.WHOLE
-    in_range = unmasked.select(pl.col(list(amounts)).is_between(0, limit).all())  # spares the gate a hundred columns
-    rules += [(AMOUNT._replace(column=each.name, high=limit), *amounts[each.name]) for each in in_range if not each[0]]
-    checked = unmasked.with_columns(
-        named=pl.col("hole").str.len_bytes().clip(0, 1), length=pl.col("base") - pl.col("top")
-    )
+    rules = _rules(unmasked, places, amounts, whole * tables.WHOLE)
     cells = {f"{key} as text": pl.col(key).cast(pl.String) for _, _, key in rules if key}
-    sound = audit.screen(
-        file, checked.with_columns(**cells), [(rule, header, key and f"{key} as text") for rule, header, key in rules]
-    ).drop(cells)
+    measures = {"named": pl.col("hole").str.len_bytes().clip(0, 1), "length": pl.col("base") - pl.col("top")}
+    quoting = [(rule, header, key and f"{key} as text") for rule, header, key in rules]
+    sound = audit.screen(file, unmasked.with_columns(**measures, **cells), quoting).drop(cells)
     audit.counts.update(left_out=len(samples) - len(unmasked), usable=len(sound))
     return sound
+
+
+def _rules(samples: pl.DataFrame, places: Quoted, amounts: Quoted, limit: float) -> list[tuple[Rule, str, str]]:
+    """Of a hundred minerals, only those with a value out of range need a rule."""
+    general = [*[FITS_HEADER] * (OVERFLOW in samples), NAMED, DEEP, LONG]
+    in_range = samples.select(pl.col(list(amounts)).is_between(0, limit).all())
+    return [
+        *((rule, *places.get(rule.column, ("", ""))) for rule in general),
+        *((AMOUNT._replace(column=each.name, high=limit), *amounts[each.name]) for each in in_range if not each[0]),
+    ]
