@@ -12,6 +12,9 @@ import shapely
 from pyproj import Transformer
 from support import CRS, PLACED, centres, quarantine
 
+from gossan.config.files import Rows
+from gossan.datasets.tables import open_table
+
 ROWS, COLUMNS = np.array([(r, c) for r in range(5, 70, 12) for c in range(4, 90, 17)]).T
 X, Y = centres(ROWS, COLUMNS)
 LONGITUDE, LATITUDE = Transformer.from_crs(CRS, "EPSG:7844", always_xy=True).transform(X, Y)
@@ -313,3 +316,10 @@ def test_the_australian_reporting_template(survey):
     assert release.manifest["quarantined"] == 0
     survey.text("s.txt", template(records=20, end=""))
     assert f"ends after 20 of its {N} records" in survey.refusal()
+
+
+@pytest.mark.parametrize("name", ["Скв-1", "钻孔", "Ж", "Côte", "孔1"])
+def test_a_little_utf8_is_not_taken_for_windows_text(tmp_path, name):
+    (file := tmp_path / "a.csv").write_text(f"name,x,y\n{name},1,2\nb,3,4\n", encoding="utf-8")
+    table = open_table(file, Rows(path="a.csv"))
+    assert table.head[table.column("name")][0] == name

@@ -90,7 +90,9 @@ class Project(Operations):
 
     @property
     def down_hole(self) -> dict[str, DownHole]:
-        return {name: source for name, source in self.sources.items() if isinstance(source, DownHole)}
+        """Drillholes come first, since scans are matched to them."""
+        found = {name: source for name, source in self.sources.items() if isinstance(source, DownHole)}
+        return dict(sorted(found.items(), key=lambda named: named[1].kind != "drillholes"))
 
     @property
     def jobs(self) -> dict[str, dict[str, Any]]:

@@ -30,6 +30,7 @@ from gossan.errors import InputError, blaming
 
 OPENERS: dict[str, Callable[..., Any]] = {".gz": gzip.open, ".bz2": bz2.open, ".xz": lzma.open}
 SUFFIXES = (".csv", ".tsv", ".txt", *OPENERS)
+ENCODINGS = ["utf_8", "utf_16", "cp1252"]  # in order of trust, since almost any bytes are valid in the last
 HEAD_BYTES = 1 << 20
 BLOCK_BYTES = 1 << 22
 BATCH_BYTES = 1 << 26
@@ -65,8 +66,8 @@ def _open(file: Path) -> Any:
 
 def _encoding(start: bytes) -> str:
     whole_lines = start[: start.rfind(b"\n") + 1] if len(start) == HEAD_BYTES else start
-    match = from_bytes(whole_lines, cp_isolation=["utf_8", "utf_16", "cp1252"], threshold=1).best()
-    return match.encoding if match else "utf_8"
+    possible = from_bytes(whole_lines, cp_isolation=ENCODINGS, threshold=1)
+    return min((match.encoding for match in possible), key=ENCODINGS.index, default="utf_8")
 
 
 def _records(text: str, delimiter: str) -> list[list[str]]:

@@ -12,6 +12,7 @@ from gossan.config.core_scans import CoreScans
 from gossan.datasets.scans import Scans, stores
 from gossan.errors import GossanError, InputError, listing
 from gossan.stages.build import Build
+from gossan.stages.ingest import drillholes
 from gossan.stages.ingest.core_scans.archive import join_files
 from gossan.stages.ingest.core_scans.files import Reader, primed_sieve
 from gossan.stages.ingest.reading import Reading, read_once
@@ -77,10 +78,7 @@ def _absences(build: Build, settings: CoreScans, holes: list[str]) -> Iterator[t
 
 
 def _unmatched(build: Build, source: str, holes: list[str]) -> list[str]:
-    from gossan.stages.ingest import drillholes, ingest
-
-    with suppress(GossanError):  # the drillholes report their gate and their faults in their own turn
-        ingest(aside := replace(build, gates=[], quarantines=[], readings={}, announce=lambda _: None), source)
-        collars = drillholes.load(aside, source).match(holes)
-        return [hole for hole, collar in zip(holes, collars, strict=True) if collar is None]
-    return []
+    if source not in build.readings:  # `gossan check` goes on past drillholes that cannot be read
+        return []
+    collars = drillholes.load(build, source).match(holes)
+    return [hole for hole, collar in zip(holes, collars, strict=True) if collar is None]
