@@ -1,0 +1,175 @@
+"""Free text into terms: minerals, rocks and ages, by tables that are kept as data."""
+
+from __future__ import annotations
+
+import re
+import unicodedata
+from collections import defaultdict
+from collections.abc import Iterable, Iterator, Mapping
+from functools import cache
+from importlib.resources import files
+from typing import Any, NamedTuple
+
+from ruamel.yaml import YAML
+
+MINERAL, ROCK, AGE = "mineral", "rock", "age"
+LONGEST_NAME = 3  # words
+SHORTEST_SLIP = 7  # letters; shorter words lie one letter from too many others
+LONGEST_WORD = 40
+SHORTEST_WORD = 3
+FORMULAS = re.compile(r"\[[^\[\]]*\]")
+PREFIXES = re.compile(r"\b(meta(?!morph|somat|l[lo])|micro)", re.IGNORECASE)
+SEPARATORS = re.compile(r"[;,|/\n()+&]")
+DENIAL = re.compile(r"^\s*(no|not|without)\s|\sabsent\s*$", re.IGNORECASE)
+
+
+class Term(NamedTuple):
+    field: str
+    name: str
+
+
+class Meaning(NamedTuple):
+    role: str  # ore, gangue or rock-forming; rock or qualifier; age
+    traits: tuple[str, ...]  # its family or group, and then its elements
+
+
+class Parsed(NamedTuple):
+    terms: tuple[Term, ...]
+    unknown: tuple[str, ...]  # words that stay as terms, but that no table explains
+    corrected: tuple[tuple[str, str], ...]  # words as written, and as read
+
+
+@cache
+def table(name: str) -> Any:
+    return YAML(typ="safe").load((files(__package__) / f"{name}.yaml").read_text(encoding="utf-8"))
+
+
+@cache
+def meanings() -> dict[Term, Meaning]:
+    known = {}
+    for role, families in table("minerals").items():
+        for family, by_elements in families.items():
+            for elements, names in by_elements.items():
+                known |= {Term(MINERAL, name): Meaning(role, (family, *elements.split())) for name in names}
+    for role, names in table("mineral_names")["vague"].items():
+        known |= {Term(MINERAL, name): Meaning(role, (name,)) for name in names}
+    for section, field, role in (("rocks", ROCK, "rock"), ("qualifiers", ROCK, "qualifier"), ("ages", AGE, "age")):
+        for group, names in table("rocks")[section].items():
+            known |= {Term(field, name): Meaning(role, (group,) if group else ()) for name in names}
+    for group, names in table("rocks")["broader"].items():
+        for term in (Term(ROCK, name) for name in names):
+            known[term] = known[term]._replace(traits=(*known[term].traits, group))
+    return known
+
+
+def meaning(term: Term) -> Meaning | None:
+    """A qualified mineral, such as "Ag galena", means the mineral and those elements."""
+    if term in meanings() or term.field != MINERAL:
+        return meanings().get(term)
+    *elements, name = term.name.split()
+    base = meanings().get(Term(MINERAL, name))
+    return base and Meaning(base.role, tuple(dict.fromkeys([*base.traits, *elements])))
+
+
+def words(text: str) -> list[str]:
+    """Without case, accents or punctuation. Words with digits in them are formulas or amounts."""
+    letters = "".join(each for each in unicodedata.normalize("NFKD", text) if not unicodedata.combining(each))
+    found = re.findall(r"[^\W_]+", letters.casefold().replace("sulph", "sulf"))
+    return [word for word in found if word.isalpha() and len(word) <= LONGEST_WORD]
+
+
+class Vocabulary:
+    """Reads the minerals, or the rocks, of a cell. `synonyms` are a project's own, and come first."""
+
+    def __init__(self, field: str, synonyms: Mapping[str, str] | None = None) -> None:
+        self.field = field
+        tables = table("mineral_names" if field == MINERAL else "rocks")
+        terms = {term.name: term for term in meanings() if (term.field == MINERAL) == (field == MINERAL)}
+        terms |= {other: terms[name] for name, others in tables["synonyms"].items() for other in others}
+        self._names = {" ".join(words(name)): term for name, term in terms.items()}
+        for other, name in (synonyms or {}).items():
+            plain = " ".join(words(name))
+            self._names[" ".join(words(other))] = self._names.get(plain, Term(field, plain))
+        self._ignored = set(tables["ignored"])
+        elements = tables.get("elements", {})
+        self._elements = {word: symbol for symbol, more in elements.items() for word in (symbol.lower(), *more)}
+        self._near = defaultdict(set)
+        for name in self._names:
+            for shorter in _deletions(name):
+                self._near[shorter].add(name)
+        self._parse = cache(self._phrase)
+
+    def phrases(self, cell: str) -> Iterator[Parsed]:
+        """Each entry of a list. Both minerals of an either-or pair count, and a denied one does not."""
+        text = FORMULAS.sub(" ", cell) if self.field == MINERAL else PREFIXES.sub(r"\1 ", cell)
+        return (self._parse(phrase) for phrase in SEPARATORS.split(text) if phrase and not DENIAL.search(phrase))
+
+    def _phrase(self, text: str) -> Parsed:
+        terms, unknown, corrected = [], [], []
+        left, elements = words(text), []
+        while left:
+            size, term = self._longest(left)
+            word, left = left[0], left[size:]
+            if size == 1 and word in self._elements and (not term or self._qualifies(left)):
+                elements.append(self._elements[word])
+            elif term:
+                terms.append(self._qualified(term, elements))
+                elements = []
+            elif self._ignored & {word, word.removesuffix("s")} or len(word) < SHORTEST_WORD:
+                continue
+            elif mended := self._mended(word):
+                corrected.append((word, " ".join(mended)))
+                left = [*" ".join(mended).split(), *left]
+            else:
+                terms.append(Term(self.field, word))
+                unknown.append(word)
+        return Parsed(tuple(terms or self._metals(elements, text)), tuple(unknown), tuple(corrected))
+
+    def _longest(self, left: list[str]) -> tuple[int, Term | None]:
+        for size in range(min(LONGEST_NAME, len(left)), 0, -1):
+            name = " ".join(left[:size])
+            for form in (name, name.removesuffix("s")):
+                if form in self._names:
+                    return size, self._names[form]
+        return 1, None
+
+    def _qualifies(self, following: list[str]) -> bool:
+        """Whether a metal's name describes what follows, as in "copper oxide", or is the native metal."""
+        return bool(following) and bool(term := self._longest(following)[1]) and is_vague(term)
+
+    def _qualified(self, term: Term, elements: list[str]) -> Term:
+        known = meanings().get(term)
+        added = sorted(set(elements) - set(known.traits)) if known else []
+        return Term(term.field, " ".join([*added, term.name]))
+
+    def _metals(self, elements: list[str], text: str) -> Iterable[Term]:
+        """The metals of "native Cu"."""
+        natives = table("minerals")["ore"]["native"] if "native" in text.casefold() else {}
+        return [Term(MINERAL, natives[symbol][0]) for symbol in elements if symbol in natives]
+
+    def _mended(self, word: str) -> list[str]:
+        """The one name that lies a slip of the finger from a word, or the two that have run together in it."""
+        if len(word) < SHORTEST_SLIP:
+            return []
+        near = {name for each in _deletions(word) for name in self._near.get(each, ()) if _one_slip(word, name)}
+        if len({self._names[name] for name in near}) == 1:
+            return [min(near)]
+        halves = ([word[:cut], word[cut:]] for cut in range(4, len(word) - 3))
+        return next((pair for pair in halves if all(half in self._names for half in pair)), [])
+
+
+def is_vague(term: Term | None) -> bool:
+    vague = table("mineral_names")["vague"].values()
+    return term is not None and any(term.name.split()[-1] in names for names in vague)
+
+
+def _deletions(word: str) -> set[str]:
+    return {word, *(word[:n] + word[n + 1 :] for n in range(len(word)))}
+
+
+def _one_slip(word: str, name: str) -> bool:
+    """A letter added, dropped or changed, or two swapped. Many minerals differ only in their first letter."""
+    if word[0] != name[0] or len(word) != len(name):
+        return word[0] == name[0]
+    wrong = [n for n in range(len(word)) if word[n] != name[n]]
+    return len(wrong) == 1 or (len(wrong) == 2 and wrong[1] - wrong[0] == 1 and sorted(word) == sorted(name))

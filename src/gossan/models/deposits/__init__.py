@@ -1,0 +1,1 @@
+"""Deposit types from lists of minerals and rocks. Start at `classifier.py`."""

@@ -1,0 +1,117 @@
+"""The deposit type of a record of minerals and rocks, with calibrated probabilities, a guard and reasons."""
+
+from __future__ import annotations
+
+from collections.abc import Callable, Iterable
+from dataclasses import dataclass
+from functools import partial
+from typing import Any, Self
+
+import numpy as np
+from scipy import sparse
+from scipy.special import logsumexp
+from sklearn.base import BaseEstimator, ClassifierMixin
+
+from gossan.models.deposits.decisions import Costs, Priors, cost_table, prior_shares
+from gossan.models.deposits.folds import NOWHERE, WAYS, asked, few_repeats, folds_of
+from gossan.models.deposits.panel import Calibration, Opinions, Panel, Policy, Verdicts
+from gossan.models.deposits.records import Records, with_values
+
+BATCH = 20_000
+Mapper = Callable[[Callable[[Any], Any], Iterable[Any]], Iterable[Any]]
+
+
+@dataclass(frozen=True)
+class Trials:
+    """Panels taught without some deposits, and asked about those."""
+
+    records: Records
+    labels: np.ndarray
+    teach: Callable[[Records, np.ndarray], Panel]
+    seed: int
+
+    def __call__(self, hidden: np.ndarray) -> Opinions:
+        panel = self.teach(self.records[~hidden], self.labels[~hidden])
+        return panel.opinions(asked(self.records[hidden], np.random.default_rng(self.seed)))
+
+    def run(self, rounds: np.ndarray, mapper: Mapper) -> HeldOut:
+        """`rounds` says when each deposit is hidden."""
+        masks = [rounds == each for each in np.unique(rounds[rounds != NOWHERE])]
+        opinions = Opinions(*map(np.concatenate, zip(*mapper(self, masks), strict=True)))
+        rows = np.concatenate([np.tile(np.flatnonzero(mask), len(WAYS) + 1) for mask in masks])
+        ways = np.concatenate([np.repeat(np.arange(len(WAYS) + 1), mask.sum()) for mask in masks])
+        return HeldOut(opinions, self.labels[rows], rounds[rows], ways)
+
+
+@dataclass(frozen=True)
+class HeldOut:
+    opinions: Opinions
+    labels: np.ndarray
+    rounds: np.ndarray
+    ways: np.ndarray
+
+
+class DepositClassifier(ClassifierMixin, BaseEstimator):
+    """`model` is `auto` or `pnn`. X is `Records`. Blend weights and the guard's scale come from held-out regions."""
+
+    def __init__(
+        self,
+        model: str = "auto",
+        min_share: float = 0.0,
+        priors: Priors = "training",
+        costs: Costs = None,
+        calibrate: bool = True,
+        min_probability: float = 0.5,
+        min_fit: float = 0.1,
+        seed: int = 0,
+    ) -> None:
+        self.model, self.min_share, self.priors, self.costs = model, min_share, priors, costs
+        self.calibrate, self.min_probability, self.min_fit, self.seed = calibrate, min_probability, min_fit, seed
+
+    def fit(self, X: Records, y: Any, regions: np.ndarray | None = None, mapper: Mapper = map) -> Self:
+        """Without `regions`, only equal records are held out together. `mapper` may run the folds in parallel."""
+        self.classes_, labels = np.unique(y, return_inverse=True)
+        kept = few_repeats(X, labels, np.random.default_rng(self.seed))
+        records, labels = X[kept].compact(), labels[kept]
+        if regions is None or len(set(regions[kept]) - {NOWHERE}) < 2:
+            regions = X.distinct(np.searchsorted(self.classes_, y))[1]
+        self.counts_ = np.bincount(labels)
+        teach = partial(Panel.taught, types=len(self.classes_), model=self.model, min_share=self.min_share, seed=self.seed)
+        self.trials_ = Trials(records, labels, teach, self.seed)
+        self.held_out_ = self.trials_.run(folds_of(regions[kept]), mapper)
+        self.calibration_ = self.calibrated(self.held_out_.opinions, self.held_out_.labels)
+        self.panel_ = teach(records, labels)
+        return self
+
+    def calibrated(self, opinions: Opinions, labels: np.ndarray) -> Calibration:
+        return Calibration.fitted(opinions, labels, self.counts_ / self.counts_.sum(), self.calibrate)
+
+    def policy(self, counts: np.ndarray | None = None) -> Policy:
+        priors = prior_shares(self.priors, self.classes_, self.counts_ if counts is None else counts)
+        return Policy(priors, cost_table(self.costs, self.classes_), self.min_probability, self.min_fit)
+
+    def verdicts(self, X: Records) -> Verdicts:
+        policy = self.policy()
+        parts = [self.calibration_.verdicts(opinions, policy) for opinions in self._opinions(X)]
+        return Verdicts(*map(np.concatenate, zip(*parts, strict=True)))
+
+    def predict_proba(self, X: Records) -> np.ndarray:
+        return self.verdicts(X).probability
+
+    def predict(self, X: Records) -> np.ndarray:
+        return self.classes_[self.verdicts(X).called]
+
+    def effects(self, X: Records, called: np.ndarray) -> sparse.csr_array:
+        """For each listed term, how much lower the log-odds of the type called would be without it."""
+        without, owners = X.each_left_out()
+        return with_values(X.listed, self._log_odds(X, called)[owners] - self._log_odds(without, called[owners]))
+
+    def _log_odds(self, records: Records, called: np.ndarray) -> np.ndarray:
+        priors = self.policy().priors
+        batches = [self.calibration_.log_probability(opinions, priors) for opinions in self._opinions(records)]
+        logs = np.concatenate([np.empty((0, len(priors))), *batches])
+        chosen = np.arange(len(priors)) == called[:, None]
+        return logs[chosen] - logsumexp(np.where(chosen, -np.inf, logs), axis=1)
+
+    def _opinions(self, records: Records) -> Iterable[Opinions]:
+        return (self.panel_.opinions(records[start : start + BATCH].compact()) for start in range(0, len(records), BATCH))
