@@ -2,16 +2,38 @@
 
 from __future__ import annotations
 
+from collections.abc import Iterator
 from typing import Any, Literal, Self
 
-from pydantic import BaseModel, ConfigDict, Field, model_validator
+from pydantic import BaseModel, ConfigDict, Field, field_validator, model_validator
 
-from gossan.config.files import Metres, Name, Rows, Settings
+from gossan.config.files import Metres, Name, Names, Reference, Rows, Settings, Text
 
 
 class Deposits(Rows):
     size: str | None = None
     name: str | None = None
+
+
+class PredictedDeposits(Settings):
+    """The sites that a `deposit_types` job is confident of, in any of these types or groups."""
+
+    deposit_types: Text
+    type: Names = []
+    group: Names = []
+
+    @property
+    def path(self) -> str:
+        return f"deposit_types/{self.deposit_types} ({', '.join([*self.type, *self.group])})"
+
+    def references(self) -> Iterator[Reference]:
+        yield Reference("deposit_types", self.deposit_types)
+
+    @model_validator(mode="after")
+    def _chooses(self) -> Self:
+        if not (self.type or self.group):
+            raise ValueError("does not say which sites to take. Add 'type' or 'group'")
+        return self
 
 
 class Model(BaseModel):
@@ -27,13 +49,21 @@ class Model(BaseModel):
 
 
 class Prospectivity(Settings):
-    deposits: Deposits | None = None
+    deposits: Deposits | PredictedDeposits | None = None
     barren: Rows | None = None
     background: Literal["unlabelled", "barren"] = "unlabelled"
     model: Model = Model()
     always_replace: bool = False
     block: Metres | None = None
     products: list[Literal["score", "report"]] = Field(["score", "report"], min_length=1)
+
+    @field_validator("deposits", mode="before")
+    @classmethod
+    def _file_or_job(cls, deposits: Any) -> Any:
+        if isinstance(deposits, Settings):
+            return deposits
+        is_predicted = isinstance(deposits, dict) and "deposit_types" in deposits
+        return (PredictedDeposits if is_predicted else Deposits).model_validate(deposits)
 
     @model_validator(mode="after")
     def _has_negatives(self) -> Self:

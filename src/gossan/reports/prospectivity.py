@@ -17,6 +17,11 @@ VERDICTS = {
 
 
 def finding(metrics: dict[str, Any]) -> str:
+    caveat = " These deposits are predicted from their minerals, not known." * ("predicted_labels" in metrics)
+    return _result(metrics) + caveat
+
+
+def _result(metrics: dict[str, Any]) -> str:
     validation, deposits = metrics["validation"], metrics["training"]["deposits"]
     if "skipped" in validation:
         return f"Trained on {deposits} deposits, and not validated: {validation['skipped']}."

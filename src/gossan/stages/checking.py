@@ -9,6 +9,7 @@ from pathlib import Path
 import polars as pl
 
 from gossan.config.files import Settings
+from gossan.config.prospectivity import Deposits, PredictedDeposits
 from gossan.config.sources import Formula
 from gossan.errors import GateError, GossanError
 from gossan.reports.sources import describe, describe_layer
@@ -128,11 +129,13 @@ def _source(build: Build, name: str, read: list[Ingested]) -> Lines:
 
 
 def _job(build: Build, name: str) -> Lines:
-    labels = read_labels(build, name)
+    if isinstance(sites := build.project.prospectivity[name].deposits, PredictedDeposits):
+        yield "deposits", f"They are predicted by {sites.path}, so only a run can count them."
+    labels = read_labels(build, name, predicted=False)
     for role, rows in labels.rows.items():
         yield role, f"{len(getattr(labels, role)):,} cells"
         yield from describe({"rows": rows})
-    if sites := build.project.prospectivity[name].deposits:
+    if isinstance(sites, Deposits):
         build.require(training_gate(name, [{"name": "deposit", "cells": len(labels.deposits), "file": sites.path}]))
 
 

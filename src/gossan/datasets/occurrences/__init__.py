@@ -1,0 +1,1 @@
+"""Mineral occurrences: tables whose cells list minerals and rocks in free text."""

@@ -13,14 +13,14 @@ from typing import Any, NamedTuple
 from ruamel.yaml import YAML
 
 MINERAL, ROCK, AGE = "mineral", "rock", "age"
-LONGEST_NAME = 3  # words
 SHORTEST_SLIP = 7  # letters; shorter words lie one letter from too many others
 LONGEST_WORD = 40
 SHORTEST_WORD = 3
+LONGEST_PHRASE = 1000  # words
 FORMULAS = re.compile(r"\[[^\[\]]*\]")
 PREFIXES = re.compile(r"\b(meta(?!morph|somat|l[lo])|micro)", re.IGNORECASE)
 SEPARATORS = re.compile(r"[;,|/\n()+&]")
-DENIAL = re.compile(r"^\s*(no|not|without)\s|\sabsent\s*$", re.IGNORECASE)
+DENIAL = re.compile(r"\b(no|not|without)\s.*|^.*\babsent\b.*", re.IGNORECASE)
 
 
 class Term(NamedTuple):
@@ -35,8 +35,7 @@ class Meaning(NamedTuple):
 
 class Parsed(NamedTuple):
     terms: tuple[Term, ...]
-    unknown: tuple[str, ...]  # words that stay as terms, but that no table explains
-    corrected: tuple[tuple[str, str], ...]  # words as written, and as read
+    puzzles: tuple[tuple[str, str], ...]  # words that no table holds, each with its correction, or else ""
 
 
 @cache
@@ -62,13 +61,20 @@ def meanings() -> dict[Term, Meaning]:
     return known
 
 
+def plain(term: Term) -> Term:
+    """Without the elements that qualify a mineral, as in "Ag galena". Only they have capitals."""
+    return Term(term.field, " ".join(word for word in term.name.split() if not word[0].isupper()))
+
+
 def meaning(term: Term) -> Meaning | None:
-    """A qualified mineral, such as "Ag galena", means the mineral and those elements."""
-    if term in meanings() or term.field != MINERAL:
-        return meanings().get(term)
-    *elements, name = term.name.split()
-    base = meanings().get(Term(MINERAL, name))
-    return base and Meaning(base.role, tuple(dict.fromkeys([*base.traits, *elements])))
+    known, elements = meanings().get(plain(term)), [word for word in term.name.split() if word[0].isupper()]
+    return known and Meaning(known.role, (*known.traits, *elements))
+
+
+def is_vague(term: Term) -> bool:
+    return term.field == MINERAL and any(
+        plain(term).name in names for names in table("mineral_names")["vague"].values()
+    )
 
 
 def words(text: str) -> list[str]:
@@ -88,8 +94,9 @@ class Vocabulary:
         terms |= {other: terms[name] for name, others in tables["synonyms"].items() for other in others}
         self._names = {" ".join(words(name)): term for name, term in terms.items()}
         for other, name in (synonyms or {}).items():
-            plain = " ".join(words(name))
-            self._names[" ".join(words(other))] = self._names.get(plain, Term(field, plain))
+            meant = " ".join(words(name))
+            self._names[" ".join(words(other))] = self._names.get(meant, Term(field, meant))
+        self._most_words = max(len(name.split()) for name in self._names)
         self._ignored = set(tables["ignored"])
         elements = tables.get("elements", {})
         self._elements = {word: symbol for symbol, more in elements.items() for word in (symbol.lower(), *more)}
@@ -102,31 +109,31 @@ class Vocabulary:
     def phrases(self, cell: str) -> Iterator[Parsed]:
         """Each entry of a list. Both minerals of an either-or pair count, and a denied one does not."""
         text = FORMULAS.sub(" ", cell) if self.field == MINERAL else PREFIXES.sub(r"\1 ", cell)
-        return (self._parse(phrase) for phrase in SEPARATORS.split(text) if phrase and not DENIAL.search(phrase))
+        return (self._parse(phrase) for phrase in SEPARATORS.split(text))
 
     def _phrase(self, text: str) -> Parsed:
-        terms, unknown, corrected = [], [], []
-        left, elements = words(text), []
+        terms, puzzles = [], []
+        left, elements = words(DENIAL.sub("", text))[:LONGEST_PHRASE], []
         while left:
             size, term = self._longest(left)
             word, left = left[0], left[size:]
             if size == 1 and word in self._elements and (not term or self._qualifies(left)):
                 elements.append(self._elements[word])
             elif term:
-                terms.append(self._qualified(term, elements))
+                terms += [self._qualified(term, elements)] if term.name else []  # a synonym of nothing is ignored
                 elements = []
             elif self._ignored & {word, word.removesuffix("s")} or len(word) < SHORTEST_WORD:
                 continue
             elif mended := self._mended(word):
-                corrected.append((word, " ".join(mended)))
+                puzzles.append((word, " ".join(mended)))
                 left = [*" ".join(mended).split(), *left]
             else:
                 terms.append(Term(self.field, word))
-                unknown.append(word)
-        return Parsed(tuple(terms or self._metals(elements, text)), tuple(unknown), tuple(corrected))
+                puzzles.append((word, ""))
+        return Parsed(tuple(terms or self._metals(elements, text)), tuple(puzzles))
 
     def _longest(self, left: list[str]) -> tuple[int, Term | None]:
-        for size in range(min(LONGEST_NAME, len(left)), 0, -1):
+        for size in range(min(self._most_words, len(left)), 0, -1):
             name = " ".join(left[:size])
             for form in (name, name.removesuffix("s")):
                 if form in self._names:
@@ -135,7 +142,8 @@ class Vocabulary:
 
     def _qualifies(self, following: list[str]) -> bool:
         """Whether a metal's name describes what follows, as in "copper oxide", or is the native metal."""
-        return bool(following) and bool(term := self._longest(following)[1]) and is_vague(term)
+        term = self._longest(following)[1]
+        return term is not None and is_vague(term)
 
     def _qualified(self, term: Term, elements: list[str]) -> Term:
         known = meanings().get(term)
@@ -156,11 +164,6 @@ class Vocabulary:
             return [min(near)]
         halves = ([word[:cut], word[cut:]] for cut in range(4, len(word) - 3))
         return next((pair for pair in halves if all(half in self._names for half in pair)), [])
-
-
-def is_vague(term: Term | None) -> bool:
-    vague = table("mineral_names")["vague"].values()
-    return term is not None and any(term.name.split()[-1] in names for names in vague)
 
 
 def _deletions(word: str) -> set[str]:

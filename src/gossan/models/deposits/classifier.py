@@ -76,7 +76,9 @@ class DepositClassifier(ClassifierMixin, BaseEstimator):
         if regions is None or len(set(regions[kept]) - {NOWHERE}) < 2:
             regions = X.distinct(np.searchsorted(self.classes_, y))[1]
         self.counts_ = np.bincount(labels)
-        teach = partial(Panel.taught, types=len(self.classes_), model=self.model, min_share=self.min_share, seed=self.seed)
+        teach = partial(
+            Panel.taught, types=len(self.classes_), model=self.model, min_share=self.min_share, seed=self.seed
+        )
         self.trials_ = Trials(records, labels, teach, self.seed)
         self.held_out_ = self.trials_.run(folds_of(regions[kept]), mapper)
         self.calibration_ = self.calibrated(self.held_out_.opinions, self.held_out_.labels)
@@ -114,4 +116,6 @@ class DepositClassifier(ClassifierMixin, BaseEstimator):
         return logs[chosen] - logsumexp(np.where(chosen, -np.inf, logs), axis=1)
 
     def _opinions(self, records: Records) -> Iterable[Opinions]:
-        return (self.panel_.opinions(records[start : start + BATCH].compact()) for start in range(0, len(records), BATCH))
+        return (
+            self.panel_.opinions(records[start : start + BATCH].compact()) for start in range(0, len(records), BATCH)
+        )

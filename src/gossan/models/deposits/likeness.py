@@ -53,7 +53,9 @@ class Likeness:
 
     def support(self, counts: sparse.csr_array) -> np.ndarray:
         present = counts.sign()
-        weights = with_values(counts, WORTH[self.views[counts.indices]] / (1 + by_view(present, self.views) / HALVED_AT))
+        weights = with_values(
+            counts, WORTH[self.views[counts.indices]] / (1 + by_view(present, self.views) / HALVED_AT)
+        )
         step = max(BLOCK // self.gains.shape[1], 1)
         blocks = (weights[start : start + step] @ self.gains for start in range(0, counts.shape[0], step))
         return np.concatenate([log_means(block, self.sizes) for block in blocks])

@@ -81,7 +81,12 @@ def _drawn(
 
 @numba.njit(cache=True, nogil=True)
 def _draw(
-    starts: np.ndarray, columns: np.ndarray, width: int, sources: np.ndarray, wanted: np.ndarray, rng: np.random.Generator
+    starts: np.ndarray,
+    columns: np.ndarray,
+    width: int,
+    sources: np.ndarray,
+    wanted: np.ndarray,
+    rng: np.random.Generator,
 ) -> tuple[np.ndarray, np.ndarray]:
     """Up to `wanted` different terms for each row, in random order from its first source, then its second..."""
     ends, drawn = np.zeros(len(sources) + 1, np.int32), np.empty(wanted.sum(), np.int32)

@@ -7,13 +7,14 @@ import numpy as np
 import shapely
 
 from gossan.config.files import Rows
-from gossan.config.prospectivity import Deposits
+from gossan.config.prospectivity import Deposits, PredictedDeposits
 from gossan.datasets.crs import resolve_crs
 from gossan.datasets.shapes import on_grid, single_parts
 from gossan.datasets.tables import ROW, open_table
 from gossan.errors import InputError
 from gossan.stages.build import Build
 from gossan.stages.ingest.rows import filtered, located
+from gossan.stages.prospectivity.predicted import predicted_sites
 from gossan.store.files import read_json, write_json
 from gossan.validations.rows import Audit
 
@@ -30,10 +31,12 @@ def exclusions(build: Build) -> np.ndarray:
     return np.concatenate(parts)
 
 
-def deposit_names(build: Build, settings: Deposits | None) -> dict[int, str]:
+def deposit_names(build: Build, settings: Deposits | PredictedDeposits | None) -> dict[int, str]:
     """By cell, where the deposits' file has a column of names."""
     if not settings:
         return {}
+    if isinstance(settings, PredictedDeposits):
+        return dict(predicted_sites(build, settings)[0].sort("name", descending=True).rows())
     key = ["names", build.inputs.fingerprint(settings), build.ground]
     return dict(read_json(build.cache.folder(key, partial(_read_names, build, settings)) / "names.json"))
 

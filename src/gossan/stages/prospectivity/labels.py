@@ -8,12 +8,13 @@ import numpy as np
 import polars as pl
 
 from gossan.config.files import Rows
-from gossan.config.prospectivity import Deposits
+from gossan.config.prospectivity import Deposits, PredictedDeposits
 from gossan.datasets.tables import open_table
 from gossan.errors import InputError
 from gossan.stages.build import Build
 from gossan.stages.ingest.reading import Reading, read_once
 from gossan.stages.ingest.rows import located
+from gossan.stages.prospectivity.predicted import predicted_sites
 from gossan.validations.rows import Audit
 
 SITES = {"cell": pl.Int64, "size": pl.Float64}
@@ -28,11 +29,15 @@ class Labels(NamedTuple):
     rows: dict[str, Any]
 
 
-def read_labels(build: Build, job: str) -> Labels:
+def read_labels(build: Build, job: str, predicted: bool = True) -> Labels:
+    """Predicted deposits exist only once their job has run. Before then, pass them over with `predicted=False`."""
     settings = build.project.prospectivity[job]
     found, rows = dict.fromkeys(("deposits", "barren"), pl.DataFrame(schema=SITES)), {}
     for role, sites in (("deposits", settings.deposits), ("barren", settings.barren)):
-        if sites:
+        if isinstance(sites, PredictedDeposits) and predicted:
+            chosen, rows[role] = predicted_sites(build, sites)
+            found[role] = chosen.select(pl.col("cell").unique().sort(), size=pl.lit(None, pl.Float64))
+        elif isinstance(sites, Rows):
             subject = f"{job}.{role}"
             folder, reading = read_once(build, subject, sites, partial(_read, build, subject, sites))
             found[role], rows[role] = pl.read_parquet(folder / "sites.parquet"), reading.facts

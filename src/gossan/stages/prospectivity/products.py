@@ -4,6 +4,7 @@ import shutil
 from functools import partial
 from pathlib import Path
 
+from gossan.config.prospectivity import PredictedDeposits
 from gossan.reports.prospectivity import STYLE, write_report, write_style
 from gossan.stages.build import Build
 from gossan.stages.prospectivity.model import LEARNT, UNDERSTANDING, Model
@@ -20,6 +21,9 @@ def make_products(build: Build, jobs: list[Job]) -> None:
         image = build.cache.folder([build.grid, build.engine.digests(scores)], partial(_write_image, build, scores))
         shutil.copytree(image, job.folder, dirs_exist_ok=True)
         write_style(job.folder / "score.qml", [model.threshold(1 - percentile / 100) for percentile in STYLE])
+        if isinstance(job.settings.deposits, PredictedDeposits):
+            file = job.folder / "metrics.json"
+            write_json(file, read_json(file) | {"predicted_labels": job.settings.deposits.model_dump()})
         if job.validated:
             _targets_and_report(build, job, model)
 

@@ -1,0 +1,47 @@
+"""Outlines round clusters of sites, anywhere on Earth."""
+
+import numpy as np
+import shapely
+from scipy.spatial import KDTree
+from sklearn.cluster import DBSCAN
+
+RADIUS = 6_371_000.0
+DEGREE = np.radians(RADIUS)
+FEWEST_SITES = 3
+SHORTEST_LINK, LONGEST_LINK = 1_000.0, 50_000.0
+
+
+def usual_link(places: np.ndarray) -> float:
+    """Three times the usual distance, in metres, from a site to its second neighbour. Places are in degrees."""
+    points = _in_space(np.unique(places, axis=0))
+    if len(points) < FEWEST_SITES:
+        return SHORTEST_LINK
+    spacing = np.median(KDTree(points).query(points, [FEWEST_SITES])[0])
+    return float(np.clip(3 * spacing, SHORTEST_LINK, LONGEST_LINK))
+
+
+def terranes(places: np.ndarray, link: float) -> tuple[np.ndarray, list[shapely.Geometry]]:
+    """Each site's terrane, or -1 for a stray, and the terranes' outlines in degrees, from most sites to fewest."""
+    points = _in_space(places)
+    # One site stands for all those close by, or a crowded district would cost the square of its sites.
+    cells = np.floor(points / (link / 4))
+    _, firsts, owners, counts = np.unique(cells, True, True, True, axis=0)
+    found = DBSCAN(link, min_samples=FEWEST_SITES).fit_predict(points[firsts], sample_weight=counts)
+    order = np.argsort(-np.bincount(found + 1, counts)[1:], kind="stable")
+    labels = np.append(np.argsort(order), -1)[found]
+    return labels[owners], [_outline(places[firsts[labels == label]], link) for label in range(len(order))]
+
+
+def _in_space(places: np.ndarray) -> np.ndarray:
+    longitude, latitude = np.radians(places).T
+    across = np.cos(latitude)
+    return RADIUS * np.column_stack([across * np.cos(longitude), across * np.sin(longitude), np.sin(latitude)])
+
+
+def _outline(places: np.ndarray, link: float) -> shapely.Geometry:
+    """Discs round the sites, with the gaps between them closed, drawn on a local plane."""
+    centre = np.array([places[0, 0], places[:, 1].mean()])
+    scale = DEGREE * np.array([np.cos(np.radians(centre[1])), 1])
+    offsets = ((places - centre + 180) % 360 - 180) * scale
+    closed = shapely.union_all(shapely.buffer(shapely.points(offsets), 1.2 * link, 4)).buffer(-0.6 * link, 4)
+    return shapely.transform(closed.simplify(link / 30), lambda points: points / scale + centre)

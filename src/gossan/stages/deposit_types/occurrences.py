@@ -1,0 +1,157 @@
+"""A job's training deposits or its sites: rows with numbered terms and, where they have one, a place."""
+
+from __future__ import annotations
+
+from dataclasses import dataclass
+from functools import partial
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+import polars as pl
+from pyproj import CRS
+from scipy import sparse
+
+from gossan.config.deposit_types import Classifier, DepositTypes, Sites, Synonyms, Training
+from gossan.config.files import Settings
+from gossan.datasets.crs import resolve_crs, transformer
+from gossan.datasets.numbers import NOTHING
+from gossan.datasets.occurrences.layout import Layout, layout_of
+from gossan.datasets.occurrences.lists import TERMS, ListReader
+from gossan.datasets.tables import OVERFLOW, ROW, Table, open_table
+from gossan.errors import listing
+from gossan.models.deposits.records import Records, Term
+from gossan.stages.build import Build
+from gossan.stages.ingest.reading import Reading, read_once
+from gossan.stages.ingest.rows import FITS_HEADER, _at_shapes, _coordinate_columns, _ranges, audited
+from gossan.store.files import read_json, write_json
+from gossan.validations.deposit_types import IS_A_LIST
+from gossan.validations.rows import Audit
+
+DEGREES = "EPSG:4326"
+TRAINING_ROLES, SITE_ROLES = ("type", "group", "region"), ("id", "name")
+PLACE = {"x": pl.Float64, "y": pl.Float64}
+
+
+@dataclass(frozen=True)
+class Occurrences:
+    rows: pl.DataFrame  # a column for each role, and `x` and `y`
+    records: Records
+    puzzles: pl.DataFrame
+    facts: dict[str, Any]
+
+    @property
+    def crs(self) -> str | None:
+        return self.facts["crs"]
+
+    def degrees(self) -> tuple[np.ndarray, np.ndarray]:
+        """Longitudes and latitudes, NaN where a row has no place."""
+        x, y = self.rows["x"].to_numpy(), self.rows["y"].to_numpy()
+        places = np.array(transformer(self.crs, DEGREES).transform(x, y) if self.crs else (x, y))
+        longitude, latitude = np.where(np.isfinite(places).all(axis=0), places, np.nan)
+        return np.where(longitude > 180, longitude - 360, longitude), latitude
+
+    def notes(self) -> list[str]:
+        unknown, unplaced = self.puzzles.filter(read_as="")["word"], self.rows["x"].null_count()
+        repeats = len(self.rows) - self.rows["id"].n_unique() if "id" in self.rows else 0
+        notes = {
+            self.facts["columns"]: True,
+            f"{unplaced:,} of {len(self.rows):,} rows have no place: that takes 'x', 'y' and 'crs'.": unplaced,
+            f"{repeats:,} rows repeat another's id.": repeats,
+            f"Words not recognised: {listing(unknown, 8)}.": len(unknown),
+        }
+        return [note for note, applies in notes.items() if applies]
+
+
+class _Recipe(Settings):
+    """All that decides what is read, so that new sites do not have the training table read again."""
+
+    table: Training | Sites
+    synonyms: Synonyms
+    rules: Classifier
+
+
+def read_occurrences(build: Build, subject: str, job: DepositTypes, settings: Training | Sites) -> Occurrences:
+    recipe = _Recipe(table=settings, synonyms=job.synonyms, rules=job.model)
+    folder, reading = read_once(build, subject, recipe, partial(_read, build, subject, recipe))
+    rows = pl.read_parquet(folder / "rows.parquet")
+    terms = [Term(**each | {"traits": tuple(each.get("traits", ()))}) for each in read_json(folder / "terms.json")]
+    starts = np.r_[0, rows["terms"].list.len().cum_sum().to_numpy()].astype(np.int32)
+    columns = rows["terms"].explode().drop_nulls().to_numpy(writable=True)
+    listed = sparse.csr_array((np.ones(len(columns), np.float32), columns, starts), (len(rows), len(terms)))
+    order = sorted(range(len(terms)), key=terms.__getitem__)  # so that no result depends on which was met first
+    records = Records(listed[:, order].sorted_indices(), [terms[n] for n in order])
+    return Occurrences(rows.drop("terms"), records, pl.read_parquet(folder / "puzzles.parquet"), reading.facts)
+
+
+def _read(build: Build, subject: str, recipe: _Recipe, folder: Path) -> Reading:
+    settings, files = recipe.table, build.inputs.files(recipe.table)
+    roles = TRAINING_ROLES if isinstance(settings, Training) else SITE_ROLES
+    audit, reader = Audit(subject, folder, files), ListReader(recipe.synonyms, recipe.rules)
+    parts, target = [pl.DataFrame(schema=dict.fromkeys(roles, pl.String) | PLACE | {"terms": TERMS})], None
+    for file, name in files.items():
+        layout = layout_of(table := open_table(file, settings), settings, roles)
+        crs = _crs(table, layout)
+        target = target or (crs.srs if crs else None)  # the first file's
+        places = _coordinate_columns(table, crs) if crs else ()
+        for batch in audited(table, [*layout.minerals, *layout.rocks, *layout.single.values(), *places], audit):
+            batch = _listed(table, batch, layout, reader, audit)
+            batch = _placed(table, batch, crs, target, audit) if crs and target else batch
+            batch = _named(batch, layout, f"{name}, row " * (len(files) > 1))
+            parts.append(batch.select(column for column in parts[0].columns if column in batch))
+    (rows := pl.concat(parts, how="diagonal")).write_parquet(folder / "rows.parquet")
+    reader.puzzles().write_parquet(folder / "puzzles.parquet")
+    write_json(folder / "terms.json", reader.terms())
+    audit.counts["usable"] = len(rows)
+    facts = {"rows": audit.counts, "crs": target if rows["x"].count() else None, "columns": _columns(table, layout)}
+    return Reading(gate=audit.gate(settings.gate), facts=facts)
+
+
+def _crs(table: Table, layout: Layout) -> CRS | None:
+    """None for a table that says nothing of places."""
+    settings, own = table.settings, table.crs or layout.crs
+    if isinstance(settings, Training) and table.find("longitude") and table.find("latitude") and not settings.x:
+        own = own or DEGREES  # they only sort deposits into blocks, for which any datum will do
+    stated = settings.crs or settings.x or settings.y or own or table.geometry is not None
+    return resolve_crs(table.file, settings.crs, own) if stated else None
+
+
+def _listed(table: Table, batch: pl.DataFrame, layout: Layout, reader: ListReader, audit: Audit) -> pl.DataFrame:
+    terms = reader.read(batch, layout.minerals, layout.rocks)
+    rules = [(rule, "", None) for rule in ([FITS_HEADER] if OVERFLOW in batch else []) + [IS_A_LIST]]
+    return audit.screen(table.file, batch.with_columns(terms, length=terms.list.len()), rules)
+
+
+def _placed(table: Table, batch: pl.DataFrame, crs: CRS, target: str, audit: Audit) -> pl.DataFrame:
+    """A row needs no place. One with an impossible place is quarantined, but still classified."""
+    x, y = _coordinate_columns(table, crs)
+    if x and y:
+        numbers = batch.with_columns(x=table.numbers(batch[x]), y=table.numbers(batch[y]))
+        stated = numbers.filter(_text(x).is_not_null() | _text(y).is_not_null())
+    else:
+        stated = _at_shapes(table, batch).drop_nulls("x").drop_nans("x").unique(ROW, keep="first", maintain_order=True)
+    rules = [(rule, table.headers.get(key or "", ""), key) for rule, key in zip(_ranges(crs), (x, y), strict=True)]
+    sound = audit.screen(table.file, stated, rules)
+    across, up = transformer(crs.srs, target).transform(sound["x"].to_numpy(), sound["y"].to_numpy())
+    places = pl.DataFrame({ROW: sound[ROW], "x": across, "y": up})
+    return batch.join(places, ROW, "left", maintain_order="left")
+
+
+def _named(batch: pl.DataFrame, layout: Layout, prefix: str) -> pl.DataFrame:
+    """A site without an id goes by its row."""
+    cells = {role: _text(key) if role in TRAINING_ROLES[:2] else _tidy(key) for role, key in layout.single.items()}
+    row = pl.lit(prefix or ("row " if "id" in cells else "")) + pl.col(ROW).cast(pl.String)
+    return batch.with_columns(**cells | {"id": pl.coalesce(cells.get("id"), row)})
+
+
+def _tidy(key: str) -> pl.Expr:
+    return pl.col(key).cast(pl.String).str.replace_all(r"\s+", " ").str.strip_chars().replace("", None)
+
+
+def _text(key: str) -> pl.Expr:
+    return pl.when(~_tidy(key).str.to_lowercase().is_in(list(NOTHING))).then(_tidy(key))
+
+
+def _columns(table: Table, layout: Layout) -> str:
+    minerals, rocks = (listing(table.headers[key] for key in keys) for keys in (layout.minerals, layout.rocks))
+    return f"Read as {layout.title}, with minerals from {minerals} and rocks from {rocks or 'no column'}."

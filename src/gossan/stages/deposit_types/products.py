@@ -1,0 +1,92 @@
+"""What people open: the classified sites as Parquet, CSV and a GeoPackage, and the report."""
+
+from functools import partial
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+import polars as pl
+import shapely
+from pyogrio import write_arrow
+from pyogrio.errors import DataLayerError, DataSourceError
+from pyproj import CRS
+
+from gossan.datasets.shapes import projected
+from gossan.errors import blaming
+from gossan.models.deposits import storage
+from gossan.reports.deposit_types import write_report
+from gossan.stages.build import Build
+from gossan.stages.deposit_types import presentation
+from gossan.stages.deposit_types.answers import answers
+from gossan.stages.deposit_types.occurrences import DEGREES, Occurrences
+from gossan.stages.deposit_types.terranes import Terranes, outline_terranes
+from gossan.stages.deposit_types.tracts import Permissive, against_tracts
+from gossan.stages.deposit_types.training import Deposits, in_parallel
+from gossan.store.files import read_json, write_json
+from gossan.validations.deposit_types import answers_gate
+from gossan.validations.rows import as_text
+
+SITES, PACKAGE = "sites.parquet", "sites.gpkg"
+FILES = (SITES, "sites.csv", "probabilities.parquet", "unrecognised.csv")
+FIRST = ("id", "name", "best_type", "probability", "group", "group_probability", "confident", "doubt")
+
+
+def produce(
+    build: Build, name: str, deposits: Deposits, sites: Occurrences, tracts: Permissive | None, folder: Path
+) -> None:
+    settings, table = build.project.deposit_types[name], _classified(build, name, deposits, sites, folder)
+    terranes = outline_terranes(table, settings.terrane_link) if sites.crs and not tracts else None
+    if tracts:
+        table = table.hstack(against_tracts(tracts, table))
+        _write_csv(folder / "exceptions.csv", presentation.exceptions(table))
+    elif terranes:
+        table = table.with_columns(terranes.of_sites)
+    table.write_parquet(folder / SITES)
+    _write_csv(folder / "sites.csv", table)
+    tables = {"sites": sites.puzzles, "training": deposits.puzzles}
+    puzzles = pl.concat(each.select(pl.lit(role).alias("table"), pl.all()) for role, each in tables.items())
+    _write_csv(folder / "unrecognised.csv", puzzles)
+    if sites.crs:
+        _write_package(folder / PACKAGE, table, sites.crs, terranes)
+    metrics = read_json(folder / "metrics.json") | {"crs": sites.crs}
+    metrics |= presentation.summary(table, puzzles, tracts, terranes)
+    write_json(folder / "metrics.json", metrics)
+    about = {"project": build.project, "job": name, "settings": settings, "notes": [*deposits.notes, *sites.notes()]}
+    write_report(folder / "report.html", metrics, **presentation.details(table, puzzles, tracts, terranes), **about)
+
+
+def _classified(build: Build, name: str, deposits: Deposits, sites: Occurrences, folder: Path) -> pl.DataFrame:
+    classifier = storage.load(folder / "model")
+    table, probability = answers(classifier, deposits.groups, sites.records, partial(in_parallel, build, "Classify"))
+    facts = {"unanswered": table["best_type"].null_count(), "excess": np.abs(probability.sum(axis=1) - 1).max()}
+    build.require(answers_gate(name, facts))
+    chances = pl.DataFrame(probability, [f"P({each})" for each in classifier.classes_], orient="row")
+    sites.rows.select("id").hstack(chances).write_parquet(folder / "probabilities.parquet")
+    degrees = pl.DataFrame(dict(zip(("longitude", "latitude"), sites.degrees(), strict=True)), nan_to_null=True)
+    return table.hstack(sites.rows).hstack(degrees).select(*FIRST, pl.exclude(FIRST))
+
+
+def _write_csv(file: Path, table: pl.DataFrame) -> None:
+    rounded = pl.selectors.float() - pl.selectors.matches("^(x|y|longitude|latitude)$")
+    table.with_columns(as_text(pl.col(pl.String)), rounded.round(4)).write_csv(file, include_bom=True)
+
+
+def _write_package(file: Path, sites: pl.DataFrame, crs: str, terranes: Terranes | None) -> None:
+    placed = sites.drop_nulls("x")
+    layers: dict[str, Any] = {"sites": (placed, shapely.points(placed["x", "y"].to_numpy()), "Point")}
+    if terranes and len(terranes.table):
+        outlines = [shapely.multipolygons(shapely.get_parts(each)) for each in terranes.outlines]
+        layers["terranes"] = terranes.table, projected(np.array(outlines), CRS(DEGREES), crs), "MultiPolygon"
+    for layer, (table, shapes, kind) in layers.items():
+        features = table.with_columns(geom=pl.Series(shapely.to_wkb(shapes).tolist(), dtype=pl.Binary))
+        with blaming(file, "Check that the disk has room.", DataLayerError, DataSourceError):
+            write_arrow(
+                features.to_arrow(compat_level=pl.CompatLevel.oldest()),
+                file,
+                layer,
+                "GPKG",
+                geometry_name="geom",
+                geometry_type=kind,
+                crs=CRS(crs).to_wkt(),
+                dataset_options={"VERSION": "1.2"},
+            )

@@ -1,0 +1,138 @@
+"""The deposits that a job learns from, and the model and held-out figures that come of them."""
+
+from __future__ import annotations
+
+from collections.abc import Callable, Iterable
+from dataclasses import dataclass
+from functools import partial
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+import polars as pl
+
+from gossan.config.deposit_types import DepositTypes
+from gossan.errors import InputError, listing
+from gossan.models.deposits import folds, storage, validation
+from gossan.models.deposits.classifier import DepositClassifier
+from gossan.models.deposits.records import Records
+from gossan.stages.build import Build
+from gossan.stages.deposit_types.occurrences import Occurrences
+from gossan.store.files import write_json
+from gossan.store.fingerprints import fingerprint
+from gossan.validations.deposit_types import training_gate
+
+PAPER_SHARE = 0.5  # of the deposits of some type, in which a mineral must occur
+
+
+@dataclass(frozen=True)
+class Deposits:
+    records: Records
+    types: np.ndarray
+    groups: dict[str, str]  # by type, in the classifier's order
+    regions: np.ndarray | None
+    held_out_by: str
+    notes: list[str]
+    puzzles: pl.DataFrame
+
+    def counts(self) -> dict[str, int]:
+        return dict(zip(self.groups, np.unique(self.types, return_counts=True)[1].tolist(), strict=True))
+
+    def digest(self) -> str:
+        listed, labels = self.records.listed, np.unique(self.types, return_inverse=True)[1]
+        return fingerprint(
+            listed.indptr, listed.indices, self.records.terms, labels, self.groups, self.regions, self.held_out_by
+        )
+
+
+def known_deposits(build: Build, name: str, table: Occurrences) -> Deposits:
+    """The rows that have a mineral and a type with enough deposits."""
+    settings, records = build.project.deposit_types[name].training, table.records
+    rows = table.rows.with_columns(_one_spelling("type"), _one_spelling("group"))
+    described = rows["type"].is_not_null() & pl.Series(records.listed @ (records.fields == 0) > 0)
+    kept = rows.select(described & (pl.lit(described).sum().over("type") >= settings.min_deposits)).to_series()
+    types = rows["type"].filter(kept)
+    build.require(
+        training_gate(name, {"file": settings.path, "types": types.n_unique(), "min_deposits": settings.min_deposits})
+    )
+    groups = (
+        rows.filter(kept)
+        .group_by("type")
+        .agg(best=_commonest("group"), several=pl.col("group").drop_nulls().n_unique() > 1)
+    )
+    rare, torn = rows["type"].filter(described & ~kept).unique().sort(), groups.filter("several")["type"].sort()
+    notes = {
+        f"{(~described).sum():,} rows have no type or no mineral, and were passed over.": not described.all(),
+        f"Not trained, for having under {settings.min_deposits} deposits: {listing(rare)}.": len(rare),
+        f"Given more than one group, and put in the commonest: {listing(torn)}.": len(torn),
+    }
+    return Deposits(
+        records[kept.to_numpy()].compact(),
+        types.to_numpy().astype(str),
+        dict(sorted(groups.select("type", pl.coalesce("best", "type").alias("group")).rows())),
+        *_regions(table, kept.to_numpy(), settings.region, settings.path),
+        [note for note, applies in notes.items() if applies],
+        table.puzzles,
+    )
+
+
+def train(build: Build, settings: DepositTypes, deposits: Deposits, folder: Path) -> None:
+    model, groups = settings.model, np.array(list(deposits.groups.values()))
+    classifier = DepositClassifier(
+        model.name,
+        min_share=PAPER_SHARE * (model.minerals == "paper"),
+        min_probability=settings.min_probability,
+        min_fit=settings.min_fit,
+        **model.model_dump(include={"priors", "costs", "calibrate"}),
+    )
+    classifier.fit(deposits.records, deposits.types, deposits.regions, partial(in_parallel, build, "Hold out regions"))
+    storage.save(classifier, folder)
+    features = classifier.panel_.features
+    metrics = {
+        "model": model.name,
+        "types": {
+            each: {"group": deposits.groups[each], "deposits": count} for each, count in deposits.counts().items()
+        },
+        "training": {
+            "deposits": len(deposits.types),
+            "after_repeats": int(classifier.counts_.sum()),
+            "minerals": features.names[features.views == 0].tolist(),
+            "held_out_by": deposits.held_out_by,
+            "spatial": deposits.regions is not None,
+        },
+        "validation": validation.on_regions(classifier, groups),
+        "guard": validation.on_types(classifier, groups, partial(in_parallel, build, "Leave out types")),
+    }
+    write_json(folder / "metrics.json", metrics)
+
+
+def in_parallel(build: Build, label: str, function: Callable[[Any], Any], arguments: Iterable[Any]) -> list[Any]:
+    """`map`, on the run's workers."""
+    results: list[tuple[int, Any]] = []
+    numbered = partial(_numbered, function)
+    build.engine.workers.run(label, [(numbered, *each) for each in enumerate(arguments)], results.append, "rounds")
+    return [result for _, result in sorted(results, key=lambda each: each[0])]
+
+
+def _numbered(function: Callable[[Any], Any], number: int, argument: Any) -> tuple[int, Any]:
+    return number, function(argument)
+
+
+def _commonest(column: str) -> pl.Expr:
+    return pl.col(column).drop_nulls().mode().min()
+
+
+def _one_spelling(column: str) -> pl.Expr:
+    """Names that differ only in letter case or dashes are one."""
+    return _commonest(column).over(pl.col(column).str.to_lowercase().str.replace_all(r"[\s\p{Pd}]+", " "))
+
+
+def _regions(table: Occurrences, kept: np.ndarray, column: str | None, file: str) -> tuple[np.ndarray | None, str]:
+    if column:
+        regions = table.rows["region"].filter(kept).str.to_lowercase()
+        if regions.drop_nulls().n_unique() < 2:
+            raise InputError(file, f"its column '{column}' names under 2 regions", "Name another as 'region', or none.")
+        return regions.rank("dense").cast(pl.Int64).fill_null(folds.NOWHERE).to_numpy(), f"whole regions, by '{column}'"
+    if found := folds.blocks(*(each[kept] for each in table.degrees())):
+        return found[0], f"whole {found[1]:.2g}° blocks"
+    return None, "deposits at random"

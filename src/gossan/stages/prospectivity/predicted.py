@@ -1,0 +1,30 @@
+"""Deposits that a `deposit_types` job has just predicted."""
+
+import polars as pl
+
+from gossan.config.prospectivity import PredictedDeposits
+from gossan.datasets.crs import transformer
+from gossan.errors import InputError
+from gossan.stages.build import Build
+from gossan.stages.ingest.rows import in_area
+from gossan.store.files import read_json
+
+
+def predicted_sites(build: Build, settings: PredictedDeposits) -> tuple[pl.DataFrame, dict[str, int]]:
+    """The `cell` and `name` of those in the area, and what became of all the job's sites."""
+    folder = build.staging / "deposit_types" / settings.deposit_types
+    if not (crs := read_json(folder / "metrics.json")["crs"]):  # a regional run keeps the job's last result
+        raise InputError(settings.path, "was published without coordinates", "Run once without --region.")
+    sites = pl.read_parquet(
+        folder / "sites.parquet", columns=["id", "name", "best_type", "group", "confident", "x", "y"]
+    )
+    wanted = pl.col("best_type").is_in(settings.type) | pl.col("group").is_in(settings.group)
+    chosen = sites.filter("confident", wanted).drop_nulls("x")
+    x, y = build.grid.positions(
+        *transformer(crs, build.grid.crs).transform(chosen["x"].to_numpy(), chosen["y"].to_numpy())
+    )
+    inside = in_area(build, x, y)
+    names = chosen.filter(inside).select(pl.coalesce("name", "id")).to_series()
+    counts = {"read": len(sites), "left_out": len(sites) - len(chosen), "quarantined": 0}
+    counts |= {"outside": len(chosen) - len(names), "usable": len(names)}
+    return pl.DataFrame({"cell": build.grid.cells(x[inside], y[inside]), "name": names}), counts
