@@ -45,7 +45,7 @@ def table(name: str) -> Any:
 
 @cache
 def meanings() -> dict[Term, Meaning]:
-    known = {}
+    known: dict[Term, Meaning] = {}
     for role, families in table("minerals").items():
         for family, by_elements in families.items():
             for elements, names in by_elements.items():

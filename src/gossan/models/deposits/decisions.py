@@ -1,6 +1,6 @@
 """Bayes' rule, with priors and costs."""
 
-from collections.abc import Mapping, Sequence
+from collections.abc import Mapping
 
 import numpy as np
 
@@ -8,7 +8,7 @@ Priors = str | Mapping[str, float]
 Costs = Mapping[str, float | Mapping[str, float]] | None
 
 
-def prior_shares(priors: Priors, classes: Sequence[str], counts: np.ndarray) -> np.ndarray:
+def prior_shares(priors: Priors, classes: np.ndarray, counts: np.ndarray) -> np.ndarray:
     """`equal`, as in `training`, or weights by type, where a type that is not named weighs 1."""
     if isinstance(priors, Mapping):
         weights = np.array([priors.get(name, 1.0) for name in classes], float)
@@ -17,7 +17,7 @@ def prior_shares(priors: Priors, classes: Sequence[str], counts: np.ndarray) -> 
     return weights / weights.sum()
 
 
-def cost_table(costs: Costs, classes: Sequence[str]) -> np.ndarray | None:
+def cost_table(costs: Costs, classes: np.ndarray) -> np.ndarray | None:
     """(true type, called type), from the cost of missing each type or of each wrong name for it. The rest are 1."""
     if not costs:
         return None

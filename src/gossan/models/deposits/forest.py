@@ -36,7 +36,8 @@ class Forest:
         roots, firsts = (np.cumsum([0, *(len(tree[part]) for tree in trees[:-1])]) for part in (0, 1))
         for (nodes, _), root, first in zip(trees, roots, firsts, strict=True):
             nodes[:, 1] += np.where(nodes[:, 0] < 0, first, root)
-        return cls(roots, *(np.concatenate(part) for part in zip(*trees, strict=True)), lesson.shares)
+        nodes, voters = map(np.concatenate, zip(*trees, strict=True))
+        return cls(roots, nodes, voters, lesson.shares)
 
     def support(self, counts: sparse.csr_array) -> np.ndarray:
         votes = _vote(*_arrays(counts), self.roots, self.nodes, self.voters, len(self.shares)) / len(self.roots)

@@ -30,12 +30,12 @@ class Parzen:
     sizes: np.ndarray
     widths: np.ndarray  # (class, variable)
 
-    def log_density(self, values: np.ndarray, dtype: type = np.float32) -> np.ndarray:
+    def log_density(self, values: np.ndarray, dtype: Any = np.float32) -> np.ndarray:
         """A kernel's exponent is linear in a row and its square, so a block of rows needs one matrix product."""
-        linear, constant, precision = (each.astype(dtype) for each in self._terms())
+        linear, constant, precision = (np.asarray(each, dtype) for each in self._terms())
         density, step = np.empty((len(values), len(self.sizes))), max(BLOCK // len(self.patterns), 1)
         for start in range(0, len(values), step):
-            rows = values[start : start + step].astype(dtype)
+            rows = np.asarray(values[start : start + step], dtype)
             logs = rows @ linear
             logs += constant
             density[start : start + step] = log_means(logs, self.sizes) - 0.5 * rows**2 @ precision.T

@@ -37,14 +37,14 @@ def on_types(classifier: DepositClassifier, groups: np.ndarray, mapper: Mapper =
     strangers = classifier.trials_.run(rounds[classifier.trials_.labels], mapper)
     verdicts = _joined([_without(classifier, rounds == each, strangers, each) for each in np.unique(rounds)])
     confident = verdicts.doubt == CONFIDENT
-    outcomes = {
+    outcomes: dict[str, Any] = {
         "unfamiliar": verdicts.doubt == UNFAMILIAR,
         "confident": confident,
         "confident_in_another_group": confident & (groups[verdicts.called] != groups[strangers.labels]),
     }
 
     def summary(asked: np.ndarray) -> dict[str, Any]:
-        by_type = {
+        by_type: dict[str, dict[str, Any]] = {
             name: {outcome: float(values[own].mean()) for outcome, values in outcomes.items()}
             | {"taken_for": str(classifier.classes_[np.bincount(verdicts.called[own]).argmax()])}
             for label, name in enumerate(classifier.classes_.tolist())

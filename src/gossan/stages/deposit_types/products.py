@@ -51,7 +51,12 @@ def produce(
     metrics = read_json(folder / "metrics.json") | {"crs": sites.crs}
     metrics |= presentation.summary(table, puzzles, tracts, terranes)
     write_json(folder / "metrics.json", metrics)
-    about = {"project": build.project, "job": name, "settings": settings, "notes": [*deposits.notes, *sites.notes()]}
+    about: dict[str, Any] = {
+        "project": build.project,
+        "job": name,
+        "settings": settings,
+        "notes": [*deposits.notes, *sites.notes()],
+    }
     write_report(folder / "report.html", metrics, **presentation.details(table, puzzles, tracts, terranes), **about)
 
 
