@@ -40,7 +40,7 @@ class Collared:
         names = rows["name"].unique()
         register = self._by_number if part == "number" and self.table["number"].count() else self._by_name
         found = pl.Series(register.rows(names, [as_written, by_parts]), dtype=pl.Int64)
-        rows = rows.with_columns(collar=pl.col("name").replace_strict(names, found, return_dtype=pl.Int64))
+        rows = rows.with_columns(collar=pl.col("name").replace_strict(names, found, default=None).cast(pl.Int64))
         if unwanted := [name for name in names.filter(found.is_null()) if name and by_parts(name) in self._left_out]:
             rows = ledger.leave_out(rows, pl.col("name").is_in(unwanted))
         end = pl.lit(self.table["length"].fill_null(DEEPEST)).gather(pl.col("collar")) + PAST_END
