@@ -28,6 +28,7 @@ def _rule(column: str, expectation: str, complaint: str) -> Rule:
 FITS = _rule("fits", "rows fit the header", "more cells than the header has")
 NAMED = _rule("named", "rows name a hole", "no hole is named")
 PLACED = _rule("placed", "collars have possible coordinates", "a coordinate is missing or impossible")
+READABLE = _rule("readable", "collars have possible measurements", "not a possible value; the rest of the row is used")
 ONE_PLACE = _rule("one_place", "each hole has one collar", "an earlier row puts this hole somewhere else")
 COLLARED = _rule("collared", "rows belong to a collar", "no collar has this name, or several do")
 MEASURED = _rule("measured", "depths are possible", "a depth is missing or impossible")

@@ -9,11 +9,25 @@ from gossan.datasets.crs import transformer
 
 WORLD = "EPSG:4326"
 ZONE_REACH = 9  # degrees from a zone's meridian, where its scale is still within about 1%
+STRAY = 15  # degrees, since one zone is often used for a whole state
 WORST_SCALE = 0.05
 
 
 def is_metric(crs: CRS) -> bool:
     return crs.is_projected and crs.axis_info[0].unit_conversion_factor == 1
+
+
+def possible(crs: CRS, x: np.ndarray, y: np.ndarray) -> np.ndarray:
+    """Which coordinates lie on Earth, and anywhere near the ground that their CRS is for. Two zeros are a gap."""
+    stated = (x != 0) | (y != 0)
+    if crs.is_geographic:
+        return stated & (abs(x) <= 360) & (abs(y) <= 90)
+    longitude, latitude = transformer(crs.srs, WORLD).transform(x, y)
+    west, south, east, north = crs.area_of_use.bounds if crs.area_of_use else (-180, -90, 180, 90)
+    half = ((east - west) % 360 or 360) / 2
+    with np.errstate(invalid="ignore"):
+        across = abs(_wrapped(longitude - west - half)) <= half + STRAY
+    return stated & across & (latitude >= south - STRAY) & (latitude <= north + STRAY)
 
 
 def true_to_scale(crs: CRS, longitude: np.ndarray, latitude: np.ndarray) -> bool:

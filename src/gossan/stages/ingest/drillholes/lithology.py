@@ -33,6 +33,10 @@ def read_lithology(intake: Intake, collared: Collared) -> None:
     save_column(intake.folder, "lithology", rocks)
     metres = pl.DataFrame({"rock": rocks, "m": cut.lengths}).group_by("rock").sum().sort(-pl.col("m"), "rock")
     intake.notes.append(("rocks", listing((f"{rock} ({length:,.0f} m)" for rock, length in metres.rows()), 20)))
+    if alike := metres.filter(pl.col("rock").str.to_lowercase().is_duplicated())["rock"].to_list():
+        intake.notes.append(
+            ("kept apart", f"{listing(sorted(alike, key=str.casefold), 20)}, which differ only in case")
+        )
 
 
 def _rows(
@@ -44,7 +48,9 @@ def _rows(
     intake.describe(ledger, columns, [collared.naming(columns), *DEPTHS, "rock"])
     ledger.audit.hints["filter"] = f"Check that '{columns.header('rock')}' holds the rock, or name its 'column'."
     for rows in ledger.batches(columns, [*DEPTHS, "rock"]):
-        rows = ledger.leave_out(rows.with_columns(rock=columns.cells("rock")), pl.col("rock").is_null())
+        rows = ledger.leave_out(
+            rows.with_columns(rock=columns.cells("rock").str.normalize("NFC")), pl.col("rock").is_null()
+        )
         rows = collared.intervals(ledger, columns, rows)
         ignored = columns.table.matches(rows["rock"].alias(columns.keys("rock")[0]), settings.ignore)
         yield rows.select(FILE, ROW, *SPAN, "rock").with_columns(ignored=ignored)

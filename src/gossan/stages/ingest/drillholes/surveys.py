@@ -55,6 +55,7 @@ def _rows(intake: Intake, ledger: Ledger, columns: Columns, collared: Collared) 
     for rows in ledger.batches(columns, PARTS):
         angles = {part: columns.numbers(rows, part) for part in ("azimuth", "dip")}
         rows = rows.with_columns(depth=columns.metres(rows, "depth", ledger.lengths), **angles)
+        rows = ledger.leave_out(rows, pl.all_horizontal(columns.cells(part).is_null() for part in PARTS))
         rows, (has_collar, within) = collared.joined(ledger, columns, rows, "depth")
         measured = Test(MEASURED, pl.col("depth").is_between(0, DEEPEST), "depth")
         rows = ledger.screen(
