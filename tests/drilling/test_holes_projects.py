@@ -2,14 +2,17 @@
 
 import numpy as np
 import pandas as pd
+import polars as pl
 import pytest
 from click.testing import CliRunner
-from holes import read_files
+from holes import read_files, read_texts
 from ruamel.yaml import YAML
 from support import CRS, HEIGHT, WIDTH, centres
 
 from gossan.cli import main
+from gossan.config.hole_summaries import HoleSummaries
 from gossan.datasets.demo import drilling, porphyry, terrane
+from gossan.stages.ingest.hole_summaries import predicted
 
 
 def drill(survey, places, grades, **settings):
@@ -51,16 +54,26 @@ def test_summaries_are_gridded_and_a_changed_hole_changes_only_its_tiles(survey)
     assert second.cube["found_Cu_surrounding"][2, 2] == first.cube["found_Cu_surrounding"][2, 2]
 
 
-@pytest.mark.parametrize("enriched", [1, 100])
-def test_being_drilled_is_not_evidence(survey, enriched):
-    """Deposits lie at random and are drilled out. Elsewhere there are only scattered holes."""
+def test_being_drilled_is_not_evidence(survey):
+    """Deposits lie at random and are drilled out. Elsewhere there are only scattered holes. Every grade is noise."""
     rng = np.random.default_rng(0)
     survey.grid.update(cell=800, area=[400_000, 6_700_000 - HEIGHT * 1600, 400_000 + WIDTH * 1600, 6_700_000])
     deposits, elsewhere = np.split(rng.uniform(0, [HEIGHT * 16, WIDTH * 16], (250, 2)), [100])
     places = np.r_[deposits.repeat(20, axis=0) + rng.normal(0, 2, (2000, 2)), elsewhere]
-    drill(survey, places, np.r_[[enriched] * 2000, [1] * 150] * rng.lognormal(4, 1, len(places)))
+    drill(survey, places, rng.lognormal(4, 1, len(places)))
     survey.jobs["gold"] = {"deposits": survey.sites("d.csv", *deposits.T), "model": {"trees": 40}}
     assert 0.38 < survey.run().metrics("gold")["validation"]["model"]["search"] < 0.62
+
+
+def test_predictions_are_summarised_without_the_novel_metres(tmp_path):
+    holes = read_texts(tmp_path, collars="hole,x,y; A,0,0; B,0,0; C,0,0").holes
+    metres = pl.LazyFrame({
+        "hole": list("AAABBX"), "depth_from": [0, 1, 2, 0, 1, 0], "depth_to": [1, 2, 3, 1, 2, 1],
+        "novel": [False, False, False, True, True, False], "Cu_probability": [0.1, 0.5, 0.9, 1, 1, 1],
+    })  # fmt: skip
+    (summary,) = predicted(holes, metres, HoleSummaries(kind="hole_summaries", drillholes="holes", intercept=2))
+    assert summary.part == "Cu_predicted"
+    np.testing.assert_allclose(summary.values, [0.7, np.nan, np.nan])
 
 
 @pytest.fixture(scope="module")

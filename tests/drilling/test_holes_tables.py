@@ -3,7 +3,9 @@
 from functools import partial
 
 import numpy as np
+import pandas as pd
 import pytest
+import shapely
 from holes import read_files, read_texts
 from pyproj import Geod, Transformer
 
@@ -47,6 +49,29 @@ def test_every_bad_row_is_quarantined_with_its_reason(read):
         ("A-1", 0, 1, 0.005, 3000), ("A-1", 1, 2, 0.005, 3000), ("A-1", 2, 3, None, 5000), ("A-1", 6, 7, 2, None),
     ]  # fmt: skip
     assert found.facts["rows"] == {"read": 20, "left_out": 1, "quarantined": 15, "usable": 4}
+
+
+def test_a_bad_cell_costs_a_collar_only_that_cell_unless_it_is_a_coordinate(read):
+    rows = "A,400000,6700000,\u22122.5,50; B,400100,6700000,(3),-9999; C,6700000,400000,1,9; D,0,0,1,9; ,-,-,-,-"
+    found = read(collars=f"hole,x,y,z,depth; {rows}", crs="EPSG:28354", gate=LENIENT)
+    assert found.holes.collars["hole", "z", "length"].rows() == [("A", -2.5, 50), ("B", -2.5, 0)]
+    assert sorted(row for _, row, _ in found.quarantine) == [3, 4, 5]
+
+
+def test_a_table_with_nothing_left_fails_its_gate(read):
+    assert "none of 1 rows" in read(collars=COLLAR, lithology="hole,from,to,rock; A,0,1,").gate.complaint
+    assert "none of 1 rows" in read(collars="hole,x,y; A,,", gate=LENIENT).gate.complaint
+    assert read(collars=COLLAR, lithology=("hole,from,to,rock; A,0,1,NR", {"ignore": "NR"})).holes.lithology.is_empty()
+
+
+def test_collars_from_a_vector_file_and_logs_from_a_spreadsheet(survey):
+    survey.vector("collars.gpkg", [shapely.Point(400_000, 6_700_000, 55)], HoleID=["A"])
+    pd.DataFrame({"HoleID": ["A"], "From": [0], "To": [1.5], "Lith": [7]}).to_excel(
+        survey.folder / "log.xlsx", index=False
+    )
+    holes = read_files(survey.folder, survey.folder, collars="collars.gpkg", lithology="log.xlsx").holes
+    assert (holes.crs, holes.collars.row(0)) == ("EPSG:28354", ("A", 400_000, 6_700_000, 55, 1.5))
+    assert holes.lithology.rows() == [("A", 0, 1.5, "7")]
 
 
 def test_a_small_table_of_orphans_is_not_hidden_by_a_large_sound_one(read):

@@ -5,6 +5,7 @@ from typing import Annotated, Any, Literal
 from pydantic import BeforeValidator
 
 from gossan.config.files import Limits, Names, Rows, Settings, Text
+from gossan.config.geochem import ResultColumns, ResultRows
 
 LOCAL = "local"  # as a CRS: a grid with no known place on Earth
 SPELLINGS = dict.fromkeys(["m", "metre", "metres", "meter", "meters"], "m") | dict.fromkeys(
@@ -19,86 +20,117 @@ def _abbreviated(unit: Any) -> Any:
 LengthUnit = Annotated[Literal["m", "ft"], BeforeValidator(_abbreviated)]
 
 
-class CollarColumns(Settings):
+class HoleColumns(Settings):
     hole: Text | None = None
+    """The hole's name."""
+
+
+class DirectionColumns(HoleColumns):
+    azimuth: Text | None = None
+    """Degrees clockwise from north."""
+    dip: Text | None = None
+    """Degrees from the horizontal."""
+
+
+class CollarColumns(DirectionColumns):
+    """Which column of the collars plays which part, where it has no usual name."""
+
     z: Text | None = None
+    """The collar's elevation."""
     length: Text | None = None
-    azimuth: Text | None = None
-    dip: Text | None = None
+    """The hole's length."""
 
 
-class SurveyColumns(Settings):
-    hole: Text | None = None
+class SurveyColumns(DirectionColumns):
+    """Which column of the surveys plays which part, where it has no usual name."""
+
     depth: Text | None = None
-    azimuth: Text | None = None
-    dip: Text | None = None
+    """The station's depth down the hole."""
 
 
-class IntervalColumns(Settings):
-    hole: Text | None = None
+class IntervalColumns(HoleColumns):
+    """Which column of the intervals plays which part, where it has no usual name."""
+
     depth_from: Text | None = None
+    """The interval's top."""
     depth_to: Text | None = None
+    """Its base."""
 
 
-class AssayColumns(IntervalColumns):
-    analyte: Text | None = None
-    value: Text | None = None
-    unit: Text | None = None
-    method: Text | None = None
-    limit: Text | None = None
-    flag: Text | None = None
+class AssayColumns(IntervalColumns, ResultColumns):
+    """Which column of the assays plays which part. A table with an analyte and a value is long."""
 
 
 class HoleTable(Rows):
     """What the four tables share."""
 
-    columns: Settings = Settings()
+    columns: HoleColumns = HoleColumns()
     lengths: LengthUnit | None = None
-    attributes: Rows | None = None  # further columns, one cell to a row, as WAMEX keeps them
+    """In place of the source's."""
+    attributes: Rows | None = None
+    """A table of this one's further columns, one cell to a row, as WAMEX keeps them."""
 
 
 class Angled(HoleTable):
     dips: Literal["negative_down", "positive_down", "always_down", "from_vertical"] | None = None
+    """Which way is down. Default: the way that most of the drilling goes."""
 
 
 class Collars(Angled):
+    """Where each hole starts."""
+
     columns: CollarColumns = CollarColumns()
+    """Which column plays which part."""
     elevations: LengthUnit | None = None
+    """Their unit, if it is not that of `lengths`."""
 
 
 class Surveys(Angled):
+    """Directions down the holes."""
+
     columns: SurveyColumns = SurveyColumns()
+    """Which column plays which part."""
 
 
-class Assays(HoleTable):
-    """The other keys are those of a geochemistry source."""
+class Assays(HoleTable, ResultRows):
+    """Assayed intervals, wide or long."""
 
     columns: AssayColumns = AssayColumns()
-    archive: str | None = None
-    prefix: Names = []
-    rename: dict[Text, Text] = {}
-    elements: Names | None = None
-    unit: Text | None = None
-    units: dict[Text, Text] = {}
-    zeros: Literal["below", "missing"] | None = None
-    methods: Names = []
+    """Which column plays which part."""
 
 
 class Lithology(HoleTable):
+    """Logged intervals."""
+
     columns: IntervalColumns = IntervalColumns()
-    column: Names = []  # a row's rock is in the first of these that is filled
+    """Which column plays which part."""
+    column: Names = []
+    """The rock's column. Of several, a row uses the first that is filled."""
     ignore: Names = []
+    """Codes that are not rock, such as for lost core."""
 
 
 class DrillholeTables(Settings):
+    """Collars, surveys, assays and logs. See [Drillholes](drillholes.md)."""
+
     kind: Literal["drillholes"]
     collars: Collars
+    """Where each hole starts."""
     surveys: Surveys | None = None
+    """Directions down the holes. Default: those of the collars, or else vertical."""
     assays: Assays | None = None
+    """Assayed intervals."""
     lithology: Lithology | None = None
+    """Logged intervals."""
     crs: str | None = None
+    """The collars' CRS, or `local`. If they have their own, the one to work in."""
     lengths: LengthUnit | None = None
+    """The unit of lengths whose columns state none. Default: metres."""
     north: Literal["grid", "geographic"] | None = None
-    gate: Limits = Limits()  # of any table that has none of its own
+    """What azimuths are measured from. Default: grid north, unless the collars are in degrees."""
+    gate: Limits = Limits()
+    """The limits of any table that has none of its own."""
     licence: Text | None = None
+    """The data's licence."""
     credit: Text | None = None
+    """Who is to be credited."""

@@ -5,8 +5,8 @@ from typing import Literal
 from gossan.config.files import Metres, Names, Rows, Settings, Text
 
 
-class Columns(Settings):
-    """Which column plays which part, where it has no usual name. A table with an analyte and a value is long."""
+class ResultColumns(Settings):
+    """The parts that any table of assays may have."""
 
     analyte: Text | None = None
     """The element or oxide of each result."""
@@ -20,6 +20,11 @@ class Columns(Settings):
     """Its detection limit."""
     flag: Text | None = None
     """A mark such as `<`, in a column of its own."""
+
+
+class Columns(ResultColumns):
+    """Which column plays which part, where it has no usual name. A table with an analyte and a value is long."""
+
     medium: Names | None = None
     """What was sampled. Several columns are joined."""
     campaign: Names | None = None
@@ -28,14 +33,11 @@ class Columns(Settings):
     """The drillhole, which counts once."""
 
 
-class Geochem(Rows):
-    """Wide or long tables of assays. See [Geochemistry](geochemistry.md)."""
+class ResultRows(Rows):
+    """What every table of assays takes."""
 
-    kind: Literal["geochem"]
     archive: str | None = None
     """A known archive, whose defaults to take. Default: the one whose headers these are. `none` turns that off."""
-    columns: Columns = Columns()
-    """Which column plays which part."""
     prefix: Names = []
     """Prefixes of headers to ignore."""
     rename: dict[Text, Text] = {}
@@ -48,12 +50,20 @@ class Geochem(Rows):
     """Exceptions to `unit`, by formula or for `oxides`."""
     zeros: Literal["below", "missing"] | None = None
     """Whether zero is below detection or not analysed. Default: told from the major elements."""
+    methods: Names = []
+    """Methods to prefer, by part of their name."""
+
+
+class Geochem(ResultRows):
+    """Wide or long tables of assays. See [Geochemistry](geochemistry.md)."""
+
+    kind: Literal["geochem"]
+    columns: Columns = Columns()
+    """Which column plays which part."""
     medium: Text | None = None
     """One medium for every row."""
     media: dict[Text, Text] = {}
     """A medium for each value of the medium's column."""
-    methods: Names = []
-    """Methods to prefer, by part of their name."""
     holes: Literal["mean", "max"] = "mean"
     """A hole's value."""
     targeted: bool | None = None

@@ -123,8 +123,12 @@ def best_intercepts(intervals: Intervals, values: np.ndarray, length: float, hol
     step, best = round(length * PER_METRE), np.full(holes, np.nan)
     # A moving mean is greatest where an end of its window meets an end of an interval.
     starts = np.concatenate([known.start, np.maximum(known.end - step, known.holes * STRETCH)])
-    windows = Intervals(starts, starts + step)
-    np.fmax.at(best, windows.holes, average(known, values[~np.isnan(values)], windows, 0.5))
+    top, base = np.full(holes, np.iinfo(np.int64).max), np.zeros(holes, np.int64)
+    np.minimum.at(top, known.holes, known.start)
+    np.maximum.at(base, known.holes, known.end)
+    own = starts // STRETCH
+    starts = np.maximum(np.minimum(starts, base[own] - step), top[own])  # or it would be a shorter intercept
+    np.fmax.at(best, own, average(known, values[~np.isnan(values)], Intervals(starts, starts + step), 0.5))
     return best
 
 

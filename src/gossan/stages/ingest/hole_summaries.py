@@ -49,7 +49,7 @@ def gridders(build: Build, name: str, settings: HoleSummaries, folder: Path, fit
     predictions = _predictions(build, settings)
     kinds = {
         "assays": _assayed(holes, settings, place),
-        "predictions": _predicted(holes, predictions, settings),
+        "predictions": predicted(holes, predictions, settings),
         "basement": _basement(holes, settings, place),
         "rocks": _rocks(holes, settings, place),
     }
@@ -128,7 +128,7 @@ def _assayed(holes: Drillholes, settings: HoleSummaries, place: str) -> Iterator
         yield Summary(element, f"Best {settings.intercept:g} m of {element} in drillholes", best, "ppm")
 
 
-def _predicted(holes: Drillholes, predictions: pl.LazyFrame | None, settings: HoleSummaries) -> Iterator[Summary]:
+def predicted(holes: Drillholes, predictions: pl.LazyFrame | None, settings: HoleSummaries) -> Iterator[Summary]:
     """Metres unlike anything that the model was trained on say nothing."""
     if predictions is None:
         return

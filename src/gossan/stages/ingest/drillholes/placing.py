@@ -1,6 +1,5 @@
 """Where collars are: their files' CRS, and the one that they are all moved into."""
 
-
 import numpy as np
 import polars as pl
 import shapely
@@ -35,7 +34,7 @@ def axes_of(crs: CRS | None) -> list[str]:
 
 
 def with_places(ledger: Ledger, columns: Columns, crs: CRS | None, rows: pl.DataFrame) -> pl.DataFrame:
-    """Rows with `x` and `y`, which are null where they are impossible. A shape may also give a missing `z`."""
+    """Rows with `x` and `y`, where `x` is null if they are impossible. A shape may also give a missing `z`."""
     if columns.table.geometry is not None and not ledger.settings.x:
         shapes = columns.table.geometry[rows[ROW].to_numpy() - 1]
         points, metres = shapely.centroid(shapes), METRES_IN[ledger.lengths or "m"]
@@ -52,7 +51,7 @@ def with_places(ledger: Ledger, columns: Columns, crs: CRS | None, rows: pl.Data
         remedy = "Give their own 'crs' beside its path, such as EPSG:4326, or use crs: local."
         raise InputError(columns.table.file, f"has coordinates that look like degrees, not {crs.name}", remedy)
     possible = projection.possible(crs, x, y) if crs else np.maximum(abs(x), abs(y)) <= 1e8
-    return rows.with_columns(x=pl.when(possible).then(x), y=pl.when(possible).then(y))
+    return rows.with_columns(x=pl.Series(np.where(possible, x, np.nan), nan_to_null=True), y=y)
 
 
 def working_crs(intake: Intake, found: list[tuple[CRS | None, pl.DataFrame]]) -> CRS | None:
