@@ -62,7 +62,7 @@ def test_being_drilled_is_not_evidence(survey):
     places = np.r_[deposits.repeat(20, axis=0) + rng.normal(0, 2, (2000, 2)), elsewhere]
     drill(survey, places, rng.lognormal(4, 1, len(places)))
     survey.jobs["gold"] = {"deposits": survey.sites("d.csv", *deposits.T), "model": {"trees": 40}}
-    assert 0.38 < survey.run().metrics("gold")["validation"]["model"]["search"] < 0.62
+    assert 0.43 < survey.run().metrics("gold")["validation"]["model"]["search"] < 0.62
 
 
 def test_predictions_are_summarised_without_the_novel_metres(tmp_path):
