@@ -10,25 +10,40 @@ from gossan.config.nvcl import Nvcl, web_address, with_provider
 
 
 class Aliases(Rows):
-    """A table that pairs each scan's name with its collar's."""
+    """A table that [pairs each scan's name with its collar's](core-scans.md#holes-names). Its path may stand alone."""
 
     scan: Text | None = None
+    """The column of scans' names."""
     hole: Text | None = None
+    """The column of collars' names."""
 
 
 class CoreScans(Rows):
+    """TSG packages, a folder of them, zips of one each, or tables of abundances. See [Core scans](core-scans.md)."""
+
     kind: Literal["core_scans"]
     by: Literal["species", "group"] = "species"
+    """`group` gives `WHITE-MICA` in place of `Muscovite`, `Phengite` and the rest."""
     aliases: Aliases | None = None
+    """For scans whose names differ from their collars'."""
     nvcl: Nvcl | None = None
+    """Harvests a web service in place of files. A provider's name may stand alone."""
     drillholes: str | None = None
+    """A `drillholes` source. Scans with no collar in it are listed as `unmatched` in the manifest."""
     hole: Text | None = None
+    """A table's column of holes, if it has no usual name."""
     depth_from: Text | None = None
+    """Its column of depths, or of intervals' tops."""
     depth_to: Text | None = None
+    """Its column of their bases."""
     depth_unit: Literal["m", "cm", "ft"] | None = None
+    """Default: the header's, or else `m`."""
     minerals: Names = []
+    """Its columns of abundances, or patterns such as `"xrd_*"`. Default: those recognised by name."""
     sensor: Text = "SWIR"
+    """The sensor of columns that name none. It can be any word, such as `XRD`."""
     unit: Literal["fraction", "percent"] | None = None
+    """Default: told from the values."""
 
     @field_validator("aliases", mode="before")
     @classmethod

@@ -21,12 +21,20 @@ def web_address(value: Any) -> Location:
 
 
 class Nvcl(Settings):
+    """What to harvest from the [National Virtual Core Library](core-scans.md#nvcl)."""
+
     provider: str | None = None
+    """`WA`, `SA`, `NSW`, `QLD`, `NT`, `VIC`, `TAS` or `CSIRO`. Their addresses are in `config/nvcl.yaml`."""
     wfs: Annotated[Location, PlainValidator(web_address, str), PlainSerializer(str, str)] | None = None
-    cql: bool = True  # whether the WFS can filter its boreholes
+    """The service that lists boreholes. For another node, give this, and its `NVCLDataServices` address as `path`."""
+    cql: bool = True
+    """`false` for a WFS that cannot filter, such as NT's. It is then paged by POST."""
     holes: Names = []
-    bounds: tuple[float, float, float, float] | None = None  # west, south, east and north, in degrees
+    """Names or identifiers. Default: all."""
+    bounds: tuple[float, float, float, float] | None = None
+    """West, south, east and north, in degrees."""
     names: Literal["name", "id"] = "name"
+    """`id` calls holes by their identifiers. Holes that share a name become `NAME (id)`."""
 
     @model_validator(mode="after")
     def _can_be_placed(self) -> Self:

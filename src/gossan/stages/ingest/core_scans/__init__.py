@@ -1,8 +1,6 @@
 """`core_scans` sources: each file is binned and kept on its own, and then all are joined and published."""
 
 from collections.abc import Iterator
-from contextlib import suppress
-from dataclasses import replace
 from functools import partial
 from pathlib import Path
 from typing import Any
@@ -10,7 +8,7 @@ from weakref import WeakValueDictionary
 
 from gossan.config.core_scans import CoreScans
 from gossan.datasets.scans import Scans, stores
-from gossan.errors import GossanError, InputError, listing
+from gossan.errors import InputError, listing
 from gossan.stages.build import Build
 from gossan.stages.ingest import drillholes
 from gossan.stages.ingest.core_scans.archive import join_files
