@@ -1,5 +1,7 @@
 """Outlines round clusters of sites, anywhere on Earth."""
 
+from collections.abc import Iterable
+
 import numpy as np
 import shapely
 from scipy.spatial import KDTree
@@ -11,13 +13,11 @@ FEWEST_SITES = 3
 SHORTEST_LINK, LONGEST_LINK = 1_000.0, 50_000.0
 
 
-def usual_link(places: np.ndarray) -> float:
-    """Three times the usual distance, in metres, from a site to its second neighbour. Places are in degrees."""
-    points = _in_space(np.unique(places, axis=0))
-    if len(points) < FEWEST_SITES:
-        return SHORTEST_LINK
-    spacing = np.median(KDTree(points).query(points, [FEWEST_SITES])[0])
-    return float(np.clip(3 * spacing, SHORTEST_LINK, LONGEST_LINK))
+def usual_link(groups: Iterable[np.ndarray]) -> float:
+    """Three times the usual distance, in metres, from a site to the second nearest of its group, given in degrees."""
+    points = [_in_space(np.unique(places, axis=0)) for places in groups]
+    gaps = [KDTree(each).query(each, [FEWEST_SITES])[0] for each in points if len(each) >= FEWEST_SITES]
+    return float(np.clip(3 * np.median(np.concatenate(gaps)), SHORTEST_LINK, LONGEST_LINK)) if gaps else SHORTEST_LINK
 
 
 def terranes(places: np.ndarray, link: float) -> tuple[np.ndarray, list[shapely.Geometry]]:
@@ -43,5 +43,6 @@ def _outline(places: np.ndarray, link: float) -> shapely.Geometry:
     centre = np.array([places[0, 0], places[:, 1].mean()])
     scale = DEGREE * np.array([np.cos(np.radians(centre[1])), 1])
     offsets = ((places - centre + 180) % 360 - 180) * scale
-    closed = shapely.union_all(shapely.buffer(shapely.points(offsets), 1.2 * link, 4)).buffer(-0.6 * link, 4)
+    discs = shapely.buffer(shapely.points(offsets), 1.2 * link, quad_segs=4)
+    closed = shapely.union_all(discs).buffer(-0.6 * link, quad_segs=4)
     return shapely.transform(closed.simplify(link / 30), lambda points: points / scale + centre)

@@ -58,5 +58,6 @@ class ListReader:
         return term._asdict() | {
             "traits": () if self._as_in_paper.get(term.field) else known.traits,
             "stem": "" if is_vague(term) else plain(term).name,
+            "ubiquitous": term.field == MINERAL and term.name in table("mineral_names")["ubiquitous"],
             "common": known.role not in ("ore", "rock"),
         }

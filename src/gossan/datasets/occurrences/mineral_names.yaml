@@ -102,6 +102,7 @@ vague:
   ore: [sulfosalt, telluride, selenide, arsenide, alloy]
   gangue: [sulfide, oxide, hydroxide, carbonate, sulfate, phosphate, silicate, chloride, clay, silica, serpentine]
   rock-forming: [feldspar, mica]
+ubiquitous: [quartz, calcite]  # in most deposits, though only some compilers list them
 elements:  # as they qualify a mineral
   Ag: [silver, argentian, argentiferous]
   As: [arsenian, arsenical]

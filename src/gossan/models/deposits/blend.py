@@ -5,7 +5,7 @@ from scipy.optimize import minimize
 from scipy.special import log_softmax
 
 RICH = 24  # terms, from which a record counts as full
-TETHER = 100.0  # holds the members to a like say until held-out records clearly favour one
+TETHER = 0.2  # for each record: holds the members to a like say, unless one is clearly better
 PRIOR_SAY = 1.0  # holds their sum near 1 where there are few held-out records
 
 
@@ -22,6 +22,7 @@ def blended(support: np.ndarray, amounts: np.ndarray, weights: np.ndarray) -> np
 def fit_weights(support: np.ndarray, priors: np.ndarray, amounts: np.ndarray, labels: np.ndarray) -> np.ndarray:
     """Those that make held-out records likeliest. `priors` are logs, for each record, and -inf where untrained."""
     start, richness, rows = first_weights(support.shape[2]), _richness(amounts), np.arange(len(labels))
+    tether = TETHER * len(labels)
 
     def loss(flat: np.ndarray) -> tuple[float, np.ndarray]:
         weights = flat.reshape(start.shape)
@@ -29,8 +30,8 @@ def fit_weights(support: np.ndarray, priors: np.ndarray, amounts: np.ndarray, la
         errors = np.exp(logs)
         errors[rows, labels] -= 1
         uneven, excess = weights - weights.mean(axis=0), weights.sum(axis=0) - 1
-        penalty = TETHER * np.square(uneven).sum() + PRIOR_SAY * np.square(excess).sum()
-        slope = np.einsum("rt,rtm->rm", errors, support).T @ richness + 2 * (TETHER * uneven + PRIOR_SAY * excess)
+        penalty = tether * np.square(uneven).sum() + PRIOR_SAY * np.square(excess).sum()
+        slope = np.einsum("rt,rtm->rm", errors, support).T @ richness + 2 * (tether * uneven + PRIOR_SAY * excess)
         return penalty - logs[rows, labels].sum(), slope.ravel()
 
     return minimize(loss, start.ravel(), jac=True, bounds=[(0.001, 2)] * start.size, tol=1e-6).x.reshape(start.shape)

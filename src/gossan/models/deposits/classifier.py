@@ -12,8 +12,10 @@ from scipy import sparse
 from scipy.special import logsumexp
 from sklearn.base import BaseEstimator, ClassifierMixin
 
+from gossan.models.deposits.blend import blended
 from gossan.models.deposits.decisions import Costs, Priors, cost_table, prior_shares
 from gossan.models.deposits.folds import NOWHERE, WAYS, asked, few_repeats, folds_of
+from gossan.models.deposits.guard import Evidence
 from gossan.models.deposits.panel import Calibration, Opinions, Panel, Policy, Verdicts
 from gossan.models.deposits.records import Records, with_values
 
@@ -27,11 +29,12 @@ class Trials:
 
     records: Records
     labels: np.ndarray
-    teach: Callable[[Records, np.ndarray], Panel]
+    teach: Callable[..., Panel]
     seed: int
+    effort: float = 1.0
 
     def __call__(self, hidden: np.ndarray) -> Opinions:
-        panel = self.teach(self.records[~hidden], self.labels[~hidden])
+        panel = self.teach(self.records[~hidden], self.labels[~hidden], effort=self.effort)
         return panel.opinions(asked(self.records[hidden], np.random.default_rng(self.seed)))
 
     def run(self, rounds: np.ndarray, mapper: Mapper) -> HeldOut:
@@ -82,7 +85,7 @@ class DepositClassifier(ClassifierMixin, BaseEstimator):
         self.trials_ = Trials(records, labels, teach, self.seed)
         self.held_out_ = self.trials_.run(folds_of(regions[kept]), mapper)
         self.calibration_ = self.calibrated(self.held_out_.opinions, self.held_out_.labels)
-        self.panel_ = teach(records, labels)
+        self.panel_ = teach(records, labels, effort=1.0)
         return self
 
     def calibrated(self, opinions: Opinions, labels: np.ndarray) -> Calibration:
@@ -94,7 +97,7 @@ class DepositClassifier(ClassifierMixin, BaseEstimator):
 
     def verdicts(self, X: Records) -> Verdicts:
         policy = self.policy()
-        parts = [self.calibration_.verdicts(opinions, policy) for opinions in self._opinions(X)]
+        parts = [self.calibration_.verdicts(self.panel_.opinions(batch), policy) for batch in _batches(X)]
         return Verdicts(*map(np.concatenate, zip(*parts, strict=True)))
 
     def predict_proba(self, X: Records) -> np.ndarray:
@@ -109,13 +112,14 @@ class DepositClassifier(ClassifierMixin, BaseEstimator):
         return with_values(X.listed, self._log_odds(X, called)[owners] - self._log_odds(without, called[owners]))
 
     def _log_odds(self, records: Records, called: np.ndarray) -> np.ndarray:
-        priors = self.policy().priors
-        batches = [self.calibration_.log_probability(opinions, priors) for opinions in self._opinions(records)]
-        logs = np.concatenate([np.empty((0, len(priors))), *batches])
-        chosen = np.arange(len(priors)) == called[:, None]
-        return logs[chosen] - logsumexp(np.where(chosen, -np.inf, logs), axis=1)
+        panel, priors = self.panel_, np.log(self.policy().priors)
+        batches = [
+            blended(panel.support(batch), Evidence.of(batch, panel.features).known, self.calibration_.weights)
+            for batch in _batches(records)
+        ]
+        logs, chosen = np.concatenate([np.empty((0, len(priors))), *batches]) + priors, np.eye(len(priors), dtype=bool)
+        return logs[chosen[called]] - logsumexp(np.where(chosen[called], -np.inf, logs), axis=1)
 
-    def _opinions(self, records: Records) -> Iterable[Opinions]:
-        return (
-            self.panel_.opinions(records[start : start + BATCH].compact()) for start in range(0, len(records), BATCH)
-        )
+
+def _batches(records: Records) -> Iterable[Records]:
+    return (records[start : start + BATCH].compact() for start in range(0, len(records), BATCH))

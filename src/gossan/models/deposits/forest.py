@@ -29,7 +29,7 @@ class Forest:
 
     @classmethod
     def taught(cls, lesson: Lesson) -> Self:
-        rng, (counts, labels) = np.random.default_rng(lesson.seed), lesson.copies
+        rng, (counts, labels, _) = np.random.default_rng(lesson.seed), lesson.evened
         listed, size = _arrays(counts), len(labels) * TREES_PER_COPY // TREES
         samples = (rng.choice(len(labels), size, replace=False) for _ in range(TREES))
         trees = [_grow(*listed, labels, rows, rng) for rows in samples]

@@ -12,7 +12,7 @@ import numpy as np
 from scipy import sparse
 
 from gossan.models.deposits.members import Lesson
-from gossan.models.deposits.records import VIEWS, by_view, with_values
+from gossan.models.deposits.records import VIEWS, by_view, indicator, with_values
 
 SMOOTHING = 2.0  # deposits' worth of the whole compilation in each type's profile
 STRAY = 0.03  # the share of any type's terms that could be anything
@@ -39,26 +39,43 @@ def profiles(lesson: Lesson) -> tuple[sparse.csr_array, np.ndarray, np.ndarray]:
 @dataclass(frozen=True)
 class Likeness:
     views: np.ndarray
-    gains: np.ndarray  # (feature, deposit): log-likelihood against the whole compilation, deposits sorted by type
+    # (feature and then view, deposit), with deposits sorted by type: the log-likelihood of each feature against the
+    # whole compilation, and then each view's `_losses`.
+    gains: np.ndarray
     sizes: np.ndarray  # deposits of each type
 
     @classmethod
     def taught(cls, lesson: Lesson) -> Self:
         deposits, types, overall = profiles(lesson)
         kept, views = lesson.spread(MOST_DEPOSITS), lesson.features.views
-        own = deposits[kept].toarray()
-        share = OWN * (own @ np.eye(len(VIEWS), dtype=np.float32)[views] > 0)[:, views]
-        gains = np.log((share * own + (1 - share) * types[lesson.labels[kept]]) / overall)
-        return cls(views, np.ascontiguousarray(gains.T, np.float32), np.bincount(lesson.labels[kept]))
+        labels, own = lesson.labels[kept], deposits[kept].tocoo()
+        usual = types[labels[own.row], own.col]
+        mixed = OWN * own.data + (1 - OWN) * usual
+        # Most features are not a deposit's own, and their gain depends only on its type and on having that view.
+        has_view = (own @ np.eye(len(VIEWS), dtype=np.float32)[views] > 0).T
+        gains = np.log(types / overall).T.astype(np.float32).take(labels, axis=1)
+        gains += (has_view * np.float32(np.log(1 - OWN)))[views]
+        gains[own.col, own.row] = np.log(mixed / overall[own.col])
+        losses = _losses(has_view, (views[own.col], own.row), usual, mixed)
+        return cls(views, np.vstack([gains, losses], dtype=np.float32), np.bincount(labels))
 
     def support(self, counts: sparse.csr_array) -> np.ndarray:
-        present = counts.sign()
-        weights = with_values(
-            counts, WORTH[self.views[counts.indices]] / (1 + by_view(present, self.views) / HALVED_AT)
-        )
+        worth = WORTH[self.views[counts.indices]] / (1 + by_view(counts.sign(), self.views) / HALVED_AT)
+        amends = with_values(counts, worth * (1 - worth)) @ indicator(self.views[:, None].tolist(), len(VIEWS))
+        weights = sparse.hstack([with_values(counts, worth), amends], "csr")
         step = max(BLOCK // self.gains.shape[1], 1)
         blocks = (weights[start : start + step] @ self.gains for start in range(0, counts.shape[0], step))
         return np.concatenate([log_means(block, self.sizes) for block in blocks])
+
+
+def _losses(has_view: np.ndarray, entries: tuple[np.ndarray, ...], usual: np.ndarray, mixed: np.ndarray) -> np.ndarray:
+    """A likelihood raised to a power w sums to less than 1, and the more so the shorter a deposit's list is.
+
+    Left alone, that would favour types with long lists. Its log is close to -w(1 - w) times this loss.
+    """
+    at_a_half = np.where(has_view, np.sqrt(1 - OWN), 1)
+    np.add.at(at_a_half, entries, np.sqrt(usual * mixed) - np.sqrt(1 - OWN) * usual)
+    return -4 * np.log(at_a_half)
 
 
 def log_means(logs: np.ndarray, sizes: np.ndarray) -> np.ndarray:

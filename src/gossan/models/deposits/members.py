@@ -4,16 +4,24 @@ from __future__ import annotations
 
 from dataclasses import dataclass
 from functools import cached_property
-from typing import Protocol, Self
+from typing import NamedTuple, Protocol, Self
 
 import numpy as np
 from scipy import sparse
 
 from gossan.models.deposits.records import Features, Records
-from gossan.models.deposits.thinning import rewritten
+from gossan.models.deposits.thinning import rewritten, told_by_length
 
 COPIES = 40
-FEWEST_COPIES, MOST_COPIES = 20_000, 300_000
+FEWEST_COPIES, MOST_COPIES = 8000, 300_000
+
+
+class Copies(NamedTuple):
+    """Many rewritten copies of the deposits, in random order."""
+
+    counts: sparse.csr_array
+    labels: np.ndarray
+    told_by_length: np.ndarray
 
 
 @dataclass(frozen=True)
@@ -24,6 +32,7 @@ class Lesson:
     labels: np.ndarray
     features: Features
     seed: int
+    effort: float = 1.0  # the share of the usual number of copies
 
     @cached_property
     def counts(self) -> sparse.csr_array:
@@ -34,11 +43,15 @@ class Lesson:
         return np.bincount(self.labels) / len(self.labels)
 
     @cached_property
-    def copies(self) -> tuple[sparse.csr_array, np.ndarray]:
-        """The feature counts and labels of many rewritten copies, in random order."""
-        rng = np.random.default_rng(self.seed)
-        rows = rng.permutation(np.clip(COPIES * len(self.labels), FEWEST_COPIES, MOST_COPIES)) % len(self.labels)
-        return self.features.counts(rewritten(self.records, self.labels, rows, rng)), self.labels[rows]
+    def evened(self) -> Copies:
+        return self.copies(evened=True)
+
+    def copies(self, evened: bool) -> Copies:
+        rng, deposits = np.random.default_rng([self.seed, evened]), len(self.labels)
+        count = max(int(self.effort * min(COPIES * deposits, MOST_COPIES)), FEWEST_COPIES, deposits)
+        rows = rng.permutation(count) % deposits
+        records, labels = rewritten(self.records, self.labels, rows, rng, evened), self.labels[rows]
+        return Copies(self.features.counts(records), labels, told_by_length(records, labels))
 
     def spread(self, most: int) -> np.ndarray:
         """About `most` deposits or fewer, in order of type. The commonest types give up theirs first."""

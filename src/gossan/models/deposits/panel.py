@@ -6,7 +6,7 @@ from dataclasses import dataclass
 from typing import NamedTuple
 
 import numpy as np
-from scipy.special import log_softmax
+from scipy.special import softmax
 
 from gossan.models.deposits import blend
 from gossan.models.deposits.decisions import cheapest
@@ -14,11 +14,11 @@ from gossan.models.deposits.forest import Forest
 from gossan.models.deposits.guard import STRANGE, Evidence, Guard, ranks
 from gossan.models.deposits.likeness import Likeness
 from gossan.models.deposits.members import Lesson, Member
-from gossan.models.deposits.network import Network
+from gossan.models.deposits.network import Network, PlainNetwork
 from gossan.models.deposits.pnn import Presence
 from gossan.models.deposits.records import Features, Records
 
-MEMBERS: dict[str, tuple[type[Member], ...]] = {"auto": (Likeness, Network, Forest), "pnn": (Presence,)}
+MEMBERS: dict[str, tuple[type[Member], ...]] = {"auto": (Likeness, Network, PlainNetwork, Forest), "pnn": (Presence,)}
 DOUBTS = ("", "too little evidence", "fits no trained type", "between types")
 CONFIDENT, THIN, UNFAMILIAR, TORN = range(len(DOUBTS))
 
@@ -27,6 +27,7 @@ class Opinions(NamedTuple):
     """Arrays of (record, type), but for `amounts`."""
 
     support: np.ndarray  # with a last axis for the members
+    bare: np.ndarray  # the same without ubiquitous terms, on which no confident answer may rest
     trained: np.ndarray
     typicality: np.ndarray
     enough: np.ndarray
@@ -44,23 +45,31 @@ class Panel:
     trained: np.ndarray  # which types it was shown
 
     @classmethod
-    def taught(cls, records: Records, labels: np.ndarray, types: int, model: str, min_share: float, seed: int) -> Panel:
+    def taught(
+        cls, records: Records, labels: np.ndarray, types: int, model: str, min_share: float, seed: int, effort: float
+    ) -> Panel:
         records, shown = records.compact(), np.unique(labels, return_inverse=True)[1]
-        lesson = Lesson(records, shown, Features.chosen(records, shown, min_share), seed)
+        lesson = Lesson(records, shown, Features.chosen(records, shown, min_share), seed, effort)
         members = tuple(member.taught(lesson) for member in MEMBERS[model])
         return cls(lesson.features, members, Guard.taught(lesson), np.bincount(labels, minlength=types) > 0)
 
     def opinions(self, records: Records) -> Opinions:
-        counts, evidence = self.features.counts(records), Evidence.of(records, self.features)
+        evidence, support = Evidence.of(records, self.features), self.support(records)
+        bare, telling = support.copy(), records.only(np.array([not term.ubiquitous for term in records.terms], bool))
+        if (differ := telling.lengths < records.lengths).any():
+            bare[differ] = self.support(telling[differ])
+        typicality = self.guard.typicality(self.features.counts(records), evidence).astype(np.float32)
+        trained, enough = np.broadcast_to(self.trained, support.shape[:2]), self.guard.enough(evidence)
+        return Opinions(support, bare, trained, self._placed(typicality), self._placed(enough), evidence.known)
+
+    def support(self, records: Records) -> np.ndarray:
+        counts = self.features.counts(records)
         support = np.stack([member.support(counts) for member in self.members], axis=-1)
-        place = np.maximum(np.cumsum(self.trained) - 1, 0)  # what lands on a type that is not trained is never read
-        return Opinions(
-            (support - support.mean(axis=1, keepdims=True)).astype(np.float32)[:, place],
-            np.broadcast_to(self.trained, (len(records), len(self.trained))),
-            self.guard.typicality(counts, evidence).astype(np.float32)[:, place],
-            self.guard.enough(evidence)[:, place],
-            evidence.known,
-        )
+        return self._placed((support - support.mean(axis=1, keepdims=True)).astype(np.float32))
+
+    def _placed(self, columns: np.ndarray) -> np.ndarray:
+        """With a column for every type. What lands on one that was not trained is never read."""
+        return columns[:, np.maximum(np.cumsum(self.trained) - 1, 0)]
 
 
 class Policy(NamedTuple):
@@ -96,13 +105,16 @@ class Calibration:
         judged = held.enough[best] & (held.typicality[best] > STRANGE)
         return cls(weights, np.column_stack([held.typicality[best], held.amounts]).astype(np.float32)[judged])
 
-    def log_probability(self, opinions: Opinions, priors: np.ndarray) -> np.ndarray:
-        logs = blend.blended(opinions.support, opinions.amounts, self.weights) + np.log(priors)
-        return log_softmax(np.where(opinions.trained, logs, -np.inf), axis=1)
-
     def verdicts(self, opinions: Opinions, policy: Policy) -> Verdicts:
-        probability = np.exp(self.log_probability(opinions, policy.priors))
+        priors = np.where(opinions.trained, np.log(policy.priors), -np.inf)
+        probability, bare = (
+            softmax(blend.blended(support, opinions.amounts, self.weights) + priors, axis=1)
+            for support in (opinions.support, opinions.bare)
+        )
         called = np.arange(len(probability)), cheapest(probability, policy.costs, opinions.trained)
         fit = ranks(opinions.typicality[called], opinions.amounts, self.reference)
-        faults = [~opinions.enough[called], fit < policy.min_fit, probability[called] < policy.min_probability]
-        return Verdicts(probability, called[1], fit, np.select(faults, [THIN, UNFAMILIAR, TORN], CONFIDENT))
+        is_torn = np.minimum(probability[called], bare[called]) < policy.min_probability
+        doubt = np.select(
+            [~opinions.enough[called], fit < policy.min_fit, is_torn], [THIN, UNFAMILIAR, TORN], CONFIDENT
+        )
+        return Verdicts(probability, called[1], fit, doubt)

@@ -47,7 +47,7 @@ class Parzen:
         return np.ascontiguousarray(weighted.T), -0.5 * (weighted * self.patterns).sum(axis=1), precision
 
     def leave_one_out(self) -> tuple[float, np.ndarray]:
-        """The summed cross-entropy of each pattern, judged by the others, and its slope by each log width."""
+        """The cross-entropy of the patterns, each judged by the rest under their own priors; its slope by log width."""
         rows, labels = self.patterns.astype(np.float32), np.repeat(np.arange(len(self.sizes)), self.sizes)
         linear, constant, precision = (each.astype(np.float32) for each in self._terms())
         kernels, own = linear.T @ rows.T + constant[:, None], np.eye(len(self.sizes))[labels]

@@ -22,6 +22,7 @@ class Term(NamedTuple):
     stem: str = ""  # the plain term that it is a kind of, if any
     common: bool = False  # found in barren rock too, so that it cannot stand for an ore
     recognised: bool = True
+    ubiquitous: bool = False  # in most deposits, though only some compilers list it
 
     def features(self) -> list[tuple[str, str]]:
         return [(self.field, self.stem or self.name), *((f"{self.field} trait", trait) for trait in self.traits)]

@@ -10,6 +10,8 @@ WHOLE = 10_000
 # The most terms that a copy keeps of each field, drawn alike for every type.
 MINERAL_CAPS = (1, 2, 3, 3, 4, 6, 9, 14, WHOLE, WHOLE)
 ROCK_CAPS = (0, 0, 0, 1, 3, WHOLE, WHOLE, WHOLE, WHOLE, WHOLE)
+LENGTHS = ((2, 3, 4, 6, 9, 14, 22), (1, 3, 6), (1,))  # that part the lists of each field into like sorts
+BLUR = 20  # records of every type, added to each sort
 DONORS = 8
 DOUBT = 3  # a type with this few lists to lend borrows half of its terms from other types
 
@@ -28,20 +30,33 @@ def thinned_variously(records: Records, rng: np.random.Generator) -> Records:
     return thinned(records, *_caps(len(records), rng), rng)
 
 
-def rewritten(records: Records, labels: np.ndarray, rows: np.ndarray, rng: np.random.Generator) -> Records:
-    """A copy of each of `rows` in which the length of every list, empty ones too, is independent of the type.
+def rewritten(
+    records: Records, labels: np.ndarray, rows: np.ndarray, rng: np.random.Generator, evened: bool
+) -> Records:
+    """A thinned copy of each of `rows`. Lists are first brought to lengths that do not depend on the type, or,
+    unless `evened`, only the empty ones are.
 
-    A list that is too long is cut. One that is too short is filled from other deposits of its type, or from
-    any deposit where the type has no such lists.
+    A list is lengthened from other deposits of its type, or from any deposit where the type has no such lists.
     """
     minerals, rocks = _caps(len(rows), rng)
     parts = []
     for part, most in zip(_by_field(records), (minerals, rocks, rocks), strict=True):
-        lengths = np.diff(part.indptr)
-        if lengths.any():
+        if (lengths := np.diff(part.indptr)).any():
+            wanted = _pooled(lengths, labels, rows, rng)
+            wanted = wanted if evened else np.where(lengths[rows] > 0, lengths[rows], wanted)
             sources = np.column_stack([rows, _donors(lengths > 0, labels, rows, rng)])
-            parts.append(_drawn(part, sources, np.minimum(most, _pooled(lengths, labels, rows, rng)), rng))
+            parts.append(_drawn(part, sources, np.minimum(most, wanted), rng))
     return Records(sum(parts[1:], parts[0]), records.terms)
+
+
+def told_by_length(records: Records, labels: np.ndarray) -> np.ndarray:
+    """(record, type): the log-probabilities that the lengths of its lists would give, whatever is in them."""
+    lengths = (records.listed @ np.eye(len(FIELDS), dtype=np.float32)[records.fields]).T
+    steps = [np.digitize(each, edges) for each, edges in zip(lengths, LENGTHS, strict=True)]
+    sorts = np.ravel_multi_index(steps, [len(edges) + 1 for edges in LENGTHS])
+    counts = np.tile(BLUR * np.bincount(labels) / len(labels), (sorts.max() + 1, 1))
+    np.add.at(counts, (sorts, labels), 1)
+    return np.log(counts / counts.sum(axis=1, keepdims=True), dtype=np.float32)[sorts]
 
 
 def _caps(count: int, rng: np.random.Generator) -> tuple[np.ndarray, np.ndarray]:

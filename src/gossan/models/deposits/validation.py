@@ -1,5 +1,6 @@
 """What held-out regions say of a classifier, and what held-out types say of its guard, as plain JSON values."""
 
+from dataclasses import replace
 from typing import Any
 
 import numpy as np
@@ -10,6 +11,7 @@ from gossan.models.deposits.panel import CONFIDENT, UNFAMILIAR, Opinions, Verdic
 from gossan.models.multiclass import class_metrics
 
 MOST_ROUNDS = 24  # beyond that many types, several are left out at a time
+EFFORT = 0.2  # for each of those many rounds; the guard itself does not depend on it
 BINS = 10
 
 
@@ -34,7 +36,7 @@ def on_regions(classifier: DepositClassifier, groups: np.ndarray) -> dict[str, A
 def on_types(classifier: DepositClassifier, groups: np.ndarray, mapper: Mapper = map) -> dict[str, Any]:
     """By way of asking, and then by type: what becomes of its deposits when the model has never seen the type."""
     rounds = np.arange(len(groups)) % MOST_ROUNDS
-    strangers = classifier.trials_.run(rounds[classifier.trials_.labels], mapper)
+    strangers = replace(classifier.trials_, effort=EFFORT).run(rounds[classifier.trials_.labels], mapper)
     verdicts = _joined([_without(classifier, rounds == each, strangers, each) for each in np.unique(rounds)])
     confident = verdicts.doubt == CONFIDENT
     outcomes: dict[str, Any] = {

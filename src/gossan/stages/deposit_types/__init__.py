@@ -31,6 +31,7 @@ def plan(build: Build, name: str) -> Plan:
             ("types", listing((f"{each} ({count:,})" for each, count in deposits.counts().items()), 40)),
             *(("training", note) for note in [*training.notes(), *deposits.notes]),
             *(("sites", note) for note in sites.notes()),
+            ("not recognised", f"In training: {training.unknown_words()}. In sites: {sites.unknown_words()}."),
         ],
     )
 

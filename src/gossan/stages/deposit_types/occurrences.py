@@ -51,14 +51,16 @@ class Occurrences:
         longitude, latitude = np.where(np.isfinite(places).all(axis=0), places, np.nan)
         return np.where(longitude > 180, longitude - 360, longitude), latitude
 
+    def unknown_words(self) -> str:
+        return listing(self.puzzles.filter(read_as="")["word"], 8) or "none"
+
     def notes(self) -> list[str]:
-        unknown, unplaced = self.puzzles.filter(read_as="")["word"], self.rows["x"].null_count()
+        unplaced = self.rows["x"].null_count()
         repeats = len(self.rows) - self.rows["id"].n_unique() if "id" in self.rows else 0
         notes = {
             self.facts["columns"]: True,
             f"{unplaced:,} of {len(self.rows):,} rows have no place: that takes 'x', 'y' and 'crs'.": unplaced,
             f"{repeats:,} rows repeat another's id.": repeats,
-            f"Words not recognised: {listing(unknown, 8)}.": len(unknown),
         }
         return [note for note, applies in notes.items() if applies]
 

@@ -42,7 +42,7 @@ def summary(
         by_group = shares.sort("group").rows_by_key("group", named=True, unique=True)
         figures["tracts"] = {"by_group": by_group, "exceptions": len(exceptions(sites)), "unmatched": tracts.unmatched}
     if terranes:
-        figures["terranes"] = {"count": len(terranes.table), "sites": sites["terrane"].count()}
+        figures["terranes"] = {"count": len(terranes.table), "sites": sites["terrane"].count(), "link": terranes.link}
     return figures
 
 

@@ -55,7 +55,7 @@ def produce(
         "project": build.project,
         "job": name,
         "settings": settings,
-        "notes": [*deposits.notes, *sites.notes()],
+        "notes": [*(f"Training: {each}" for each in deposits.notes), *(f"Sites: {each}" for each in sites.notes())],
     }
     write_report(folder / "report.html", metrics, **presentation.details(table, puzzles, tracts, terranes), **about)
 

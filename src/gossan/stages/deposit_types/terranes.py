@@ -9,31 +9,31 @@ import shapely
 from gossan.features.terranes import terranes, usual_link
 from gossan.stages.deposit_types.tracts import EARTH
 
-COLUMNS = {"terrane": pl.Int64, "group": pl.String, "commonest_type": pl.String, "sites": pl.Int64}
-SIZES = {"area_km2": pl.Float64, "link_km": pl.Float64}
+COLUMNS = {"terrane": pl.Int64, "group": pl.String, "commonest_type": pl.String, "sites": pl.Int64, "km2": pl.Float64}
 
 
 class Terranes(NamedTuple):
     table: pl.DataFrame
     outlines: np.ndarray  # in degrees
     of_sites: pl.Series
+    link: float
 
 
 def outline_terranes(sites: pl.DataFrame, link: float | None) -> Terranes:
-    judged = sites.with_row_index().filter("confident").drop_nulls("longitude")
+    groups = (
+        sites.with_row_index().filter("confident").drop_nulls("longitude").sort("group", "index").partition_by("group")
+    )
+    places = [own["longitude", "latitude"].to_numpy() for own in groups]
     rows: list[tuple[Any, ...]] = []
-    shapes, numbers = [], np.zeros(len(sites), int)
-    for (group,), own in sorted(judged.partition_by("group", as_dict=True).items()):
-        places = own["longitude", "latitude"].to_numpy()
-        labels, outlines = terranes(places, metres := link or usual_link(places))
-        members = own.with_columns(label=labels).partition_by("label", as_dict=True)
+    shapes, numbers, link = [], np.zeros(len(sites), int), link or usual_link(places)
+    for own, (labels, outlines) in zip(groups, (terranes(each, link) for each in places), strict=True):
+        members = own.select("index", "best_type", label=labels).partition_by("label", as_dict=True)
         for label, outline in enumerate(outlines):
-            area = abs(EARTH.geometry_area_perimeter(shapely.orient_polygons(outline))[0])
-            inside = members[label,]
+            inside, area = members[label,], EARTH.geometry_area_perimeter(shapely.orient_polygons(outline))[0]
             rows.append(
-                (len(rows) + 1, group, inside["best_type"].mode().min(), len(inside), area / 1e6, metres / 1000)
+                (len(rows) + 1, own["group"][0], inside["best_type"].mode().min(), len(inside), abs(area) / 1e6)
             )
             numbers[inside["index"]] = len(rows)
         shapes += outlines
-    table = pl.DataFrame(rows, COLUMNS | SIZES, orient="row")
-    return Terranes(table, np.array(shapes, object), pl.Series("terrane", numbers).replace(0, None))
+    table = pl.DataFrame(rows, COLUMNS, orient="row")
+    return Terranes(table, np.array(shapes, object), pl.Series("terrane", numbers).replace(0, None), link)

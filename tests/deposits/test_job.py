@@ -1,0 +1,147 @@
+import geopandas as gpd
+import numpy as np
+import polars as pl
+import pytest
+import shapely
+from pyproj import Transformer
+from support import CRS, EAST, NORTH, SHARED, SOUTH, WEST, Survey, centres, field, needs_real_data, quarantine
+
+from gossan.datasets.demo.occurrences import compilation
+from gossan.reports.findings import finding
+
+MARKUP = "=<script>alert(1)</script>"
+
+
+def project(folder, **more):
+    """Skarns on the highs of a raster, and then five awkward records, in a flat file of the MRDS kind."""
+    survey = Survey(folder)
+    compilation(np.random.default_rng(0), 90).to_csv(folder / "known.csv", index=False)
+    signal = field(1)
+    x, y = centres(*np.argwhere(signal > np.quantile(signal, 0.9))[::20][:30].T)
+    longitude, latitude = Transformer.from_crs(CRS, 4326, always_xy=True).transform(x, y)
+    survey.table(
+        "mrds.txt",
+        dep_id=[f"{n:03}" for n in range(35)],
+        site_name=[MARKUP, *(f"Mine {n}" for n in range(1, 35))],
+        longitude=[*longitude, 140, 140, None, 140, 141],
+        latitude=[*latitude, -30, -30, None, 135, -30],
+        ore=["Scheelite, Pyrrhotite"] * 30 + ["", "Borax, Ulexite, Colemanite", *["Galena, Sphalerit, Gossanite"] * 3],
+        gangue=["Garnet"] * 30 + [""] * 5,
+        hrock_type=["Skarn,Marble"] * 30 + ["Limestone"] * 5,
+    )
+    job = {"training": {"path": "known.csv", "type": "type", "group": "group"}, "sites": {"path": "mrds.txt"}}
+    survey.settings["deposit_types"] = {"types": job | more}
+    return survey
+
+
+def with_a_map(survey, **deposits):
+    survey.planted().jobs["gold"]["deposits"] = {"deposit_types": "types", **deposits}
+    return survey
+
+
+@pytest.fixture(scope="module")
+def mapped(tmp_path_factory):
+    survey = with_a_map(project(tmp_path_factory.mktemp("types")), type="W skarn")
+    return survey, survey.run()
+
+
+def test_every_site_gets_a_type_with_its_reasons_or_its_doubt(mapped):
+    folder = mapped[1].path / "deposit_types/types"
+    sites = pl.read_parquet(folder / "sites.parquet")
+    assert sites["id"].to_list() == [f"{n:03}" for n in range(35)]
+    assert sites["best_type"].null_count() == 0
+    assert sites[:30].select("best_type", "group", "confident").unique().rows() == [
+        ("W skarn", "Intrusion-related", True)
+    ]
+    assert "scheelite (+" in sites["spoke_for"][0]
+    assert sites["doubt"][30:].to_list() == ["too little evidence", "fits no trained type", "", "", ""]
+    assert sites.select("best_type", "unrecognised").row(32) == ("MVT Zn-Pb", "gossanite")
+    assert (sites["probability"] >= sites["second_probability"]).all()
+    assert "sites,mineral,sphalerit,sphalerite,3" in (folder / "unrecognised.csv").read_text()
+
+
+def test_a_site_without_a_sound_place_is_classified_but_not_mapped(mapped):
+    release = mapped[1]
+    assert quarantine(release)[["row", "value"]].values.tolist() == [[35, "135.0"]]
+    sites, terranes = (
+        gpd.read_file(release.path / "deposit_types/types/sites.gpkg", layer=each) for each in ("sites", "terranes")
+    )
+    assert set(sites["id"]) == {f"{n:03}" for n in range(35)} - {"032", "033"}
+    assert sites.crs == 4326
+    assert terranes.union_all().contains(sites.dropna(subset="terrane").union_all())
+
+
+def test_the_report_lists_the_types_and_keeps_text_as_text(mapped):
+    folder = mapped[1].path / "deposit_types/types"
+    report = (folder / "report.html").read_text()
+    assert all(f"<td>{each}</td>" in report for each in ("W skarn", "Porphyry Cu", "VMS", "Redbed Cu", "MVT Zn-Pb"))
+    assert MARKUP not in report
+    assert f",'{MARKUP}," in (folder / "sites.csv").read_text()
+    metrics = mapped[1].metrics("deposit_types/types")
+    assert metrics["training"]["held_out_by"] == "whole 5° blocks"
+    assert metrics["validation"]["full"]["accuracy"] > 0.9
+    assert metrics["guard"]["full"]["confident"] < 0.3
+
+
+def test_a_map_learns_from_the_confident_sites_and_says_so(mapped):
+    release = mapped[1]
+    assert release.metrics("prospectivity/gold")["training"]["deposits"] == 30
+    assert "predicted" in finding(release, "prospectivity/gold")
+    assert "labels are predicted" in (release.path / "prospectivity/gold/report.html").read_text()
+    assert "only a run can count them" in mapped[0].cli("check").output
+
+
+def test_tracts_give_shares_and_exceptions_with_the_published_model(mapped):
+    survey, before = mapped
+    tracts = [shapely.box(WEST, SOUTH, EAST, NORTH)] * 3
+    file = survey.vector("tracts.gpkg", tracts, permits=["intrusion-related", "VMS; MVT Zn-Pb", "Placer"])
+    survey.settings["deposit_types"]["types"]["tracts"] = {"path": file, "column": "permits"}
+    survey.jobs.clear()
+    release = survey.run()
+    assert release.manifest["deposit_types"]["types"]["trained_in"] == before.id
+    assert release.metrics("deposit_types/types")["tracts"] == {
+        "by_group": {
+            "Intrusion-related": {"sites": 30, "inside": 30, "share": 1},
+            "Sediment-hosted": {"sites": 1, "inside": 0, "share": 0},
+        },
+        "exceptions": 1,
+        "unmatched": ["Placer"],
+    }
+    assert pl.read_csv(release.path / "deposit_types/types/exceptions.csv")["name"].to_list() == ["Mine 34"]
+
+
+def test_the_papers_network_needs_no_coordinates_at_all(tmp_path):
+    survey = project(tmp_path, model={"name": "pnn", "priors": "equal"})
+    pl.read_csv(tmp_path / "known.csv").drop("longitude", "latitude").write_csv(tmp_path / "known.csv")
+    survey.table("mrds.txt", minerals=["scheelite; garnet", None], rocks=["limestone", "granite"])
+    release = survey.run()
+    sites = pl.read_parquet(release.path / "deposit_types/types/sites.parquet")
+    assert sites.select("id", "best_type", "rocks").row(0) == ("2", "W skarn", "carbonate")
+    assert "deposits at random" in finding(release, "deposit_types/types")
+    assert "diopside or hedenbergite" in release.metrics("deposit_types/types")["training"]["minerals"]
+    assert (
+        "has no coordinates, which a prospectivity job needs" in with_a_map(survey, group="Sediment-hosted").refusal()
+    )
+
+
+@pytest.mark.parametrize(
+    ("change", "status", "message"),
+    [
+        (lambda survey: with_a_map(survey, type="W scarn"), 2, "no trained type 'W scarn'. Did you mean 'W skarn'?"),
+        (lambda survey: with_a_map(survey), 2, "does not say which sites to take"),
+        (lambda survey: with_a_map(survey, deposit_types="type", type="VMS"), 2, "Did you mean 'types'?"),
+        (lambda survey: survey.table("mrds.txt", a=["galena"], b=[1]), 2, "has no obvious list of minerals"),
+        (lambda survey: survey.table("known.csv", type="A", group="B", minerals=["gold"] * 9), 1, "a model needs 2"),
+    ],
+)
+def test_what_cannot_work_is_refused_before_training(tmp_path, change, status, message):
+    change(survey := project(tmp_path))
+    assert message in survey.refusal(status)
+
+
+@needs_real_data
+def test_clark_countys_records_are_understood(tmp_path):
+    survey = project(tmp_path, sites={"path": str(SHARED / "data/mrds-nevada-clark/mrds-f32003.txt")})
+    said = " ".join(survey.cli("check").output.split())
+    assert "Read as an MRDS flat file" in said
+    assert "In sites: limestone, sultan, toroweap." in said
