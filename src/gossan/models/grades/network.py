@@ -75,6 +75,7 @@ class Network:
         brisk = Schedule(epochs - epochs // 4, STEPS, BATCH, 0.004, 0.1, seed=seed, checkpoints=checkpoints)
         for schedule in (brisk, replace(brisk, epochs=epochs // 4, learning_rate=0.0005, seed=seed + 1)):
             train(layers, _loss, [roots, targets], schedule, drawn.astype(float))
+        del layers.dropout.generator  # it may belong to a GPU, and the network may travel to a machine with none
         return cls(layers)
 
     def scores(self, X: np.ndarray, wanted: np.ndarray) -> np.ndarray:

@@ -23,8 +23,8 @@ def plan(build: Build, name: str) -> Plan:
     labels = Labels.of(core, elements)
     build.require(training_gate(name, core.summary, [each.summary(core) for each in elements], len(labels.minerals)))
     domains, counts = read_domains(build, name, job.domains, holes.crs, labels.collars) if job.domains else ({}, None)
-    notes = [("Scanned holes", f"{len(core.holes):,} with collars, over {len(core.rows):,} m")]
-    notes += [("Scans with no collar", listing(core.unmatched))] if core.unmatched else []
+    notes = [("scanned holes", f"{len(core.holes):,} with collars, over {len(core.rows):,} m")]
+    notes += [("no collar", listing(core.unmatched))] if core.unmatched else []
     return Plan(
         basis=fingerprint(job.model_dump(exclude={"drillholes", "core_scans", "domains"}), labels.digest, domains),
         inputs=fingerprint(name, core.digests, core.unmatched, holes.crs, core.places),
