@@ -167,14 +167,19 @@ def test_holes_far_from_the_extent_are_left_out(tmp_path):
         ({"density": {"granit": 2.7, "other": 2.5}}, 2, "Did you mean 'Granite'"),
         ({"grades": "cu"}, 2, "Did you mean 'Cu'"),
         ({"model": {"name": "mlp", "trees": 50}}, 2, "not a setting of mlp"),
-        ({"surface": "dem.tif"}, 2, "above the collars. Give elevations in metres"),
     ],
 )
 def test_what_cannot_be_modelled_is_refused(tmp_path, job, status, words):
-    survey = drilled(tmp_path, **job)
-    elevation(survey, lambda x: terrain(x) / 0.3048)
-    result = survey.cli("check")
+    result = drilled(tmp_path, **job).cli("check")
     assert (result.exit_code, words in result.output) == (status, True), result.output
+
+
+@pytest.mark.parametrize(("scale", "shift", "status"), [(1 / 0.3048, 0, 2), (1, 1000, 2), (1, -1000, 2), (0, 900, 0)])
+def test_a_raster_in_feet_or_on_another_datum_is_refused_but_a_mine_is_not(tmp_path, scale, shift, status):
+    survey = drilled(tmp_path, surface="dem.tif")
+    elevation(survey, lambda x: terrain(x) * scale + shift)
+    result = survey.cli("check")
+    assert (result.exit_code, "on the same datum" in result.output) == (status, bool(status)), result.output
 
 
 @pytest.mark.parametrize("model", ["auto", {"name": "mlp", "epochs": 1}])

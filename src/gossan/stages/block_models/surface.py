@@ -23,6 +23,7 @@ Heights = Callable[[np.ndarray], np.ndarray]  # from rows of x and y
 PATCH = 1024  # pixels read at once, each way
 ANY_PLANE = "EPSG:3857"  # stands for a local grid, whose raster is read in its own coordinates
 MISFIT = 50.0  # metres between raster and collars, beyond which they cannot share a datum
+IN_STEP = 0.9  # correlation
 FEET = ("ft", "foot", "feet", "us survey foot")
 
 
@@ -55,15 +56,19 @@ def read_surface(build: Build, setting: Elevation | str, crs: str | None, tops: 
     above = raster(collars[:, :2]) - collars[:, 2]
     if np.isnan(above).all():
         raise InputError(setting.path, "has no elevation at any collar", "Check its 'crs', and that of the holes.")
-    # Holes may all start underground, but not in the air.
-    if (misfit := np.nanmedian(above)) < -MISFIT or (misfit > MISFIT and _in_feet(above, collars[:, 2])):
+    # Holes may all start underground, but then they do not rise and fall with the ground.
+    if (misfit := np.nanmedian(above)) < -MISFIT or (
+        misfit > MISFIT and _in_step(above + collars[:, 2], collars[:, 2])
+    ):
         cause = f"lies {abs(misfit):,.0f} m {'below' if misfit < 0 else 'above'} the collars"
         raise InputError(setting.path, cause, "Give elevations in metres, on the same datum as the holes.")
     return Surface(surface_through(tops), raster)
 
 
-def _in_feet(above: np.ndarray, collars: np.ndarray) -> bool:
-    return bool(np.nanmedian(np.abs((above + collars) * 0.3048 - collars)) < 0.1 * np.nanmedian(above))
+def _in_step(ground: np.ndarray, collars: np.ndarray) -> bool:
+    known = ~np.isnan(ground)
+    ground, collars = (each[known] - each[known].mean() for each in (ground, collars))
+    return bool(ground @ collars > IN_STEP * np.linalg.norm(ground) * np.linalg.norm(collars))
 
 
 def _read(files: list[Path], setting: Elevation, crs: str | None, xy: np.ndarray) -> np.ndarray:
