@@ -1,23 +1,24 @@
 // The blocks as solids, one for each rock type. Only faces that can be seen from outside are made.
 "use strict";
 
-const MOST_SOLID = 250000;
-const COARSER = Math.ceil(Math.cbrt((STRIDES.z * CENTRES.z.length) / MOST_SOLID));
-const COUNTS = ["x", "y", "z"].map((name) => Math.ceil(CENTRES[name].length / COARSER));
+const MOST_SOLID = 200000;
 let alone = null;
 
-// The rock that is shown in a cell, or GAP.
-function shownCells() {
+// The cells to draw: blocks, or every nth along each axis if too many are chosen. `shown` gives a cell's rock, or GAP.
+function chosenCells() {
   const [[rocks, bands], reach, cutaway] = [LAYERS.map((layer) => layer.values), byId("reach").selectedIndex, byId("cutaway").checked];
-  return (cell) => {
-    if (cell.some((n, along) => n < 0 || n >= COUNTS[along])) return GAP;
-    if (cutaway && 2 * cell[0] >= COUNTS[0] && 2 * cell[1] >= COUNTS[1]) return GAP;
-    const at = COARSER * (cell[0] + cell[1] * STRIDES.y + cell[2] * STRIDES.z);
-    return bands[at] <= reach && (alone === null || rocks[at] === alone) ? rocks[at] : GAP;
-  };
+  const chosen = rocks.map((rock, at) => (bands[at] <= reach && (alone === null || rock === alone) ? rock : GAP));
+  const coarser = Math.ceil(Math.cbrt(chosen.reduce((count, rock) => count + (rock !== GAP), 1) / MOST_SOLID));
+  const counts = ["x", "y", "z"].map((name) => Math.ceil(CENTRES[name].length / coarser));
+  function shown(cell) {
+    if (cell.some((n, along) => n < 0 || n >= counts[along])) return GAP;
+    if (cutaway && 2 * cell[0] >= counts[0] && 2 * cell[1] >= counts[1]) return GAP;
+    return chosen[coarser * (cell[0] + cell[1] * STRIDES.y + cell[2] * STRIDES.z)];
+  }
+  return { shown, coarser, counts };
 }
 
-function addFace(mesh, cell, along, side) {
+function addFace(mesh, cell, along, side, coarser) {
   const first = mesh.x.length;
   for (const [u, v] of [[0, 0], [1, 0], [1, 1], [0, 1]]) {
     const corner = [...cell];
@@ -25,7 +26,7 @@ function addFace(mesh, cell, along, side) {
     corner[(along + 1) % 3] += u;
     corner[(along + 2) % 3] += v;
     ["x", "y", "z"].forEach((name, n) => {
-      const blocks = Math.min(corner[n] * COARSER, CENTRES[name].length) - 0.5;
+      const blocks = Math.min(corner[n] * coarser, CENTRES[name].length) - 0.5;
       mesh[name].push(CENTRES[name][0] + blocks * (name === "y" ? -STEPS.y : STEPS[name]));
     });
   }
@@ -35,13 +36,13 @@ function addFace(mesh, cell, along, side) {
 }
 
 function solids() {
-  const [shown, meshes] = [shownCells(), DATA.rocks.map(() => ({ x: [], y: [], z: [], i: [], j: [], k: [] }))];
-  for (let n = 0; n < COUNTS[0] * COUNTS[1] * COUNTS[2]; n++) {
-    const cell = [n % COUNTS[0], Math.floor(n / COUNTS[0]) % COUNTS[1], Math.floor(n / (COUNTS[0] * COUNTS[1]))];
+  const [{ shown, coarser, counts }, meshes] = [chosenCells(), DATA.rocks.map(() => ({ x: [], y: [], z: [], i: [], j: [], k: [] }))];
+  for (let n = 0; n < counts[0] * counts[1] * counts[2]; n++) {
+    const cell = [n % counts[0], Math.floor(n / counts[0]) % counts[1], Math.floor(n / (counts[0] * counts[1]))];
     const rock = shown(cell);
     for (let face = 0; face < 6 && rock !== GAP; face++) {
       const [along, side] = [face >> 1, face & 1];
-      if (shown(cell.with(along, cell[along] + 2 * side - 1)) === GAP) addFace(meshes[rock], cell, along, side);
+      if (shown(cell.with(along, cell[along] + 2 * side - 1)) === GAP) addFace(meshes[rock], cell, along, side, coarser);
     }
   }
   const look = { type: "mesh3d", flatshading: true, hovertemplate: "%{meta}<extra></extra>", lighting: { ambient: 0.62, diffuse: 0.55, specular: 0, facenormalsepsilon: 0 } };
@@ -51,7 +52,7 @@ function solids() {
 function drawSolid() {
   const runs = byId("drilling").checked ? RUNS : [];
   const holes = { type: "scatter3d", mode: "lines", line: { color: "#333", width: 1 }, hoverinfo: "skip" };
-  const scene = { aspectmode: "manual", aspectratio: {}, dragmode: "turntable", camera: { eye: { x: 1.05, y: -1.25, z: 0.65 }, center: { z: -0.12 } } };
+  const scene = { aspectmode: "manual", aspectratio: {}, dragmode: "turntable", camera: { eye: { x: 1.15, y: -1.4, z: 0.7 }, center: { z: -0.2 } } };
   const longest = Math.max(...Object.keys(AXES).map((name) => bounds(name)[1] - bounds(name)[0]));
   for (const name in AXES) {
     holes[name] = strung(runs, name);
