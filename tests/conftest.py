@@ -1,11 +1,13 @@
 import os
+import shutil
 import tempfile
 
 import pytest
+from demo import run_demo
 from hypothesis import HealthCheck, settings
 from support import Survey
 
-import gossan  # noqa: F401  (turns telemetry off before anything else is imported)
+import gossan
 
 os.environ["PREFECT_HOME"] = tempfile.mkdtemp(prefix="gossan-prefect-")
 os.environ.pop("PREFECT_API_URL", None)
@@ -19,3 +21,20 @@ settings.load_profile("seeded")
 @pytest.fixture
 def survey(tmp_path):
     return Survey(tmp_path)
+
+
+@pytest.fixture(scope="session")
+def demo(tmp_path_factory, worker_id):
+    """The demo's release, which no test may change."""
+    own = tmp_path_factory.getbasetemp()
+    return gossan.open_release(run_demo((own if worker_id == "master" else own.parent) / "demo"))
+
+
+@pytest.fixture(scope="module")
+def browser():
+    if not (chromium := shutil.which("chromium")):
+        pytest.skip("Chromium is not on PATH")
+    from playwright.sync_api import sync_playwright
+
+    with sync_playwright() as playwright:
+        yield playwright.chromium.launch(executable_path=chromium)

@@ -42,10 +42,10 @@ def everywhere():
     return centres(*np.indices((HEIGHT, WIDTH)))
 
 
-def command(*arguments):
+def command(*arguments, **options):
     """The installed command, in a process of its own."""
     line = [Path(sys.executable).with_name("gossan"), *map(str, arguments)]
-    return subprocess.run(line, capture_output=True, text=True, check=False)
+    return subprocess.run(line, capture_output=True, text=True, check=False, **options)
 
 
 class Survey:

@@ -11,42 +11,17 @@ from filelock import FileLock
 from processes import BIN, eventually, has_ended, running
 from support import command, field
 
-import gossan
-
-# Any attempt by the command or its Prefect server to reach beyond loopback is refused and recorded.
-WATCHER = """
-import os, sys
-
-def watch(event, arguments):
-    if event in ("socket.connect", "socket.getaddrinfo"):
-        host = arguments[1][0] if event == "socket.connect" and isinstance(arguments[1], tuple) else arguments[0]
-        if isinstance(host, (str, bytes)) and os.fsdecode(host) not in ("127.0.0.1", "::1", "localhost"):
-            with open(os.environ["OUTBOUND"], "a") as log:
-                print(host, file=log)
-            raise OSError("outbound call")
-
-sys.addaudithook(watch)
-"""
-
 
 def recorded(query):
     with closing(sqlite3.connect(Path(os.environ["PREFECT_HOME"], "prefect.db"))) as database:
         return database.execute(query).fetchall()
 
 
-def test_the_tracked_demo_records_its_tasks_and_gates_and_calls_nobody(tmp_path, monkeypatch):
-    (tmp_path / "sitecustomize.py").write_text(WATCHER)
-    monkeypatch.setenv("PYTHONPATH", str(tmp_path), prepend=os.pathsep)
-    monkeypatch.setenv("OUTBOUND", str(tmp_path / "outbound"))
-    monkeypatch.setenv("PREFECT_HOME", str(tmp_path / "prefect"))
-    for name in ("DO_NOT_TRACK", "PREFECT_SERVER_ANALYTICS_ENABLED", "GX_ANALYTICS_ENABLED"):
-        monkeypatch.delenv(name)
-    done = command("demo", tmp_path / "demo")
-    assert done.returncode == 0, done.stderr
-    assert "synthetic" in done.stdout
-    assert not (tmp_path / "outbound").exists()
-
-    release = gossan.open_release(tmp_path / "demo/out")
+def test_the_tracked_demo_records_its_tasks_and_gates_and_calls_nobody(demo, monkeypatch):
+    release, folder = demo, demo.path.parents[3]
+    monkeypatch.setenv("PREFECT_HOME", str(folder / "prefect"))
+    assert "synthetic" in (folder / "stdout").read_text()
+    assert not (folder / "outbound").exists()
     validation = release.metrics("copper")["validation"]
     assert validation["model"]["search"] < 0.15 < validation["control"]["search"]
     assert "synthetic" in (release.folder("copper") / "report.html").read_text()

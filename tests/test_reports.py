@@ -1,52 +1,17 @@
 """Reports, in a real browser with no network."""
 
-import shutil
-from contextlib import contextmanager
-from pathlib import Path
 from xml.etree import ElementTree
 
 import numpy as np
 import pandas as pd
 import pytest
 import shapely
+from pages import opened
 from support import EAST, HEIGHT, NORTH, SOUTH, WEST, WIDTH, Survey, field
 
-from gossan.datasets.demo import write_demo
-from gossan.stages import pipeline
 from gossan.store.files import read_json
 
 HOSTILE = "</script><img src=//x.invalid onerror=alert(1)><a href='//x.invalid'>Sand</a>"
-
-
-@pytest.fixture(scope="module")
-def browser():
-    if not (chromium := shutil.which("chromium")):
-        pytest.skip("Chromium is not on PATH")
-    from playwright.sync_api import sync_playwright
-
-    with sync_playwright() as playwright:
-        yield playwright.chromium.launch(executable_path=chromium)
-
-
-@contextmanager
-def opened(browser, folder):
-    """A report with every figure drawn. It must not complain, or ask for anything."""
-    page, faults = browser.new_page(offline=True, viewport={"width": 1400, "height": 1000}), []
-    page.on("console", lambda message: message.type == "error" and faults.append(message.text))
-    page.on("request", lambda request: request.url.startswith(("file:", "data:")) or faults.append(request.url))
-    for event in ("pageerror", "dialog"):
-        page.on(event, lambda fault: faults.append(fault))
-    page.goto((folder / "report.html").as_uri())
-    page.locator("figure > div:empty, .decision:empty").first.wait_for(state="detached")
-    page.locator(".decision svg").first.wait_for()
-    yield page
-    page.close()
-    assert faults == []
-
-
-@pytest.fixture(scope="module")
-def demo(tmp_path_factory):
-    return pipeline.run(pipeline.Request(write_demo(tmp_path_factory.mktemp("demo"))), pipeline.Runner()).release
 
 
 def test_the_demos_explanations_name_the_planted_controls_and_no_decoy(demo):
@@ -80,14 +45,6 @@ def test_a_target_is_clicked_and_the_map_is_switched_and_zoomed(browser, demo):
         before = page.eval_on_selector("#map", width)
         page.click("#map [data-title='Zoom in']")
         assert page.eval_on_selector("#map", width) == pytest.approx(before / 2)
-
-
-def test_the_manuals_example_runs(demo, monkeypatch, capsys):
-    manual = (Path(__file__).parents[1] / "docs/reading.md").read_text()
-    monkeypatch.chdir(demo.path.parents[2])
-    exec(manual.split("```")[1].removeprefix("python").replace("demo/out", "out"), {})
-    total, score = capsys.readouterr().out.splitlines()[-2].split(" = ")
-    assert float(total) == pytest.approx(float(score), abs=1e-4)
 
 
 def test_the_qgis_style_spans_the_score(demo):

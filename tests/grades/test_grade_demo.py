@@ -3,19 +3,11 @@
 import numpy as np
 import pandas as pd
 
-from gossan.datasets.demo import drilling, porphyry, terrane
+from gossan.datasets.demo import porphyry, terrane
 
 
-def test_the_demo_recovers_planted_ore_in_unassayed_metres(survey):
-    rng = np.random.default_rng(1)
-    drilling.write(survey.folder, ground := terrane.invent(rng), rng)
-    tables = {name: {"path": f"drilling/{name}.csv"} for name in ("collars", "surveys", "assays")}
-    survey.sources["holes"] = {"kind": "drillholes", "crs": terrane.CRS, **tables}
-    survey.sources["scans"] = {"kind": "core_scans", "path": "drilling/scans/**/*.tsg"}
-    elements = {"Cu": "0.3 %", "Au": ["p75", "p90"]}
-    survey.settings["core_grades"] = {"core": {"drillholes": "holes", "core_scans": "scans", "elements": elements}}
-    folder = survey.run().path / "core_grades/core"
-
+def test_the_demo_recovers_planted_ore_in_unassayed_metres(demo):
+    ground, folder = terrane.invent(np.random.default_rng(1)), demo.folder("core")
     metres = pd.read_parquet(folder / "intervals.parquet").query("Cu_assay.isna()")
     ore = porphyry.planted(ground, metres[["x", "y", "z"]].to_numpy()).copper >= 3000
     called = metres["Cu_class"] == "ore"

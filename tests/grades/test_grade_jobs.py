@@ -1,7 +1,6 @@
 """A `core_grades` job from tables to a release, and what a new hole then costs."""
 
 import json
-import shutil
 from types import SimpleNamespace
 
 import numpy as np
@@ -9,6 +8,8 @@ import pandas as pd
 import pytest
 import shapely
 import xarray as xr
+from pages import opened
+from playwright.sync_api import expect
 from support import CRS, NORTH, WEST, Survey
 
 LENGTH, ASSAYED, LODE = 60, 36, range(42, 54)
@@ -117,19 +118,12 @@ def test_a_new_hole_with_a_new_mineral_is_scored_alone_by_the_same_model(runs):
     assert new["novel"].tolist() == [True] * 3 + [False] * (LENGTH - 3)
 
 
-@pytest.mark.skipif(not shutil.which("chromium"), reason="Chromium is not on PATH")
-def test_the_report_draws_strip_logs_and_keeps_names_as_text(runs):
-    from playwright.sync_api import expect, sync_playwright
-
-    with sync_playwright() as playwright:
-        page, faults = playwright.chromium.launch(executable_path=shutil.which("chromium")).new_page(offline=True), []
-        page.on("pageerror", lambda fault: faults.append(fault))
-        page.goto((runs.first.folder / "report.html").as_uri())
+def test_the_report_draws_strip_logs_and_keeps_names_as_text(browser, runs):
+    with opened(browser, runs.first.folder) as page:
         page.get_by_role("row").filter(has_text=FORMULA).first.click()
-        page.locator("figure > div:empty").first.wait_for(state="detached")
         expect(page.locator("select")).to_have_value(FORMULA)
         expect(page.locator("#strip-0")).to_contain_text("Chlorite")
-        assert (faults, page.locator("td b").count()) == ([], 0)
+        assert page.locator("td b").count() == 0
 
 
 @pytest.mark.parametrize(

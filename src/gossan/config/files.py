@@ -30,7 +30,7 @@ def _usable_as_folder(name: str) -> str:
     return name
 
 
-def _listed(value: Any) -> Any:
+def listed(value: Any) -> Any:
     return value if isinstance(value, list) else [value]
 
 
@@ -46,9 +46,9 @@ def _located(value: Any) -> Location:
 
 Name = Annotated[str, AfterValidator(_usable_as_folder)]
 Text = Annotated[str, BeforeValidator(_as_text)]
-Names = Annotated[list[Text], BeforeValidator(_listed)]
+Names = Annotated[list[Text], BeforeValidator(listed)]
 Range = tuple[float, float]
-GapCodes = Annotated[list[float], BeforeValidator(_listed)]
+GapCodes = Annotated[list[float], BeforeValidator(listed)]
 Share = Annotated[float, Field(ge=0, le=1)]
 Metres = Annotated[PositiveFloat, Field(allow_inf_nan=False)]
 

@@ -16,6 +16,19 @@ sources:
   tracks: {kind: lines, path: synthetic-survey/tracks.geojson}
   springs: {kind: points, path: synthetic-survey/springs.csv, x: easting, y: northing, crs: "EPSG:28354"}
   soils: {kind: geochem, path: synthetic-survey/soils.csv, x: easting, y: northing, crs: "EPSG:28354"}
+  holes: &drilling
+    kind: drillholes
+    crs: EPSG:28354
+    collars: {path: synthetic-survey/drilling/collars.csv}
+    surveys: {path: synthetic-survey/drilling/surveys.csv}
+    assays: {path: synthetic-survey/drilling/assays.csv}
+    lithology: {path: synthetic-survey/drilling/lithology.csv}
+  scans: {kind: core_scans, path: synthetic-survey/drilling/scans/*.tsg, drillholes: holes}
+core_grades:
+  core:
+    drillholes: holes
+    core_scans: scans
+    elements: {Cu: 0.3 %, Au: [p75, p90]}
 prospectivity:
   copper:
     deposits:
