@@ -5,6 +5,7 @@ from collections.abc import Iterator
 from pathlib import Path
 from typing import Any
 
+from gossan.config.files import File
 from gossan.config.project import Project
 
 PAGE = Path(__file__).with_name("reference.md")
@@ -22,7 +23,7 @@ Schema = dict[str, Any]
 class Reference:
     def __init__(self) -> None:
         top = Project.model_json_schema()
-        self.parts: dict[str, Schema] = top.pop("$defs") | {"Project": top}
+        self.parts: dict[str, Schema] = top.pop("$defs") | {"Project": top, "File": File.model_json_schema()}
         self.titles = {"Project": "The top level"}
         self._name_parts("Project", "")
         self.titles |= SHARED

@@ -37,4 +37,6 @@ def browser():
     from playwright.sync_api import sync_playwright
 
     with sync_playwright() as playwright:
-        yield playwright.chromium.launch(executable_path=chromium)
+        yield playwright.chromium.launch(
+            executable_path=chromium, args=["--use-angle=swiftshader", "--enable-unsafe-swiftshader"]
+        )

@@ -1,6 +1,5 @@
 """Block models from project files: what is published, what is refused, and the report in a browser."""
 
-import shutil
 import zlib
 from xml.etree import ElementTree
 
@@ -9,6 +8,7 @@ import pandas as pd
 import pytest
 import rasterio
 import xarray as xr
+from pages import opened
 from scipy.spatial import KDTree
 from support import CRS, NORTH, WEST, Survey
 
@@ -194,20 +194,8 @@ def test_three_holes_in_a_local_grid_need_no_assays(tmp_path, model):
     assert np.isfinite(xr.open_zarr(folder / "blocks.zarr").probability).all()
 
 
-@pytest.mark.skipif(not shutil.which("chromium"), reason="Chromium is not on PATH")
-def test_each_rock_is_seen_alone_and_slices_move(project, blocks):
-    from playwright.sync_api import sync_playwright
-
-    software = ["--use-angle=swiftshader", "--enable-unsafe-swiftshader"]
-    with sync_playwright() as playwright:
-        page, faults = (
-            playwright.chromium.launch(executable_path=shutil.which("chromium"), args=software).new_page(offline=True),
-            [],
-        )
-        page.on("console", lambda message: message.type == "error" and faults.append(message.text))
-        page.on("pageerror", lambda fault: faults.append(fault))
-        page.goto((project[1] / "report.html").as_uri())
-        page.locator("figure > div:empty").first.wait_for(state="detached")
+def test_each_rock_is_seen_alone_and_slices_move(browser, project, blocks):
+    with opened(browser, project[1]) as page:
         solids = "plot => plot.data.filter(trace => trace.type === 'mesh3d').map(trace => Math.min(...trace.y))"
         assert len(page.eval_on_selector("#solid", solids)) == 3
         page.get_by_role("button", name="Granite").click()
@@ -223,4 +211,3 @@ def test_each_rock_is_seen_alone_and_slices_move(project, blocks):
         assert {label.partition(":")[0] for label in holes} == {"DH0", "DH1", "DH2", "DH3"}
         page.select_option("#element", "Mo")
         page.locator("#probability .xtitle", has_text="Mo, ppm").wait_for()
-    assert faults == []

@@ -16,7 +16,7 @@ sources:
   tracks: {kind: lines, path: synthetic-survey/tracks.geojson}
   springs: {kind: points, path: synthetic-survey/springs.csv, x: easting, y: northing, crs: "EPSG:28354"}
   soils: {kind: geochem, path: synthetic-survey/soils.csv, x: easting, y: northing, crs: "EPSG:28354"}
-  holes: &drilling
+  holes:
     kind: drillholes
     crs: EPSG:28354
     collars: {path: synthetic-survey/drilling/collars.csv}
@@ -29,6 +29,12 @@ core_grades:
     drillholes: holes
     core_scans: scans
     elements: {Cu: 0.3 %, Au: [p75, p90]}
+block_models:
+  prospect_1:
+    drillholes: holes
+    size: 10
+    extent: [434850, 6695300, 40, 435450, 6695800, 340]
+    density: {Cover: 2.0, other: 2.7}
 prospectivity:
   copper:
     deposits:

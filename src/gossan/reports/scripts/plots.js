@@ -50,11 +50,14 @@ function line(x, y, name, color, more = {}) {
   return { x, y, name, mode: "lines", line: { color, width: 2, ...more } };
 }
 
+async function inflate(packed) {
+  const bytes = new Blob([Uint8Array.from(atob(packed), (letter) => letter.charCodeAt(0))]);
+  return new Uint8Array(await new Response(bytes.stream().pipeThrough(new DecompressionStream("deflate"))).arrayBuffer());
+}
+
 // The heat map of a picture from pictures.py.
 async function heatmap(picture, colorbar = {}) {
-  const packed = Uint8Array.from(atob(picture.packed), (letter) => letter.charCodeAt(0));
-  const stream = new Blob([packed]).stream().pipeThrough(new DecompressionStream("deflate"));
-  const steps = new Uint8Array(await new Response(stream).arrayBuffer());
+  const steps = await inflate(picture.packed);
   let shade = 0;
   const shades = Float32Array.from(steps, (step) => ((shade = (shade + step) & 255) === GAP ? NaN : shade));
   const z = [];

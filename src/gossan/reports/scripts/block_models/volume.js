@@ -13,11 +13,6 @@ const BAND_COLOURS = DATA.bands.map((_, n) => `hsl(205, 60%, ${25 + (68 * n) / (
 const RUNS = DATA.runs.map(([hole, rock, ...at]) => ({ hole, rock, x: [at[0], at[3]], y: [at[1], at[4]], z: [at[2], at[5]] }));
 const unpacked = Promise.all(LAYERS.map(async (layer) => (layer.values = await inflate(layer.packed))));
 
-async function inflate(packed) {
-  const bytes = new Blob([Uint8Array.from(atob(packed), (letter) => letter.charCodeAt(0))]);
-  return new Uint8Array(await new Response(bytes.stream().pipeThrough(new DecompressionStream("deflate"))).arrayBuffer());
-}
-
 function bounds(name) {
   const ends = [CENTRES[name][0], CENTRES[name].at(-1)];
   return [Math.min(...ends) - STEPS[name] / 2, Math.max(...ends) + STEPS[name] / 2];

@@ -1,0 +1,72 @@
+"""What the manual shows must work."""
+
+import re
+import runpy
+import shutil
+
+import pytest
+from manual import PAGES, ROOT, blocks, follow
+from pydantic import TypeAdapter
+from ruamel.yaml import YAML
+from support import SHARED, needs_real_data
+
+from gossan.cli import main
+from gossan.config.project import Project
+from gossan.config.prospectivity import Model
+from gossan.models.assembly import make_model
+
+each_page = pytest.mark.parametrize("page", PAGES, ids=lambda page: page.stem)
+
+
+@needs_real_data
+def test_the_tutorial(tmp_path):
+    shutil.copytree(SHARED / "data/cloncurry-iocg", tmp_path / "MPM-WofE/TESTDATA", copy_function=shutil.copyfile)
+    offline = {"git clone": ": git clone", "cp -r": "cp -r --no-preserve=mode"}
+    _, _, run, targets, broken, mended = follow("docs/tutorial.md", tmp_path, offline)
+    assert "Every check passed" in run
+    assert "of 2" in run.partition("with their ground held out")[2]
+    assert "evidence" in targets
+    assert "IOCG_Deposits.shp: no row lies in or near the area" in broken
+    assert "Nothing has changed" in mended
+
+
+@pytest.mark.skipif(not shutil.which("gdalinfo"), reason="GDAL's tools are not on PATH")
+def test_the_analysts_page(demo, tmp_path):
+    (tmp_path / "demo").symlink_to(demo.path.parents[2])
+    printed = follow("docs/reading.md", tmp_path)
+    total, score = printed[0].splitlines()[-2].split(" = ")
+    assert float(total) == pytest.approx(float(score), abs=1e-4)
+    assert "GDA94 / MGA zone 54" in printed[-1]
+
+
+def test_the_reference_is_that_of_the_schema():
+    writer = runpy.run_path(str(ROOT / "docs/reference.py"))
+    assert writer["PAGE"].read_text() == writer["Reference"]().page(), "Run `make docs`."
+
+
+@each_page
+def test_settings_are_valid(page):
+    for text in (text for language, text in blocks(page) if language == "yaml"):
+        for key, value in YAML(typ="safe").load(text).items():
+            if key == "model":
+                model = Model.model_validate(value)
+                make_model(model.name, model.model_extra)
+            else:
+                TypeAdapter(Project.model_fields[key].rebuild_annotation()).validate_python(value)
+
+
+@each_page
+def test_commands_and_options_exist(page):
+    for name, rest in re.findall(r"(?:`|^ *|bin/)gossan (\w+)([^`\n]*)", page.read_text(), re.MULTILINE):
+        known = {option for parameter in main.commands[name].params for option in parameter.opts}
+        assert set(re.findall(r"--[\w-]+", rest)) <= known
+
+
+@each_page
+def test_links_lead_somewhere(page):
+    for path, anchor in re.findall(r"\]\((?!http)([^)#]*)#?([^)]*)\)", page.read_text()):
+        target = page.parent / path if path else page
+        assert target.exists()
+        if anchor:
+            headings = re.findall(r"^#+ (.*)", target.read_text(), re.MULTILINE)
+            assert anchor in [re.sub(r"[^\w\- ]", "", each).lower().replace(" ", "-") for each in headings]
