@@ -3,13 +3,35 @@
 from collections import namedtuple
 from pathlib import Path
 
+import numpy as np
 import polars as pl
+from support import CRS, centres
 
 from gossan.config.drillholes import DrillholeTables
 from gossan.stages.ingest.drillholes import Intake, open_holes, read
 
 Read = namedtuple("Read", "holes gate facts quarantine")
 TABLES = ("collars", "surveys", "assays", "lithology")
+
+
+def drill(survey, places, grades, **settings):
+    """One 20 m assay in each hole, beneath cover that deepens by a metre with each row."""
+    names, (x, y), cover = [f"H{n}" for n in range(len(places))], centres(*places.T), places[:, 0].clip(1, 99)
+    logs = {
+        "from": np.r_[0 * cover, cover],
+        "to": np.r_[cover, cover + 20],
+        "rock": np.repeat(["Sand", "gd"], len(names)),
+    }
+    survey.sources["holes"] = {
+        "kind": "drillholes",
+        "crs": CRS,
+        "collars": {"path": survey.table("collars.csv", hole=names, x=x, y=y, z=0)},
+        "assays": {
+            "path": survey.table("assays.csv", hole=names, depth_from=cover, depth_to=cover + 20, Cu_ppm=grades)
+        },
+        "lithology": {"path": survey.table("rocks.csv", hole=names * 2, **logs)},
+    }
+    survey.sources["found"] = {"kind": "hole_summaries", "drillholes": "holes", **settings}
 
 
 def read_files(scratch, folder, **settings):

@@ -3,6 +3,7 @@
 import shutil
 import zipfile
 
+import numpy as np
 import pytest
 import shapely
 from click.testing import CliRunner
@@ -56,6 +57,14 @@ def test_the_demo_survey_is_told_apart(tmp_path):
     kinds = {name: sources[name]["kind"] for name in ("faults", "geology", "gravity", "soils")}
     assert kinds == {"faults": "lines", "geology": "polygons", "gravity": "raster", "soils": "geochem"}
     assert sources["geology"]["column"] == "unit"
+
+
+def test_whole_numbers_in_order_are_no_classes(survey):
+    steps = np.digitize(field(1, sigma=8), np.linspace(-2, 2, 9)).astype("u1") + 1
+    survey.text(survey.raster("density.tif", steps) + ".vat.dbf", "")
+    survey.raster("map.tif", np.random.default_rng(0).permutation(11).astype("u1")[steps])
+    cli("init", survey.folder)
+    assert [name for name, keys in YAML().load(survey.file)["sources"].items() if "categorical" in keys] == ["map"]
 
 
 def test_a_folder_without_evidence(tmp_path):

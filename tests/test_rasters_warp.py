@@ -116,6 +116,16 @@ def test_world_rasters_have_no_seam(survey, grid, crs, west, turn):
     assert footprint(band, grid) == grid.whole
 
 
+def test_nothing_is_read_from_across_a_sinusoidal_world(survey):
+    crs, transform = "ESRI:54008", Affine(MERCATOR / 360, 0, -MERCATOR, 0, -MERCATOR / 360, 0)
+    band = band_of(survey, smooth_on_earth(crs, *pixel_centres(transform, (90, 720))), transform, crs)
+    expected = smooth_on_earth(PACIFIC.crs, *pixel_centres(Affine(*PACIFIC.transform), PACIFIC.whole.shape))
+    found = warp(band, PACIFIC, PACIFIC.whole)
+    assert np.nanmax(abs(found - expected)) < 0.5
+    assert np.isnan(found).sum(axis=1).max() <= 2
+    assert footprint(band, PACIFIC) == PACIFIC.whole
+
+
 def test_a_far_finer_source_is_read_once_and_in_pieces(survey, monkeypatch):
     values = field(0, 0, (800, 800))
     band, grid = band_of(survey, values, TRANSFORM @ Affine.scale(1 / 40)), replace(GRID, height=20, width=20)

@@ -77,7 +77,8 @@ def test_means_and_the_covering_row_agree_with_brute_force(drawn, bins):
 
 def test_composites_keep_the_metal_and_skip_bins_that_are_mostly_gap():
     assayed = Intervals.of([0, 0, 0, 1], [0, 0.5, 3.5, 10.2], [0.5, 3.5, 4.5, 12])
-    bins, means = intervals.composite(assayed, np.array([[8, 1], [2, np.nan], [4, 3], [5, 5]]), 2)
+    bins = intervals.regular_bins(assayed, 2)
+    means = intervals.average(assayed, np.array([[8, 1], [2, np.nan], [4, 3], [5, 5]]), bins, least=0.5)
     assert (bins.holes.tolist(), bins.depth_from.tolist()) == ([0, 0, 0, 1], [0, 2, 4, 10])
     np.testing.assert_allclose(means, [[3.5, np.nan], [2.5, np.nan], [np.nan, np.nan], [5, 5]])
 

@@ -5,34 +5,14 @@ import pandas as pd
 import polars as pl
 import pytest
 from click.testing import CliRunner
-from holes import read_files, read_texts
+from holes import drill, read_files, read_texts
 from ruamel.yaml import YAML
-from support import CRS, HEIGHT, WIDTH, centres
+from support import CRS, HEIGHT, WIDTH
 
 from gossan.cli import main
 from gossan.config.hole_summaries import HoleSummaries
 from gossan.datasets.demo import drilling, porphyry, terrane
 from gossan.stages.ingest.hole_summaries import predicted
-
-
-def drill(survey, places, grades, **settings):
-    """One 20 m assay in each hole, beneath cover that deepens by a metre with each row."""
-    names, (x, y), cover = [f"H{n}" for n in range(len(places))], centres(*places.T), places[:, 0].clip(1, 99)
-    logs = {
-        "from": np.r_[0 * cover, cover],
-        "to": np.r_[cover, cover + 20],
-        "rock": np.repeat(["Sand", "gd"], len(names)),
-    }
-    survey.sources["holes"] = {
-        "kind": "drillholes",
-        "crs": CRS,
-        "collars": {"path": survey.table("collars.csv", hole=names, x=x, y=y, z=0)},
-        "assays": {
-            "path": survey.table("assays.csv", hole=names, depth_from=cover, depth_to=cover + 20, Cu_ppm=grades)
-        },
-        "lithology": {"path": survey.table("rocks.csv", hole=names * 2, **logs)},
-    }
-    survey.sources["found"] = {"kind": "hole_summaries", "drillholes": "holes", **settings}
 
 
 def test_summaries_are_gridded_and_a_changed_hole_changes_only_its_tiles(survey):

@@ -134,6 +134,45 @@ def test_files_that_disagree_on_the_sign_of_dip(tmp_path):
     assert holes.locate(list("ABC"), [5] * 3)[:, 2].tolist() == [-5] * 3
 
 
+def drilled(*holes):
+    return "hole,x,y,z,azimuth,dip; " + "; ".join(f"H{n},{x},0,{z},0,{dip}" for n, (x, z, dip) in enumerate(holes))
+
+
+def test_a_hole_rises_steeply_only_from_underground(read):
+    others = [(100 * n, 300, -60) for n in range(5)]
+    with pytest.raises(InputError, match="H5 would rise steeply"):
+        read(collars=drilled(*others, (150, 300, 60)))
+    assert read(collars=drilled(*others, (150, 100, 90))).holes.locate(["H5"], [10])[0, 2] == 110
+
+
+def test_fans_that_are_mostly_positive_could_go_either_way(read):
+    fan = [80, 60, 45, 20, -10, -60]
+    with pytest.raises(InputError, match="fans of holes"):
+        read(collars=drilled(*((0, 0, dip) for dip in fan)))
+    holes = read(collars=drilled(*((0, 0, -dip) for dip in fan))).holes
+    assert holes.locate(["H0", "H5"], [1, 1])[:, 2] == pytest.approx([-0.985, 0.866], abs=1e-3)
+
+
+def test_soluble_copper_is_not_averaged_with_the_total(read):
+    assays = "hole,from,to,Cu_sol_pct,CuT_pct,Cu_CN_pct; A,0,1,0.1,1,0.2; A,1,2,0.3,,"
+    assert read(collars="hole,x,y; A,0,0", assays=assays).holes.assays["Cu"].to_list() == [10_000, 3000]
+
+
+@pytest.mark.parametrize(
+    ("table", "settings"),
+    [("lithology", {"ignore": "NR, Void"}), ("assays", {"elements": "Cu, Au"}), ("assays", {"units": {"Auu": "ppb"}})],
+)
+def test_a_mistyped_list_is_not_passed_over(read, table, settings):
+    with pytest.raises(InputError, match=r"like .*\["):
+        read(collars="hole,x,y; A,0,0", **{table: ("hole,from,to,rock,Cu_ppm; A,0,1,NR,5", settings)})
+
+
+def test_an_attribute_called_na_is_sodium(read, tmp_path):
+    (tmp_path / "more.csv").write_text("dhgeochemistryid,attributecolumn,attributevalue,units\n1,Na,40,ppm\n")
+    assays = "id,hole,from,to; 1,A,0,1", {"attributes": {"path": "more.csv"}}
+    assert read(collars="hole,x,y; A,0,0", assays=assays).holes.assays["Na"].to_list() == [40]
+
+
 def test_what_is_missing_comes_from_the_collar_or_its_neighbour(read):
     found = read(
         collars="hole,x,y,z,azimuth,dip; A,0,0,50,180,-30; B,10,0,-9999,,; C,900,0,70,0,-90",
@@ -149,6 +188,7 @@ def test_what_is_missing_comes_from_the_collar_or_its_neighbour(read):
     [
         {"collars": "hole,x,y,z; A,1000,0,100", "lithology": "hole,from,to,rock; A,10,20,gd", "lengths": "feet"},
         {"collars": "hole,x,y,RL (m); A,304.8,0,30.48", "lithology": "hole,From_ft,ToFt,rock; A,10,20,gd"},
+        {"collars": "hole,x,y,z; A,304.8,0,30.48", "lithology": "hole,FROMCM,To (cm),rock; -,-,-,-; A,304.8,609.6,gd"},
         {"collars": "hole,x,y,z; A,304.8,0,30.48", "lithology": "hole,from,to,rock; ,ft,ft,; A,10,20,gd"},
     ],
 )

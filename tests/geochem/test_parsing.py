@@ -33,6 +33,12 @@ def cell(text):
         ("FE2O3 wt. %", "Fe2O3", 1e4, "", None),
         ("SiO₂ (wt%)", "SiO2", 1e4, "", None),
         ("BaO__", "BaO", None, "", None),
+        ("Gold (g/t)", "Au", 1, "", None),
+        ("Au-AA23_ppm", "Au", 1, "AA23", None),
+        ("Cu/ppm", "Cu", 1, "", None),
+        ("Cu.", "Cu", None, "", None),
+        ("CuT_pct", "Cu", 1e4, "TOTAL", None),
+        ("TFe %", "Fe", 1e4, "TOTAL", None),
         ("u_dn_ppm", "U", 1, "DN", None),
         ("Ag_ICP_PPB", "Ag", 1e-3, "ICP", None),
         ("Au_ppm_2", "Au", 1, "2", None),
@@ -59,6 +65,10 @@ def test_headers(header, formula, factor, method, limit):
         "CO2__",
         "Au_eq_ppm",
         "Zn ug/L",
+        "Cut_Au_ppm",
+        "Pb-Zn_pct",
+        "Iron oxide %",
+        "Cu_recovery_pct",
     ],
 )
 def test_headers_that_are_not_assays(header):
@@ -112,3 +122,15 @@ def test_numbers_survive_any_local_spelling(value, marks, places):
 def test_no_text_breaks_the_parsers(text):
     parse_header(f"Cu{text}")
     assert cell(text).censor in (None, *Censor)
+
+
+@given(
+    st.floats(0.001, 1e5),
+    st.sampled_from([("{}", 0), ("<{}", -1), ("< {}", -1), ("≤{}", -1), ("{}L", -1), (">{}", 1), ("{} G", 1)]),
+    st.sampled_from(["", "%", " ppb", "g/t"]),
+    st.sampled_from(["{:.4f}", "{:,.3f}", "{:.2E}"]),
+)
+def test_any_result_reads_back_as_written(value, form, unit, style):
+    (template, censor), digits = form, style.format(value)
+    unit = unit * template.endswith("}")
+    assert cell(template.format(digits) + unit) == (float(digits.replace(",", "")), censor, unit_factor(unit))

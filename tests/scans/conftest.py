@@ -9,17 +9,17 @@ import pytest
 from gossan.config.core_scans import CoreScans
 from gossan.datasets.scans.joining import join, require_one_level
 from gossan.datasets.scans.naming import name_holes
-from gossan.stages.ingest.core_scans.files import Reader, pieces_in, primed_sieve
+from gossan.stages.ingest.core_scans.files import Reader, pieces_in
 from gossan.validations.rows import QUARANTINE, QUARANTINE_HEADER
 
 
 @pytest.fixture(scope="session")
 def read(tmp_path_factory):
     """Gives `scans`, the same as a `frame` by hole and depth, the `shared` names, and the `quarantine`."""
-    root, numbers, sieve = tmp_path_factory.mktemp("binned"), count(), primed_sieve()
+    root, numbers = tmp_path_factory.mktemp("binned"), count()
 
     def read(*files, aliases=None, **keys):
-        reader, pieces, bad = Reader("scans", CoreScans(kind="core_scans", path="x", **keys), sieve), [], []
+        reader, pieces, bad = Reader("scans", CoreScans(kind="core_scans", path="x", **keys)), [], []
         for file in files:
             (folder := root / str(next(numbers))).mkdir()
             reader.read(file, file.name, folder)

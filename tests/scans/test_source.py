@@ -14,7 +14,7 @@ from gossan.config.core_scans import CoreScans
 from gossan.config.project import Project
 from gossan.datasets.demo.tsg import write_package
 from gossan.datasets.scans import tsg
-from gossan.stages.ingest.core_scans.files import Reader, pieces_in, primed_sieve
+from gossan.stages.ingest.core_scans.files import Reader, pieces_in
 from gossan.stages.inputs import Inputs
 
 DEPTHS = np.array([0.5, 1.5, 2.5])
@@ -52,7 +52,7 @@ def test_a_release_holds_the_scans_and_a_new_hole_is_read_alone(tmp_path, monkey
 
 
 def test_a_reader_can_be_sent_to_a_cluster(tmp_path):
-    reader = Reader("scans", CoreScans(kind="core_scans", path="https://example.org/A_tsg.tsg"), primed_sieve())
+    reader = Reader("scans", CoreScans(kind="core_scans", path="https://example.org/A_tsg.tsg"))
     file = write_package(tmp_path, "A", DEPTHS, {"Talc": ALL})
     pickle.loads(pickle.dumps(reader)).read(file, file.name, tmp_path)
     assert [piece.abundance().tolist() for piece in pieces_in(tmp_path, file.name)] == [[[1], [1], [1]]]

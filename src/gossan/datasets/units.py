@@ -1,4 +1,4 @@
-"""Units of concentration."""
+"""Units of concentration and of length."""
 
 import re
 
@@ -16,6 +16,14 @@ PPM_PER_UNIT = {
     }.items()
     for spelling in spellings.split()
 }
+DEEPEST = 15_000  # metres; no hole is as long
+METRES_IN = {"m": 1.0, "cm": 0.01, "ft": 0.3048}
+LENGTHS = {
+    spelling: unit
+    for unit, spellings in {"m": "m metre metres meter meters", "cm": "cm", "ft": "ft foot feet"}.items()
+    for spelling in spellings.split()
+}
+ANGLES = {"deg", "degrees", "dd", "°"}
 
 
 def unit_factor(text: str) -> float | None:

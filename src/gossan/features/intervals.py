@@ -105,18 +105,6 @@ def regular_bins(intervals: Intervals, length: float) -> Intervals:
     return Intervals(starts, starts + step)
 
 
-def composite(
-    intervals: Intervals, values: np.ndarray, length: float, least: float = 0.5
-) -> tuple[Intervals, np.ndarray]:
-    """Regular bins, and their length-weighted means.
-
-    >>> composite(Intervals.of([0, 0], [0, 3], [3, 4]), np.array([1.0, 5.0]), 2)[1]
-    array([1., 3.])
-    """
-    bins = regular_bins(intervals, length)
-    return bins, average(intervals, values, bins, least)
-
-
 def best_intercepts(intervals: Intervals, values: np.ndarray, length: float, holes: int) -> np.ndarray:
     """Each hole's highest mean over `length` metres, at least half of which has values. Otherwise NaN."""
     known = intervals.take(~np.isnan(values))

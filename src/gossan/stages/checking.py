@@ -16,7 +16,7 @@ from gossan.reports.sources import describe, describe_layer
 from gossan.stages import area, cube, pipeline
 from gossan.stages.build import AREA, Build
 from gossan.stages.ingest import Ingested, ingest
-from gossan.stages.ingest.formulas import with_those_it_reads
+from gossan.stages.ingest.formulas import awaited, with_those_it_reads
 from gossan.stages.inputs import Inputs
 from gossan.stages.jobs import plan_job
 from gossan.stages.prospectivity import ground
@@ -110,6 +110,9 @@ def _source(build: Build, name: str, read: list[Ingested]) -> Lines:
     yield from describe(source.record)
     tiles = build.tiles[:: -(-len(build.tiles) // MOST_TILES)]
     if isinstance(build.project.sources[name], Formula):
+        if predictions := awaited(build, name, read):
+            yield "not checked", f"It reads {predictions[0]}, which only a run can make."
+            return
         gridders = with_those_it_reads(build, name, read)
         source.gridders.append(gridders[0])
     else:
@@ -146,6 +149,6 @@ def _exclusions(build: Build) -> Lines:
 def _quarantined(files: Iterable[Path]) -> Lines:
     for file in files:
         for _, name, row, column, value, reason in pl.read_csv(
-            file, has_header=False, infer_schema=False, n_rows=ROWS_SHOWN
+            file, glob=False, has_header=False, infer_schema=False, n_rows=ROWS_SHOWN
         ).rows():
             yield "quarantined", f"{name}, row {row}: {reason}" + (f" ('{value:.60}' in {column})" if value else "")

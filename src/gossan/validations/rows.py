@@ -27,7 +27,6 @@ class Audit:
         self.subject = subject
         self.counts = Counter(read=0, left_out=0, quarantined=0, outside=0, usable=0)
         self.hints: dict[str, str] = {}  # likely remedies, by what they would mend
-        self.sieve = SIEVE
         self._names = names
         self._quarantine = folder / QUARANTINE
         self._failures: Counter[str] = Counter()
@@ -42,7 +41,7 @@ class Audit:
         passed = np.ones(len(batch), bool)
         columns = {rule.column: batch[rule.column].cast(pl.Float64) for rule, _, _ in rules}
         for (rule, header, key), broken in zip(
-            rules, self.sieve.breaches(columns, [rule for rule, _, _ in rules]), strict=True
+            rules, SIEVE.breaches(columns, [rule for rule, _, _ in rules]), strict=True
         ):
             quoted = pl.col(key) if key else pl.lit(None, pl.String)
             self.quarantine(file, rule, batch[broken[passed[broken]]].select(ROW, column=pl.lit(header), value=quoted))

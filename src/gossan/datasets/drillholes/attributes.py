@@ -49,6 +49,7 @@ def _cells(table: Table, wanted: Callable[[str], bool]) -> Iterator[pl.DataFrame
     yield pl.DataFrame(schema=dict.fromkeys(["owner", "name", "value"], pl.String))
     for batch in table.batches(keys.values()):
         cells = batch.select(text(pl.col(key)).alias(part) for part, key in keys.items())
+        cells = cells.with_columns(name=batch[keys["name"]].str.strip_chars())  # here Na is sodium, and not a blank
         name = pl.concat_str([part for part in ("name", "unit") if part in keys], separator=" ", ignore_nulls=True)
         cells = cells.select("owner", name.alias("name"), "value").drop_nulls()
         yield cells.filter(pl.col("name").is_in([each for each in cells["name"].unique() if wanted(each)]))

@@ -5,21 +5,19 @@ from __future__ import annotations
 import re
 from dataclasses import dataclass, field
 from functools import cache, cached_property
-from importlib.resources import files
 from typing import Any
 
 import polars as pl
-from ruamel.yaml import YAML
 
-from gossan.config.drillholes import SPELLINGS
 from gossan.datasets.numbers import NOTHING, tidy
+from gossan.datasets.packaged import packaged
 from gossan.datasets.tables import Table
+from gossan.datasets.units import ANGLES, LENGTHS, METRES_IN
 from gossan.errors import InputError, listing
 
-VOCABULARY = YAML(typ="safe").load((files("gossan.datasets.drillholes") / "vocabulary.yaml").read_bytes())
-METRES_IN = {"m": 1.0, "ft": 0.3048}
+VOCABULARY = packaged("drillholes/vocabulary.yaml")
 NAMING = ("hole", "number", "alias")  # the parts that say which hole a row is from
-UNITS = {*SPELLINGS, "deg", "degrees", "dd"}
+UNITS = {*LENGTHS, *ANGLES}
 GAP_CODES = [-999.0, -9999.0, -99999.0, -999.25, -32768.0]
 
 
@@ -27,8 +25,12 @@ GAP_CODES = [-999.0, -9999.0, -99999.0, -999.25, -32768.0]
 def spelt(header: str) -> tuple[str, str | None]:
     """A header's letters and digits without its unit, and that unit if it is a length: `From (ft)` is from, ft."""
     words = re.findall(r"[^\W_]+", re.sub(r"(?<=[a-z])(?=[A-Z])", " ", tidy(header)).casefold())
+    if len(words) == 1 and (
+        joined := re.fullmatch("(.*(?:depth|from|top?|base|bottom|start|end))(ft|feet|cm)", words[0])
+    ):
+        words = list(joined.groups())
     if len(words) > 1 and words[-1] in UNITS:
-        return "".join(words[:-1]), SPELLINGS.get(words[-1])
+        return "".join(words[:-1]), LENGTHS.get(words[-1])
     return "".join(words), None
 
 
@@ -70,11 +72,11 @@ class Columns:
         return all(map(self.keys, parts))
 
     def require(self, *parts: str, how: str = "") -> None:
-        """Refuse a table with no column for any of these parts."""
-        if not any(map(self.keys, parts)):
-            how = how or f"as in columns: {{{parts[0]}: NAME}}"
+        """Refuse a table that lacks a column for one of these parts."""
+        if part := next((part for part in parts if not self.keys(part)), None):
+            how = how or f"as in columns: {{{part}: NAME}}"
             remedy = f"Name it, {how}, or name the table of its 'attributes'. It has {listing(self.headers, 20)}."
-            raise InputError(self.table.file, f"has no obvious column for '{parts[0]}'", remedy)
+            raise InputError(self.table.file, f"has no obvious column for '{part}'", remedy)
 
     @property
     def headers(self) -> list[str]:
@@ -93,7 +95,7 @@ class Columns:
     def metres(self, rows: pl.DataFrame, part: str, default: str | None) -> pl.Series:
         """Lengths, in the unit that their row states, or their column, or else `default`."""
         words = self.cells("z_unit" if part == "z" else "length_unit").str.to_lowercase()
-        factors = {word: METRES_IN[unit] for word, unit in SPELLINGS.items()}
+        factors = {word: METRES_IN[unit] for word, unit in LENGTHS.items()}
         own = words.replace_strict(factors, default=None, return_dtype=pl.Float64)
         found = [
             pl.lit(self._numbers(rows[key])) * own.fill_null(METRES_IN[self.unit(key) or default or "m"])
@@ -104,7 +106,7 @@ class Columns:
     def unit(self, key: str) -> str | None:
         """The unit of length in a column's header, or beneath it."""
         beneath = (self.table.notes or {}).get(key, "").strip("()[] ").casefold()
-        return spelt(self.table.headers[key])[1] or SPELLINGS.get(beneath)
+        return spelt(self.table.headers[key])[1] or LENGTHS.get(beneath)
 
     def _numbers(self, cells: pl.Series) -> pl.Series:
         values = self.table.numbers(cells)

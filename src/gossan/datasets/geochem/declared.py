@@ -1,25 +1,15 @@
 """The archives and the vocabulary, which are kept as data."""
 
 from dataclasses import replace
-from functools import cache
-from importlib.resources import files
-from typing import Any
-
-from ruamel.yaml import YAML
 
 from gossan.config.geochem import Geochem
+from gossan.datasets.packaged import packaged
 from gossan.datasets.tables import Table
 from gossan.datasets.tables.table import simplified
 from gossan.errors import InputError, suggestion
 
-
-@cache
-def _load(name: str) -> dict[str, Any]:
-    return YAML(typ="safe").load((files("gossan.datasets.geochem") / name).read_bytes())
-
-
-VOCABULARY = _load("vocabulary.yaml")
-ARCHIVES = _load("archives.yaml")
+VOCABULARY = packaged("geochem/vocabulary.yaml")
+ARCHIVES = packaged("geochem/archives.yaml")
 
 
 def recognise(table: Table) -> str | None:

@@ -8,7 +8,7 @@ from gossan.datasets.geochem.elements import ELEMENTS, OXIDES
 from gossan.datasets.numbers import number, tidy
 from gossan.datasets.units import unit_factor
 
-FORMULAE = {formula.casefold(): formula for formula in ELEMENTS + OXIDES}
+FORMULAE = {formula.casefold(): formula for formula in ELEMENTS + OXIDES} | VOCABULARY["names"]
 COMPANIONS = {word: part for part, words in VOCABULARY["companions"].items() for word in words}
 
 
@@ -22,20 +22,27 @@ class Analyte(NamedTuple):
 
 def parse_header(header: str) -> Analyte | None:
     """Read headers such as `Cu`, `Au_ppb`, `Fe2O3 (%)`, `u_dn_ppm`, `Zn_flag` and `Ag ICP-MS mg/kg 0.03`."""
-    header = re.sub(r"(?i)^(\w+?)[-.]?(ppm|ppb|pct)(?![^\W_])", r"\1 \2", tidy(header))
-    first, *words = re.findall(r"%|(?:\d,\d|[^\s_()\[\],%])+", header) or [""]
-    if words and unit_factor(first):
-        first, words[0] = words[0], first
-    total = re.fullmatch(r"(?i)(fe|feo|fe2o3)t(ot)?", first)
-    if not (formula := FORMULAE.get((total[1] if total else first).casefold())):
+    header = re.sub(r"(?i)^(\w+?)[-./:]?(ppm|ppb|pct)(?![^\W_])", r"\1 \2", tidy(header))
+    first, words = _name_and_rest(header)
+    total = re.fullmatch(r"((?i:fe|feo|fe2o3)(?=(?i:t|tot)$)|Cu(?=T$)).*|T(Cu|Fe)", first)
+    if not (formula := FORMULAE.get(((total[1] or total[2]) if total else first).casefold())):
         return None
     part = COMPANIONS.get(words[-1].casefold(), "value") if words else "value"
     unit, words = _take_unit(words if part == "value" else words[:-1])
     limit = number(words[-1], ".") if unit and words and header.endswith(f" {words[-1]}") else None
     method = [word.casefold() for word in (words[:-1] if limit else words)] + ["total"] * bool(total)
-    if set(method) & set(VOCABULARY["not_assays"]) or not (unit or all(map(_is_method, method))):
+    any_method = unit and first.casefold() not in VOCABULARY["names"]  # "iron oxide" and the like are compounds
+    if set(method) & set(VOCABULARY["not_assays"]) or not (any_method or all(map(_is_method, method))):
         return None
     return Analyte(formula, unit, " ".join(method).upper(), limit, part)
+
+
+def _name_and_rest(header: str) -> tuple[str, list[str]]:
+    first, *words = re.findall(r"%|(?:\d,\d|[^\s_()\[\],%])+", header) or [""]
+    if words and unit_factor(first):
+        first, words[0] = words[0], first
+    name, _, method = first.partition("-")  # as in Au-AA23
+    return (name, [method, *words]) if _is_method(method.casefold()) else (first.rstrip(".:"), words)
 
 
 def _take_unit(words: list[str]) -> tuple[str | None, list[str]]:

@@ -8,11 +8,11 @@ import polars as pl
 from gossan.config.geochem import Geochem
 from gossan.datasets.geochem.cells import Censor, parse_cell
 from gossan.datasets.geochem.declared import VOCABULARY
-from gossan.datasets.geochem.elements import OXIDES
-from gossan.datasets.geochem.headers import Analyte, parse_header
+from gossan.datasets.geochem.elements import OXIDES, element_in
+from gossan.datasets.geochem.headers import FORMULAE, Analyte, parse_header
 from gossan.datasets.numbers import number, tidy
 from gossan.datasets.tables import Table
-from gossan.datasets.tables.table import simplified
+from gossan.datasets.tables.table import is_nothing, simplified
 from gossan.datasets.units import unit_factor
 from gossan.errors import InputError, listing
 
@@ -58,12 +58,14 @@ class Layout:
         return _analyte(name, self.settings)
 
     def default_unit(self, formula: str) -> str | None:
-        units = {name.casefold(): unit for name, unit in self.settings.units.items()}
+        units = {FORMULAE.get(name.casefold(), name.casefold()): unit for name, unit in self.settings.units.items()}
         oxide = units.get("oxides") if formula in OXIDES else None
-        return units.get(formula.casefold()) or oxide or self.settings.unit
+        return units.get(formula) or oxide or self.settings.unit
 
     def medium_of(self, cells: list[str], in_hole: bool) -> str:
-        stated = self.settings.medium or " ".join(tidy(cell).removesuffix(".0") for cell in cells)
+        stated = self.settings.medium or " ".join(
+            tidy(cell).removesuffix(".0") for cell in cells if not is_nothing(cell)
+        )
         declared = {simplified(value): medium for value, medium in self.settings.media.items()}
         words = re.findall(r"[^\W_]+", declared.get(simplified(stated), stated).casefold())
         known = (medium for medium, signs in VOCABULARY["media"].items() if set(signs) & set(words))
@@ -72,6 +74,10 @@ class Layout:
 
     def _require_units(self) -> None:
         file, settings = self.table.file, self.settings
+        named = [*(settings.elements or []), *(name for name in settings.units if name.casefold() != "oxides")]
+        if unknown := [name for name in named if name.casefold() not in FORMULAE]:
+            remedy = "Write them like elements: [Cu, Au] and units: {Au: ppb}."
+            raise InputError(file, f"'{unknown[0]}' is not an element or an oxide", remedy)
         if not self.assays:
             remedy = "Name them like Cu_ppm, or for a long table, name its 'analyte' and 'value' under 'columns'."
             raise InputError(file, "has no column of assays", remedy)
@@ -100,14 +106,8 @@ def _analyte(name: str, settings: Geochem) -> Analyte | None:
     name = {simplified(old): new for old, new in settings.rename.items()}.get(simplified(name), name)
     name = next((name[len(start) :] for start in settings.prefix if name.lower().startswith(start.lower())), name)
     analyte = parse_header(name)
-    wanted = {element.casefold() for element in settings.elements or []}
-    if (
-        analyte
-        and wanted
-        and not wanted & {analyte.formula.casefold(), re.findall("[A-Z][a-z]?", analyte.formula)[0].casefold()}
-    ):
-        return None
-    return analyte
+    wanted = {FORMULAE.get(element.casefold()) for element in settings.elements or []}
+    return analyte if analyte and (not wanted or wanted & {analyte.formula, element_in(analyte.formula)[0]}) else None
 
 
 def _wide(table: Table, settings: Geochem, shared: dict[str, str]) -> list[Assays]:

@@ -1,6 +1,7 @@
 """A batch of a table's rows as results in ppm, and where they wait between reading and gridding."""
 
 import math
+import re
 from collections import Counter
 from collections.abc import Callable, Iterator, Mapping, Sequence
 from dataclasses import replace
@@ -169,8 +170,9 @@ def meaning_of_zero(tallies: Mapping[str, Mapping[str, int]]) -> str:
 
 
 def is_partial(method: str) -> bool:
-    """FeO is only the ferrous part of the iron, unless it says otherwise."""
-    return method.startswith("FeO") and "TOT" not in method
+    """FeO is only the ferrous part of the iron, unless it says otherwise, as soluble copper is part of the copper."""
+    words = re.findall("[a-z]+", method.casefold())
+    return (method.startswith("FeO") and "TOT" not in method) or not set(VOCABULARY["partial"]).isdisjoint(words)
 
 
 def _by_combination(

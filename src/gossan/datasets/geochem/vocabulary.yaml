@@ -20,10 +20,24 @@ companions:
   method: [method, meth]
 
 # Words in a header that mark a column as something other than an assay.
-not_assays: [err, error, sd, sigma, 1s, 2s, se, unc, uncertainty, precision, udl, ratio, eq, equiv, rank]
+not_assays: [err, error, sd, sigma, 1s, 2s, se, unc, uncertainty, precision, udl, ratio, eq, equiv, equivalent, rank,
+             rec, recovery]
 
 # Words that may follow an element in a header with no unit.
 methods: [aa, aas, aes, ar, bleg, dn, es, fa, icp, icpms, icpoes, ina, inaa, ms, naa, oes, tot, total, xrf]
+
+# Words that mark a result as only a part of its element, or as capped. It is used only where there is no other.
+partial: [sol, soluble, as, acid, cn, cns, cyanide, ox, oxide, res, residual, cut, cap, capped]
+
+# Elements that tables spell out.
+names: {aluminium: Al, aluminum: Al, antimony: Sb, arsenic: As, barium: Ba, beryllium: Be, bismuth: Bi, boron: B,
+        cadmium: Cd, caesium: Cs, calcium: Ca, carbon: C, cerium: Ce, cesium: Cs, chromium: Cr, cobalt: Co, copper: Cu,
+        fluorine: F, gallium: Ga, germanium: Ge, gold: Au, hafnium: Hf, indium: In, iron: Fe, lanthanum: La, lead: Pb,
+        lithium: Li, magnesium: Mg, manganese: Mn, mercury: Hg, molybdenum: Mo, neodymium: Nd, nickel: Ni, niobium: Nb,
+        palladium: Pd, phosphorus: P, platinum: Pt, potassium: K, rhenium: Re, rubidium: Rb, scandium: Sc, selenium: Se,
+        silicon: Si, silver: Ag, sodium: Na, strontium: Sr, sulfur: S, sulphur: S, tantalum: Ta, tellurium: Te,
+        thallium: Tl, thorium: Th, tin: Sn, titanium: Ti, tungsten: W, uranium: U, vanadium: V, yttrium: Y, zinc: Zn,
+        zirconium: Zr}
 
 not_detected: [bd, bdl, bld, lod, <dl, <lod, <lor, nd, nil, tr, trace, x, n, l]
 not_measured: [b, ins, is, i/s, lnr, nr, ns, n/s, nss, snr, "-"]

@@ -10,9 +10,9 @@ import numpy as np
 import polars as pl
 from scipy import sparse
 
+from gossan.datasets.units import DEEPEST
 from gossan.store.arrays import CODEC
 
-DEEPEST = 15_000  # metres; no hole is as long
 SLIVER = 1e-3  # metres; less than this of a bin is an error of rounding
 PLACE_BYTES = 3 * 8
 

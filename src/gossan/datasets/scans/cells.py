@@ -1,15 +1,11 @@
 """The numbers in a table of abundances. Hundreds of columns are read together, and only odd cells one by one."""
 
 import math
-from collections.abc import Iterator
-from dataclasses import replace
 
 import polars as pl
-import pyarrow as pa
 
 from gossan.datasets.geochem.cells import GAP_CODES, Censor, parse_cell
-from gossan.datasets.tables import ROW, Table, parquet
-from gossan.errors import blaming
+from gossan.datasets.tables import Table
 
 UNREADABLE = -1.0  # which no rule accepts
 
@@ -43,23 +39,3 @@ def _amount(table: Table, text: str, key: str) -> float | None:
     if censor == Censor.BELOW:
         return (value or 0) / 2
     return UNREADABLE if value is not None and (math.isnan(value) or (factor and "%" not in text)) else value
-
-
-def with_native_numbers(table: Table, keys: set[str | None]) -> Table:
-    """An archive has hundreds of millions of numbers, which need not pass through text."""
-    from pyarrow.parquet import ParquetFile
-
-    file = ParquetFile(table.file)
-    floats = {key for key in keys if key and pa.types.is_floating(file.schema_arrow.field(table.headers[key]).type)}
-    floats -= set(map(table.column, table.settings.where))
-
-    def batches(wanted: list[str]) -> Iterator[pl.DataFrame]:
-        first, headers = 1, [table.headers[key] for key in wanted]
-        with blaming(table.file, parquet.REMEDY, OSError, pa.ArrowException, pl.exceptions.PolarsError):
-            for cells in file.iter_batches(parquet.BATCH_CELLS // len(wanted), columns=headers):
-                columns = {key: pl.Series(cells[header]) for key, header in zip(wanted, headers, strict=True)}
-                text = pl.exclude(floats).cast(pl.String, strict=False)
-                yield pl.DataFrame(columns).with_columns(text).with_row_index(ROW, first)
-                first += len(cells)
-
-    return replace(table, read=batches)

@@ -8,13 +8,14 @@ from typing import NamedTuple
 
 from gossan.config.core_scans import CoreScans
 from gossan.datasets.drillholes.columns import VOCABULARY as DRILLHOLES
+from gossan.datasets.drillholes.columns import Columns
 from gossan.datasets.geochem.headers import parse_header
 from gossan.datasets.scans import minerals, results
 from gossan.datasets.scans.minerals import VOCABULARY, plain, words
 from gossan.datasets.tables import Table
+from gossan.datasets.units import LENGTHS, METRES_IN
 from gossan.errors import InputError, listing, suggestion
 
-METRES = {"": 1.0, "m": 1.0, "metres": 1.0, "meters": 1.0, "cm": 0.01, "ft": 0.3048, "feet": 0.3048}
 DRILLHOLE_PARTS = {
     "hole": ("hole", "number"),
     "collar": ("number", "hole"),
@@ -64,7 +65,7 @@ def layout_of(table: Table, settings: CoreScans) -> Layout:
     long = {} if found or settings.minerals else _long(table)
     wide = [] if found or long else list(_wide(table, settings, {hole, top, base}))
     _require_abundances(table, list(found.values()), wide, long, settings.by)
-    metres = METRES[settings.depth_unit or (_length_unit(table, top) if top else "")]
+    metres = METRES_IN[settings.depth_unit or (top and Columns(table).unit(top)) or "m"]
     return Layout(hole, top, base, metres, part(table, "mask"), found, wide, long)
 
 
@@ -74,7 +75,7 @@ def part(table: Table, role: str, stated: str | None = None) -> str | None:
         return table.column(stated)
     inherited = (name for each in DRILLHOLE_PARTS.get(role, ()) for name in DRILLHOLES["columns"][each])
     names = [*inherited, *VOCABULARY["columns"][role]]
-    units = [*METRES] if role.startswith("depth") else ["", "pct"]
+    units = ["", *LENGTHS] if role.startswith("depth") else ["", "pct"]
     headers = {plain(header): header for header in table.headers.values()}
     usual = (plain(name) + unit for name in names for unit in units)
     return table.find(*(headers[name] for name in usual if name in headers))
@@ -91,11 +92,6 @@ def is_assay(header: str) -> bool:
     said = words(header)
     bare = any(parse_header(" ".join(said[start:])) for start in range(min(2, len(said))))  # as in C_Cu
     return bool({"ppm", "ppb", "gpt"} & set(said)) or (bare and not minerals.sounds_like_a_result(header))
-
-
-def _length_unit(table: Table, key: str) -> str:
-    said = plain(table.headers[key]), plain((table.notes or {}).get(key, ""))
-    return next((unit for unit in ("ft", "feet", "cm") if any(text.endswith(unit) for text in said)), "")
 
 
 def _long(table: Table) -> dict[str, str]:

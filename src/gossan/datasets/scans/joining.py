@@ -8,8 +8,9 @@ from typing import NamedTuple
 import numpy as np
 
 from gossan.datasets.scans import Scans
-from gossan.datasets.scans.bins import DEEPEST, Bins
+from gossan.datasets.scans.bins import Bins
 from gossan.datasets.scans.minerals import GROUPS, SPECIES, plain
+from gossan.datasets.units import DEEPEST
 from gossan.errors import InputError
 
 MAX_CELLS = 1_000_000_000  # 4 GB

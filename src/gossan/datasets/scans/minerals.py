@@ -2,16 +2,16 @@
 
 import re
 from functools import cache
-from importlib.resources import files
 
-from ruamel.yaml import YAML
+from gossan.datasets.numbers import tidy
+from gossan.datasets.packaged import packaged
 
-VOCABULARY = YAML(typ="safe").load((files("gossan.datasets.scans") / "vocabulary.yaml").read_bytes())
+VOCABULARY = packaged("scans/vocabulary.yaml")
 SHORTEST_ABBREVIATION = 5  # as in Amorph and Hornbl
 
 
 def plain(name: str) -> str:
-    return re.sub(r"[\W_]+", "", name.casefold())
+    return re.sub(r"[\W_]+", "", tidy(name).casefold())
 
 
 def words(name: str) -> list[str]:

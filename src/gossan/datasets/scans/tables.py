@@ -10,7 +10,7 @@ import polars as pl
 from gossan.config.core_scans import CoreScans
 from gossan.datasets.drillholes.columns import text
 from gossan.datasets.scans.bins import Binned, binned
-from gossan.datasets.scans.cells import as_numbers, with_native_numbers
+from gossan.datasets.scans.cells import as_numbers
 from gossan.datasets.scans.columns import PERCENT, Column, Layout, layout_of, sensor_in
 from gossan.datasets.scans.minerals import FEATURELESS, group_of, is_mineral, is_rock, plain
 from gossan.datasets.scans.results import MASK, MASKED, bin_long, is_weight
@@ -26,7 +26,7 @@ def open_scans(file: Path, settings: CoreScans) -> tuple[Table, Layout]:
     table = open_table(file, settings.model_copy(update=GSWA_DEPTHS))
     layout = layout_of(table, settings)
     if file.suffix.lower() in parquet.SUFFIXES and table.geometry is None:
-        table = with_native_numbers(table, {*layout.amounts, layout.top, layout.base})
+        table = parquet.with_native_floats(table, {*layout.amounts, layout.top, layout.base})
     return table, layout
 
 

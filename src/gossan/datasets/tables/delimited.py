@@ -5,6 +5,7 @@ import csv
 import gzip
 import io
 import lzma
+import re
 import zlib
 from collections import Counter
 from collections.abc import Callable, Iterator
@@ -148,6 +149,9 @@ class _Layout:
         )
 
     def _regular(self, cells: pa.Table, rows: np.ndarray, keys: list[str]) -> pl.DataFrame:
+        for column in filter(_has_line_break, cells.columns):
+            for n in np.flatnonzero(pc.match_substring_regex(column, r"[\r\n]").fill_null(False)):
+                self._require_closed(rows[n], column[n].as_py().decode(errors="replace"))
         filled = [pc.is_valid(column) for column in cells.columns]
         beyond = sum((column.to_numpy() for column in filled[self.named :]), np.zeros(len(rows), int))
         text = {key: pl.Series(cells[key].cast(pa.string())) for key in keys}
@@ -155,8 +159,28 @@ class _Layout:
         return frame.filter(reduce(pc.or_, filled).to_numpy() & (rows > self.skipped))
 
     def _ragged(self, lines: dict[int, str], keys: list[str]) -> pl.DataFrame:
-        data = {row: line for row, line in lines.items() if row > self.skipped}
-        return self.frame({row: _records(line, self.delimiter)[0] for row, line in data.items()}, keys)
+        records = {row: _records(line, self.delimiter)[0] for row, line in lines.items()}
+        for row, cells in records.items():
+            for cell in cells:
+                self._require_closed(row, cell)
+        return self.frame({row: cells for row, cells in records.items() if row > self.skipped}, keys)
+
+    def _require_closed(self, row: int, cell: str) -> None:
+        """A cell may run over several lines, but one that holds whole rows began with a quote that is only text."""
+        if "\n" not in cell and "\r" not in cell:
+            return
+        rows, mark = max(len(cell.splitlines()) - 1, 1), re.escape(self.delimiter)
+        if cell.count(self.delimiter) >= 0.8 * rows * (self.width - 1) and re.search(
+            rf"{mark}-?\d[\d.,]*({mark}|$)", cell, re.MULTILINE
+        ):
+            cause = f"has a quote in row {row} that is not closed there, and so swallows the rows after it"
+            raise InputError(self.file, cause, 'Remove it, or write it doubled within quotes, as in "6"" core".')
+
+
+def _has_line_break(column: pa.ChunkedArray) -> bool:
+    """Searching all of a column's bytes at once is far quicker than searching its cells."""
+    contents = (chunk.buffers()[2].to_pybytes() for chunk in column.chunks)
+    return any(b"\n" in content or b"\r" in content for content in contents)
 
 
 def _cell(cells: list[str], position: int) -> str | None:

@@ -19,6 +19,7 @@ MOST_COLUMNS = 20_000
 RECORD = re.compile(r"\s*DEFN[^;]*?RT\s*=\s*(\w*)\s*;(.*)", re.IGNORECASE)
 FIELD = re.compile(r"\s*([^:]+?)\s*:\s*(\d*)([ADEFGILX])(\d*)(?:\.\d*)?\s*(?:[:,](.*))?", re.IGNORECASE)
 NOT_DATA = ("COMM", "PROJ", "TRNS")
+NO_RECORD = re.compile(rf"^({'|'.join(NOT_DATA)}|[\s\x1a]*$)")
 REMEDY = "Check the ASEG-GDF2 package's .dat and .dfn files."
 
 
@@ -90,35 +91,48 @@ class _Layout:
     file: Path
     columns: dict[str, Column]
 
+    @property
+    def width(self) -> int:
+        return max(column.start + column.width for column in self.columns.values())
+
     def batches(self, keys: list[str], size: int = BATCH_BYTES) -> Iterator[pl.DataFrame]:
         first = 1
         # Widths count bytes, so each byte must be one character.
         with blaming(self.file, REMEDY, OSError), self.file.open(encoding="latin-1") as stream:
             while lines := stream.readlines(size):
+                if not lines[-1].endswith("\n") and len(lines) > 1:
+                    lines[-1] = self._unless_cut(*lines[-2:])
                 line = pl.col("line").str.strip_prefix("\xef\xbb\xbf").str.strip_chars_end(" \t\n\x1a")
                 records = pl.DataFrame({"line": lines}).select(line).with_row_index(ROW, first)
-                records = records.filter(~pl.col("line").str.contains(f"^({'|'.join(NOT_DATA)}|$)"))
+                records = records.filter(~pl.col("line").str.contains(NO_RECORD.pattern))
                 first += len(lines)
                 if len(records):
                     yield self._cells(records.cast({ROW: pl.Int64}), keys)
+
+    def _unless_cut(self, before: str, last: str) -> str:
+        """A file that was cut short may end in part of a number. Only records of a fixed width can show that."""
+        if len(before.rstrip()) != self.width or len(last) >= self.width or NO_RECORD.match(last):
+            return last
+        return "?"  # which has no number in any field, and so is quarantined
 
     def _cells(self, records: pl.DataFrame, keys: list[str]) -> pl.DataFrame:
         """Records are cut by width if they end where a field can. Many packages ignore their own widths, so
         the other records are split at spaces. One that then has too few or too many cells has none."""
         line, columns = pl.col("line"), list(self.columns.values())
-        width, length = columns[-1].start + columns[-1].width, line.str.len_chars()
+        length = line.str.len_chars()
         spaced = ~line.str.contains("\t", literal=True)
-        whole = records.select(spaced & (length == width)).to_series()
+        whole = records.select(spaced & (length == self.width)).to_series()
+        whole &= 2 * whole.sum() > len(whole)  # or it is by chance that these have the length
         ends = [c.start + n for c in columns for n in ([c.width] if c.numeric else range(1, c.width + 1))]
         others = records.filter(~whole).with_columns(words=line.str.extract_all(r"\S+"))
         words = pl.col("words")
-        trimmed = spaced & length.is_in(ends) & (words.list.len() < len(columns))
+        extra = words.list.len().cast(pl.Int64) - len(columns)
+        trimmed = spaced & ((length.is_in(ends) & (extra < 0)) | ((length == self.width) & (extra > 0)))
         cut = pl.concat([records.filter(whole), others.filter(trimmed).drop("words")]).select(
             ROW,
             pl.lit(0, pl.Int64).alias(OVERFLOW),
             **{k: line.str.slice(self.columns[k].start, self.columns[k].width).str.strip_chars() for k in keys},
         )
-        extra = words.list.len().cast(pl.Int64) - len(columns)
         split = others.filter(~trimmed).select(
             ROW,
             extra.clip(0).alias(OVERFLOW),

@@ -5,13 +5,12 @@ from typing import NamedTuple
 
 from gossan.config.files import Rows
 from gossan.datasets.numbers import number, tidy
-from gossan.datasets.tables.table import key, simplified
-from gossan.datasets.units import unit_factor
+from gossan.datasets.tables.table import is_nothing, key, simplified
+from gossan.datasets.units import ANGLES, LENGTHS, unit_factor
 
 # Usual names of x and y, simplified.
 GEOGRAPHIC = ("longitude", "lon", "long", "lng", "x"), ("latitude", "lat", "y")
 PROJECTED = ("easting", "east", "x"), ("northing", "north", "y")
-LENGTHS = {"m", "metres", "meters", "ft", "feet", "deg", "degrees", "dd"}
 
 Cells = Sequence[str | None]
 
@@ -35,15 +34,15 @@ def find_header(rows: Sequence[Cells], settings: Rows) -> Header:
     start = located[0] if located else start
     names = [tidy(cell or "") for cell in rows[start]]
     if start + 1 < len(rows) and _states_units(rows[start + 1]):
-        notes = {key(n): tidy(cell) for n, cell in enumerate(rows[start + 1]) if cell}
+        notes = {key(n): tidy(cell) for n, cell in enumerate(rows[start + 1]) if cell and not is_nothing(cell)}
         return Header(names, notes, start + 2, bool(located))
     return Header(names, {}, start + 1, bool(located))
 
 
 def _states_units(row: Cells) -> bool:
     cells = [tidy(cell).strip("()[]") for cell in row if cell]
-    units = any(unit_factor(cell) or cell.lower() in LENGTHS for cell in cells)
-    return units and not _has_number(cells)
+    units = any(unit_factor(cell) or cell.lower() in {*LENGTHS, *ANGLES} for cell in cells)
+    return (units and not _has_number(cells)) or (bool(cells) and all(map(is_nothing, cells)))
 
 
 def _has_number(row: Cells) -> bool:

@@ -1,6 +1,8 @@
 """Parquet, streamed. GeoParquet is read as a vector file."""
 
-from collections.abc import Iterator
+from collections.abc import Collection, Iterator
+from dataclasses import replace
+from functools import partial
 from pathlib import Path
 
 import polars as pl
@@ -27,14 +29,29 @@ def open_table(file: Path, settings: Rows) -> Table:
             return geometry_table(file, settings, geopandas.read_parquet(file))
     flat = [field.name for field in parquet.schema_arrow if not pa.types.is_nested(field.type)]
     headers = {key(n): name for n, name in enumerate(flat)}
-
-    def batches(keys: list[str], rows: int | None = None) -> Iterator[pl.DataFrame]:
-        first = 1
-        with blaming(file, REMEDY, OSError, pa.ArrowException, pl.exceptions.PolarsError):
-            for cells in parquet.iter_batches(rows or BATCH_CELLS // len(keys), columns=[headers[k] for k in keys]):
-                text = {key: pl.Series(cells[headers[key]]).cast(pl.String, strict=False) for key in keys}
-                yield pl.DataFrame(text).with_row_index(ROW, first)
-                first += len(cells)
-
+    batches = partial(_batches, file, headers, ())
     head = next(batches(list(headers), HEAD_ROWS), pl.DataFrame(schema=dict.fromkeys(headers, pl.String)))
     return Table(file, settings, headers, head, batches)
+
+
+def with_native_floats(table: Table, keys: set[str | None]) -> Table:
+    """An archive has hundreds of millions of numbers, which need not pass through text."""
+    return replace(
+        table, read=partial(_batches, table.file, table.headers, keys - {*map(table.column, table.settings.where)})
+    )
+
+
+def _batches(
+    file: Path, headers: dict[str, str], native: Collection[str | None], keys: list[str], rows: int | None = None
+) -> Iterator[pl.DataFrame]:
+    from pyarrow.parquet import ParquetFile
+
+    first = 1
+    with blaming(file, REMEDY, OSError, pa.ArrowException, pl.exceptions.PolarsError):
+        for cells in ParquetFile(file).iter_batches(
+            rows or BATCH_CELLS // len(keys), columns=[headers[k] for k in keys]
+        ):
+            batch = pl.DataFrame({key: pl.Series(cells[headers[key]]) for key in keys})
+            text = [key for key, kind in batch.schema.items() if not (key in native and kind.is_float())]
+            yield batch.with_columns(pl.col(text).cast(pl.String, strict=False)).with_row_index(ROW, first)
+            first += len(cells)

@@ -22,6 +22,8 @@ def open_table(file: Path, settings: Rows) -> Table:
     import geopandas
     from pyogrio.errors import DataLayerError, DataSourceError
 
+    if "!" in str(file) or ";" in file.name:  # pyogrio would take the path for a URL, and open another file
+        raise InputError(file, "has '!' or ';' in its path, which a vector file cannot", "Rename it, or its folder.")
     remedy = "Check that it is whole, and that a Shapefile has its .shx and .dbf beside it."
     with blaming(file, remedy, DataSourceError, DataLayerError, UnicodeError), warnings.catch_warnings():
         warnings.simplefilter("ignore")  # of shapes that cannot be read, which the gate reports by row

@@ -94,23 +94,26 @@ def _raster(found: Found, file: Path, scratch: Path) -> Found:
     except InputError:
         band = open_bands(file, scratch, crs="EPSG:3857", nodata=[])[0]  # any will do, to read the pixels
         found.guess("crs", UNKNOWN, "the file states none")
-    a, b, c, d, e, f = band.transform
-    corners = np.array([[0, 0], [band.width, 0], [0, band.height], [band.width, band.height]]) @ [[a, d], [b, e]] + [
-        c,
-        f,
-    ]
-    found.bounds = _bounds(*corners.T)
+    corners = np.array([[0, 0, 1], [band.width, 0, 1], [0, band.height, 1], [band.width, band.height, 1]])
+    found.bounds = _bounds(*np.reshape(band.transform, (2, 3)) @ corners.T)
     middle = Window(band.height // 2, band.width // 2, 1, 1).padded(256).overlap(band.whole)
-    values = np.unique(band.read(middle))
-    values = values[~np.isnan(values)]
-    has_classes = found.named(CLASSES) or Path(f"{file}.vat.dbf").exists()
-    if (values % 1 == 0).all() and len(values) <= (255 if has_classes else 12) and (values > 0).any():
+    if _holds_classes(band.read(middle), found.named(CLASSES), Path(f"{file}.vat.dbf").exists()):
         found.guess("categorical", True, "it holds a few whole numbers")
     elif not found.named(DERIVED) and (
         quantity := next((q for q, words in QUANTITIES.items() if found.named(words)), None)
     ):
         found.guess("quantity", quantity, "from its name")
     return found
+
+
+def _holds_classes(pixels: np.ndarray, by_name: bool, has_table: bool) -> bool:
+    """ArcGIS gives any raster of whole numbers a table. A quantity passes through its values in order."""
+    values = np.unique(pixels[~np.isnan(pixels)])
+    if (values % 1).any() or not (values > 0).any() or len(values) > (255 if by_name or has_table else 12):
+        return False
+    steps = np.abs(np.diff(np.where(np.isnan(pixels), np.nan, np.searchsorted(values, pixels))))
+    in_order = len(values) > 4 and (steps > max(len(values) // 20, 1)).sum() < 0.1 * (steps > 0).sum()
+    return by_name or not in_order
 
 
 def _tables(path: str, file: Path) -> list[Found]:
@@ -176,17 +179,7 @@ def _locate(found: Found, table: Table) -> int:
         found.bounds = tuple(shapely.total_bounds(table.geometry))
         return dimension
     for patterns in COORDINATES:
-        x, y = (
-            next(
-                (
-                    key
-                    for key, header in table.headers.items()
-                    if re.fullmatch(pattern, re.sub(r"\W+", "_", header.casefold()))
-                ),
-                None,
-            )
-            for pattern in patterns
-        )
+        x, y = (_headed(table, pattern) for pattern in patterns)
         if table.settings.x and table.settings.y:
             x, y = table.column(table.settings.x), table.column(table.settings.y)
         if x and y:
@@ -196,6 +189,11 @@ def _locate(found: Found, table: Table) -> int:
                 found.settings |= {"x": table.headers[x], "y": table.headers[y]}
             return 0
     raise InputError(found.path, "has no columns that look like coordinates", "")
+
+
+def _headed(table: Table, pattern: str) -> str | None:
+    words = {key: re.sub(r"\W+", "_", header.casefold()) for key, header in table.headers.items()}
+    return next((key for key in words if re.fullmatch(pattern, words[key])), None)
 
 
 def _polygons(found: Found, table: Table) -> Found:

@@ -75,6 +75,8 @@ def _parts(band: Band, grid: Grid, window: Window) -> list[tuple[Lattice, Window
     (x, y), (step, turn, _) = _nodes(band.crs, grid, window), _lattice_plan(band.crs, grid)
     columns = turn / math.hypot(band.transform[0], band.transform[3])
     lattices = [Lattice(*_pixels(band, x + n * turn, y), step, columns) for n in ((0, 1, -1) if turn else (0,))]
+    if (tear := _tear(band.crs, grid)) is not None:
+        lattices = [Lattice(*_pixels(band, np.where(side, x, np.nan), y), step) for side in (x < tear, x >= tear)]
     parts = [(lattice, pixels.overlap(band.whole)) for lattice in lattices if (pixels := lattice.pixels(window))]
     return [(lattice, pixels) for lattice, pixels in parts if all(pixels.shape)]
 
@@ -93,11 +95,23 @@ def _lattice_plan(crs: str, grid: Grid) -> tuple[int, float, float]:
     """The lattice's step; and if x goes round the Earth, its turn and the x to keep the others close to."""
     step = int(np.clip(LATTICE_METRES // grid.cell, 1, LATTICE_CELLS))
     if not (turn := _turn(CRS(crs))):
-        return step, 0.0, 0.0
+        return step if _tear(crs, grid) is None else 1, 0.0, 0.0
     degrees = crs if CRS(crs).is_geographic else "EPSG:4326"
     west, _, east, _ = np.nan_to_num(bounds_in(degrees, grid, grid.whole), posinf=180, neginf=-180)
     centre = transformer(degrees, crs).transform((west + east) / 2, 0)[0]
     return 1 if abs(east - west) > 180 else step, turn, centre  # longitude turns too fast near a pole
+
+
+@lru_cache(maxsize=64)
+def _tear(crs: str, grid: Grid) -> float | None:
+    """If the grid crosses the curved edge of a world map, such as the sinusoidal, an x between the map's two sides."""
+    nodes = np.meshgrid(*(np.linspace(-LATTICE_CELLS, side + LATTICE_CELLS, 65) for side in (grid.width, grid.height)))
+    x = transformer(grid.crs, crs).transform(*grid.coordinates(*nodes))[0]
+    if _turn(CRS(crs)) or not np.isfinite(x).all():
+        return None
+    strides = np.maximum(np.abs(np.diff(x, axis=0))[:, 1:], np.abs(np.diff(x, axis=1))[1:])
+    jumps = strides.max() > max(np.ptp(x) / 2, 10 * np.median(strides))
+    return float(x.min() + x.max()) / 2 if jumps else None
 
 
 def _turn(crs: CRS) -> float:

@@ -12,7 +12,7 @@ from gossan.errors import InputError, listing
 from gossan.stages.build import Build
 from gossan.stages.ingest import drillholes
 from gossan.stages.ingest.core_scans.archive import join_files
-from gossan.stages.ingest.core_scans.files import Reader, primed_sieve
+from gossan.stages.ingest.core_scans.files import Reader
 from gossan.stages.ingest.reading import Reading, read_once
 from gossan.store.cache import Cache
 from gossan.store.files import files_under, link
@@ -44,7 +44,7 @@ def _bin_files(build: Build, name: str, settings: CoreScans) -> dict[Path, Path]
     keys = {file: [recipe, label, build.inputs.content(file)] for file, label in names.items()}
     folders: dict[Path, Any] = {file: build.cache.find(key) for file, key in keys.items()}
     if due := [file for file, folder in folders.items() if not folder]:
-        bin_file = partial(_bin_file, Cache(build.cache.root), Reader(name, settings, primed_sieve()))
+        bin_file = partial(_bin_file, Cache(build.cache.root), Reader(name, settings))
         calls = [(bin_file, file, names[file], keys[file]) for file in due]
         build.engine.workers.run(f"Read {name}", calls, folders.update, "files")
     if faults := {file: fault for file, fault in folders.items() if isinstance(fault, InputError)}:

@@ -32,11 +32,13 @@ def read_aliases(build: Build, settings: Aliases | None, audit: Audit) -> dict[s
 def _pairs(file: Path, settings: Aliases) -> pl.DataFrame:
     table = open_table(file, settings)
     scan, hole = _columns(table, settings)
-    if not (batches := [batch[[ROW, scan, hole]] for batch, _ in filtered(table, [scan, hole])]):
-        raise InputError(file, "has no rows", "Export it again.")
-    cells = pl.concat(batches)
-    cells = cells.with_columns(pl.col(scan, hole).str.strip_chars().replace("", None)).drop_nulls()
-    return cells.select(pl.col(ROW).cast(pl.Int64), column=pl.lit(table.headers[scan]), value=scan, hole=hole)
+    name = pl.col(scan, hole).str.strip_chars().replace("", None)
+    batches = [batch.select(ROW, name).drop_nulls() for batch, _ in filtered(table, [scan, hole])]
+    if not any(map(len, batches)):
+        raise InputError(file, "has no row with both names", "Export it again.")
+    return pl.concat(batches).select(
+        pl.col(ROW).cast(pl.Int64), column=pl.lit(table.headers[scan]), value=scan, hole=hole
+    )
 
 
 def _columns(table: Table, settings: Aliases) -> tuple[str, str]:

@@ -51,7 +51,10 @@ def _audit(name: str, folder: Path, names: dict[Path, str], binned: Iterable[Pat
     """The whole source's audit, from those of its files."""
     headers = QUARANTINE_HEADER.strip().split(",")
     quarantines = [file for own in binned if (file := own / QUARANTINE).exists()]
-    bad = [pl.read_csv(file, has_header=False, new_columns=headers, infer_schema=False) for file in quarantines]
+    bad = [
+        pl.read_csv(file.read_bytes(), has_header=False, new_columns=headers, infer_schema=False)
+        for file in quarantines
+    ]
     named = {Path(label): label for rows in bad for label in rows["file"].unique()}
     audit = Audit(name, folder, {file: label for file, label in names.items() if Path(label) not in named} | named)
     for own in facts:

@@ -9,14 +9,15 @@ import polars as pl
 
 from gossan.config.core_scans import CoreScans
 from gossan.datasets.scans import results, tables, tsg
-from gossan.datasets.scans.bins import DEEPEST, Binned, Bins
+from gossan.datasets.scans.bins import Binned, Bins
 from gossan.datasets.scans.columns import Layout
 from gossan.datasets.scans.joining import Piece
 from gossan.datasets.tables import OVERFLOW, Table
+from gossan.datasets.units import DEEPEST
 from gossan.errors import InputError
 from gossan.stages.ingest.rows import FITS_HEADER, audited
 from gossan.store.files import write_json
-from gossan.validations.gates import Rule, Sieve
+from gossan.validations.gates import Rule
 from gossan.validations.rows import Audit
 
 LONGEST = 200  # metres in one row
@@ -35,13 +36,11 @@ Quoted = dict[str, tuple[str, str]]  # a checked column's header, and the column
 class Reader:
     subject: str
     settings: CoreScans
-    sieve: Sieve
 
     def read(self, file: Path, name: str, folder: Path) -> None:
         sensors = tsg.sensor_files(file) if tsg.is_header(file) else [file]
         names = {each: name.removesuffix(file.name) + each.name for each in sensors} | {file: name}
         audit = Audit(self.subject, folder, names)
-        audit.sieve = self.sieve
         facts: dict[str, Any] = {"results": [], "left_out": [], "metres": 0}
         found = (each for part in sensors for each in self._binned(part, audit, facts))
         for n, (bins, abundance) in enumerate(found):
@@ -89,13 +88,6 @@ class Reader:
             tables.require_told_apart(table, layout, batch)
             whole = whole or tables.whole_of(table, layout, batch, self.settings.unit)
             yield _screened(table.file, batch, audit, quoted, amounts, whole), whole
-
-
-def primed_sieve() -> Sieve:
-    """One that has passed the ends of each range, so that the gate's library sees only rows that lie beyond them."""
-    sieve, rules = Sieve(), [FITS_HEADER, NAMED, DEEP, LONG]
-    sieve.breaches({rule.column: [rule.low, rule.high] for rule in rules}, rules)
-    return sieve
 
 
 def pieces_in(folder: Path, name: str) -> list[Piece]:

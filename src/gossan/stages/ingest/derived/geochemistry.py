@@ -30,7 +30,7 @@ def log_ratios(name: str, parent: Parent) -> Iterator[Gridder]:
                 child(layer, name, f"{layer.name}_{name}", f"{name.upper()} of {layer.description}")
                 for layer in (reads if name == "clr" else reads[:-1])
             ]
-            yield from_cube(parent.build, made, reads, getattr(composition, name))
+            yield from_cube(parent.build, made, reads, composition.clr if name == "clr" else composition.ilr)
 
 
 def components(parent: Parent) -> Iterator[Gridder]:

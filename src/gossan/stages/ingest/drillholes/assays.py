@@ -24,11 +24,10 @@ from gossan.errors import listing
 from gossan.features.censoring import fit_stand_ins, stand_ins
 from gossan.features.intervals import Intervals, pieces
 from gossan.stages.ingest.drillholes.intake import FILE, Intake, Ledger
-from gossan.stages.ingest.drillholes.joining import DEPTHS, Collared, report_overlaps, untangled
+from gossan.stages.ingest.drillholes.joining import DEPTHS, SPAN, Collared, report_overlaps, untangled
 from gossan.stages.ingest.drillholes.storage import save_column, save_intervals
 from gossan.stages.ingest.geochem.reading import layout_facts, sound_results
 
-SPAN = ["start", "end"]
 RECORD = [FILE, ROW, *SPAN, "ppm", "censor", "method"]
 AT_ONCE = 2**20  # results
 DIGITS = 10  # so that 0.3% is exactly 3,000 ppm when it meets a cut-off
@@ -68,8 +67,7 @@ def _layout(intake: Intake, settings: Assays, columns: Columns) -> Layout:
 def _results(
     intake: Intake, ledger: Ledger, layout: Layout, columns: Columns, collared: Collared, results: Results
 ) -> Iterator[pl.DataFrame]:
-    for part in DEPTHS:
-        columns.require(part)
+    columns.require(*DEPTHS)
     parts = [collared.naming(columns), *DEPTHS]
     facts = layout_facts(layout, [*map(columns.header, parts), *ledger.settings.where])
     intake.describe(ledger, columns, parts, **{key: facts[key] for key in ("archive", "assays", "unused")})
@@ -84,7 +82,7 @@ def _finish(intake: Intake, ledger: Ledger, collared: Collared, waiting: Path, r
     """Each element has its own overlaps, since a long sample for one often spans short samples for another."""
     ground, losers, finished = Intervals(np.zeros(0, int), np.zeros(0, int)), [], []
     for folder in sorted(waiting.iterdir()):
-        found = pl.concat(map(pl.read_ipc, sorted(folder.iterdir())), rechunk=True)
+        found = pl.scan_ipc(sorted(folder.iterdir()), glob=False).collect().rechunk()
         found = found.filter(pl.col("censor") != Censor.ZERO) if zeros == "missing" else found
         if not found["ppm"].count():
             continue

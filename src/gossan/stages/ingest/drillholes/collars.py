@@ -11,8 +11,9 @@ from scipy.spatial import KDTree
 from gossan.config.drillholes import LOCAL
 from gossan.datasets.drillholes.columns import GAP_CODES, NAMING, Columns
 from gossan.datasets.tables import ROW
+from gossan.datasets.units import DEEPEST
 from gossan.stages.ingest.drillholes.intake import FILE, Intake, Ledger, Test
-from gossan.stages.ingest.drillholes.joining import DEEPEST, Collared
+from gossan.stages.ingest.drillholes.joining import Collared
 from gossan.stages.ingest.drillholes.placing import axes_of, called, moved, own_crs, with_places, working_crs
 from gossan.validations.drillholes import NAMED, ONE_PLACE, PLACED, READABLE
 

@@ -106,7 +106,8 @@ class Intake:
                 tables = [open_table(each, more) for each in self.files(more)]
                 table = with_attributes(table, tables, lambda name: spelt(name)[0] in wanted or bool(also(name)))
             columns = Columns(table, stated, merged=bool(more))
-            columns.require(*NAMING)
+            if not any(map(columns.has, NAMING)):
+                columns.require("hole")
             yield columns
 
     def describe(self, ledger: Ledger, columns: Columns, parts: list[str], **more: Any) -> None:

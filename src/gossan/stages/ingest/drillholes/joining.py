@@ -8,14 +8,15 @@ import polars as pl
 from gossan.datasets.drillholes.columns import NAMING, Columns
 from gossan.datasets.drillholes.names import Register, as_written, by_parts
 from gossan.datasets.tables import ROW
+from gossan.datasets.units import DEEPEST
 from gossan.features.intervals import Intervals, along, without_overlaps
 from gossan.stages.ingest.drillholes.intake import FILE, Ledger, Test
 from gossan.validations.drillholes import APART, COLLARED, MEASURED, ORDERED, WITHIN
 
-DEEPEST = 15_000  # metres; no hole is longer
 PAST_END = 0.5  # metres, since a hole's length is often rounded
 SLIVER = 0.011  # metres of overlap that come of rounding
 DEPTHS = ["depth_from", "depth_to"]
+SPAN = ["start", "end"]
 
 
 class Collared:

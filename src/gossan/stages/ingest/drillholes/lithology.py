@@ -7,13 +7,11 @@ import polars as pl
 from gossan.config.drillholes import Lithology
 from gossan.datasets.drillholes.columns import Columns
 from gossan.datasets.tables import ROW
-from gossan.errors import listing
+from gossan.errors import InputError, listing
 from gossan.stages.ingest.drillholes.intake import FILE, Intake, Ledger
-from gossan.stages.ingest.drillholes.joining import DEPTHS, Collared, report_overlaps, untangled
+from gossan.stages.ingest.drillholes.joining import DEPTHS, SPAN, Collared, report_overlaps, untangled
 from gossan.stages.ingest.drillholes.storage import save_column, save_intervals
 from gossan.validations.drillholes import ONE_ROCK
-
-SPAN = ["start", "end"]
 
 
 def read_lithology(intake: Intake, collared: Collared) -> None:
@@ -24,6 +22,8 @@ def read_lithology(intake: Intake, collared: Collared) -> None:
     if not sum(map(len, batches)):
         return
     logged = _once_each(ledger, pl.concat(batches))
+    if (run_on := [code for code in settings.ignore if "," in code]) and not logged["ignored"].any():
+        raise InputError(settings.path, f"has no code '{run_on[0]}'", "List 'ignore' in brackets, like [NR, Void].")
     # A code that is not rock, such as a void, still cuts into a longer interval around it.
     cut, owners, losers = untangled(logged)
     report_overlaps(ledger, losers.with_columns(column=pl.lit("depths")))
@@ -42,8 +42,7 @@ def read_lithology(intake: Intake, collared: Collared) -> None:
 def _rows(
     intake: Intake, ledger: Ledger, settings: Lithology, columns: Columns, collared: Collared
 ) -> Iterator[pl.DataFrame]:
-    for part in DEPTHS:
-        columns.require(part)
+    columns.require(*DEPTHS)
     columns.require("rock", how="as 'column'")
     intake.describe(ledger, columns, [collared.naming(columns), *DEPTHS, "rock"])
     ledger.audit.hints["filter"] = f"Check that '{columns.header('rock')}' holds the rock, or name its 'column'."

@@ -41,8 +41,7 @@ def with_places(ledger: Ledger, columns: Columns, crs: CRS | None, rows: pl.Data
         x, y = np.array([shapely.get_x(points), shapely.get_y(points)]) * (1 if crs else metres)
         rows = rows.with_columns(pl.col("z").fill_null(pl.Series(shapely.get_z(shapes) * metres).fill_nan(None)))
     else:
-        for axis in axes_of(crs):
-            columns.require(axis, how="as 'x' and 'y' (or if they are degrees, give that 'crs' beside its path)")
+        columns.require(*axes_of(crs), how="as 'x' and 'y' (or if they are degrees, give that 'crs' beside its path)")
         x, y = (
             (columns.numbers(rows, axis) if crs else columns.metres(rows, axis, ledger.lengths)).to_numpy()
             for axis in axes_of(crs)

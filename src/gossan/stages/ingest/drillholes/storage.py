@@ -28,7 +28,7 @@ def save_column(folder: Path, table: str, column: pl.Series) -> None:
 
 
 def open_holes(folder: Path) -> Drillholes:
-    collars, stations = pl.read_ipc(folder / "collars.arrow"), pl.read_ipc(folder / "stations.arrow")
+    collars, stations = _mapped(folder / "collars.arrow"), _mapped(folder / "stations.arrow")
     hole, depth, azimuth, dip = (stations[name].to_numpy() for name in ("collar", "depth", "azimuth", "dip"))
     traces = Traces.of(collars["x", "y", "z"].to_numpy(), hole, depth, directions(azimuth, dip))
     return Drillholes(
@@ -45,4 +45,8 @@ def _table(folder: Path, table: str, **columns: type[pl.DataType]) -> pl.DataFra
     if not (folder / table).exists():
         return pl.DataFrame(schema=INTERVAL | columns)
     files = [folder / f"{table}.arrow", *sorted((folder / table).iterdir())]
-    return pl.DataFrame([column for file in files for column in pl.DataFrame(read_table(file, memory_map=True))])
+    return pl.DataFrame([column for file in files for column in _mapped(file)])
+
+
+def _mapped(file: Path) -> pl.DataFrame:
+    return pl.DataFrame(read_table(file, memory_map=True))

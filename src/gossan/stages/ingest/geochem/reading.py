@@ -21,7 +21,7 @@ from gossan.grid import Grid
 from gossan.stages.build import Build
 from gossan.stages.ingest.reading import Reading
 from gossan.stages.ingest.rows import located, table_facts
-from gossan.validations.gates import Rule
+from gossan.validations.gates import SIEVE, Rule
 from gossan.validations.rows import Audit
 
 MOST_MEDIA = 40
@@ -49,6 +49,9 @@ def read(build: Build, name: str, settings: Geochem, folder: Path) -> Reading:
         remedy = "Group them under 'media', or state one 'medium' for every row."
         raise InputError(settings.path, f"has {len(media)} sample media ({listing(media, 5)})", remedy)
     elements = {element: _tally(found, audit) for element, found in results.by_element()}
+    if (gate := audit.gate(settings.gate)).passed and not elements:
+        found = f", only {listing(results.left_out, 5)}" if results.left_out else ""
+        raise InputError(settings.path, f"has no result for any element{found}", "Check its 'columns' and 'elements'.")
     facts = {
         "files": described,
         "rows": audit.counts,
@@ -56,7 +59,7 @@ def read(build: Build, name: str, settings: Geochem, folder: Path) -> Reading:
         "elements": elements,
         "left_out": results.left_out,
     }
-    return Reading(gate=audit.gate(settings.gate), facts=facts)
+    return Reading(gate=gate, facts=facts)
 
 
 def margin(settings: Geochem, grid: Grid) -> int:
@@ -80,7 +83,7 @@ def sound_results(layout: Layout, parsed: list[tuple[Assays, pl.DataFrame]], aud
     }
     sound = np.ones(len(found), bool)
     suspects = np.flatnonzero(~(facts["readable"] & facts["has_unit"]) | facts["excess"])  # the rest must pass
-    breaches = audit.sieve.breaches({name: values[suspects] for name, values in facts.items()}, RULES)
+    breaches = SIEVE.breaches({name: values[suspects] for name, values in facts.items()}, RULES)
     for rule, broken in zip(RULES, (suspects[each] for each in breaches), strict=True):
         bad = found[broken[sound[broken]]].sort(ROW, maintain_order=True)
         audit.quarantine(layout.table.file, rule, bad.select(ROW, pl.col("column").cast(pl.String), value="cell"))
