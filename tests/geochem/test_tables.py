@@ -10,7 +10,7 @@ import polars as pl
 import pytest
 import shapely
 from pyproj import Transformer
-from support import CRS, PLACED, centres, quarantine
+from support import CRS, PLACED, Survey, centres, quarantine
 
 from gossan.config.files import Rows
 from gossan.datasets.tables import open_table
@@ -59,19 +59,26 @@ SAVED_AS = {
 }
 
 
+@pytest.fixture(scope="module")
+def saved(tmp_path_factory):
+    survey = Survey(tmp_path_factory.mktemp("saved"))
+    for way, content in SAVED_AS.items():
+        (survey.folder / f"{way}.csv").write_bytes(content)
+        survey.sources[way] = {"kind": "geochem", "path": f"{way}.csv", "derive": [], **PLACED}
+    return survey.run()
+
+
 @pytest.mark.parametrize("way", SAVED_AS)
-def test_a_table_as_people_save_it(survey, way):
-    (survey.folder / "s.csv").write_bytes(SAVED_AS[way])
-    found, release = soils(survey, "s.csv", **PLACED)
-    close(found["Cu"], COPPER)
-    close(found["Au"][:2], [0.001, 0.0045])
-    assert release.manifest["sources"]["soils"]["rows"] == {
-        "read": N,
-        "left_out": 0,
-        "quarantined": 0,
-        "outside": 0,
-        "usable": N,
-    }
+def test_a_table_as_people_save_it(saved, way):
+    close(saved.cube[f"{way}_Cu"].to_numpy()[ROWS, COLUMNS], COPPER)
+    close(saved.cube[f"{way}_Au"].to_numpy()[ROWS, COLUMNS][:2], [0.001, 0.0045])
+    counts = saved.manifest["sources"][way]["rows"]
+    assert counts == {"read": N, "left_out": 0, "quarantined": 0, "outside": 0, "usable": N}
+
+
+def test_a_table_with_no_element_is_refused(survey):
+    path = survey.table("s.csv", x=X, y=Y, analyte="LOI", value=3, unit="%")
+    assert "no result for any element, only LOI" in survey.refusal(soils={"kind": "geochem", "path": path, **PLACED})
 
 
 @pytest.mark.parametrize("name", ["s.xlsx", "s.parquet", "s.gpkg", "s.shp", "s.csv.gz", "s.csv.xz", "s.zip"])
