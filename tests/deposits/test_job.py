@@ -1,3 +1,5 @@
+import shutil
+
 import geopandas as gpd
 import numpy as np
 import polars as pl
@@ -81,6 +83,22 @@ def test_the_report_lists_the_types_and_keeps_text_as_text(mapped):
     assert metrics["training"]["held_out_by"] == "whole 5° blocks"
     assert metrics["validation"]["full"]["accuracy"] > 0.9
     assert metrics["guard"]["full"]["confident"] < 0.3
+
+
+@pytest.mark.skipif(not shutil.which("chromium"), reason="Chromium is not on PATH")
+def test_the_report_works_in_a_browser(mapped):
+    from playwright.sync_api import sync_playwright
+
+    with sync_playwright() as playwright:
+        page, faults = playwright.chromium.launch(executable_path=shutil.which("chromium")).new_page(offline=True), []
+        page.on("pageerror", lambda fault: faults.append(fault))
+        page.goto((mapped[1].path / "deposit_types/types/report.html").as_uri())
+        page.locator("#confusion svg").first.wait_for()
+        page.fill("#search", "alert")
+        page.click("#sites tr")
+        assert page.inner_text("#card h3") == MARKUP
+        assert page.locator("#map .scatterlayer .point").count() == 33 + 1  # and the ring round the chosen one
+    assert faults == []
 
 
 def test_a_map_learns_from_the_confident_sites_and_says_so(mapped):

@@ -24,7 +24,8 @@ def read(minerals="", rocks="", synonyms=None, model="auto"):
         ("native Cu; silver; gold limonite", {"copper", "silver", "gold", "limonite"}),
         ("chalopyrite; covellitegalena; fuchite", {"chalcopyrite", "covellite", "galena", "fuchsite"}),
         ("pyrite without galena; no barite; gold absent", {"pyrite"}),
-        ("N/A", set()),
+        ("py, Cpy; Zn; M12; 30 m", {"pyrite", "chalcopyrite", "zn", "m12"}),
+        ("N/A; none; other minerals", set()),
         (None, set()),
     ],
 )

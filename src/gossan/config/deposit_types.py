@@ -4,11 +4,16 @@ from __future__ import annotations
 
 from typing import Annotated, Any, Literal
 
-from pydantic import Field, field_validator, model_validator
+from pydantic import Discriminator, Field, Tag, field_validator, model_validator
 
 from gossan.config.files import Metres, Names, Rows, Settings, Share, Text
 
 Weight = Annotated[float, Field(gt=0, allow_inf_nan=False)]
+# Without it, a fault would be reported against every form that the value might have had.
+_FORM = Discriminator(lambda value: "types" if isinstance(value, dict) else "value")
+ByType = Annotated[dict[Text, Weight], Tag("types")]
+Priors = Annotated[ByType | Annotated[Literal["training", "equal"], Tag("value")], _FORM]
+Cost = Annotated[ByType | Annotated[Weight, Tag("value")], _FORM]
 
 
 class Lists(Rows):
@@ -43,8 +48,8 @@ class Classifier(Settings):
     name: Literal["auto", "pnn"] = "auto"
     minerals: Literal["all", "paper"] = "all"
     rocks: Literal["all", "paper"] = "all"
-    priors: dict[Text, Weight] | Literal["training", "equal"] = "training"
-    costs: dict[Text, Weight | dict[Text, Weight]] = {}
+    priors: Priors = "training"
+    costs: dict[Text, Cost] = {}
     calibrate: bool = True
 
     @model_validator(mode="before")

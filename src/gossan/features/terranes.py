@@ -14,10 +14,10 @@ SHORTEST_LINK, LONGEST_LINK = 1_000.0, 50_000.0
 
 
 def usual_link(groups: Iterable[np.ndarray]) -> float:
-    """Three times the usual distance, in metres, from a site to the second nearest of its group, given in degrees."""
+    """Twice the usual distance, in metres, from a site to the second nearest of its group, given in degrees."""
     points = [_in_space(np.unique(places, axis=0)) for places in groups]
     gaps = [KDTree(each).query(each, [FEWEST_SITES])[0] for each in points if len(each) >= FEWEST_SITES]
-    return float(np.clip(3 * np.median(np.concatenate(gaps)), SHORTEST_LINK, LONGEST_LINK)) if gaps else SHORTEST_LINK
+    return float(np.clip(2 * np.median(np.concatenate(gaps)), SHORTEST_LINK, LONGEST_LINK)) if gaps else SHORTEST_LINK
 
 
 def terranes(places: np.ndarray, link: float) -> tuple[np.ndarray, list[shapely.Geometry]]:

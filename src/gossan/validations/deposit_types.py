@@ -7,6 +7,7 @@ from gossan.validations.gates import Gate, Rule, check
 
 MOST_TERMS = 300
 MOST_TYPES = 200
+MOST_DEPOSITS = 50_000
 IS_A_LIST = Rule("length", "cells hold lists", f"more than {MOST_TERMS} minerals and rocks", high=MOST_TERMS)
 
 
@@ -24,6 +25,12 @@ def training_gate(job: str, facts: Mapping[str, Any]) -> Gate:
             "types are not too many",
             f"{{file}} has {{types}} types, and the limit is {MOST_TYPES}. Check 'type', or raise 'min_deposits'.",
             high=MOST_TYPES,
+        ),
+        Rule(
+            "deposits",
+            "deposits are not too many",
+            f"{{file}} has {{deposits:,}} deposits, and the limit is {MOST_DEPOSITS:,}. Choose some with 'where'.",
+            high=MOST_DEPOSITS,
         ),
     ]
     return Gate(edge="training", subject=job, checks=check([{**facts, "named": facts["types"]}], rules))

@@ -22,7 +22,7 @@ synonyms:  # with varieties, and misspellings that are more than one letter out
   celestine: [celestite]
   chalcedony: [agate, chrysoprase]
   chalcocite: [chalcosite, chalcosine, copper glance]
-  chalcopyrite: [copper pyrite, cpy]
+  chalcopyrite: [copper pyrite]
   chlorargyrite: [cerargyrite, horn silver]
   chlorite: [clinochlore, penninite, chamosite, ripidolite, thuringite, delessite]
   chromite: [chrome spinel, cr spinel, chromian spinel, picotite]
@@ -63,7 +63,7 @@ synonyms:  # with varieties, and misspellings that are more than one letter out
   pyrargyrite: [ruby silver]
   pyrite: [melnikovite, iron pyrite]
   pyrrhotite: [pyrrhotine]
-  quartz: [amethyst, qtz]
+  quartz: [amethyst]
   riebeckite: [crocidolite]
   fuchsite: [mariposite]
   sericite: [white mica, phengite]
@@ -79,6 +79,11 @@ synonyms:  # with varieties, and misspellings that are more than one letter out
   uraninite: [pitchblende]
   vesuvianite: [idocrase]
   zeolite: [analcime, analcite, natrolite, laumontite, stilbite, heulandite, clinoptilolite]
+abbreviations:
+  {apy: arsenopyrite, aspy: arsenopyrite, bn: bornite, brt: barite, cal: calcite, cc: chalcocite, ccp: chalcopyrite,
+  chl: chlorite, cp: chalcopyrite, cpy: chalcopyrite, cv: covellite, ep: epidote, gal: galena, gn: galena, hem: hematite,
+  mag: magnetite, moly: molybdenite, mt: magnetite, pn: pentlandite, po: pyrrhotite, py: pyrite, qtz: quartz, qz: quartz,
+  ser: sericite, sp: sphalerite, sph: sphalerite}
 relatives:  # which the paper's rule merges
   azurite or malachite: [azurite, malachite]
   chalcocite or digenite: [chalcocite, digenite, djurleite, anilite]

@@ -5,7 +5,7 @@ from __future__ import annotations
 import re
 import unicodedata
 from collections import defaultdict
-from collections.abc import Iterable, Iterator, Mapping
+from collections.abc import Iterator, Mapping
 from functools import cache
 from importlib.resources import files
 from typing import Any, NamedTuple
@@ -20,6 +20,7 @@ LONGEST_PHRASE = 1000  # words
 FORMULAS = re.compile(r"\[[^\[\]]*\]")
 PREFIXES = re.compile(r"\b(meta(?!morph|somat|l[lo])|micro)", re.IGNORECASE)
 SEPARATORS = re.compile(r"[;,|/\n()+&]")
+CODE = re.compile(r"[^\W\d_]{2,12}|[^\W\d_]{1,12}[ _-]?\d{1,6}")
 DENIAL = re.compile(r"\b(no|not|without)\s.*|^.*\babsent\b.*", re.IGNORECASE)
 
 
@@ -85,13 +86,14 @@ def words(text: str) -> list[str]:
 
 
 class Vocabulary:
-    """Reads the minerals, or the rocks, of a cell. `synonyms` are a project's own, and come first."""
+    """Reads the minerals, or the rocks, of a cell. A project's `synonyms` come first; one of "" drops a word."""
 
     def __init__(self, field: str, synonyms: Mapping[str, str] | None = None) -> None:
         self.field = field
         tables = table("mineral_names" if field == MINERAL else "rocks")
         terms = {term.name: term for term in meanings() if (term.field == MINERAL) == (field == MINERAL)}
         terms |= {other: terms[name] for name, others in tables["synonyms"].items() for other in others}
+        terms |= {short: terms[name] for short, name in tables.get("abbreviations", {}).items()}
         self._names = {" ".join(words(name)): term for name, term in terms.items()}
         for other, name in (synonyms or {}).items():
             meant = " ".join(words(name))
@@ -112,7 +114,8 @@ class Vocabulary:
         return (self._parse(phrase) for phrase in SEPARATORS.split(text))
 
     def _phrase(self, text: str) -> Parsed:
-        terms, puzzles = [], []
+        terms: list[Term] = []
+        puzzles = []
         left, elements = words(DENIAL.sub("", text))[:LONGEST_PHRASE], []
         while left:
             size, term = self._longest(left)
@@ -120,9 +123,9 @@ class Vocabulary:
             if size == 1 and word in self._elements and (not term or self._qualifies(left)):
                 elements.append(self._elements[word])
             elif term:
-                terms += [self._qualified(term, elements)] if term.name else []  # a synonym of nothing is ignored
+                terms.append(self._qualified(term, elements))
                 elements = []
-            elif self._ignored & {word, word.removesuffix("s")} or len(word) < SHORTEST_WORD:
+            elif self._is_filler(word) or len(word) < SHORTEST_WORD:
                 continue
             elif mended := self._mended(word):
                 puzzles.append((word, " ".join(mended)))
@@ -130,7 +133,18 @@ class Vocabulary:
             else:
                 terms.append(Term(self.field, word))
                 puzzles.append((word, ""))
-        return Parsed(tuple(terms or self._metals(elements, text)), tuple(puzzles))
+        terms = terms or self._metals(elements, text)
+        return Parsed(tuple(term for term in terms if term.name), tuple(puzzles)) if terms else self._code(text)
+
+    def _code(self, text: str) -> Parsed:
+        """An entry without a proper word, such as "Zn" or "M12", may still mean something to its compiler."""
+        code = " ".join(text.casefold().split())
+        if CODE.fullmatch(code) and not DENIAL.search(code) and not self._is_filler(code):
+            return Parsed((Term(self.field, code),), ((code, ""),))
+        return Parsed((), ())
+
+    def _is_filler(self, word: str) -> bool:
+        return word in self._ignored or word.removesuffix("s") in self._ignored
 
     def _longest(self, left: list[str]) -> tuple[int, Term | None]:
         for size in range(min(self._most_words, len(left)), 0, -1):
@@ -150,7 +164,7 @@ class Vocabulary:
         added = sorted(set(elements) - set(known.traits)) if known else []
         return Term(term.field, " ".join([*added, term.name]))
 
-    def _metals(self, elements: list[str], text: str) -> Iterable[Term]:
+    def _metals(self, elements: list[str], text: str) -> list[Term]:
         """The metals of "native Cu"."""
         natives = table("minerals")["ore"]["native"] if "native" in text.casefold() else {}
         return [Term(MINERAL, natives[symbol][0]) for symbol in elements if symbol in natives]

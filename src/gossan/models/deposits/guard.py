@@ -13,9 +13,8 @@ import numpy as np
 
 from gossan.models.deposits.likeness import profiles
 from gossan.models.deposits.members import Lesson
-from gossan.models.deposits.records import FIELDS, VIEWS, Features, Records
+from gossan.models.deposits.records import FIELDS, MINERAL, ROCK, VIEWS, Features, Records
 
-MINERAL, ROCK = FIELDS.index("mineral"), FIELDS.index("rock")
 STRANGE = -20.0  # the typicality of a record that has no mineral in common with the training deposits
 AMOUNTS = (3, 5, 9, 17)  # of terms, which part records into like kinds
 FEWEST_ALIKE = 50

@@ -10,6 +10,7 @@ import numpy as np
 from scipy import sparse
 
 FIELDS = ("mineral", "rock", "age")
+MINERAL, ROCK = FIELDS.index("mineral"), FIELDS.index("rock")
 VIEWS = (*FIELDS, "mineral trait", "rock trait", "age trait")
 MOST_FEATURES = 3000
 FEW_DEPOSITS = 200  # among more, a term that is listed only once is an accident
@@ -109,10 +110,11 @@ class Features:
         every = cls(np.array([view for view, _ in keys], int), np.array([name for _, name in keys], str))
         members = np.eye(labels.max() + 1)[labels]
         counts = (every.counts(records) > 0).T @ members
-        typical = (counts >= min_share * np.maximum(members.sum(axis=0), 1)).any(axis=1) | (every.views != 0)
-        totals = counts.sum(axis=1) * typical
+        shares, is_mineral = (counts / members.sum(axis=0)).max(axis=1), every.views == MINERAL
+        typical = shares >= min(min_share, shares[is_mineral].max(initial=0))  # the rule never leaves no mineral
+        totals = counts.sum(axis=1) * (typical | ~is_mineral)
         wanted = np.count_nonzero(totals >= (2 if len(labels) > FEW_DEPOSITS else 1))
-        kept = np.sort(np.argsort(-totals, kind="stable")[: min(wanted, MOST_FEATURES)])
+        kept = np.sort(np.argsort(-totals, kind="stable")[: np.clip(wanted, 1, MOST_FEATURES)])
         return cls(every.views[kept], every.names[kept])
 
     def __len__(self) -> int:

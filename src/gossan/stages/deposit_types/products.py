@@ -80,8 +80,8 @@ def _write_package(file: Path, sites: pl.DataFrame, crs: str, terranes: Terranes
     placed = sites.drop_nulls("x")
     layers: dict[str, Any] = {"sites": (placed, shapely.points(placed["x", "y"].to_numpy()), "Point")}
     if terranes and len(terranes.table):
-        outlines = [shapely.multipolygons(shapely.get_parts(each)) for each in terranes.outlines]
-        layers["terranes"] = terranes.table, projected(np.array(outlines), CRS(DEGREES), crs), "MultiPolygon"
+        parts, owners = shapely.get_parts(projected(terranes.outlines, CRS(DEGREES), crs), return_index=True)
+        layers["terranes"] = terranes.table, shapely.multipolygons(parts, indices=owners), "MultiPolygon"
     for layer, (table, shapes, kind) in layers.items():
         features = table.with_columns(geom=pl.Series(shapely.to_wkb(shapes).tolist(), dtype=pl.Binary))
         with blaming(file, "Check that the disk has room.", DataLayerError, DataSourceError):

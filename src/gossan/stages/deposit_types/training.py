@@ -15,7 +15,7 @@ from gossan.config.deposit_types import DepositTypes
 from gossan.errors import InputError, listing
 from gossan.models.deposits import folds, storage, validation
 from gossan.models.deposits.classifier import DepositClassifier
-from gossan.models.deposits.records import Records
+from gossan.models.deposits.records import MINERAL, Records
 from gossan.stages.build import Build
 from gossan.stages.deposit_types.occurrences import Occurrences
 from gossan.store.files import write_json
@@ -48,32 +48,37 @@ class Deposits:
 def known_deposits(build: Build, name: str, table: Occurrences) -> Deposits:
     """The rows that have a mineral and a type with enough deposits."""
     settings, records = build.project.deposit_types[name].training, table.records
-    rows = table.rows.with_columns(_one_spelling("type"), _one_spelling("group"))
-    described = rows["type"].is_not_null() & pl.Series(records.listed @ (records.fields == 0) > 0)
-    kept = rows.select(described & (pl.lit(described).sum().over("type") >= settings.min_deposits)).to_series()
-    types = rows["type"].filter(kept)
-    build.require(
-        training_gate(name, {"file": settings.path, "types": types.n_unique(), "min_deposits": settings.min_deposits})
+    has_mineral = records.listed @ (records.fields == MINERAL) > 0
+    rows = table.rows.with_columns(_one_spelling("type"), _one_spelling("group"), has_mineral=has_mineral)
+    described = pl.col("type").is_not_null() & pl.col("has_mineral")
+    rows = rows.with_columns(
+        described=described, kept=described & (described.sum().over("type") >= settings.min_deposits)
     )
-    groups = (
-        rows.filter(kept)
-        .group_by("type")
-        .agg(best=_commonest("group"), several=pl.col("group").drop_nulls().n_unique() > 1)
-    )
-    rare, torn = rows["type"].filter(described & ~kept).unique().sort(), groups.filter("several")["type"].sort()
-    notes = {
-        f"{(~described).sum():,} rows have no type or no mineral, and were passed over.": not described.all(),
-        f"Not trained, for having under {settings.min_deposits} deposits: {listing(rare)}.": len(rare),
-        f"Given more than one group, and put in the commonest: {listing(torn)}.": len(torn),
-    }
+    kept, types = rows["kept"].to_numpy(), rows.filter("kept")["type"]
+    facts = {"file": settings.path, "types": types.n_unique(), "deposits": len(types)}
+    build.require(training_gate(name, facts | {"min_deposits": settings.min_deposits}))
+    groups = rows.filter("kept").group_by("type").agg(_commonest("group").fill_null(pl.first("type")))
     return Deposits(
-        records[kept.to_numpy()].compact(),
+        records[kept].compact(),
         types.to_numpy().astype(str),
-        dict(sorted(groups.select("type", pl.coalesce("best", "type").alias("group")).rows())),
-        *_regions(table, kept.to_numpy(), settings.region, settings.path),
-        [note for note, applies in notes.items() if applies],
+        dict(sorted(groups.rows())),
+        *_regions(table, kept, settings.region, settings.path),
+        _notes(rows, settings.min_deposits),
         table.puzzles,
     )
+
+
+def _notes(rows: pl.DataFrame, min_deposits: int) -> list[str]:
+    rare = rows.filter("described", ~pl.col("kept"))["type"].unique().sort()
+    torn = rows.filter("kept", pl.col("group").drop_nulls().n_unique().over("type") > 1)["type"].unique().sort()
+    notes = {
+        f"{(~rows['described']).sum():,} rows have no type or no mineral, and were passed over.": not all(
+            rows["described"]
+        ),
+        f"Not trained, for having under {min_deposits} deposits: {listing(rare)}.": len(rare),
+        f"Given more than one group, and put in the commonest: {listing(torn)}.": len(torn),
+    }
+    return [note for note, applies in notes.items() if applies]
 
 
 def train(build: Build, settings: DepositTypes, deposits: Deposits, folder: Path) -> None:
@@ -96,7 +101,7 @@ def train(build: Build, settings: DepositTypes, deposits: Deposits, folder: Path
         "training": {
             "deposits": len(deposits.types),
             "after_repeats": int(classifier.counts_.sum()),
-            "minerals": features.names[features.views == 0].tolist(),
+            "minerals": features.names[features.views == MINERAL].tolist(),
             "held_out_by": deposits.held_out_by,
             "spatial": deposits.regions is not None,
         },
