@@ -20,7 +20,6 @@ from gossan.models.deposits.panel import Calibration, Opinions, Panel, Policy, V
 from gossan.models.deposits.records import Records, with_values
 
 BATCH = 20_000
-LAST_EFFORT = 2.0  # the panel that is kept sees more copies than the many that are only tried
 Mapper = Callable[[Callable[[Any], Any], Iterable[Any]], Iterable[Any]]
 
 
@@ -86,7 +85,7 @@ class DepositClassifier(ClassifierMixin, BaseEstimator):
         self.trials_ = Trials(records, labels, teach, self.seed)
         self.held_out_ = self.trials_.run(folds_of(regions[kept]), mapper)
         self.calibration_ = self.calibrated(self.held_out_.opinions, self.held_out_.labels)
-        self.panel_ = teach(records, labels, effort=LAST_EFFORT)
+        self.panel_ = teach(records, labels, effort=1.0)
         return self
 
     def calibrated(self, opinions: Opinions, labels: np.ndarray) -> Calibration:

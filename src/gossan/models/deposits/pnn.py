@@ -141,7 +141,7 @@ class Presence(Parzen):
             rows = lesson.spread(most)
             return (lesson.counts[rows][:, columns] > 0).toarray().astype(np.uint8), np.bincount(lesson.labels[rows])
 
-        return cls(*patterns(len(lesson.labels)), fit_widths(*patterns(MOST_PATTERNS)), columns)
+        return cls(*patterns(len(lesson.labels)), fit_widths(*patterns(int(MOST_PATTERNS * lesson.effort))), columns)
 
     def support(self, counts: sparse.csr_array) -> np.ndarray:
         return self.log_density((counts[:, self.columns] > 0).toarray())
