@@ -162,4 +162,4 @@ def test_clark_countys_records_are_understood(tmp_path):
     survey = project(tmp_path, sites={"path": str(SHARED / "data/mrds-nevada-clark/mrds-f32003.txt")})
     said = " ".join(survey.cli("check").output.split())
     assert "Read as an MRDS flat file" in said
-    assert "In sites: limestone, sultan, toroweap." in said
+    assert "In sites: iron, limestone, sultan, toroweap." in said
