@@ -1,11 +1,13 @@
 """Write reference.md from the project file's schema. Run it with `make docs`."""
 
 import json
+import re
 from collections.abc import Iterator
 from pathlib import Path
 from typing import Any
 
 from gossan.config.files import File
+from gossan.config.operations import Operations
 from gossan.config.project import Project
 
 PAGE = Path(__file__).with_name("reference.md")
@@ -23,6 +25,7 @@ Schema = dict[str, Any]
 class Reference:
     def __init__(self) -> None:
         top = Project.model_json_schema()
+        top["properties"] = dict(sorted(top["properties"].items(), key=lambda item: item[0] in Operations.model_fields))
         self.parts: dict[str, Schema] = top.pop("$defs") | {"Project": top, "File": File.model_json_schema()}
         self.titles = {"Project": "The top level"}
         self._name_parts("Project", "")
@@ -37,7 +40,9 @@ class Reference:
             for part, suffix in _parts_in(schema):
                 if part not in self.titles and part not in SHARED:
                     kind = self.parts[part].get("properties", {}).get("kind", {}).get("const")
-                    self.titles[part] = _source_title(kind) if kind else f"`{place}{key}{suffix}`"
+                    title = _source_title(kind) if kind else f"`{place}{key}{suffix}`"
+                    taken = title in self.titles.values()
+                    self.titles[part] = f"{title} with `{self.parts[part]['required'][0]}`" if taken else title
                     self._name_parts(part, f"{kind}." if kind else f"{place}{key}{suffix}.")
 
     def _own_keys(self, name: str) -> tuple[dict[str, Schema], str | None]:
@@ -50,7 +55,7 @@ class Reference:
 
     def _section(self, name: str) -> Iterator[str]:
         part, (keys, base) = self.parts[name], self._own_keys(name)
-        also = f"It also takes the keys of {self._link(base, str.lower)}." if base else ""
+        also = f"It also takes the keys of {self._link(base)}." if base else ""
         yield from [f"## {self.titles[name]}", "", _one_line(f"{part.get('description', '')} {also}"), ""]
         if keys:
             yield from ["| Key | Takes | Default | Meaning |", "|---|---|---|---|"]
@@ -62,9 +67,10 @@ class Reference:
             yield f"| `{key}` | {self._takes(schema)} | {default} | {_one_line(schema['description'])} |"
         yield from [""] * bool(keys)
 
-    def _link(self, name: str, case: Any = str) -> str:
+    def _link(self, name: str) -> str:
         anchor = "".join(letter for letter in self.titles[name].lower() if letter.isalnum() or letter in " _-")
-        return f"[{case(self.titles[name])}](#{anchor.replace(' ', '-')})"
+        words = re.sub(r"An? (`.*`) source", r"\1", self.titles[name])
+        return f"[{words[0].lower()}{words[1:]}](#{anchor.replace(' ', '-')})"
 
     def _takes(self, schema: Schema) -> str:
         if "$ref" in schema:

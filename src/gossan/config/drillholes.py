@@ -115,7 +115,7 @@ class DrillholeTables(Settings):
 
     kind: Literal["drillholes"]
     collars: Collars
-    """Where each hole starts."""
+    """One row for each hole."""
     surveys: Surveys | None = None
     """Directions down the holes. Default: those of the collars, or else vertical."""
     assays: Assays | None = None

@@ -56,7 +56,7 @@ class Regions(Rows):
 
 
 class Project(Operations):
-    """The top level of the file."""
+    """Only `name` is always required."""
 
     name: Text
     """The title of the project's pages."""

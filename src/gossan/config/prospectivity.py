@@ -11,16 +11,23 @@ from gossan.config.files import Metres, Name, Names, Reference, Rows, Settings, 
 
 
 class Deposits(Rows):
+    """Known deposits, as a table or a vector file."""
+
     size: str | None = None
+    """A column of sizes, by which deposits are weighed."""
     name: str | None = None
+    """The column of names, if it has no usual name."""
 
 
 class PredictedDeposits(Settings):
     """The sites that a `deposit_types` job is confident of, in any of these types or groups."""
 
     deposit_types: Text
+    """The job."""
     type: Names = []
+    """Types to take."""
     group: Names = []
+    """Groups to take."""
 
     @property
     def path(self) -> str:
@@ -37,10 +44,11 @@ class PredictedDeposits(Settings):
 
 
 class Model(BaseModel):
-    """A model's name, beside settings that the model itself checks."""
+    """A model's name, beside [its own settings](models.md#families). The name may stand alone."""
 
-    model_config = ConfigDict(frozen=True, extra="allow")
+    model_config = ConfigDict(frozen=True, extra="allow", use_attribute_docstrings=True)
     name: str = "auto"
+    """One of [the families](models.md#families)."""
 
     @model_validator(mode="before")
     @classmethod
@@ -49,13 +57,22 @@ class Model(BaseModel):
 
 
 class Prospectivity(Settings):
+    """See [Models](models.md) and [Targets and reports](reports.md)."""
+
     deposits: Deposits | PredictedDeposits | None = None
+    """Only some models need none."""
     barren: Rows | None = None
+    """Sites that were tested and found barren."""
     background: Literal["unlabelled", "barren"] = "unlabelled"
+    """`unlabelled` trains against random cells and any barren sites; `barren` against barren sites alone."""
     model: Model = Model()
+    """A name, or such as `{name: auto, trees: 800}`."""
     always_replace: bool = False
+    """Uses a retrained model even when it is [clearly worse](updates.md#training)."""
     block: Metres | None = None
+    """The side of a validation block, in metres. Chosen if not given."""
     products: list[Literal["score", "report"]] = Field(["score", "report"], min_length=1)
+    """`[score]` publishes the score alone, without validation or a report. The score is the same either way."""
 
     @field_validator("deposits", mode="before")
     @classmethod
@@ -73,8 +90,17 @@ class Prospectivity(Settings):
 
 
 class Targets(Settings):
-    top: float = Field(default=0.02, ge=0.001, le=0.1)  # share of the area
+    """See [Targets and reports](reports.md#targets)."""
+
+    top: float = Field(default=0.02, ge=0.001, le=0.1)
+    """The share of the area that counts as the best ground; more where scores tie at the top. Lower it if targets are
+    too large."""
     min_cells: int = Field(default=4, ge=1)
+    """The smallest target."""
     count: int = Field(default=50, ge=1, le=500)
+    """The most targets for a job."""
     beside: Metres | None = None
+    """How near a known deposit a target must be to count as beside it. Default: 2,000 m, or two cells if that is
+    more."""
     exclude: dict[Name, Rows] = {}
+    """Files of polygons. No target holds a cell that one of them reaches into. The maps are not masked."""

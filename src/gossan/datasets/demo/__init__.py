@@ -12,7 +12,7 @@ from pyproj import Transformer
 from rasterio.features import shapes
 from scipy.ndimage import gaussian_filter
 
-from gossan.datasets.demo import drilling
+from gossan.datasets.demo import drilling, occurrences
 from gossan.datasets.demo.terrane import (
     CRS,
     TRANSFORM,
@@ -42,7 +42,7 @@ def write_demo(folder: Path) -> Path:
         data.mkdir(parents=True, exist_ok=True)
         rng = np.random.default_rng(1)
         terrane = invent(rng)
-        for write in (_geophysics, _geology, _soils, _sites, drilling.write):
+        for write in (_geophysics, _geology, _soils, _sites, drilling.write, occurrences.write):
             write(data, terrane, rng)
         file.write_bytes(template)
     return file

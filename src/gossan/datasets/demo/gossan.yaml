@@ -35,7 +35,13 @@ block_models:
     size: 10
     extent: [434850, 6695300, 40, 435450, 6695800, 340]
     density: {Cover: 2.0, other: 2.7}
+deposit_types:
+  occurrences:
+    training: {path: synthetic-survey/described-deposits.csv, type: type, group: group}
+    sites: {path: synthetic-survey/occurrences.csv}
 prospectivity:
+  tungsten:
+    deposits: {deposit_types: occurrences, type: W skarn}
   copper:
     deposits:
       path: synthetic-survey/sites.csv

@@ -23,7 +23,7 @@ from gossan.errors import listing
 from gossan.models.deposits.records import Records, Term
 from gossan.stages.build import Build
 from gossan.stages.ingest.reading import Reading, read_once
-from gossan.stages.ingest.rows import FITS_HEADER, _at_shapes, _coordinate_columns, _ranges, audited
+from gossan.stages.ingest.rows import FITS_HEADER, at_shapes, audited, coordinate_columns, coordinate_rules
 from gossan.store.files import read_json, write_json
 from gossan.validations.deposit_types import IS_A_LIST
 from gossan.validations.rows import Audit
@@ -95,7 +95,7 @@ def _read(build: Build, subject: str, recipe: _Recipe, folder: Path) -> Reading:
         layout = layout_of(table := open_table(file, settings), settings, roles)
         crs = _crs(table, layout)
         target = target or (crs.srs if crs else None)  # the first file's
-        places = _coordinate_columns(table, crs) if crs else ()
+        places = coordinate_columns(table, crs) if crs else ()
         for batch in audited(table, [*layout.minerals, *layout.rocks, *layout.single.values(), *places], audit):
             batch = _listed(table, batch, layout, reader, audit)
             batch = _placed(table, batch, crs, target, audit) if crs and target else batch
@@ -126,13 +126,15 @@ def _listed(table: Table, batch: pl.DataFrame, layout: Layout, reader: ListReade
 
 def _placed(table: Table, batch: pl.DataFrame, crs: CRS, target: str, audit: Audit) -> pl.DataFrame:
     """A row needs no place. One with an impossible place is quarantined, but still classified."""
-    x, y = _coordinate_columns(table, crs)
+    x, y = coordinate_columns(table, crs)
     if x and y:
         numbers = batch.with_columns(x=table.numbers(batch[x]), y=table.numbers(batch[y]))
         stated = numbers.filter(_text(x).is_not_null() | _text(y).is_not_null())
     else:
-        stated = _at_shapes(table, batch).drop_nulls("x").drop_nans("x").unique(ROW, keep="first", maintain_order=True)
-    rules = [(rule, table.headers.get(key or "", ""), key) for rule, key in zip(_ranges(crs), (x, y), strict=True)]
+        stated = at_shapes(table, batch).drop_nulls("x").drop_nans("x").unique(ROW, keep="first", maintain_order=True)
+    rules = [
+        (rule, table.headers.get(key or "", ""), key) for rule, key in zip(coordinate_rules(crs), (x, y), strict=True)
+    ]
     sound = audit.screen(table.file, stated, rules)
     across, up = transformer(crs.srs, target).transform(sound["x"].to_numpy(), sound["y"].to_numpy())
     places = pl.DataFrame({ROW: sound[ROW], "x": across, "y": up})

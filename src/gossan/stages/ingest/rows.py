@@ -66,20 +66,22 @@ def located(
 def _screened(table: Table, keys: Iterable[str | None], audit: Audit) -> Iterator[tuple[pl.DataFrame, pl.DataFrame]]:
     """Each batch's sound rows, and all of its rows."""
     crs = resolve_crs(table.file, table.settings.crs, table.crs)
-    x, y = _coordinate_columns(table, crs)
-    rules = [(rule, table.headers.get(key or "", ""), key) for rule, key in zip(_ranges(crs), (x, y), strict=True)]
+    x, y = coordinate_columns(table, crs)
+    rules = [
+        (rule, table.headers.get(key or "", ""), key) for rule, key in zip(coordinate_rules(crs), (x, y), strict=True)
+    ]
     for batch in audited(table, [x, y, *keys], audit):
         if x and y:
             batch = batch.with_columns(x=table.numbers(batch[x]), y=table.numbers(batch[y]))
         else:
-            batch = _at_shapes(table, batch)
+            batch = at_shapes(table, batch)
         yield audit.screen(table.file, batch, [(FITS_HEADER, "", None), *rules] if OVERFLOW in batch else rules), batch
 
 
 def table_facts(table: Table, name: str) -> dict[str, Any]:
     """What was understood of a table's place on Earth."""
     crs = resolve_crs(table.file, table.settings.crs, table.crs)
-    columns = [table.headers[key] for key in _coordinate_columns(table, crs) if key]
+    columns = [table.headers[key] for key in coordinate_columns(table, crs) if key]
     return {"file": name, "crs": crs.name, "coordinates": columns}
 
 
@@ -89,7 +91,7 @@ def in_area(build: Build, x: np.ndarray, y: np.ndarray) -> np.ndarray:
     return inside
 
 
-def _coordinate_columns(table: Table, crs: CRS) -> tuple[str | None, str | None]:
+def coordinate_columns(table: Table, crs: CRS) -> tuple[str | None, str | None]:
     settings = table.settings
     if table.geometry is not None and not (settings.x or settings.y):
         return None, None
@@ -102,7 +104,7 @@ def _coordinate_columns(table: Table, crs: CRS) -> tuple[str | None, str | None]
     return x, y
 
 
-def _at_shapes(table: Table, batch: pl.DataFrame) -> pl.DataFrame:
+def at_shapes(table: Table, batch: pl.DataFrame) -> pl.DataFrame:
     """Rows placed at their points, or at a point on their lines or polygons."""
     assert table.geometry is not None
     shapes = table.geometry[batch[ROW].to_numpy() - 1]
@@ -113,7 +115,7 @@ def _at_shapes(table: Table, batch: pl.DataFrame) -> pl.DataFrame:
     return batch.join(places, ROW, "left", maintain_order="left")
 
 
-def _ranges(crs: CRS) -> tuple[Rule, Rule]:
+def coordinate_rules(crs: CRS) -> tuple[Rule, Rule]:
     if crs.is_geographic:
         return (
             Rule("x", "longitudes are possible", "longitude is missing or impossible", -360, 360),
