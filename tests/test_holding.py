@@ -170,3 +170,27 @@ def test_prune_spares_the_latest_the_pinned_and_the_recent(live):
     live.cli("prune")
     assert live.cli("verify", "--all").stdout.split()[::3] == [ids[0], ids[2], ids[4]]
     assert ids[1] not in (live.output / "index.html").read_text()
+
+
+def test_only_an_edit_that_could_explain_it_excuses_drift(live):
+    """Neither a credit does, nor an edit to a job of the same name."""
+    live.settings["prospectivity"]["decoy"] = live.settings["prospectivity"].pop("gold")
+    live.settings["sources"]["decoy"]["credit"] = "State Survey"
+    BREAKAGES["factor of 3.28"](live)
+    assert "factor of 3.28" in live.refusal(status=1)
+
+
+def test_an_area_whose_file_shrinks_holds_the_release(survey):
+    survey.grid["area"] = survey.raster("area.tif", field(3))
+    survey.cube(signal={"kind": "raster", "path": survey.raster("signal.tif", field(1))})
+    survey.raster("area.tif", np.where(np.arange(WIDTH) < 60, field(3), np.nan))
+    assert "The area lost 33% of its cells" in survey.refusal(status=1)
+
+
+def test_a_release_that_shows_what_is_now_confidential_is_pruned_at_once(survey):
+    survey.cube(**{name: {"kind": "raster", "path": survey.raster(f"{name}.tif", field(1))} for name in "ab"})
+    shown = latest(survey)
+    survey.sources["a"]["confidential"] = True
+    assert f"{shown.id} still show a confidential source" in survey.cli("run", "--untracked").stderr
+    assert survey.cli("prune").stdout == f"Removed {shown.id}\n"
+    assert "confidential" not in survey.cli("run", "--untracked").stderr

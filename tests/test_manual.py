@@ -22,9 +22,10 @@ each_page = pytest.mark.parametrize("page", PAGES, ids=lambda page: page.stem)
 def test_the_tutorial(tmp_path):
     shutil.copytree(SHARED / "data/cloncurry-iocg", tmp_path / "MPM-WofE/TESTDATA", copy_function=shutil.copyfile)
     offline = {"git clone": ": git clone", "cp -r": "cp -r --no-preserve=mode"}
+    offline["run gossan.yaml\n"] = "run gossan.yaml --untracked\n"  # the demo's tests cover Prefect
     _, _, run, targets, broken, mended = follow("docs/tutorial.md", tmp_path, offline)
     assert "Every check passed" in run
-    assert "of 2" in run.partition("with their ground held out")[2]
+    assert "does not clearly beat" in run
     assert "evidence" in targets
     assert "IOCG_Deposits.shp: no row lies in or near the area" in broken
     assert "Nothing has changed" in mended

@@ -83,7 +83,7 @@ def test_a_schedule_publishes_a_new_regional_file(survey, monkeypatch):
             assert run["parameters"]["region"] == "west"
             artifacts = api.all("artifacts")
             assert {"progress", "table", "markdown"} <= {each["type"] for each in artifacts}
-            assert {"test-release", "test-gold-metrics"} <= {each["key"] for each in artifacts}
+            assert {"test-release", "test-prospectivity-gold-metrics"} <= {each["key"] for each in artifacts}
 
             children = serve.children(recursive=True)
             serve.terminate()

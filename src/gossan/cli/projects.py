@@ -39,6 +39,9 @@ def init(folder: Path, file: Path | None) -> None:
 @project_file
 def check(file: Path) -> None:
     """Read and validate the sources, and say what was understood. Nothing is published."""
+    from gossan.config.loading import load_project
+
+    load_project(file)  # a slip in the file is reported before the readers are loaded
     from gossan.stages.checking import check_project
 
     check_project(file, click.echo)

@@ -8,6 +8,7 @@ from typing import TYPE_CHECKING
 import click
 
 from gossan.cli.options import output_option, project_file
+from gossan.errors import GateError
 
 if TYPE_CHECKING:
     from gossan.config.project import Project
@@ -65,9 +66,15 @@ def verify(file: Path, release: str | None, everything: bool, output: Path | Non
     from gossan.stages.releasing import keeping
 
     _, store = _open(file, output)
+    faults = []
     for each in store.all() if everything else [store.open(release)]:
-        keeping.verify(store, each)
-        click.echo(f"{each.id} is whole.")
+        try:
+            keeping.verify(store, each)
+            click.echo(f"{each.id} is whole.")
+        except GateError as fault:
+            faults.append(str(fault))
+    if faults:
+        raise GateError("\n".join(faults))
 
 
 @click.command()
@@ -75,7 +82,7 @@ def verify(file: Path, release: str | None, everything: bool, output: Path | Non
 @click.option("--dry-run", is_flag=True, help="Only list what would go.")
 @output_option
 def prune(file: Path, dry_run: bool, output: Path | None) -> None:
-    """Remove old releases, but never the latest, a pinned one, or one within its grace period."""
+    """Remove old releases, and any that shows a source now confidential. The latest and pinned ones stay."""
     from gossan.stages.releasing import keeping
 
     removed = keeping.prune(*_open(file, output), dry_run)

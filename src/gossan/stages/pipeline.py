@@ -14,9 +14,9 @@ from typing import TYPE_CHECKING, Any, NamedTuple, TypeVar
 
 from gossan.config.loading import load_project
 from gossan.config.project import Project
-from gossan.errors import GateError, InputError, TransientError
+from gossan.errors import GateError, InputError, TransientError, listing
 from gossan.stages.inputs import Inputs
-from gossan.stages.releasing.keeping import changing
+from gossan.stages.releasing.keeping import changing, revealing
 from gossan.store.cache import Cache
 from gossan.store.fingerprints import fingerprint, software
 from gossan.store.release import Release
@@ -98,6 +98,10 @@ def run(request: Request, runner: Runner) -> Outcome:
         if not (release := _up_to_date(request, releases, key)):
             with inputs.own_names():
                 release = _rebuild(request, runner, project, releases, inputs, key)
+        if exposing := [each.id for each in revealing(project, releases)]:
+            log.warning(
+                "Releases %s still show a confidential source. Remove them with gossan prune.", listing(exposing)
+            )
         waiting = release.manifest["held"] or ["It was withdrawn by a rollback."]
         return Outcome(release, release not in earlier, [] if release == releases.latest() else waiting)
 
@@ -196,9 +200,12 @@ def gather_evidence(build: Build, runner: Runner) -> tuple[list[Ingested], list[
 
 def _stages(build: Build, runner: Runner) -> Staged:
     from gossan.stages.prospectivity import movement, products, score, train
-    from gossan.stages.releasing import drift, previews, publish
+    from gossan.stages.releasing import drift, holes, previews, publish
 
     sources, finished, evidence = gather_evidence(build, runner)
+    for source in sources:
+        if source.record["kind"] == "drillholes":
+            runner.stage(f"Summarise {source.name}", holes.summarise, build, source)
     public = [source for source in sources if source.name not in build.confidential]
     runner.stage("Describe the sources", previews.describe_sources, build, public)
     jobs = []

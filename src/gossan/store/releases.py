@@ -5,7 +5,7 @@ from __future__ import annotations
 import logging
 import os
 import shutil
-from collections.abc import Iterator
+from collections.abc import Collection, Iterator
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import contextmanager
 from datetime import UTC, datetime, timedelta
@@ -142,16 +142,15 @@ class Releases:
         others = set(history["pinned"]) - {release.id}
         self._save_history(history | {"pinned": sorted(others | {release.id} if pinned else others)})
 
-    def prunable(self, keep: int, grace: timedelta) -> list[Release]:
+    def prunable(self, keep: int, grace: timedelta, urgent: Collection[Release] = ()) -> list[Release]:
         """Someone may still be reading a release, so its grace runs from when it stopped being the latest."""
         history, cutoff = self._history(), datetime.now(UTC) - grace
         retired = {name: datetime.fromisoformat(moment) for name, moment in history["retired"].items()}
+        old = [each for each in self.all()[:-keep] if retired.get(each.id, _begun(each)) <= cutoff]
         return [
-            release
-            for release in self.all()[:-keep]
-            if release != self.latest()
-            and release.id not in history["pinned"]
-            and retired.get(release.id, _begun(release)) <= cutoff
+            each
+            for each in self.all()
+            if (each in old or each in urgent) and each != self.latest() and each.id not in history["pinned"]
         ]
 
     def remove(self, release: Release) -> None:

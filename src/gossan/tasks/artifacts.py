@@ -24,6 +24,7 @@ from gossan.stages.pipeline import Outcome
 from gossan.validations.gates import Gate
 
 PROGRESS_SECONDS = 5
+MOST_FIGURES = 100
 log = logging.getLogger(__name__)
 
 
@@ -71,9 +72,8 @@ def describe_release(project: Project, outcome: Outcome) -> None:
     points = list(outcome.held)
     if outcome.is_new:
         for job in release.jobs:
-            metrics = release.metrics(job)
             points.append(f"{job}: {finding(release, job)}")
-            if rows := [{"metric": name, "value": value} for name, value in _figures(metrics)]:
+            if rows := [{"metric": name, "value": value} for name, value in headlines(release.metrics(job))]:
                 create_table_artifact(rows, slug(project.name, job, "metrics"), _plain(f"Metrics of {job}"))
         points += [
             f"{step}: {tiles['computed']:,} tiles computed, {tiles['reused']:,} reused"
@@ -89,12 +89,18 @@ def slug(*names: str) -> str:
     return "-".join(re.findall(r"[a-z0-9]+", " ".join(names).lower()))
 
 
-def _figures(metrics: dict[str, Any], within: str = "") -> Iterator[tuple[str, float]]:
+def headlines(metrics: dict[str, Any]) -> list[tuple[str, float]]:
+    """The least nested figures, since some jobs have more for each of hundreds of classes."""
+    shown = sorted(_figures(metrics), key=lambda figure: len(figure[0]))[:MOST_FIGURES]
+    return [(".".join(place), round(value, 4)) for place, value in shown]
+
+
+def _figures(metrics: dict[str, Any], within: tuple[str, ...] = ()) -> Iterator[tuple[tuple[str, ...], float]]:
     for name, value in metrics.items():
         if isinstance(value, dict):
-            yield from _figures(value, f"{within}{name}.")
+            yield from _figures(value, (*within, name))
         elif isinstance(value, int | float):
-            yield f"{within}{name}", round(value, 4)
+            yield (*within, name), value
 
 
 def _plain(text: str) -> str:

@@ -12,11 +12,6 @@ WIDESPREAD, LOCAL, GROSS = 0.25, 0.005, 100
 
 
 def source_drift_gate(source: str, tables: Summary, layers: Summary, limits: Releasing) -> Gate:
-    def rescaled(layer: Mapping[str, Any]) -> float:
-        """A new survey may well triple a few cells. Only a slip of units multiplies them a hundredfold."""
-        factor = math.exp(abs(math.log(layer["factor"])))
-        return factor if layer["share"] >= (LOCAL if factor >= GROSS else WIDESPREAD) else 1.0
-
     rules = [
         Rule(
             "rescaled",
@@ -32,8 +27,27 @@ def source_drift_gate(source: str, tables: Summary, layers: Summary, limits: Rel
             high=limits.max_coverage_lost,
         ),
     ]
-    checks = check([{**layer, "rescaled": rescaled(layer)} for layer in layers], rules) if layers else []
-    return Gate(edge="drift", subject=source, checks=checks + _shrinkage(tables, limits))
+    return Gate(edge="drift", subject=source, checks=_rescaling(layers, rules) + _shrinkage(tables, limits))
+
+
+def holes_drift_gate(source: str, tables: Summary, columns: Summary, limits: Releasing) -> Gate:
+    rules = [
+        Rule(
+            "rescaled",
+            "assays and lengths keep their units",
+            "{name} changed by a factor of {factor:.3g} in {share:.0%} of the holes, as if its units had.",
+            high=limits.max_rescale,
+        ),
+        Rule("lost", "holes keep their assays", "{name} is known in {lost:.0%} fewer holes.", high=limits.max_shrink),
+    ]
+    return Gate(edge="drift", subject=source, checks=_shrinkage(tables, limits) + _rescaling(columns, rules))
+
+
+def area_drift_gate(lost: float, limits: Releasing) -> Gate:
+    rule = Rule(
+        "lost", "the area keeps its cells", "The area lost {lost:.0%} of its cells.", high=limits.max_coverage_lost
+    )
+    return Gate(edge="drift", subject="area", checks=check([{"lost": lost}], [rule]))
 
 
 def job_drift_gate(job: str, tables: Summary, scores: Mapping[str, Any], limits: Releasing) -> Gate:
@@ -44,6 +58,15 @@ def job_drift_gate(job: str, tables: Summary, scores: Mapping[str, Any], limits:
         high=limits.max_percentile_moved,
     )
     return Gate(edge="drift", subject=job, checks=check([scores], [rule]) + _shrinkage(tables, limits))
+
+
+def _rescaling(rows: Summary, rules: list[Rule]) -> list[Check]:
+    def rescaled(row: Mapping[str, Any]) -> float:
+        """A new survey may well triple a few values. Only a slip of units multiplies them a hundredfold."""
+        factor = math.exp(abs(math.log(row["factor"])))
+        return factor if row["share"] >= (LOCAL if factor >= GROSS else WIDESPREAD) else 1.0
+
+    return check([{**row, "rescaled": rescaled(row)} for row in rows], rules) if rows else []
 
 
 def _shrinkage(tables: Summary, limits: Releasing) -> list[Check]:

@@ -1,15 +1,19 @@
-"""What changed since the last release: in the inputs and in the layers."""
+"""What changed since the last release: in the inputs, the layers and the jobs."""
 
 from typing import Any
 
 import numpy as np
 
 from gossan.grid import Window
+from gossan.reports.findings import sentence
 from gossan.stages.build import Build
 from gossan.stages.ingest.layers import Layer
+from gossan.stages.jobs import Finished
 from gossan.stages.previous import Previous
+from gossan.store.files import read_json
 
 TILES_COMPARED = 24
+INERT = ("path", "licence", "credit", "gate")  # editing these gives no reason for values to change
 
 
 def changed_inputs(build: Build, previous: Previous) -> dict[str, list[str]]:
@@ -29,6 +33,38 @@ def _differences(was: Any, now: Any, path: str = "") -> list[str]:
     return [
         found for key in was | now for found in _differences(was.get(key), now.get(key), f"{path}.{key}".lstrip("."))
     ]
+
+
+def edited(build: Build, previous: Previous, *place: str) -> bool:
+    """Whether a person has changed the settings at this place in the project file."""
+    was, now = previous.manifest["settings"], build.project.recipe()
+    for key in place:
+        was, now = was.get(key, {}), now.get(key, {})
+    return _meaning(was) != _meaning(now)
+
+
+def _meaning(settings: Any) -> Any:
+    if not isinstance(settings, dict):
+        return settings
+    return {key: _meaning(value) for key, value in settings.items() if key not in INERT}
+
+
+def job_changes(build: Build, previous: Previous, job: Finished) -> dict[str, str | None]:
+    """What became of a job without a grid, and its finding before and after."""
+    was, now = previous.record(job.kind, job.name), job.record
+    if not was:
+        fate = "new"
+    elif now.get("training_due"):
+        fate = "due"
+    elif was["model"] != now["model"]:
+        fate = "retrained"
+    else:
+        fate = "unchanged" if was["inputs"] == now["inputs"] else "rescored"
+    before, after = (
+        sentence(job.kind, read_json(folder / "metrics.json")) if folder else None
+        for folder in (previous.whole(job.folder) if fate == "retrained" else None, build.staging / job.folder)
+    )
+    return {"fate": fate, "before": before, "after": after}
 
 
 def changed_tiles(build: Build, previous: Previous, array: str) -> list[Window]:

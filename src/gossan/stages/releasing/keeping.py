@@ -52,10 +52,20 @@ def verify(releases: Releases, release: Release) -> None:
 def prune(project: Project, releases: Releases, dry_run: bool) -> list[Release]:
     settings = project.releases
     with changing(project, releases):
-        doomed = releases.prunable(settings.keep, timedelta(days=settings.grace_days))
+        doomed = releases.prunable(settings.keep, timedelta(days=settings.grace_days), revealing(project, releases))
         for release in [] if dry_run else doomed:
             releases.remove(release)
     return doomed
+
+
+def revealing(project: Project, releases: Releases) -> list[Release]:
+    """Those that were made before a source was marked confidential, and show it."""
+
+    def shows(release: Release, source: str) -> bool:
+        record = release.manifest["sources"].get(source) if _has_manifest(release) else None
+        return bool(record and not record.get("confidential"))
+
+    return [each for each in releases.all() if any(shows(each, source) for source in project.confidential)]
 
 
 def _write_index(project: Project, releases: Releases) -> None:

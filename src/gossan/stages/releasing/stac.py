@@ -19,6 +19,7 @@ KINDS = {
     ".tif": ("image/tiff; application=geotiff; profile=cloud-optimized", "data"),
     ".gpkg": ("application/geopackage+sqlite3", "data"),
     ".parquet": ("application/vnd.apache.parquet", "data"),
+    ".vti": ("application/xml", "data"),
     ".csv": ("text/csv", "metadata"),
     ".json": ("application/json", "metadata"),
     ".html": ("text/html", "overview"),
@@ -44,7 +45,7 @@ def write_item(folder: Path, manifest: dict[str, Any]) -> None:
         "stac_version": "1.1.0",
         "stac_extensions": [PROJECTION] if grid else [],
         "id": manifest["release"],
-        **(_footprint(grid) if grid else {"geometry": None}),
+        **_footprint(_in_degrees(grid) if grid else _around_holes(manifest["sources"])),
         "properties": {key: value for key, value in properties.items() if value},
         "links": [],
         "assets": {name: _asset(name) for name in [MANIFEST, *_products(folder)] if name != ITEM},
@@ -77,11 +78,22 @@ def _projection(grid: dict[str, Any]) -> dict[str, Any]:
     }
 
 
-def _footprint(grid: dict[str, Any]) -> dict[str, Any]:
-    to_degrees = Transformer.from_crs(grid["crs"], "EPSG:4326", always_xy=True)
-    west, south, east, north = bounds = to_degrees.transform_bounds(*_bounds(grid))
+def _in_degrees(grid: dict[str, Any]) -> tuple[float, ...]:
+    return Transformer.from_crs(grid["crs"], "EPSG:4326", always_xy=True).transform_bounds(*_bounds(grid))
+
+
+def _around_holes(sources: dict[str, Any]) -> tuple[float, ...]:
+    """Nothing if all are on local grids, which have no place on the globe."""
+    sides = zip(*(each["bbox"] for each in sources.values() if "bbox" in each), strict=True)
+    return tuple(outermost(side) for outermost, side in zip((min, min, max, max), sides, strict=False))
+
+
+def _footprint(bounds: tuple[float, ...]) -> dict[str, Any]:
+    if not bounds:
+        return {"geometry": None}
+    west, south, east, north = bounds
     across_180 = MultiPolygon([box(west, south, 180, north), box(-180, south, east, north)])
-    return {"bbox": bounds, "geometry": mapping(box(*bounds) if west < east else across_180)}
+    return {"bbox": bounds, "geometry": mapping(box(*bounds) if west <= east else across_180)}
 
 
 def _products(folder: Path, depth: int = 0) -> list[str]:
