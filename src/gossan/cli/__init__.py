@@ -1,5 +1,7 @@
 """The `gossan` command. Each subcommand imports what it needs, so that `--help` is instant."""
 
+import atexit
+import gc
 import logging
 import sys
 from typing import Any
@@ -27,6 +29,9 @@ def main() -> None:
 
     The exit status is 0 when done, 1 when a quality gate fails, and 2 when an input cannot be used.
     """
+    # Libraries load millions of objects, and searching them for garbage costs seconds, most of all at exit.
+    gc.set_threshold(10_000)
+    atexit.register(gc.freeze)
     log = logging.getLogger("gossan")
     log.handlers, log.propagate = [logging.StreamHandler()], False
     log.setLevel(logging.INFO)

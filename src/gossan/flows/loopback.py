@@ -4,6 +4,7 @@ Its arguments are a listening socket's descriptor, and `ui` or `temporary`. It s
 standard input closes, which the system does however the parent dies.
 """
 
+import gc
 import os
 import sys
 import threading
@@ -11,7 +12,6 @@ from socket import socket
 from typing import Any
 
 import uvicorn
-from prefect.server.api.server import create_app
 from starlette.datastructures import Headers
 from starlette.responses import PlainTextResponse
 
@@ -39,6 +39,9 @@ def main(descriptor: str, kind: str) -> None:
         server.should_exit = True
         threading.Event().wait(STOPPING_SECONDS)
         os._exit(1)
+
+    gc.set_threshold(10_000)  # as in the command, it shortens the imports
+    from prefect.server.api.server import create_app
 
     app = own_pages_only(create_app(ephemeral=kind == "temporary", final=True))
     server = uvicorn.Server(uvicorn.Config(app, log_level="critical", lifespan="on", timeout_graceful_shutdown=1))

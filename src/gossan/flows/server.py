@@ -22,10 +22,11 @@ DEFAULTS = {
     "REGISTER_BLOCKS_ON_START": "false",  # Gossan uses none
     "SERVICES_TASK_RUN_RECORDER_BATCH_SIZE": "200",
     "SERVICES_TASK_RUN_RECORDER_READ_BATCH_SIZE": "200",
-    "SERVICES_TASK_RUN_RECORDER_FLUSH_INTERVAL": "0.2",
+    "SERVICES_TASK_RUN_RECORDER_FLUSH_INTERVAL": "1",  # Prefect rounds this down, and at 0 it keeps a core busy
     "UI_API_URL": "/api",
     "UI_SHOW_PROMOTIONAL_CONTENT": "false",
 }
+TEMPORARY = {"SERVICES_TRIGGERS_ENABLED": "false"}  # automations, which are slow to start
 
 
 @contextmanager
@@ -34,7 +35,7 @@ def prefect_server(
 ) -> Iterator[subprocess.Popen[bytes] | None]:
     """Point Prefect's clients at a server, and give its process if it had to be started.
 
-    Without `ui_port`, that one has neither UI nor scheduler. `meanwhile` is called while it starts.
+    Without `ui_port`, that one has no UI, scheduler or automations. `meanwhile` is called while it starts.
     """
     if get_current_settings().api.url:
         _require_an_answer()
@@ -95,7 +96,8 @@ def _listening(port: int) -> socket.socket:
 
 
 def _spawn(listener: socket.socket, kind: str, log: Path) -> subprocess.Popen[bytes]:
-    defaults = {f"PREFECT_SERVER_{name}": value for name, value in DEFAULTS.items()}
+    chosen = DEFAULTS | (TEMPORARY if kind == "temporary" else {})
+    defaults = {f"PREFECT_SERVER_{name}": value for name, value in chosen.items()}
     with log.open("ab") as output:
         return subprocess.Popen(
             [sys.executable, "-P", Path(__file__).with_name("loopback.py"), str(listener.fileno()), kind],
