@@ -18,7 +18,8 @@ def zones(abundance: np.ndarray, position: np.ndarray, rows: np.ndarray) -> np.n
     found = np.empty((len(rows), 5, abundance.shape[1]), np.float32)
     total, count = np.empty((2, abundance.shape[1]), np.float32)
     for n, row in enumerate(rows):
-        found[n, 2] = abundance[row]
+        for mineral in range(abundance.shape[1]):  # assigning a whole row would take numba seconds to compile
+            found[n, 2, mineral] = abundance[row, mineral]
         for step in (-1, 1):
             other = row + step
             for out, reach in ((1, NEAR), (2, FAR)):
