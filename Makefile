@@ -1,6 +1,6 @@
 PYTHON ?= python3
 BIN := .venv/bin
-BENCHMARKS ?= trees features networks maps levelling streaming national core_grades soils block_models deposit_types
+BENCHMARKS ?= trees features networks maps levelling streaming national core_grades soils block_models deposit_types interfaces
 INSTALLED := .venv/installed
 
 .PHONY: install demo test lint docs wheel bench

@@ -8,8 +8,10 @@ from collections.abc import Iterator
 from functools import cache, partial
 from pathlib import Path
 from tempfile import TemporaryDirectory
+from typing import Any
 
 import numpy as np
+import polars as pl
 from dask.system import CPU_COUNT
 from sklearn.ensemble import RandomForestClassifier
 
@@ -33,6 +35,26 @@ def rock_at(xyz: np.ndarray) -> np.ndarray:
     ragged = np.sin(xyz @ rng.normal(size=(3, 18)) / 50 + rng.uniform(0, 7, 18)).sum(axis=1)
     radius = np.linalg.norm((xyz - HIGH / 2) * [1, 1, 0.4], axis=1) + 12 * ragged
     return np.digitize(radius, np.linspace(130, 520, ROCKS - 1))
+
+
+def write_drilling(folder: Path, holes: int, blocks: int) -> dict[str, Any]:
+    """A project of upright holes, logged and assayed."""
+    collars = pl.DataFrame(np.random.default_rng(1).uniform(0, 1000, (holes, 2)), ["x", "y"]).with_row_index("hole")
+    collars.with_columns(z=600).write_csv(folder / "collars.csv")
+    logs = collars.join(pl.DataFrame({"from": range(0, DEPTH, STEP)}), how="cross")
+    rock = rock_at(logs.select("x", "y", 600 - STEP / 2 - pl.col("from")).to_numpy())
+    logs = logs.select("hole", "from", to=pl.col("from") + STEP)
+    logs.with_columns(rock=pl.Series(np.array(list("ABCDEFGH"))[rock])).write_csv(folder / "lithology.csv")
+    logs.with_columns(Cu_ppm=np.random.default_rng(1).lognormal(8 - rock / 2, 0.5)).write_csv(folder / "assays.csv")
+    tables = {name: {"path": f"{name}.csv"} for name in ("collars", "lithology", "assays")}
+    size = round(float(HIGH.prod() / blocks) ** (1 / 3), 1)
+    return {
+        "name": "blocks",
+        "sources": {"holes": {"kind": "drillholes", "crs": "local", **tables}},
+        "block_models": {
+            "job": {"drillholes": "holes", "size": size, "extent": [0, 0, 0, *HIGH.tolist()], "density": 2.7}
+        },
+    }
 
 
 @cache

@@ -5,18 +5,17 @@ record is different, which is harder than MRDS, where most are empty.
 """
 
 import os
-import subprocess
-import sys
 import tempfile
-import time
 from collections.abc import Iterator
 from pathlib import Path
+from typing import Any
 
 import numpy as np
 import polars as pl
 from sklearn.neighbors import KernelDensity
 
 from benchmarks.harness import LINE, Row, main, measure
+from benchmarks.projects import run_gossan, write_project
 from gossan.datasets.occurrences.vocabulary import MINERAL, ROCK, meanings
 from gossan.models.deposits.classifier import DepositClassifier
 from gossan.models.deposits.pnn import Presence
@@ -25,18 +24,6 @@ from gossan.models.deposits.records import Records, Term
 SITES = int(300_000 * float(os.environ.get("SCALE", 1)))
 DEPOSITS, TYPES, MINERALS, ROCKS = 3000, 20, 300, 80
 PEER_SITES = 3000  # both sides are timed on these, since the peer would take many minutes over all
-JOB = """
-name: benchmark
-deposit_types:
-  job: {training: {path: deposits.csv, type: type}, sites: {path: mrds.csv}, model: MODEL}
-"""
-# The command, and then its own peak memory, which a parent cannot tell apart from what the child inherited.
-RUN = """
-from benchmarks.harness import _peak_mb
-from gossan.cli import main
-main(["run", {file!r}, "--untracked"], standalone_mode=False)
-print(_peak_mb())
-"""
 
 
 def invented(count: int, minerals: float, rocks: float, seed: int) -> tuple[np.ndarray, list[list[Term]]]:
@@ -86,16 +73,15 @@ def _same_answers(ours: np.ndarray, theirs: np.ndarray) -> None:
 def jobs() -> Iterator[Row]:
     """From a flat file to a release, with training, validation, explanations and the report, on every core."""
     with tempfile.TemporaryDirectory() as scratch:
-        _write(folder := Path(scratch))
+        project = write_occurrences(folder := Path(scratch), DEPOSITS, SITES)
         for model in ("auto", "pnn"):
-            (file := folder / "gossan.yaml").write_text(JOB.replace("MODEL", model))
-            start = time.perf_counter()
-            said = subprocess.run([sys.executable, "-c", RUN.format(file=str(file))], capture_output=True, check=True)
-            _show(f"Whole job, {SITES:,} sites, {model}", time.perf_counter() - start, float(said.stdout.split()[-1]))
+            project["deposit_types"]["job"]["model"] = model
+            run = run_gossan(write_project(folder, project))
+            _show(f"Whole job, {SITES:,} sites, {model}", run.seconds, run.peak_mb)
     yield from ()
 
 
-def _write(folder: Path) -> None:
+def write_occurrences(folder: Path, deposits: int, sites: int) -> dict[str, Any]:
     def table(count: int, *sizes: float, seed: int) -> pl.DataFrame:
         (types, lists), rng = invented(count, *sizes, seed=seed), np.random.default_rng(seed)
         cells = {
@@ -108,8 +94,10 @@ def _write(folder: Path) -> None:
         return pl.DataFrame({"dep_id": np.arange(count), "type": [f"Type {n}" for n in types], **cells, **places})
 
     unread = {f"note{n}": pl.lit("The other columns of the flat file") for n in range(12)}
-    table(DEPOSITS, 18, 3, seed=1).with_columns(gangue=None).write_csv(folder / "deposits.csv")
-    table(SITES, 5, 1.5, seed=2).with_columns(gangue=None, **unread).write_csv(folder / "mrds.csv")
+    table(deposits, 18, 3, seed=1).with_columns(gangue=None).write_csv(folder / "deposits.csv")
+    table(sites, 5, 1.5, seed=2).with_columns(gangue=None, **unread).write_csv(folder / "mrds.csv")
+    job = {"training": {"path": "deposits.csv", "type": "type"}, "sites": {"path": "mrds.csv"}}
+    return {"name": "occurrences", "deposit_types": {"job": job}}
 
 
 def _show(work: str, seconds: float, peak_mb: float) -> None:

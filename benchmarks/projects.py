@@ -33,5 +33,6 @@ def run_process(*arguments: object) -> Measurement:
     return Measurement(time.perf_counter() - start, int(done.stdout.split()[-1]) * 1024 / 1e6)
 
 
-def run_gossan(file: Path, *options: object) -> Measurement:
-    return run_process("-c", "from gossan.cli import main; main()", "run", file, "--untracked", *options)
+def run_gossan(file: Path, *options: object, tracked: bool = False) -> Measurement:
+    options += ("--untracked",) * (not tracked)
+    return run_process("-c", "from gossan.cli import main; main()", "run", file, *options)
