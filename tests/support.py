@@ -24,6 +24,7 @@ WEST, NORTH, CELL = 400_000, 6_700_000, 100
 HEIGHT, WIDTH = 70, 90
 EAST, SOUTH = WEST + WIDTH * CELL, NORTH - HEIGHT * CELL
 TRANSFORM = rasterio.Affine(CELL, 0, WEST, 0, -CELL, NORTH)
+AWKWARD = "it's [2024] {a} #1 *%20 é"  # a folder's name, which no library may take for a pattern or an address
 PLACED = {"x": "x", "y": "y", "crs": CRS}
 
 

@@ -1,6 +1,7 @@
 """Every kind of model through the pipeline."""
 
 import json
+import shutil
 
 import numpy as np
 import pytest
@@ -77,11 +78,19 @@ def test_a_model_that_needs_no_deposits_runs_without_them(tmp_path):
     assert "'prospectivity.fuzzy.deposits' is missing" in survey.refusal()
 
 
-def test_a_network_can_start_from_another_release(tmp_path, everything):
-    start = {"name": "lenet", **QUICK, "epochs": 1, "steps": 1, "start_from": str(everything.folder("lenet") / "model")}
-    release = with_models(tmp_path, {"moved": start}, products=["score"]).run()
-    scores = [each["score"].to_numpy().ravel() for each in (release.maps("moved"), everything.maps("lenet"))]
-    assert np.corrcoef(*scores)[0, 1] > 0.95
+def test_a_network_can_start_from_another_and_follows_it(tmp_path, everything):
+    saved = shutil.copytree(everything.folder("lenet") / "model", tmp_path / "saved")
+    start = {"name": "lenet", **QUICK, "epochs": 1, "steps": 1, "start_from": "saved"}
+    survey = with_models(tmp_path, {"moved": start}, products=["score"])
+
+    def likeness():
+        maps = survey.run().maps("moved"), everything.maps("lenet")
+        return np.corrcoef(*(each["score"].to_numpy().ravel() for each in maps))[0, 1]
+
+    assert likeness() > 0.95
+    (file,) = saved.rglob("weights.npy")
+    np.save(file, np.random.default_rng(0).permutation(np.load(file)))
+    assert likeness() < 0.9
 
 
 def test_a_system_that_names_no_layer_is_refused(tmp_path):

@@ -7,18 +7,19 @@ import pytest
 import shapely
 from rasterio.features import rasterize
 from scipy import ndimage
-from support import CRS, EAST, HEIGHT, NORTH, SOUTH, TRANSFORM, WEST, WIDTH, Survey, centres, field
+from support import AWKWARD, CRS, EAST, HEIGHT, NORTH, SOUTH, TRANSFORM, WEST, WIDTH, Survey, centres, field
 
 from gossan.features.patches import best_patches, find_pieces
 from gossan.grid import Grid
 from gossan.reports import wording
+from gossan.stages.outputs import read_package
 from gossan.stages.prospectivity.features import STATISTICS
 from gossan.store.arrays import Arrays
 from gossan.store.files import read_json
 
 
 def targets(release):
-    return gpd.read_file(release.folder("gold") / "targets.gpkg")
+    return read_package(release.folder("gold") / "targets.gpkg")
 
 
 @pytest.mark.parametrize(("sigma", "cut"), [(0.3, 0.5), (1, 1), (3, -0.5)])
@@ -52,7 +53,7 @@ def explored(folder, tile=32):
 
 @pytest.fixture(scope="module")
 def published(tmp_path_factory):
-    survey = explored(tmp_path_factory.mktemp("targets"))
+    survey = explored(tmp_path_factory.mktemp("targets") / AWKWARD)
     return survey, survey.run()
 
 
@@ -111,7 +112,8 @@ def test_a_model_that_scores_all_ground_alike_has_no_targets(survey):
     assert targets(survey.run()).empty
 
 
-def test_an_update_reads_no_map_far_from_the_change_and_misses_nothing(survey, monkeypatch):
+def test_an_update_reads_no_map_far_from_the_change_and_misses_nothing(tmp_path, monkeypatch):
+    survey = Survey(tmp_path / "eureka!")  # which pyogrio would take for a place in an archive
     shape, read = (64, 512), Arrays.read
     survey.planted().grid.update(tile=64, area=[WEST, NORTH - 6400, WEST + 51_200, NORTH])
     survey.settings["targets"], signal = {"count": 1}, field(1, shape=shape)

@@ -10,7 +10,7 @@ import rasterio
 import xarray as xr
 from pages import opened
 from scipy.spatial import KDTree
-from support import CRS, NORTH, WEST, Survey
+from support import AWKWARD, CRS, NORTH, WEST, Survey
 
 from gossan.store.files import read_json
 
@@ -56,7 +56,7 @@ def elevation(survey, heights, **profile):
 
 @pytest.fixture(scope="module")
 def project(tmp_path_factory):
-    survey = drilled(tmp_path_factory.mktemp("blocks"), folds=3)
+    survey = drilled(tmp_path_factory.mktemp("blocks") / AWKWARD, folds=3)
     return survey, survey.run().folder("rock")
 
 
@@ -192,6 +192,16 @@ def test_three_holes_in_a_local_grid_need_no_assays(tmp_path, model):
     folder = survey.run().folder("rock")
     assert read_json(folder / "metrics.json")["validation"]["folds"] == 3
     assert np.isfinite(xr.open_zarr(folder / "blocks.zarr").probability).all()
+
+
+def test_spot_readings_make_no_grade(tmp_path):
+    survey = drilled(tmp_path, folds=3, exports=[])
+    assays = pd.read_csv(tmp_path / "assays.csv")
+    spots = assays.query("depth_from == 0").assign(depth_from=60, depth_to=60.1, Cu_pct=None)
+    pd.concat([assays.assign(Mo_ppm=None), spots]).to_csv(tmp_path / "assays.csv", index=False)
+    assert list(survey.run().metrics("rock")["grades"]) == ["Cu"]
+    survey.job["grades"] = ["Cu", "Mo"]
+    assert "Mo fill half of a composite in under 3 holes" in survey.refusal()
 
 
 def test_each_rock_is_seen_alone_and_slices_move(browser, project, blocks):

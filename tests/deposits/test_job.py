@@ -1,12 +1,11 @@
-import shutil
-
 import geopandas as gpd
 import numpy as np
 import polars as pl
 import pytest
 import shapely
+from pages import opened
 from pyproj import Transformer
-from support import CRS, EAST, NORTH, SHARED, SOUTH, WEST, Survey, centres, field, needs_real_data, quarantine
+from support import AWKWARD, CRS, EAST, NORTH, SHARED, SOUTH, WEST, Survey, centres, field, needs_real_data, quarantine
 
 from gossan.datasets.demo.occurrences import compilation
 from gossan.reports.findings import finding
@@ -43,13 +42,13 @@ def with_a_map(survey, **deposits):
 
 @pytest.fixture(scope="module")
 def mapped(tmp_path_factory):
-    survey = with_a_map(project(tmp_path_factory.mktemp("types")), type="W skarn")
+    survey = with_a_map(project(tmp_path_factory.mktemp("types") / AWKWARD), type="W skarn")
     return survey, survey.run()
 
 
 def test_every_site_gets_a_type_with_its_reasons_or_its_doubt(mapped):
     folder = mapped[1].path / "deposit_types/types"
-    sites = pl.read_parquet(folder / "sites.parquet")
+    sites = pl.read_parquet(folder / "sites.parquet", glob=False)
     assert sites["id"].to_list() == [f"{n:03}" for n in range(35)]
     assert sites["best_type"].null_count() == 0
     assert sites[:30].select("best_type", "group", "confident").unique().rows() == [
@@ -65,9 +64,8 @@ def test_every_site_gets_a_type_with_its_reasons_or_its_doubt(mapped):
 def test_a_site_without_a_sound_place_is_classified_but_not_mapped(mapped):
     release = mapped[1]
     assert quarantine(release)[["row", "value"]].values.tolist() == [[35, "135.0"]]
-    sites, terranes = (
-        gpd.read_file(release.path / "deposit_types/types/sites.gpkg", layer=each) for each in ("sites", "terranes")
-    )
+    package = release.folder("types") / "sites.gpkg"
+    sites, terranes = (gpd.read_file(package, layer=each) for each in ("sites", "terranes"))
     assert set(sites["id"]) == {f"{n:03}" for n in range(35)} - {"032", "033"}
     assert sites.crs == 4326
     assert terranes.union_all().contains(sites.dropna(subset="terrane").union_all())
@@ -85,20 +83,12 @@ def test_the_report_lists_the_types_and_keeps_text_as_text(mapped):
     assert metrics["guard"]["full"]["confident"] < 0.3
 
 
-@pytest.mark.skipif(not shutil.which("chromium"), reason="Chromium is not on PATH")
-def test_the_report_works_in_a_browser(mapped):
-    from playwright.sync_api import sync_playwright
-
-    with sync_playwright() as playwright:
-        page, faults = playwright.chromium.launch(executable_path=shutil.which("chromium")).new_page(offline=True), []
-        page.on("pageerror", lambda fault: faults.append(fault))
-        page.goto((mapped[1].path / "deposit_types/types/report.html").as_uri())
-        page.locator("#confusion svg").first.wait_for()
+def test_the_report_works_in_a_browser(browser, mapped):
+    with opened(browser, mapped[1].folder("types")) as page:
         page.fill("#search", "alert")
         page.click("#sites tr")
         assert page.inner_text("#card h3") == MARKUP
         assert page.locator("#map .scatterlayer .point").count() == 33 + 1  # and the ring round the chosen one
-    assert faults == []
 
 
 def test_a_map_learns_from_the_confident_sites_and_says_so(mapped):
@@ -125,7 +115,7 @@ def test_tracts_give_shares_and_exceptions_with_the_published_model(mapped):
         "exceptions": 1,
         "unmatched": ["Placer"],
     }
-    assert pl.read_csv(release.path / "deposit_types/types/exceptions.csv")["name"].to_list() == ["Mine 34"]
+    assert pl.read_csv(release.path / "deposit_types/types/exceptions.csv", glob=False)["name"].to_list() == ["Mine 34"]
 
 
 def test_the_papers_network_needs_no_coordinates_at_all(tmp_path):

@@ -10,7 +10,7 @@ import shapely
 import xarray as xr
 from pages import opened
 from playwright.sync_api import expect
-from support import CRS, NORTH, WEST, Survey
+from support import AWKWARD, CRS, NORTH, WEST, Survey
 
 LENGTH, ASSAYED, LODE = 60, 36, range(42, 54)
 FORMULA = "=<b>DD</b>"  # the last hole's name, which has no assay
@@ -47,7 +47,7 @@ def results(release):
 
 @pytest.fixture(scope="module")
 def runs(tmp_path_factory):
-    survey, job, truth, scans = drilled(tmp_path_factory.mktemp("grades"))
+    survey, job, truth, scans = drilled(tmp_path_factory.mktemp("grades") / AWKWARD)
     edges = [(-4000, 13_500), (13_500, 18_500), (16_500, 36_000), (90_000, 99_000)]  # the first two are one domain
     boxes = [shapely.box(WEST + west, NORTH - 9000, WEST + east, NORTH + 9000) for west, east in edges]
     domains = survey.vector("domains.gpkg", boxes, terrane=["West", "West", "East", "Far"])

@@ -5,11 +5,11 @@ from typing import Any
 import numpy as np
 from scipy.special import expit
 
-from gossan.models.validation import CURVE, FOLDS, RESAMPLES, Fold, block_interval, share_above, success
+from gossan.models.statistics import TAILS, block_interval, reliability, resampled_totals, tenths
+from gossan.models.validation import CURVE, FOLDS, Fold, share_above, success
 
 ENOUGH_DEPOSITS = 10
 RANDOM_FOLDS = 3
-CALIBRATION_BINS = 10
 COVER_BANDS = (0, 10, 50, 200, 500)  # metres at which each starts
 
 
@@ -44,22 +44,19 @@ def classification(scores: np.ndarray, deposit: np.ndarray, blocks: np.ndarray) 
     probability, called = expit(scores), scores > 0
     outcomes = [deposit & called, deposit & ~called, ~deposit & called, ~deposit & ~called]
     errors = [kind * (probability - deposit) ** 2 for kind in (deposit, ~deposit)]
-    member = np.unique(blocks, return_inverse=True)[1]
-    by_block = np.column_stack([np.bincount(member, each) for each in (*outcomes, *errors)])
-    evenly = np.full(len(by_block), 1 / len(by_block))
-    resampled = np.random.default_rng(0).multinomial(len(by_block), evenly, RESAMPLES).astype(float)
-    totals = np.einsum("rb,bk->kr", resampled, by_block)
+    totals = resampled_totals(blocks, [*outcomes, *errors])
     drawn = _rates(*totals[:, (totals[:2].sum(axis=0) > 0) & (totals[2:4].sum(axis=0) > 0)])
     outranked = 1 - share_above(scores[deposit], scores[~deposit])
+    balanced = np.where(deposit, 0.5 / deposit.sum(), 0.5 / (~deposit).sum())
     names = ("true_positive", "false_negative", "false_positive", "true_negative")
     return {
         "auc": float(outranked.mean()),
-        **{name: float(value) for name, value in _rates(*by_block.sum(axis=0)).items()},
+        **{name: float(value) for name, value in _rates(*map(np.sum, (*outcomes, *errors))).items()},
         "intervals": {"auc": block_interval(outranked, blocks[deposit])}
-        | {name: np.quantile(values, [0.025, 0.975]).tolist() for name, values in drawn.items()},
+        | {name: np.quantile(values, TAILS).tolist() for name, values in drawn.items()},
         "confusion": {name: int(each.sum()) for name, each in zip(names, outcomes, strict=True)},
         **_curves(scores, deposit),
-        "calibration": _calibration(probability, deposit),
+        "calibration": reliability(probability, deposit, tenths(probability), balanced),
     }
 
 
@@ -107,16 +104,4 @@ def _curves(scores: np.ndarray, deposit: np.ndarray) -> dict[str, Any]:
             "recall": recall[recall > 0].round(4).tolist(),
             "precision": (recall / (recall + alarm))[recall > 0].round(4).tolist(),
         },
-    }
-
-
-def _calibration(probability: np.ndarray, deposit: np.ndarray) -> dict[str, list[float]]:
-    weight = np.where(deposit, 0.5 / deposit.sum(), 0.5 / (~deposit).sum())
-    bins = np.minimum(probability * CALIBRATION_BINS, CALIBRATION_BINS - 1).astype(int)
-    total, stated, observed = (np.bincount(bins, weight * each) for each in (1, probability, deposit))
-    filled = total > 0
-    return {
-        "probability": (stated[filled] / total[filled]).round(4).tolist(),
-        "observed": (observed[filled] / total[filled]).round(4).tolist(),
-        "weight": total[filled].round(4).tolist(),
     }

@@ -8,14 +8,15 @@ import numpy as np
 ALARM_RATES = np.r_[0, np.geomspace(0.001, 0.1, 15), np.linspace(0.15, 1, 18)]
 
 
-def class_metrics(truth: np.ndarray, probability: np.ndarray, classes: Sequence[str]) -> dict[str, Any]:
-    """`truth` numbers the classes, and each row is called its likeliest. Means are over the classes that occur.
+def class_metrics(
+    truth: np.ndarray, probability: np.ndarray, classes: Sequence[str], calls: np.ndarray | None = None
+) -> dict[str, Any]:
+    """`truth` numbers the classes, and each row is called its likeliest, unless `calls` says otherwise.
 
-    The confusion matrix has a row for each true class.
+    Means are over the classes that occur. The confusion matrix has a row for each true class.
     """
-    count = len(classes)
-    confusion = np.bincount(truth * np.int64(count) + probability.argmax(axis=1), minlength=count**2)
-    confusion = confusion.reshape(count, count)
+    count, calls = len(classes), probability.argmax(axis=1) if calls is None else calls
+    confusion = np.bincount(truth * np.int64(count) + calls, minlength=count**2).reshape(count, count)
     right, true, called = confusion.diagonal(), confusion.sum(axis=1), confusion.sum(axis=0)
     rates = {
         "precision": right / np.maximum(called, 1),

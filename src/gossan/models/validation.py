@@ -1,6 +1,7 @@
 """Validation on held-out blocks of ground, beside a control that uses no evidence."""
 
 import math
+from collections.abc import Callable, Iterable
 from itertools import product
 from typing import Any, NamedTuple
 
@@ -8,8 +9,9 @@ import numpy as np
 
 FOLDS = 5
 BLOCKS_IN_AREA = 40
-RESAMPLES = 1000
 CURVE = np.linspace(0, 1, 201)
+
+Mapper = Callable[..., Iterable[Any]]  # `map`, or a stand-in that works in parallel
 
 
 class Fold(NamedTuple):
@@ -70,15 +72,6 @@ def success(deposits: np.ndarray, area: np.ndarray) -> dict[str, Any]:
             "deposits": (searched <= CURVE[:, None]).mean(1).round(4).tolist(),
         },
     }
-
-
-def block_interval(values: np.ndarray, blocks: np.ndarray) -> tuple[float, float]:
-    """A 95% interval for a mean, from resampling whole blocks, since neighbours are not independent."""
-    member = np.unique(blocks, return_inverse=True)[1]
-    totals, counts = np.bincount(member, values), np.bincount(member)
-    drawn = np.random.default_rng(0).integers(0, len(counts), (RESAMPLES, len(counts)))
-    low, high = np.quantile(totals[drawn].sum(axis=1) / counts[drawn].sum(axis=1), [0.025, 0.975])
-    return float(low), float(high)
 
 
 def blocks_of(xy: np.ndarray, block: float) -> np.ndarray:

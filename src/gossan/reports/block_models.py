@@ -4,7 +4,7 @@ from itertools import pairwise
 from pathlib import Path
 from typing import Any
 
-from gossan.reports.pages import render
+from gossan.reports.pages import write_job_report
 
 UNITS = {"Mt": 1e6, "kt": 1e3, "t": 1}
 
@@ -21,19 +21,18 @@ def finding(metrics: dict[str, Any]) -> str:
 
 
 def write_report(
-    file: Path,
+    folder: Path,
     metrics: dict[str, Any],
     data: dict[str, Any],
     tonnage: list[dict[str, Any]],
     distances: list[float],
     **about: Any,
 ) -> None:
-    """`data` is for the page's scripts, and `about` for its text. `tonnage` has a row for each rock."""
+    """`tonnage` has a row for each rock."""
     bands = [*(f"{near:g} to {far:g} m" for near, far in pairwise([0, *distances])), f"over {distances[-1]:g} m"]
     unit = next((name for name, tonnes in UNITS.items() if metrics["blocks"]["tonnes"] >= 10 * tonnes), "t")
     commonest = [row["code"] for row in sorted(tonnage, key=lambda row: -row["logged"])]
     data = data | {"bands": bands, "distances": distances, "order": commonest}
     data |= {key: metrics[key] for key in ("validation", "learnt")}
     weighed = {"tonnage": tonnage, "unit": unit, "per_unit": UNITS[unit]}
-    page = render("block_models.html", finding=finding(metrics), data=data, **weighed, **metrics, **about)
-    file.write_text(page, encoding="utf-8")
+    write_job_report(folder, "block_models", finding(metrics), data, **weighed, **metrics, **about)

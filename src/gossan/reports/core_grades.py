@@ -3,7 +3,7 @@
 from pathlib import Path
 from typing import Any
 
-from gossan.config.project import Project
+from gossan.reports.pages import write_job_report
 
 
 def finding(metrics: dict[str, Any]) -> str:
@@ -23,10 +23,6 @@ def finding(metrics: dict[str, Any]) -> str:
     )
 
 
-def write_report(file: Path, metrics: dict[str, Any], data: dict[str, Any], project: Project, job: str) -> None:
-    from gossan.models.grades.folds import FEWEST
-    from gossan.reports.pages import render
-
-    drawn = data | {"metrics": list(metrics["elements"].items())}
-    about = {"project": project, "job": job, "finding": finding(metrics), "fewest": FEWEST}
-    file.write_text(render("core_grades.html", data=drawn, **metrics, **about), encoding="utf-8")
+def write_report(folder: Path, metrics: dict[str, Any], data: dict[str, Any], **about: Any) -> None:
+    data = data | {"metrics": list(metrics["elements"].items())}
+    write_job_report(folder, "core_grades", finding(metrics), data, **metrics, **about)

@@ -3,7 +3,7 @@
 from pathlib import Path
 from typing import Any
 
-from gossan.reports.pages import render
+from gossan.reports.pages import write_job_report
 
 
 def finding(metrics: dict[str, Any]) -> str:
@@ -16,8 +16,10 @@ def finding(metrics: dict[str, Any]) -> str:
     )
 
 
-def write_report(file: Path, metrics: dict[str, Any], shown: dict[str, Any], outlines: list[Any], **about: Any) -> None:
+def write_report(
+    folder: Path, metrics: dict[str, Any], shown: dict[str, Any], outlines: list[Any], **about: Any
+) -> None:
     """`shown` holds the columns of the sites that the page carries."""
     data = {"sites": shown, "outlines": outlines, "validation": metrics["validation"], "tally": metrics["sites"]}
-    values = {"finding": finding(metrics), "data": data, "tracts": None, "terranes": None} | metrics | about
-    file.write_text(render("deposit_types.html", **values), encoding="utf-8")
+    values = {"tracts": None, "terranes": None} | metrics | about
+    write_job_report(folder, "deposit_types", finding(metrics), data, **values)

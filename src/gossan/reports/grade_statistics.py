@@ -5,7 +5,10 @@ from typing import Any
 import numpy as np
 from scipy.special import ndtr
 
+from gossan.reports.pages import significant
+
 SCATTERED = 3000
+FIGURES = 4
 DEVIATES = np.linspace(-3, 3, 31)  # of the normal distribution, along a probability plot
 
 
@@ -19,7 +22,7 @@ def by_rock(grades: np.ndarray, labels: np.ndarray, elements: list[str]) -> dict
     if not len(assayed):
         return {}
     some = np.random.default_rng(0).permutation(assayed)[:SCATTERED]
-    scatter = {name: _rounded(grade[some]) for name, grade in zip(elements, grades.T, strict=True)}
+    scatter = {name: significant(grade[some], FIGURES) for name, grade in zip(elements, grades.T, strict=True)}
     return {"elements": elements, "statistics": statistics, "scatter": scatter, "scatter_rocks": labels[some].tolist()}
 
 
@@ -32,11 +35,7 @@ def _describe(rock: int, grade: np.ndarray) -> dict[str, Any]:
         "mean": mean,
         "deviation": spread,
         "variation": spread / mean if mean else 0,
-        "quartiles": _rounded(np.quantile(grade, [0, 0.25, 0.5, 0.75, 1])),
+        "quartiles": significant(np.quantile(grade, [0, 0.25, 0.5, 0.75, 1]), FIGURES),
         "deviates": supported.round(1).tolist(),
-        "quantiles": _rounded(np.quantile(grade, ndtr(supported))),
+        "quantiles": significant(np.quantile(grade, ndtr(supported)), FIGURES),
     }
-
-
-def _rounded(values: np.ndarray) -> list[float | None]:
-    return [None if np.isnan(value) else float(f"{value:.4g}") for value in values]

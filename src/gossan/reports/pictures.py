@@ -61,8 +61,13 @@ def picture(grid: Grid, window: Window, stride: int, values: np.ndarray, legend:
         "x": float(x) / 1000,
         "y": float(y) / 1000,
         "step": stride * grid.cell / 1000,
-        "packed": base64.b64encode(zlib.compress(steps.tobytes(), 4)).decode(),
+        "packed": packed(steps),
     }
+
+
+def packed(shades: np.ndarray) -> str:
+    """For `inflate` in plots.js."""
+    return base64.b64encode(zlib.compress(shades.astype(np.uint8).tobytes(), 4)).decode()
 
 
 def figure(value: float) -> str:

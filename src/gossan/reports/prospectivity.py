@@ -3,7 +3,7 @@
 from pathlib import Path
 from typing import Any
 
-from gossan.reports.pages import render
+from gossan.reports.pages import render, write_job_report
 
 # By percentile: the best ground gets most of the colours, as in the report.
 STYLE = {0: "#000004", 50: "#320a5e", 75: "#781c6d", 90: "#bc3754", 95: "#ed6925", 99: "#fbb61a", 100: "#fcffa4"}
@@ -33,11 +33,9 @@ def _result(metrics: dict[str, Any]) -> str:
     )
 
 
-def write_report(file: Path, metrics: dict[str, Any], data: dict[str, Any], **about: Any) -> None:
-    """`data` is for the page's scripts, and `about` for its text."""
+def write_report(folder: Path, metrics: dict[str, Any], data: dict[str, Any], **about: Any) -> None:
     data = data | {"validation": metrics["validation"]}
-    page = render("prospectivity.html", finding=finding(metrics), data=data, **metrics, **about)
-    file.write_text(page, encoding="utf-8")
+    write_job_report(folder, "prospectivity", finding(metrics), data, **metrics, **about)
 
 
 def write_style(file: Path, scores: list[float]) -> None:

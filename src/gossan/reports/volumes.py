@@ -1,18 +1,16 @@
 """Blocks and drillholes, packed small for a page whose script cuts plans, sections and solids from them."""
 
-import base64
-import zlib
 from typing import Any
 
 import numpy as np
 
-from gossan.reports.pictures import GAP, SHADES, linear, stretched
+from gossan.reports.pictures import GAP, SHADES, linear, packed, stretched
 
 LONGEST_RUN = 8  # composites, so that a drawn hole follows its curve
 
 
 def classes(title: str, codes: np.ndarray, air: np.ndarray) -> dict[str, Any]:
-    return {"title": title, "packed": _packed(np.where(air, GAP, codes))}
+    return {"title": title, "packed": packed(np.where(air, GAP, codes))}
 
 
 def shaded(title: str, values: np.ndarray, air: np.ndarray, high: float | None = None) -> dict[str, Any]:
@@ -23,7 +21,7 @@ def shaded(title: str, values: np.ndarray, air: np.ndarray, high: float | None =
         solid = values[~air] if not air.all() else np.zeros(1)
         legend = stretched(title, np.quantile(solid, np.linspace(0, 1, SHADES + 1)).tolist())
     shades = legend.shades(np.where(air, np.nan, values))
-    return {"title": title, "palette": legend.palette, "ticks": legend.ticks, "packed": _packed(shades)}
+    return {"title": title, "palette": legend.palette, "ticks": legend.ticks, "packed": packed(shades)}
 
 
 def runs(points: np.ndarray, holes: np.ndarray, labels: np.ndarray, length: float, names: list[str]) -> list[list[Any]]:
@@ -36,7 +34,3 @@ def runs(points: np.ndarray, holes: np.ndarray, labels: np.ndarray, length: floa
     first = np.flatnonzero(~joined | (np.diff(labels, prepend=-1) != 0) | (np.arange(len(xyz)) % LONGEST_RUN == 0))
     ends = np.column_stack([tops[first], bottoms[np.r_[first[1:], len(xyz)] - 1]]).round(1).tolist()
     return [[names[holes[row]], int(labels[row]), *each] for row, each in zip(first, ends, strict=True)]
-
-
-def _packed(shades: np.ndarray) -> str:
-    return base64.b64encode(zlib.compress(shades.astype(np.uint8).tobytes(), 6)).decode()

@@ -3,7 +3,7 @@
 from collections.abc import Mapping
 from typing import Any
 
-from gossan.validations.edges import Summary
+from gossan.validations.edges import RETRAIN, Summary
 from gossan.validations.gates import Gate, Rule, check
 
 FEWEST_HOLES = 3
@@ -40,10 +40,9 @@ def drilling_gate(job: str, drilling: Mapping[str, Any]) -> Gate:
 
 
 def blocks_gate(job: str, blocks: Summary) -> Gate:
-    advice = "Run again with --retrain."
     rules = [
-        Rule("error", "probabilities sum to one", "A block's probabilities are off by {error}. " + advice, 0, 1e-4),
-        Rule("extreme", "grades and distances are finite", "A block holds {extreme}. " + advice),
+        Rule("error", "probabilities sum to one", "A block's probabilities are off by {error}. " + RETRAIN, 0, 1e-4),
+        Rule("extreme", "grades and distances are finite", "A block holds {extreme}. " + RETRAIN),
         Rule("solid", "some blocks are rock", "Every block is above the ground. Check 'extent' and 'surface'.", 1),
     ]
     return Gate(edge="blocks", subject=job, checks=check(blocks, rules))

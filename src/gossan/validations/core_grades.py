@@ -4,7 +4,7 @@ from collections.abc import Mapping
 from typing import Any
 
 from gossan.models.grades.folds import FEWEST
-from gossan.validations.edges import Summary
+from gossan.validations.edges import RETRAIN, Summary
 from gossan.validations.gates import Gate, Rule, check
 
 FEWEST_METRES = 5  # in a class
@@ -49,9 +49,8 @@ def training_gate(job: str, join: Mapping[str, Any], elements: Summary, minerals
 
 
 def predictions_gate(job: str, summary: Mapping[str, Any]) -> Gate:
-    advice = "Run again with --retrain."
     rules = [
-        Rule("impossible", "probabilities lie from 0 to 1", "{impossible} probabilities do not. " + advice, 0, 0),
+        Rule("impossible", "probabilities lie from 0 to 1", "{impossible} probabilities do not. " + RETRAIN, 0, 0),
         Rule("unplaced", "every metre has a position", "{unplaced} metres have none. Check the surveys.", 0, 0),
     ]
     return Gate(edge="predictions", subject=job, checks=check([summary], rules))

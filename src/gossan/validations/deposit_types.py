@@ -3,6 +3,7 @@
 from collections.abc import Mapping
 from typing import Any
 
+from gossan.validations.edges import RETRAIN
 from gossan.validations.gates import Gate, Rule, check
 
 MOST_TERMS = 300
@@ -37,9 +38,8 @@ def training_gate(job: str, facts: Mapping[str, Any]) -> Gate:
 
 
 def answers_gate(job: str, facts: Mapping[str, Any]) -> Gate:
-    advice = "Run again with --retrain."
     rules = [
-        Rule("unanswered", "every site has a type", "{unanswered} sites have no type. " + advice, 0, 0),
-        Rule("excess", "probabilities sum to 1", "A site's probabilities miss 1 by {excess}. " + advice, 0, 1e-4),
+        Rule("unanswered", "every site has a type", "{unanswered} sites have no type. " + RETRAIN, 0, 0),
+        Rule("excess", "probabilities sum to 1", "A site's probabilities miss 1 by {excess}. " + RETRAIN, 0, 1e-4),
     ]
     return Gate(edge="products", subject=job, checks=check([facts], rules))

@@ -9,6 +9,7 @@ from gossan.validations.gates import Gate, Rule, check
 
 Summary = Sequence[Mapping[str, Any]]
 FEWEST_SITES = 3
+RETRAIN = "Run again with --retrain."
 # Wide enough for any of the usual units, so that only a gap code or a wrong scale falls outside.
 POSSIBLE = {
     "elevation": (-36_000, 30_000),
@@ -84,10 +85,9 @@ def training_gate(job: str, classes: Summary) -> Gate:
 
 
 def maps_gate(job: str, maps: Summary) -> Gate:
-    advice = "Run again with --retrain."
     rules = [
-        Rule("unscored", "every cell with evidence is scored", "{unscored} cells have no score. " + advice, 0, 0),
-        Rule("extreme", "scores are finite", "A score is {extreme}. " + advice),
+        Rule("unscored", "every cell with evidence is scored", "{unscored} cells have no score. " + RETRAIN, 0, 0),
+        Rule("extreme", "scores are finite", "A score is {extreme}. " + RETRAIN),
     ]
     return Gate(edge="maps", subject=job, checks=check(maps, rules))
 

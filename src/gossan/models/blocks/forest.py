@@ -32,6 +32,13 @@ class Votes(NamedTuple):
     strength: np.ndarray
     favour: np.ndarray
 
+    @classmethod
+    def of(cls, strength: np.ndarray, favour: np.ndarray, **trees: np.ndarray) -> Self:
+        return cls(Trees(**trees), strength, favour)
+
+    def arrays(self) -> dict[str, np.ndarray]:
+        return {"strength": self.strength, "favour": self.favour, **self.trees._asdict()}
+
     def at(self, X: np.ndarray) -> np.ndarray:
         votes = self.trees.at(X, len(self.favour)).astype(np.int16)
         return _probabilities(votes[None], self.strength, self.favour)[0]

@@ -1,6 +1,5 @@
 """A whole block model, rock and grades together: how it is fitted, read and stored."""
 
-import json
 from dataclasses import dataclass
 from pathlib import Path
 from typing import Any, NamedTuple, Self
@@ -15,9 +14,10 @@ from gossan.models.blocks.orientation import any_normals
 from gossan.models.blocks.perceptron import Network, Perceptron
 from gossan.models.blocks.samples import Samples
 from gossan.models.blocks.trees import Trees
+from gossan.models.stored import read_arrays, read_description, write_arrays, write_description
 
-FORMAT = 1
 ESTIMATORS = {"auto": PlaneForest, "mlp": Perceptron}
+SCORERS: dict[str, type[Votes | Network]] = {"Votes": Votes, "Network": Network}  # the names are part of the format
 Estimator = PlaneForest | Perceptron
 
 
@@ -48,23 +48,17 @@ class BlockModel:
         return spread
 
     def save(self, folder: Path) -> None:
-        about = {"format": FORMAT, "rocks": self.rocks, "elements": list(self.grades), "known": self.known.tolist()}
-        (folder / "model.json").write_text(json.dumps(about | {"forest": isinstance(self.scorer, Votes)}), "utf-8")
+        about = {"rocks": self.rocks, "elements": list(self.grades), "known": self.known}
+        write_description(folder, about | {"scorer": type(self.scorer).__name__})
+        write_arrays(folder / "rock.npz", self.scorer.arrays())
         for number, trees in enumerate(self.grades.values()):
-            np.savez(folder / f"grade{number}.npz", *trees)
-        if isinstance(self.scorer, Votes):
-            np.savez(folder / "rock.npz", *self.scorer.trees, self.scorer.strength, self.scorer.favour)
-        else:
-            np.savez(folder / "rock.npz", self.scorer.centre, self.scorer.spread, *self.scorer.layers)
+            write_arrays(folder / f"grade-{number}.npz", trees._asdict())
 
     @classmethod
     def load(cls, folder: Path) -> Self:
-        about = json.loads((folder / "model.json").read_bytes())
-        if about["format"] != FORMAT:
-            raise ValueError(f"it has format {about['format']}, and this version reads {FORMAT}")
-        parts = _arrays(folder / "rock.npz")
-        scorer = Votes(Trees(*parts[:-2]), *parts[-2:]) if about["forest"] else Network(parts[0], parts[1], parts[2:])
-        grades = {name: Trees(*_arrays(folder / f"grade{n}.npz")) for n, name in enumerate(about["elements"])}
+        about = read_description(folder)
+        scorer = SCORERS[about["scorer"]].of(**read_arrays(folder / "rock.npz"))
+        grades = {name: Trees(**read_arrays(folder / f"grade-{n}.npz")) for n, name in enumerate(about["elements"])}
         return cls(about["rocks"], np.array(about["known"]), scorer, grades)
 
 
@@ -93,8 +87,3 @@ def _fit_grades(samples: Samples, normals: np.ndarray, seed: int) -> tuple[dict[
         if len(np.unique(samples.holes[~np.isnan(grade)])) > 1:  # a fold can hide all but one of them
             trees[name], estimates[name] = fit_grade(samples.points, grade, samples.holes, normals, seed)
     return trees, estimates
-
-
-def _arrays(file: Path) -> list[np.ndarray]:
-    with np.load(file) as stored:
-        return list(stored.values())

@@ -26,6 +26,14 @@ class Network(NamedTuple):
     spread: np.ndarray
     layers: list[np.ndarray]
 
+    @classmethod
+    def of(cls, centre: np.ndarray, spread: np.ndarray, **layers: np.ndarray) -> Self:
+        return cls(centre, spread, [layers[f"layer_{n}"] for n in range(len(layers))])
+
+    def arrays(self) -> dict[str, np.ndarray]:
+        layers = {f"layer_{n}": layer for n, layer in enumerate(self.layers)}
+        return {"centre": self.centre, "spread": self.spread, **layers}
+
     def at(self, X: np.ndarray) -> np.ndarray:
         values = ((_inputs(X) - self.centre) / self.spread).astype(np.float32)
         for layer in self.layers[:-1]:

@@ -10,9 +10,9 @@ from scipy.stats import rankdata
 from gossan.models.blocks.model import Estimator, fit
 from gossan.models.blocks.samples import Samples
 from gossan.models.multiclass import class_metrics
+from gossan.models.statistics import block_interval, reliability, tenths
 
 RANDOM_SHARE = 0.3
-RESAMPLES = 1000
 GRADE_FOLDS = 20
 COMMON = 0.01
 SUMMARY = ("accuracy", "balanced_accuracy", "macro_f1", "common_f1")
@@ -52,20 +52,21 @@ def held_out_figures(samples: Samples, trials: Sequence[Trial]) -> dict[str, Any
     joined = Trial(*map(np.concatenate, zip(*trials, strict=True)))
     truth, holes = samples.labels[joined.rows], samples.holes[joined.rows]
     model, control = joined.probability.argmax(axis=1) == truth, joined.nearest == truth
+    confidence = joined.probability.max(axis=1)
     return {
         "folds": len(trials),
         "model": _figures(truth, joined.probability, samples.rocks),
-        "nearest": _summary(truth, np.eye(len(samples.rocks), dtype=np.float32)[joined.nearest], samples.rocks),
+        "nearest": _summary(truth, _certain(joined.nearest, samples.rocks), samples.rocks),
         "commonest_rock": float(np.bincount(truth).max() / len(truth)),
-        "gain": _interval(model.astype(float) - control, holes),
+        "gain": block_interval(model.astype(float) - control, holes, tails=(0.05, 0.95)),
         "by_distance": _profile(joined.distance, model=model, nearest=control),
-        "by_confidence": _profile(joined.probability.max(axis=1), model=model),
+        "calibration": reliability(confidence, model, tenths(confidence)),
     }
 
 
 def random_figures(samples: Samples, split: Trial) -> dict[str, Any]:
     truth, rocks = samples.labels[split.rows], samples.rocks
-    nearest = np.eye(len(rocks), dtype=np.float32)[split.nearest]
+    nearest = _certain(split.nearest, rocks)
     return {"model": _summary(truth, split.probability, rocks), "nearest": _summary(truth, nearest, rocks)}
 
 
@@ -79,6 +80,10 @@ def grade_figures(samples: Samples, element: str, estimate: np.ndarray) -> dict[
         nearest[hidden] = grade[~hidden][KDTree(points[~hidden]).query(points[hidden])[1]]
     errors = {"model": _errors(grade, estimate), "nearest": _errors(grade, nearest)}
     return {"count": len(grade), "mean": float(grade.mean())} | errors
+
+
+def _certain(labels: np.ndarray, rocks: list[str]) -> np.ndarray:
+    return np.eye(len(rocks), dtype=np.float32)[labels]
 
 
 def _errors(truth: np.ndarray, estimate: np.ndarray) -> dict[str, float | None]:
@@ -102,14 +107,6 @@ def _figures(truth: np.ndarray, probability: np.ndarray, rocks: list[str]) -> di
 def _summary(truth: np.ndarray, probability: np.ndarray, rocks: list[str]) -> dict[str, float]:
     figures = _figures(truth, probability, rocks)
     return {name: figures[name] for name in SUMMARY}
-
-
-def _interval(values: np.ndarray, holes: np.ndarray) -> list[float]:
-    """The 90% interval of a mean, from resampling whole holes."""
-    holes = np.unique(holes, return_inverse=True)[1]
-    sums, counts = np.bincount(holes, values), np.bincount(holes)
-    drawn = np.random.default_rng(0).integers(len(counts), size=(RESAMPLES, len(counts)))
-    return np.quantile(sums[drawn].sum(axis=1) / counts[drawn].sum(axis=1), [0.05, 0.95]).tolist()
 
 
 def _profile(measure: np.ndarray, **right: np.ndarray) -> list[dict[str, float]]:

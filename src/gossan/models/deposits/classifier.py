@@ -18,9 +18,9 @@ from gossan.models.deposits.folds import NOWHERE, WAYS, asked, few_repeats, fold
 from gossan.models.deposits.guard import Evidence
 from gossan.models.deposits.panel import Calibration, Opinions, Panel, Policy, Verdicts
 from gossan.models.deposits.records import Records, with_values
+from gossan.models.validation import Mapper
 
 BATCH = 20_000
-Mapper = Callable[[Callable[[Any], Any], Iterable[Any]], Iterable[Any]]
 
 
 @dataclass(frozen=True)
@@ -54,22 +54,18 @@ class HeldOut:
     ways: np.ndarray
 
 
+@dataclass(eq=False, repr=False)
 class DepositClassifier(ClassifierMixin, BaseEstimator):
     """`model` is `auto` or `pnn`. X is `Records`. Blend weights and the guard's scale come from held-out regions."""
 
-    def __init__(
-        self,
-        model: str = "auto",
-        min_share: float = 0.0,
-        priors: Priors = "training",
-        costs: Costs = None,
-        calibrate: bool = True,
-        min_probability: float = 0.5,
-        min_fit: float = 0.1,
-        seed: int = 0,
-    ) -> None:
-        self.model, self.min_share, self.priors, self.costs = model, min_share, priors, costs
-        self.calibrate, self.min_probability, self.min_fit, self.seed = calibrate, min_probability, min_fit, seed
+    model: str = "auto"
+    min_share: float = 0.0
+    priors: Priors = "training"
+    costs: Costs = None
+    calibrate: bool = True
+    min_probability: float = 0.5
+    min_fit: float = 0.1
+    seed: int = 0
 
     def fit(self, X: Records, y: Any, regions: np.ndarray | None = None, mapper: Mapper = map) -> Self:
         """Without `regions`, only equal records are held out together. `mapper` may run the folds in parallel."""
@@ -98,7 +94,7 @@ class DepositClassifier(ClassifierMixin, BaseEstimator):
     def verdicts(self, X: Records) -> Verdicts:
         policy = self.policy()
         parts = [self.calibration_.verdicts(self.panel_.opinions(batch), policy) for batch in _batches(X)]
-        return Verdicts(*map(np.concatenate, zip(*parts, strict=True)))
+        return Verdicts.joined(parts)
 
     def predict_proba(self, X: Records) -> np.ndarray:
         return self.verdicts(X).probability

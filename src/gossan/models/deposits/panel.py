@@ -87,6 +87,19 @@ class Verdicts(NamedTuple):
     fit: np.ndarray
     doubt: np.ndarray  # indexes into DOUBTS
 
+    @classmethod
+    def joined(cls, parts: list[Verdicts]) -> Verdicts:
+        return cls(*map(np.concatenate, zip(*parts, strict=True)))
+
+    def take(self, rows: np.ndarray) -> Verdicts:
+        return Verdicts(*(each[rows] for each in self))
+
+    @property
+    def order(self) -> np.ndarray:
+        """Each record's types: the one called, which with costs need not be the likeliest, and then the rest."""
+        is_called = np.arange(self.probability.shape[1]) == self.called[:, None]
+        return np.argsort(-(self.probability + is_called), axis=1, kind="stable")
+
 
 @dataclass(frozen=True)
 class Calibration:

@@ -5,14 +5,15 @@ from typing import Any
 
 import numpy as np
 
-from gossan.models.deposits.classifier import DepositClassifier, HeldOut, Mapper
+from gossan.models.deposits.classifier import DepositClassifier, HeldOut
 from gossan.models.deposits.folds import WAYS
 from gossan.models.deposits.panel import CONFIDENT, UNFAMILIAR, Opinions, Verdicts
 from gossan.models.multiclass import class_metrics
+from gossan.models.statistics import reliability, tenths
+from gossan.models.validation import Mapper
 
 MOST_ROUNDS = 24  # beyond that many types, several are left out at a time
 EFFORT = 0.2  # for each of those many rounds; the guard itself does not depend on it
-BINS = 10
 
 
 def on_regions(classifier: DepositClassifier, groups: np.ndarray) -> dict[str, Any]:
@@ -24,9 +25,9 @@ def on_regions(classifier: DepositClassifier, groups: np.ndarray) -> dict[str, A
         calibration = classifier.calibrated(held.opinions.take(~hidden), held.labels[~hidden])
         parts.append(calibration.verdicts(held.opinions.take(hidden), classifier.policy(np.maximum(counts, 1))))
         commonest.append(np.full(hidden.sum(), counts.argmax()))
-    verdicts, control = _joined(parts), np.concatenate(commonest) == held.labels
+    verdicts, control = Verdicts.joined(parts), np.concatenate(commonest) == held.labels
     return {
-        way: _agreement(_take(verdicts, asked), held.labels[asked], classifier.classes_.tolist(), groups)
+        way: _agreement(verdicts.take(asked), held.labels[asked], classifier.classes_.tolist(), groups)
         | {"control": float(control[asked].mean())}
         for number, way in enumerate(WAYS)
         for asked in [held.ways == number]
@@ -37,7 +38,7 @@ def on_types(classifier: DepositClassifier, groups: np.ndarray, mapper: Mapper =
     """By way of asking, and then by type: what becomes of its deposits when the model has never seen the type."""
     rounds = np.arange(len(groups)) % MOST_ROUNDS
     strangers = replace(classifier.trials_, effort=EFFORT).run(rounds[classifier.trials_.labels], mapper)
-    verdicts = _joined([_without(classifier, rounds == each, strangers, each) for each in np.unique(rounds)])
+    verdicts = Verdicts.joined([_without(classifier, rounds == each, strangers, each) for each in np.unique(rounds)])
     confident = verdicts.doubt == CONFIDENT
     outcomes: dict[str, Any] = {
         "unfamiliar": verdicts.doubt == UNFAMILIAR,
@@ -67,42 +68,19 @@ def _without(classifier: DepositClassifier, absent: np.ndarray, strangers: HeldO
 
 
 def _agreement(verdicts: Verdicts, labels: np.ndarray, classes: list[str], groups: np.ndarray) -> dict[str, Any]:
-    rows, called = np.arange(len(labels)), verdicts.called
+    called, claimed = verdicts.called, verdicts.probability[np.arange(len(labels)), verdicts.called]
     right, in_group, confident = called == labels, groups[called] == groups[labels], verdicts.doubt == CONFIDENT
-    # With costs, the type called need not be the likeliest, and it is the call that is scored.
-    order = verdicts.probability + (np.arange(len(classes)) == called[:, None])
-    metrics, ranking = class_metrics(labels, order, classes), class_metrics(labels, verdicts.probability, classes)
-    for name, each in metrics["by_class"].items():
-        each |= {key: ranking["by_class"][name][key] for key in ("auc", "roc")}
-    return metrics | {
-        "micro_auc": ranking["micro_auc"],
+    return class_metrics(labels, verdicts.probability, classes, called) | {
         "group_accuracy": float(in_group.mean()),
         "by_group": {
             str(group): {"count": int(own.sum()), "agreement": float(in_group[own].mean())}
             for group in np.unique(groups[labels])
             for own in [groups[labels] == group]
         },
-        "top_three": float(((np.argsort(-order, axis=1)[:, :3] == labels[:, None]).any(axis=1)).mean()),
+        "top_three": float((verdicts.order[:, :3] == labels[:, None]).any(axis=1).mean()),
         "confident": float(confident.mean()),
         "unfamiliar": float((verdicts.doubt == UNFAMILIAR).mean()),
         "accuracy_when_confident": float(right[confident].mean()) if confident.any() else None,
-        **_reliability(verdicts.probability[rows, called], right),
+        "calibration": reliability(claimed, right, tenths(claimed)),
+        "calibration_error": float(np.abs(np.bincount(tenths(claimed), claimed - right)).sum() / len(right)),
     }
-
-
-def _reliability(claimed: np.ndarray, right: np.ndarray) -> dict[str, Any]:
-    bins = np.minimum(claimed * BINS, BINS - 1).astype(int)
-    table = [
-        {"count": int(own.sum()), "claimed": float(claimed[own].mean()), "right": float(right[own].mean())}
-        for own in (bins == each for each in np.unique(bins))
-    ]
-    error = sum(each["count"] * abs(each["claimed"] - each["right"]) for each in table) / len(right)
-    return {"reliability": table, "calibration_error": error}
-
-
-def _joined(parts: list[Verdicts]) -> Verdicts:
-    return Verdicts(*map(np.concatenate, zip(*parts, strict=True)))
-
-
-def _take(verdicts: Verdicts, rows: np.ndarray) -> Verdicts:
-    return Verdicts(*(each[rows] for each in verdicts))

@@ -7,10 +7,10 @@ as in nested cross-validation, for six half-sized fits instead of sixteen larger
 
 from __future__ import annotations
 
-from collections.abc import Callable, Sequence
+from collections.abc import Sequence
 from dataclasses import dataclass
 from functools import partial
-from itertools import combinations
+from itertools import combinations, product
 from pathlib import Path
 from typing import Any, NamedTuple, Self
 
@@ -21,15 +21,9 @@ from gossan.models.grades.calibration import Calibration, Scores
 from gossan.models.grades.classes import Classes, class_of, class_shares, cutoffs_of
 from gossan.models.grades.folds import deal
 from gossan.models.grades.model import LEARNERS, GradeModel, by_element, learner
+from gossan.models.validation import Mapper
 
 BLOCK = 8192  # metres scored at once
-# Makes calls, each a function and its arguments, in any order, and passes each result to a collector.
-Run = Callable[[Sequence[Any], Callable[[Any], None]], None]
-
-
-def in_turn(calls: Sequence[Any], collect: Callable[[Any], None]) -> None:
-    for function, *arguments in calls:
-        collect(function(*arguments))
 
 
 class Tested(NamedTuple):
@@ -47,6 +41,13 @@ class Tested(NamedTuple):
 
     def take(self, rows: np.ndarray) -> Tested:
         return Tested(*(each[rows] for each in self))
+
+
+class Lesson(NamedTuple):
+    learner: str
+    rows: np.ndarray
+    seed: int
+    options: dict[str, Any]
 
 
 class Trial(NamedTuple):
@@ -69,7 +70,7 @@ class GradeClassifier(BaseEstimator):
     epochs: int | None = None
     checkpoints: Path | None = None
     seed: int = 0
-    run: Run = in_turn
+    mapper: Mapper = map
 
     def fit(self, X: np.ndarray, y: np.ndarray, groups: np.ndarray) -> Self:
         """Learn from grades `y`. No model is judged on a metre whose group it was trained on."""
@@ -105,13 +106,16 @@ class GradeClassifier(BaseEstimator):
 
     def _trials(self, X: np.ndarray, y: np.ndarray, trainings: Sequence[np.ndarray]) -> list[Trial]:
         trials = [Trial({}, {}) for _ in trainings]
-        names = LEARNERS if self.model == "auto" else [self.model]
         options = {"network": {"epochs": self.epochs, "checkpoints": self.checkpoints}}
-        learn, results = partial(_learn, X, y, self.classes, self.seed), list[Any]()
-        calls = [(learn, n, name, options.get(name, {}), rows) for name in names for n, rows in enumerate(trainings)]
-        self.run(calls, results.append)
-        for n, name, fitted, scores in sorted(results, key=lambda result: names.index(result[1])):
-            trials[n].learners[name], trials[n].scores[name] = fitted, scores
+        names = LEARNERS if self.model == "auto" else [self.model]
+        lessons = [
+            Lesson(name, rows, self.seed + n, options.get(name, {}))
+            for name in names
+            for n, rows in enumerate(trainings)
+        ]
+        results = self.mapper(partial(_learn, X, y, self.classes), lessons)
+        for (name, trial), (fitted, scores) in zip(product(names, trials), results, strict=True):
+            trial.learners[name], trial.scores[name] = fitted, scores
         return trials
 
     def _nested(self, trials: Sequence[Trial], y: np.ndarray, fold: np.ndarray, known: Any = True) -> list[Tested]:
@@ -161,21 +165,13 @@ def _pairs(fold: np.ndarray) -> list[tuple[int, int]]:
     return list(combinations(np.unique(fold), 2))
 
 
-def _learn(
-    X: np.ndarray,
-    y: np.ndarray,
-    classes: Sequence[Classes],
-    seed: int,
-    number: int,
-    name: str,
-    options: dict[str, Any],
-    rows: np.ndarray,
-) -> tuple[int, str, Any, np.ndarray]:
-    cutoffs = cutoffs_of(classes, y[rows])
-    fitted = learner(name).fit(X[rows], y[rows], cutoffs, seed + number, **options)
+def _learn(X: np.ndarray, y: np.ndarray, classes: Sequence[Classes], lesson: Lesson) -> tuple[Any, np.ndarray]:
+    """A learner, and its scores for the rows that it was not taught."""
+    rows, cutoffs = lesson.rows, cutoffs_of(classes, y[lesson.rows])
+    fitted = learner(lesson.learner).fit(X[rows], y[rows], cutoffs, lesson.seed, **lesson.options)
     scores = np.zeros((len(X), sum(map(len, cutoffs))), np.float32)
     others = np.flatnonzero(~rows)
     for start in range(0, len(others), BLOCK):
         block = others[start : start + BLOCK]
         scores[block] = fitted.scores(X[block], np.ones(scores.shape[1], bool))
-    return number, name, fitted, scores
+    return fitted, scores

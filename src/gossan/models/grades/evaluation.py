@@ -7,7 +7,7 @@ import numpy as np
 
 from gossan.models.grades.classifier import Tested
 from gossan.models.multiclass import class_metrics
-from gossan.models.validation import RESAMPLES
+from gossan.models.statistics import TAILS, reliability, resampled_totals
 
 BANDS = [0.02, 0.05, 0.1, 0.2, 0.35, 0.5, 0.65, 0.8, 0.9]
 HEADLINE = ("count", "accuracy", "balanced_accuracy", "precision", "recall")
@@ -34,30 +34,18 @@ def majority(tested: Tested) -> dict[str, Any]:
 
 def interval(tested: Tested, groups: np.ndarray) -> list[float]:
     """A 95% interval for balanced accuracy, from resampling whole groups."""
-    rows = tested.truth >= 0
-    truth, member = tested.truth[rows], np.unique(groups[rows], return_inverse=True)[1]
-    tallies = np.zeros((2, member.max() + 1, tested.support.shape[1]))
-    np.add.at(tallies[0], (member, truth), tested.support[rows].argmax(axis=1) == truth)
-    np.add.at(tallies[1], (member, truth), 1)
-    count = tallies.shape[1]
-    right, present = np.random.default_rng(0).multinomial(count, np.full(count, 1 / count), RESAMPLES) @ tallies
-    balanced = np.mean(right / np.maximum(present, 1), axis=1, where=present > 0)
-    return np.quantile(balanced, [0.025, 0.975]).tolist()
+    truth, _, support, _ = tested.take(rows := tested.truth >= 0)
+    classes, is_right = [truth == n for n in range(support.shape[1])], support.argmax(axis=1) == truth
+    present, right = np.split(resampled_totals(groups[rows], [*classes, *(each & is_right for each in classes)]), 2)
+    return np.quantile(np.mean(right / np.maximum(present, 1), axis=0, where=present > 0), TAILS).tolist()
 
 
-def reliability(tested: Tested) -> dict[str, Any]:
+def calibration(tested: Tested) -> dict[str, Any]:
     """How often the top class occurs at each band of its probability, and the Brier score beside a constant's."""
     truth, probability, _, _ = tested.take(tested.truth >= 0)
     top, chance = truth == probability.shape[1] - 1, probability[:, -1]
-    band = np.unique(np.digitize(chance, BANDS), return_inverse=True)[1]
-    counts = np.bincount(band)
-    return {
-        "probability": (np.bincount(band, chance) / counts).round(4).tolist(),
-        "observed": (np.bincount(band, top) / counts).round(4).tolist(),
-        "count": counts.tolist(),
-        "brier": float(np.mean((chance - top) ** 2)),
-        "constant_brier": float(top.var()),
-    }
+    briers = {"brier": float(np.mean((chance - top) ** 2)), "constant_brier": float(top.var())}
+    return reliability(chance, top, np.digitize(chance, BANDS)) | briers
 
 
 def comparison(first: np.ndarray, second: np.ndarray, groups: np.ndarray) -> dict[str, float | None]:

@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-import json
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 from importlib import import_module
@@ -12,8 +11,8 @@ from typing import Any
 import numpy as np
 
 from gossan.models.grades.calibration import Calibration, Scores
+from gossan.models.stored import read_description, write_description
 
-FORMAT_VERSION = 1
 LEARNERS = ("trees", "network")
 
 
@@ -53,14 +52,11 @@ class GradeModel:
         for fitted in self.learners.values():
             fitted.save(folder)
         elements = [each._asdict() for each in self.calibrations]
-        document = {"format_version": FORMAT_VERSION, "learners": list(self.learners), "elements": elements}
-        (folder / "model.json").write_text(json.dumps(document, indent=2, default=np.ndarray.tolist))
+        write_description(folder, {"learners": list(self.learners), "elements": elements})
 
     @classmethod
     def load(cls, folder: Path) -> GradeModel:
-        document = json.loads((folder / "model.json").read_text())
-        if (version := document["format_version"]) != FORMAT_VERSION:
-            raise ValueError(f"its format is version {version}, and this Gossan reads {FORMAT_VERSION}")
+        document = read_description(folder)
         calibrations = [
             Calibration(each.pop("learner"), **{key: np.array(values) for key, values in each.items()})
             for each in document["elements"]

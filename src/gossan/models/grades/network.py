@@ -16,11 +16,14 @@ from torch import Generator, Tensor, nn
 from gossan.models.grades.classes import balancing, class_of, class_shares, soft_exceedance
 from gossan.models.networks.layers import Dropout
 from gossan.models.networks.training import Schedule, initialised, train
+from gossan.models.scorers.base import in_batches
+from gossan.models.stored import read_arrays, write_arrays
 
 ZONES, MIXTURES, CHANNELS, MOST_CLASSES = 5, 48, 80, 4
 STEPS, BATCH = 25, 128
 PASSES, EPOCHS = 12, (4, 32)  # by default, this many passes over the metres, within these bounds
 AT_ONCE = 1024
+WEIGHTS = "network.npz"
 
 
 class Layers(nn.Module):
@@ -81,31 +84,22 @@ class Network:
     def scores(self, X: np.ndarray, wanted: np.ndarray) -> np.ndarray:
         """Log-odds of reaching each cut-off at balanced classes, as (metres, cut-offs)."""
         torch.set_num_threads(1)
-        scores = np.empty((len(X), len(wanted)), np.float32)
-        for start in range(0, len(X), AT_ONCE):
-            part = X[start : start + AT_ONCE]
-            batch = np.zeros((AT_ONCE, *X.shape[1:]), np.float32)  # batches of one shape all round alike
-            np.sqrt(part, out=batch[: len(part)])
-            scores[start : start + AT_ONCE] = self._log_odds(torch.from_numpy(batch))[: len(part)]
-        return scores
+        return in_batches(self._log_odds, np.asarray(X, np.float32), AT_ONCE)
 
     @torch.no_grad()
-    def _log_odds(self, batch: Tensor) -> np.ndarray:
-        shares = self.layers(batch).clamp(min=-20).exp()
+    def _log_odds(self, batch: np.ndarray) -> np.ndarray:
+        shares = self.layers(torch.from_numpy(np.sqrt(batch))).clamp(min=-20).exp()
         below, above = shares.cumsum(2)[..., :-1], shares.flip(2).cumsum(2).flip(2)[..., 1:]
         return (above / below).log()[:, self.layers.unused[:, 1:] == 0].numpy()
 
     def save(self, folder: Path) -> None:
-        for name, values in self.layers.state_dict().items():
-            np.save(folder / f"network-{name}.npy", values.numpy())
+        write_arrays(folder / WEIGHTS, {name: values.numpy() for name, values in self.layers.state_dict().items()})
 
     @classmethod
     def load(cls, folder: Path, cutoffs: Sequence[np.ndarray]) -> Network:
-        def read(name: str) -> Tensor:
-            return torch.from_numpy(np.load(folder / f"network-{name}.npy"))
-
-        layers = Layers(len(read("centre")), cutoffs)
-        layers.load_state_dict({name: read(name) for name in layers.state_dict()})
+        weights = {name: torch.from_numpy(values) for name, values in read_arrays(folder / WEIGHTS).items()}
+        layers = Layers(len(weights["centre"]), cutoffs)
+        layers.load_state_dict(weights)
         return cls(layers.eval())
 
 

@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-import json
 from dataclasses import fields, is_dataclass
 from importlib import import_module
 from pathlib import Path
@@ -10,12 +9,13 @@ from typing import TYPE_CHECKING, Any
 
 import numpy as np
 
+from gossan.models.stored import read_description, write_description
 from gossan.models.trees import CompiledTrees
 
 if TYPE_CHECKING:
     from gossan.models.scorers.base import Scorer
 
-FORMAT = 1
+DESCRIPTION = "scorer.json"
 KINDS = {  # The names are part of the format.
     "Trees": "scorers.tabular",
     "Forest": "scorers.tabular",
@@ -43,8 +43,7 @@ def save_scorer(scorer: Any, folder: Path) -> None:
             save_scorer(value, folder / each.name)
         else:
             plain[each.name] = value
-    stored = {"format": FORMAT, "kind": type(scorer).__name__, "values": plain}
-    (folder / "scorer.json").write_text(json.dumps(stored, indent=1, allow_nan=False))
+    write_description(folder, {"kind": type(scorer).__name__, "values": plain}, DESCRIPTION)
 
 
 def load_scorer(folder: Path) -> Scorer:
@@ -56,9 +55,7 @@ def load_scorer(folder: Path) -> Scorer:
 
 
 def _load(folder: Path) -> Scorer:
-    stored = json.loads((folder / "scorer.json").read_text())
-    if stored["format"] != FORMAT:
-        raise ValueError(f"its format is version {stored['format']}, and this Gossan reads {FORMAT}")
+    stored = read_description(folder, DESCRIPTION)
     kind, plain = getattr(import_module(f"gossan.models.{KINDS[stored['kind']]}"), stored["kind"]), stored["values"]
     return kind(**plain, **{each.name: _part(folder / each.name) for each in fields(kind) if each.name not in plain})
 

@@ -2,8 +2,6 @@
 "use strict";
 
 const { validation, understanding } = DATA;
-const share = (title) => axis(title, { range: [0, 1.01], tickformat: ".0%" });
-const chance = (y = [0, 1], name = "Chance") => line([0, 1], y, name, GREY, { dash: "dot", width: 1 });
 const unit = (traces, across, up, legend) => [traces, { xaxis: share(across), yaxis: share(up), showlegend: !!legend, legend }];
 const rowsHigh = (count) => 70 + 24 * count;
 
@@ -32,12 +30,7 @@ figure("precision-recall", () => {
   return unit([line(recall, precision, "Model", BLUE), chance([0.5, 0.5])], "Recall", "Precision, at balanced classes");
 });
 
-figure("calibration", () => {
-  const { probability, observed, weight } = validation.classification.calibration;
-  const marker = { size: weight.map((each) => 4 + 30 * Math.sqrt(each)) };
-  const curve = { ...line(probability, observed, "Model", BLUE), mode: "lines+markers", marker };
-  return unit([curve, chance([0, 1], "Perfect")], "Relative probability", "Deposits' share, at balanced classes");
-});
+figure("calibration", () => reliability(validation.classification.calibration, "Relative probability", "Deposits' share, at balanced classes"));
 
 function importance(entries) {
   const sorted = entries.filter(([, each]) => each).sort(([, a], [, b]) => a.mean - b.mean);
@@ -131,8 +124,4 @@ figure("correlations", () => {
   return [[{ ...cells, colorbar: { thickness: 10, outlinewidth: 0 } }], layout];
 });
 
-figure("learning", () => {
-  const curve = (key, name, colour) => line(DATA.curves[key].map((_, n) => n + 1), DATA.curves[key], name, colour);
-  const traces = [curve("training", "Training", BLUE), curve("validation", "Validation, on held-out blocks", RED)];
-  return [traces, { showlegend: true, xaxis: axis("Epoch"), yaxis: axis("Loss") }];
-});
+figure("learning", () => learning(DATA.curves, "blocks"));

@@ -122,17 +122,7 @@ function showWay(number) {
   document.querySelectorAll("[data-way]").forEach((table, n) => (table.hidden = n !== number));
   const metrics = DATA.validation[byId("ways").children[number].textContent.toLowerCase()];
   figure("confusion", () => confusion(metrics));
-  figure("reliability", () => reliability(metrics.reliability));
-}
-
-function reliability(bins) {
-  const curve = {
-    ...line(bins.map((bin) => bin.claimed), bins.map((bin) => bin.right), "", BLUE), mode: "lines+markers",
-    customdata: bins.map((bin) => bin.count), hovertemplate: "%{customdata:,} deposits, %{y:.0%} right<extra></extra>",
-  };
-  const share = { tickformat: ".0%", range: [0, 1.02] };
-  const layout = { xaxis: axis("Probability given", share), yaxis: axis("Right", share) };
-  return [[line([0, 1], [0, 1], "", GREY, { dash: "dot", width: 1 }), curve], layout];
+  figure("reliability", () => reliability(metrics.calibration, "Probability given", "Right"));
 }
 
 showCard(chosen);

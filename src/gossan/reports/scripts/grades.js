@@ -1,9 +1,6 @@
 // One element at a time: its intercepts, logs, held-out result and studies.
 "use strict";
 
-const share = (title) => axis(title, { range: [0, 1.02], tickformat: ".0%" });
-const marked = (...given) => ({ ...line(...given), mode: "lines+markers" });
-
 function collarMap(expected) {
   const order = [...expected.keys()].sort((a, b) => expected[a] - expected[b]);
   const [x, y, holes, color] = [DATA.collars.x, DATA.collars.y, DATA.collars.hole, expected].map((each) => order.map((n) => each[n]));
@@ -11,13 +8,6 @@ function collarMap(expected) {
   const marker = { color, colorscale: "Viridis", reversescale: true, size: x.length > 300 ? 5 : 8, colorbar };
   const trace = { x, y, marker, text: holes.map(plain), mode: "markers", hovertemplate: "%{text}: %{marker.color} m<extra></extra>" };
   return [[trace], { dragmode: "zoom", xaxis: axis("Easting"), yaxis: axis("Northing", { scaleanchor: "x" }) }];
-}
-
-function calibration({ probability, observed, count }) {
-  const marker = { size: count.map((each) => 3 + 3 * Math.log10(each)) };
-  const curve = { ...marked(probability, observed, "Model", BLUE), marker, text: count, hovertemplate: "%{y:.0%} of %{text:,} m<extra></extra>" };
-  const perfect = line([0, 1], [0, 1], "Perfect", GREY, { dash: "dot", width: 1 });
-  return [[curve, perfect], { xaxis: share("Probability of the top class"), yaxis: share("Share found in it") }];
 }
 
 function study(steps, key, xaxis) {
@@ -43,7 +33,7 @@ function showElement(n) {
   figure(`collars-${n}`, () => collarMap(DATA.elements[name].expected));
   figure(`confusion-${n}`, () => confusion(heldOut));
   figure(`roc-${n}`, () => roc(heldOut));
-  figure(`calibration-${n}`, () => calibration(heldOut.calibration));
+  figure(`calibration-${n}`, () => reliability(heldOut.calibration, "Probability of the top class", "Share found in it"));
   figure(`cutoff-${n}`, () => study(studies.cutoff, "percentile", axis("Cut-off, as a percentile", { autorange: "reversed" })));
   figure(`samples-${n}`, () => study(studies.samples, "metres", axis("Assayed metres", { type: "log", dtick: 1 })));
 }

@@ -50,6 +50,25 @@ function line(x, y, name, color, more = {}) {
   return { x, y, name, mode: "lines", line: { color, width: 2, ...more } };
 }
 
+const marked = (...given) => ({ ...line(...given), mode: "lines+markers" });
+const chance = (y = [0, 1], name = "Chance") => line([0, 1], y, name, GREY, { dash: "dot", width: 1 });
+const share = (title) => axis(title, { range: [0, 1.02], tickformat: ".0%" });
+
+// What `reliability` in statistics.py measures. A point's size shows its band's weight.
+function reliability({ probability, observed, weight }, across, up) {
+  const total = weight.reduce((sum, each) => sum + each);
+  const marker = { size: weight.map((each) => 4 + 20 * Math.sqrt(each / total)) };
+  const curve = { ...marked(probability, observed, "Model", BLUE), marker };
+  return [[curve, chance([0, 1], "Perfect")], { xaxis: share(across), yaxis: share(up) }];
+}
+
+// The curves of networks/training.py.
+function learning(curves, heldOut) {
+  const curve = (key, ...style) => line(curves[key].map((_, n) => n + 1), curves[key], ...style);
+  const traces = [curve("training", "Training", BLUE), curve("validation", `Validation, on held-out ${heldOut}`, RED)];
+  return [traces, { showlegend: true, xaxis: axis("Epoch"), yaxis: axis("Loss") }];
+}
+
 async function inflate(packed) {
   const bytes = new Blob([Uint8Array.from(atob(packed), (letter) => letter.charCodeAt(0))]);
   return new Uint8Array(await new Response(bytes.stream().pipeThrough(new DecompressionStream("deflate"))).arrayBuffer());
@@ -104,7 +123,6 @@ function roc({ classes, by_class: byClass, alarm_rates: rates }) {
     const dash = ["solid", "dash", "dot"][Math.floor(n / CLASSES.length) % 3];
     return line(rates, byClass[name].roc, short(name, 20), CLASSES[n % CLASSES.length], { dash });
   });
-  const chance = { ...line([0, 1], [0, 1], "Chance", GREY, { dash: "dot", width: 1 }), showlegend: false };
   const layout = { xaxis: axis("False-positive rate"), yaxis: axis("Recall"), showlegend: true, legend: { x: 1.02, y: 1 } };
-  return [[...curves.filter((curve) => curve.y.length), chance], layout];
+  return [[...curves.filter((curve) => curve.y.length), { ...chance(), showlegend: false }], layout];
 }

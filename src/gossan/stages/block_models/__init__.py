@@ -5,17 +5,17 @@ from pathlib import Path
 
 import numpy as np
 
-from gossan.errors import blaming, listing
+from gossan.errors import listing
 from gossan.models.blocks.model import BlockModel
 from gossan.stages.block_models import exports
 from gossan.stages.block_models.deposit import Deposit, read_deposit
 from gossan.stages.block_models.presentation import present
 from gossan.stages.block_models.scoring import STORE, score_blocks
-from gossan.stages.block_models.tonnage import TONNAGE, tonnage, write_tonnage
+from gossan.stages.block_models.tonnage import TONNAGE, tonnage
 from gossan.stages.block_models.training import train
 from gossan.stages.build import Build
 from gossan.stages.jobs import Plan
-from gossan.store.files import read_json, write_json
+from gossan.stages.outputs import add_metrics, load_model, write_csv
 from gossan.store.fingerprints import fingerprint
 from gossan.validations.block_models import blocks_gate
 
@@ -35,14 +35,13 @@ def plan(build: Build, name: str) -> Plan:
 
 def _produce(build: Build, name: str, deposit: Deposit, folder: Path, _: Path | None) -> None:
     job, layout = build.project.block_models[name], deposit.layout
-    with blaming(folder / "model", "Run again with --retrain.", ValueError):
-        model = BlockModel.load(folder / "model")
+    model = load_model(BlockModel.load, folder / "model")
     ground, from_collars = deposit.surface.over(layout)
     site = deposit.site(ground, open_sky=job.surface != "none", bands=np.unique(job.distances))
     totals = score_blocks(build.engine.workers, model, site, folder / STORE, build.project.name)
     build.require(blocks_gate(name, [totals.soundness]))
     table = tonnage(totals, model, site, deposit.densities)
-    write_tonnage(table, folder / TONNAGE)
+    write_csv(folder / TONNAGE, table)
     for kind in job.exports:
         exports.WRITERS[kind](folder / STORE, layout, deposit.densities, folder / exports.FILES[kind])
     blocks = {
@@ -56,8 +55,7 @@ def _produce(build: Build, name: str, deposit: Deposit, folder: Path, _: Path | 
         "ground_from_collars": from_collars,
         "composite": deposit.composite,
     }
-    metrics = read_json(folder / "metrics.json") | {"blocks": blocks}
-    write_json(folder / "metrics.json", metrics)
+    metrics = add_metrics(folder, {"blocks": blocks})
     present(folder, metrics, deposit, site, table, project=build.project, job=name)
 
 

@@ -1,6 +1,7 @@
 """Choose the holes and the elements that a job learns from, and cut the holes into even composites."""
 
 from dataclasses import replace
+from itertools import compress
 
 import numpy as np
 import polars as pl
@@ -50,6 +51,8 @@ def composite(holes: Drillholes, job: BlockModel, where: str) -> tuple[Samples, 
     labels = _labels(logs, holes.lithology["rock"].cast(pl.Enum(rocks)).to_physical().to_numpy(), len(rocks), bins)
     values = np.array([holes.assays[element].to_numpy() for element in elements]).reshape(len(elements), len(assays[0]))
     grades = average(assays, values.T, bins, least=0.5)
+    filling = _filling(grades, bins.holes, elements, job, where)
+    grades, elements = grades[:, filling], list(compress(elements, filling))
     samples = Samples(
         holes.trace(bins.holes, bins.depth_from + length / 2), bins.holes, labels, grades, rocks, elements
     )
@@ -82,6 +85,15 @@ def _elements(holes: Drillholes, job: BlockModel, where: str) -> list[str]:
             cause = f"'{name}' is not assayed in {FEWEST_HOLES} or more holes of {job.drillholes}"
             raise InputError(where, cause, suggestion(name, usable) if usable else "Leave 'grades' out.")
     return list(dict.fromkeys(job.grades))
+
+
+def _filling(grades: np.ndarray, holes: np.ndarray, elements: list[str], job: BlockModel, where: str) -> np.ndarray:
+    """Which elements have composites in enough holes. Spot readings are too short to make any."""
+    filling = np.array([len(np.unique(holes[~np.isnan(grade)])) >= FEWEST_HOLES for grade in grades.T], bool)
+    if job.grades and not filling.all():
+        cause = f"the assays of {elements[filling.argmin()]} fill half of a composite in under {FEWEST_HOLES} holes"
+        raise InputError(where, cause, "Lower 'composite', or leave it out of 'grades'.")
+    return filling
 
 
 def _composite_length(logs: Intervals, job: BlockModel, where: str) -> float:

@@ -29,7 +29,7 @@ def present(
         "grades": grade_statistics.by_rock(logged.grades, logged.labels, logged.elements),
     }
     tonnage = _tonnage(table, np.bincount(logged.labels, minlength=len(logged.rocks)) / len(logged))
-    write_report(folder / "report.html", metrics, data, tonnage, site.bands.tolist(), **about)
+    write_report(folder, metrics, data, tonnage, site.bands.tolist(), **about)
 
 
 def _volume(store: Path, site: Site, elements: list[str]) -> dict[str, Any]:

@@ -10,6 +10,7 @@ import numpy as np
 from gossan.models.blocks.layout import Chunk, Layout
 from gossan.models.blocks.model import BlockModel
 from gossan.models.blocks.summary import summarise
+from gossan.stages.parallel import in_parallel
 from gossan.store.arrays import CODEC
 from gossan.store.workers import Workers
 
@@ -44,18 +45,18 @@ class Totals(NamedTuple):
 
 
 def score_blocks(workers: Workers, model: BlockModel, site: Site, store: Path, title: str) -> Totals:
-    side, parts = site.layout.chunk_side(len(model.rocks)), dict[int, Totals]()
+    side = site.layout.chunk_side(len(model.rocks))
     for name in ("probability", *VARIABLES, *model.grades):
         (store / name).mkdir(parents=True)
     task = partial(_score_chunk, model, site, store, side)
-    workers.run("Blocks", [(task, *each) for each in enumerate(site.layout.chunks(side))], parts.update, "chunks")
+    parts = in_parallel(workers, "Blocks", "chunks", task, site.layout.chunks(side))
     _describe(model, site, store, side, title)
-    blocks, expected, grades, checks = zip(*(parts[number] for number in sorted(parts)), strict=True)
+    blocks, expected, grades, checks = zip(*parts, strict=True)
     worst = {name: float(np.max([each[name] for each in checks])) for name in checks[0]}
     return Totals(np.sum(blocks, axis=0), np.sum(expected, axis=0), np.sum(grades, axis=0), worst)
 
 
-def _score_chunk(model: BlockModel, site: Site, store: Path, side: int, number: int, chunk: Chunk) -> dict[int, Totals]:
+def _score_chunk(model: BlockModel, site: Site, store: Path, side: int, chunk: Chunk) -> Totals:
     columns = site.layout.columns(chunk, site.ground)
     probability, grades = model.down(columns)
     air = (columns.elevations > columns.tops[:, 2:]) & site.open_sky
@@ -73,7 +74,7 @@ def _score_chunk(model: BlockModel, site: Site, store: Path, side: int, number: 
     weights = [None, *(grade[~air] for grade in grades.values())]
     sums = np.array([np.bincount(cells, each, expected.size).reshape(expected.shape) for each in weights], float)
     extreme = np.max([each.max() for each in (distance, *grades.values())])
-    return {number: Totals(sums[0], expected, sums[1:], {"error": error, "extreme": extreme, "solid": len(cells)})}
+    return Totals(sums[0], expected, sums[1:], {"error": error, "extreme": extreme, "solid": len(cells)})
 
 
 def _write_chunk(store: Path, layout: Layout, side: int, chunk: Chunk, prefix: str, values: np.ndarray) -> None:

@@ -1,13 +1,10 @@
 """Tonnes of each rock type, split by distance from drilling. There is no row of totals, so a column can be summed."""
 
-from pathlib import Path
-
 import numpy as np
 import polars as pl
 
 from gossan.models.blocks.model import BlockModel
 from gossan.stages.block_models.scoring import Site, Totals
-from gossan.validations.rows import as_text
 
 TONNAGE = "tonnage.csv"
 
@@ -29,7 +26,3 @@ def tonnage(totals: Totals, model: BlockModel, site: Site, densities: np.ndarray
     }
     means = {f"{name}_ppm": pl.Series(each).round_sig_figs(5) for name, each in zip(model.grades, grades, strict=True)}
     return pl.DataFrame(columns | means).fill_nan(None)
-
-
-def write_tonnage(table: pl.DataFrame, file: Path) -> None:
-    table.with_columns(as_text(pl.col("rock_type")).alias("rock_type")).write_csv(file, float_scientific=False)

@@ -12,6 +12,7 @@ from gossan.models.blocks import validation
 from gossan.models.blocks.model import ESTIMATORS, Estimator, fit
 from gossan.models.blocks.samples import Samples
 from gossan.stages.build import Build
+from gossan.stages.parallel import in_parallel
 from gossan.store.files import write_json
 
 
@@ -19,12 +20,10 @@ def train(build: Build, job: BlockModel, samples: Samples, folder: Path) -> None
     settings = job.model.given
     if job.model.name == "mlp":
         settings["checkpoints"] = build.checkpoints
-    seed, results = job.model.seed, dict[int, Any]()
+    seed = job.model.seed
     hidden = [None, validation.random_split(samples, seed), *validation.hole_folds(samples, job.folds, seed)]
     task = partial(_fit, ESTIMATORS[job.model.name](**settings), samples)
-    calls = [(task, number, rows) for number, rows in enumerate(hidden)]
-    build.engine.workers.run("Training", calls, results.update, "models")
-    whole, split, *folds = (results[number] for number in range(len(calls)))
+    whole, split, *folds = in_parallel(build.engine.workers, "Training", "models", task, hidden)
     whole.model.save(folder)
     logged = samples.take(samples.logged)
     honoured = float((whole.model.at(logged.points).argmax(axis=1) == logged.labels).mean())
@@ -39,8 +38,9 @@ def train(build: Build, job: BlockModel, samples: Samples, folder: Path) -> None
     write_json(folder / "metrics.json", metrics)
 
 
-def _fit(estimator: Estimator, samples: Samples, number: int, hidden: np.ndarray | None) -> dict[int, Any]:
+def _fit(estimator: Estimator, samples: Samples, hidden: np.ndarray | None) -> Any:
+    """The model of all the samples, or a trial without those `hidden`."""
     try:
-        return {number: fit(estimator, samples) if hidden is None else validation.trial(estimator, samples, hidden)}
+        return fit(estimator, samples) if hidden is None else validation.trial(estimator, samples, hidden)
     except ValueError as error:
         raise InputError("The block model", f"cannot be fitted ({error})", "Check its 'model'.") from error

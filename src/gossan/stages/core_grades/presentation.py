@@ -7,6 +7,7 @@ import numpy as np
 import polars as pl
 
 from gossan.features.intercepts import Metres
+from gossan.reports.pages import significant
 from gossan.stages.core_grades.core import Core
 from gossan.stages.core_grades.elements import Element
 
@@ -51,7 +52,7 @@ def _log(element: Element, metres: Metres, rows: np.ndarray) -> dict[str, Any]:
     assayed = np.flatnonzero(metres.assayed[rows] >= 0)
     return {
         "assayed": assayed.tolist(),
-        "assays": [float(f"{grade:.4g}") for grade in element.grades[rows[assayed]]],
+        "assays": significant(element.grades[rows[assayed]], 4),
         "percent": _percent(metres.probability[rows]),
         "called": metres.called[rows].tolist(),
         "novel": np.flatnonzero(metres.novel[rows]).tolist(),

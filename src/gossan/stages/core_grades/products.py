@@ -8,16 +8,16 @@ import numpy as np
 import polars as pl
 
 from gossan.features.intercepts import Metres, further_potential, intercepts
+from gossan.models.grades.folds import FEWEST
 from gossan.reports.core_grades import write_report
 from gossan.stages.build import Build
 from gossan.stages.core_grades.core import Core
 from gossan.stages.core_grades.elements import Element
 from gossan.stages.core_grades.presentation import page_data
 from gossan.stages.core_grades.scoring import SCORED, ZARR, Predictions, predict
+from gossan.stages.outputs import add_metrics, write_csv
 from gossan.store.arrays import CODEC
-from gossan.store.files import read_json, write_json
 from gossan.validations.core_grades import predictions_gate
-from gossan.validations.rows import as_text
 
 INTERVALS, POTENTIAL, INTERCEPTS = "intervals.parquet", "potential.csv", "intercepts.csv"
 FILES = (INTERVALS, f"{ZARR}/.zmetadata", POTENTIAL, INTERCEPTS, SCORED)
@@ -36,15 +36,14 @@ def produce(
     _write_zarr(folder / ZARR, core, elements, predictions)
     potential = pl.DataFrame([row for each in elements for row in _potential(each, logs[each.name])])
     ranked = pl.concat(_intercepts(core, each, logs[each.name]) for each in elements)
-    for file, table in {POTENTIAL: potential, INTERCEPTS: ranked}.items():
-        table.with_columns(as_text(pl.col(pl.String))).write_csv(folder / file)
+    write_csv(folder / POTENTIAL, potential)
+    write_csv(folder / INTERCEPTS, ranked)
     sizes = {"holes": len(core.holes), "metres": len(core.rows), "novel_metres": int(predictions.novel.sum())}
-    metrics = read_json(folder / "metrics.json") | {
-        "scans": sizes | {"holes_scored": scored, "unmatched": core.unmatched},
-        "potential": potential.to_dicts(),
-    }
-    write_json(folder / "metrics.json", metrics)
-    write_report(folder / "report.html", metrics, page_data(core, elements, logs, ranked), build.project, name)
+    scans = sizes | {"holes_scored": scored, "unmatched": core.unmatched}
+    metrics = add_metrics(folder, {"scans": scans, "potential": potential.to_dicts()})
+    write_report(
+        folder, metrics, page_data(core, elements, logs, ranked), project=build.project, job=name, fewest=FEWEST
+    )
 
 
 def _logs(core: Core, elements: Sequence[Element], predictions: Predictions) -> dict[str, Metres]:

@@ -14,6 +14,7 @@ from gossan.features.downhole import zones
 from gossan.features.familiarity import Familiarity
 from gossan.models.grades.model import GradeModel
 from gossan.stages.core_grades.core import Core
+from gossan.stages.outputs import load_model
 from gossan.store.files import read_json, write_json
 from gossan.store.workers import Workers
 
@@ -86,7 +87,7 @@ def _carry_over(core: Core, earlier: Path, predictions: Predictions) -> np.ndarr
 def _scorer(core: Core, model: Path, balanced: bool) -> Scorer:
     """A model stands only while the holes that taught it do, so the scans have all of its minerals."""
     columns = [core.minerals.index((sensor, name)) for sensor, name in read_json(model / "minerals.json")]
-    return Scorer(GradeModel.load(model), Familiarity.load(model), columns, balanced)
+    return Scorer(load_model(GradeModel.load, model), Familiarity.load(model), columns, balanced)
 
 
 def _blocks(hole: np.ndarray, wanted: np.ndarray) -> list[np.ndarray]:

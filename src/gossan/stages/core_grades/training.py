@@ -15,6 +15,7 @@ from gossan.models.grades.folds import FEWEST, prospects
 from gossan.stages.build import Build
 from gossan.stages.core_grades.core import Core, Mineral
 from gossan.stages.core_grades.elements import Element
+from gossan.stages.parallel import in_parallel
 from gossan.store.files import write_json
 from gossan.store.fingerprints import fingerprint
 
@@ -97,7 +98,7 @@ def _classifier(build: Build, job: CoreGrades, labels: Labels) -> GradeClassifie
         balanced=job.calls == "balanced",
         epochs=job.epochs,
         checkpoints=build.checkpoints if job.epochs else None,  # the usual training is over in seconds
-        run=partial(build.engine.workers.run, "Learn grades", unit="fits"),
+        mapper=partial(in_parallel, build.engine.workers, "Learn grades", "fits"),
     )
 
 
@@ -117,7 +118,7 @@ def _validation(element: Element, held_out: Tested, random: Tested, groups: np.n
 
     measures = evaluation.measures(held_out, element.class_names)
     if measures["count"]:  # else one prospect has all of this element's assays
-        measures |= {"interval": evaluation.interval(held_out, groups), "calibration": evaluation.reliability(held_out)}
+        measures |= {"interval": evaluation.interval(held_out, groups), "calibration": evaluation.calibration(held_out)}
     return {
         "held_out": measures,
         "random_split": evaluation.headline(random),

@@ -2,13 +2,15 @@
 
 import itertools
 from functools import partial
+from typing import Any
 
 import numpy as np
 import polars as pl
 
-from gossan.models.deposits.classifier import DepositClassifier, Mapper
+from gossan.models.deposits.classifier import DepositClassifier
 from gossan.models.deposits.panel import CONFIDENT, DOUBTS
 from gossan.models.deposits.records import Records
+from gossan.models.validation import Mapper
 
 WORK = 400_000  # terms in one task, counting each record once for every term that is left out of it
 FAINT = 0.1  # log-odds, under which a term has not spoken
@@ -33,17 +35,9 @@ def _answers(
     classifier: DepositClassifier, groups: dict[str, str], every: Records, span: slice
 ) -> tuple[pl.DataFrame, np.ndarray]:
     records, types = every[span].compact(), pl.Series(classifier.classes_)
-    probability, called, fit, doubt = classifier.verdicts(records)
+    probability, called, fit, doubt = verdicts = classifier.verdicts(records)
     rows, family = np.arange(len(called)), np.array([groups[each] for each in types])
-    order = np.argsort(-(probability + (np.arange(len(types)) == called[:, None])), axis=1, kind="stable")
-    columns: dict[str, object] = {}
-    for place, (name, chance) in enumerate(PLACINGS.items()):
-        exists = place < len(types)
-        columns[name] = types[order[:, place]] if exists else pl.Series([None] * len(rows), dtype=pl.String)
-        columns[chance] = (
-            probability[rows, order[:, place]] if exists else pl.Series([None] * len(rows), dtype=pl.Float64)
-        )
-    table = pl.DataFrame(columns).with_columns(
+    table = _placings(types, probability, verdicts.order).with_columns(
         group=pl.Series(family)[called],
         group_probability=(probability @ (family[:, None] == family))[rows, called].clip(max=1),
         confident=doubt == CONFIDENT,
@@ -51,6 +45,17 @@ def _answers(
         fit=fit,
     )
     return table.hstack(_reasons(records, classifier.effects(records, called).data)), probability.astype(np.float32)
+
+
+def _placings(types: pl.Series, probability: np.ndarray, order: np.ndarray) -> pl.DataFrame:
+    """The leading types and their probabilities. With only two types, the third is empty."""
+    columns: dict[str, Any] = {}
+    for place, (name, chance) in enumerate(PLACINGS.items()):
+        if place < len(types):
+            columns |= {name: types[order[:, place]], chance: probability[np.arange(len(order)), order[:, place]]}
+        else:
+            columns |= {name: types.clear(len(order)), chance: pl.Series(dtype=pl.Float64).clear(len(order))}
+    return pl.DataFrame(columns)
 
 
 def _reasons(records: Records, effects: np.ndarray) -> pl.DataFrame:

@@ -76,14 +76,16 @@ class _Recipe(Settings):
 def read_occurrences(build: Build, subject: str, job: DepositTypes, settings: Training | Sites) -> Occurrences:
     recipe = _Recipe(table=settings, synonyms=job.synonyms, rules=job.model)
     folder, reading = read_once(build, subject, recipe, partial(_read, build, subject, recipe))
-    rows = pl.read_parquet(folder / "rows.parquet")
+    rows = pl.read_parquet(folder / "rows.parquet", glob=False)
     terms = [Term(**each | {"traits": tuple(each.get("traits", ()))}) for each in read_json(folder / "terms.json")]
     starts = np.r_[0, rows["terms"].list.len().cum_sum().to_numpy()].astype(np.int32)
     columns = rows["terms"].explode().drop_nulls().to_numpy(writable=True)
     listed = sparse.csr_array((np.ones(len(columns), np.float32), columns, starts), (len(rows), len(terms)))
     order = sorted(range(len(terms)), key=terms.__getitem__)  # so that no result depends on which was met first
     records = Records(listed[:, order].sorted_indices(), [terms[n] for n in order])
-    return Occurrences(rows.drop("terms"), records, pl.read_parquet(folder / "puzzles.parquet"), reading.facts)
+    return Occurrences(
+        rows.drop("terms"), records, pl.read_parquet(folder / "puzzles.parquet", glob=False), reading.facts
+    )
 
 
 def _read(build: Build, subject: str, recipe: _Recipe, folder: Path) -> Reading:

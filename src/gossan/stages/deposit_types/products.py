@@ -7,12 +7,9 @@ from typing import Any
 import numpy as np
 import polars as pl
 import shapely
-from pyogrio import write_arrow
-from pyogrio.errors import DataLayerError, DataSourceError
 from pyproj import CRS
 
 from gossan.datasets.shapes import projected
-from gossan.errors import blaming
 from gossan.models.deposits import storage
 from gossan.reports.deposit_types import write_report
 from gossan.stages.build import Build
@@ -21,10 +18,10 @@ from gossan.stages.deposit_types.answers import answers
 from gossan.stages.deposit_types.occurrences import DEGREES, Occurrences
 from gossan.stages.deposit_types.terranes import Terranes, outline_terranes
 from gossan.stages.deposit_types.tracts import Permissive, against_tracts
-from gossan.stages.deposit_types.training import Deposits, in_parallel
-from gossan.store.files import read_json, write_json
+from gossan.stages.deposit_types.training import Deposits
+from gossan.stages.outputs import Features, add_metrics, load_model, write_csv, write_package
+from gossan.stages.parallel import in_parallel
 from gossan.validations.deposit_types import answers_gate
-from gossan.validations.rows import as_text
 
 SITES, PACKAGE = "sites.parquet", "sites.gpkg"
 FILES = (SITES, "sites.csv", "probabilities.parquet", "unrecognised.csv")
@@ -48,21 +45,20 @@ def produce(
     _write_csv(folder / "unrecognised.csv", puzzles)
     if sites.crs:
         _write_package(folder / PACKAGE, table, sites.crs, terranes)
-    metrics = read_json(folder / "metrics.json") | {"crs": sites.crs}
-    metrics |= presentation.summary(table, puzzles, tracts, terranes)
-    write_json(folder / "metrics.json", metrics)
+    metrics = add_metrics(folder, {"crs": sites.crs} | presentation.summary(table, puzzles, tracts, terranes))
     about: dict[str, Any] = {
         "project": build.project,
         "job": name,
         "settings": settings,
         "notes": [*(f"Training: {each}" for each in deposits.notes), *(f"Sites: {each}" for each in sites.notes())],
     }
-    write_report(folder / "report.html", metrics, **presentation.details(table, puzzles, tracts, terranes), **about)
+    write_report(folder, metrics, **presentation.details(table, puzzles, tracts, terranes), **about)
 
 
 def _classified(build: Build, name: str, deposits: Deposits, sites: Occurrences, folder: Path) -> pl.DataFrame:
-    classifier = storage.load(folder / "model")
-    table, probability = answers(classifier, deposits.groups, sites.records, partial(in_parallel, build, "Classify"))
+    classifier = load_model(storage.load, folder / "model")
+    mapper = partial(in_parallel, build.engine.workers, "Classify", "batches")
+    table, probability = answers(classifier, deposits.groups, sites.records, mapper)
     facts = {"unanswered": table["best_type"].null_count(), "excess": np.abs(probability.sum(axis=1) - 1).max()}
     build.require(answers_gate(name, facts))
     chances = pl.DataFrame(probability, [f"P({each})" for each in classifier.classes_], orient="row")
@@ -73,25 +69,13 @@ def _classified(build: Build, name: str, deposits: Deposits, sites: Occurrences,
 
 def _write_csv(file: Path, table: pl.DataFrame) -> None:
     rounded = pl.selectors.float() - pl.selectors.matches("^(x|y|longitude|latitude)$")
-    table.with_columns(as_text(pl.col(pl.String)), rounded.round(4)).write_csv(file, include_bom=True)
+    write_csv(file, table.with_columns(rounded.round(4)))
 
 
 def _write_package(file: Path, sites: pl.DataFrame, crs: str, terranes: Terranes | None) -> None:
     placed = sites.drop_nulls("x")
-    layers: dict[str, Any] = {"sites": (placed, shapely.points(placed["x", "y"].to_numpy()), "Point")}
+    layers = {"sites": Features(placed, shapely.points(placed["x", "y"].to_numpy()), "Point")}
     if terranes and len(terranes.table):
         parts, owners = shapely.get_parts(projected(terranes.outlines, CRS(DEGREES), crs), return_index=True)
-        layers["terranes"] = terranes.table, shapely.multipolygons(parts, indices=owners), "MultiPolygon"
-    for layer, (table, shapes, kind) in layers.items():
-        features = table.with_columns(geom=pl.Series(shapely.to_wkb(shapes).tolist(), dtype=pl.Binary))
-        with blaming(file, "Check that the disk has room.", DataLayerError, DataSourceError):
-            write_arrow(
-                features.to_arrow(compat_level=pl.CompatLevel.oldest()),
-                file,
-                layer,
-                "GPKG",
-                geometry_name="geom",
-                geometry_type=kind,
-                crs=CRS(crs).to_wkt(),
-                dataset_options={"VERSION": "1.2"},
-            )
+        layers["terranes"] = Features(terranes.table, shapely.multipolygons(parts, indices=owners), "MultiPolygon")
+    write_package(file, crs, layers)

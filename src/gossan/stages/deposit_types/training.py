@@ -2,11 +2,9 @@
 
 from __future__ import annotations
 
-from collections.abc import Callable, Iterable
 from dataclasses import dataclass
 from functools import partial
 from pathlib import Path
-from typing import Any
 
 import numpy as np
 import polars as pl
@@ -16,8 +14,10 @@ from gossan.errors import InputError, listing
 from gossan.models.deposits import folds, storage, validation
 from gossan.models.deposits.classifier import DepositClassifier
 from gossan.models.deposits.records import MINERAL, Records
+from gossan.models.validation import Mapper
 from gossan.stages.build import Build
 from gossan.stages.deposit_types.occurrences import Occurrences
+from gossan.stages.parallel import in_parallel
 from gossan.store.files import write_json
 from gossan.store.fingerprints import fingerprint
 from gossan.validations.deposit_types import training_gate
@@ -71,10 +71,9 @@ def known_deposits(build: Build, name: str, table: Occurrences) -> Deposits:
 def _notes(rows: pl.DataFrame, min_deposits: int) -> list[str]:
     rare = rows.filter("described", ~pl.col("kept"))["type"].unique().sort()
     torn = rows.filter("kept", pl.col("group").drop_nulls().n_unique().over("type") > 1)["type"].unique().sort()
+    bare = (~rows["described"]).sum()
     notes = {
-        f"{(~rows['described']).sum():,} rows have no type or no mineral, and were passed over.": not all(
-            rows["described"]
-        ),
+        f"{bare:,} rows have no type or no mineral, and were passed over.": bare,
         f"Not trained, for having under {min_deposits} deposits: {listing(rare)}.": len(rare),
         f"Given more than one group, and put in the commonest: {listing(torn)}.": len(torn),
     }
@@ -82,6 +81,9 @@ def _notes(rows: pl.DataFrame, min_deposits: int) -> list[str]:
 
 
 def train(build: Build, settings: DepositTypes, deposits: Deposits, folder: Path) -> None:
+    def mapper(label: str) -> Mapper:
+        return partial(in_parallel, build.engine.workers, label, "rounds")
+
     model, groups = settings.model, np.array(list(deposits.groups.values()))
     classifier = DepositClassifier(
         model.name,
@@ -90,7 +92,7 @@ def train(build: Build, settings: DepositTypes, deposits: Deposits, folder: Path
         min_fit=settings.min_fit,
         **model.model_dump(include={"priors", "costs", "calibrate"}),
     )
-    classifier.fit(deposits.records, deposits.types, deposits.regions, partial(in_parallel, build, "Hold out regions"))
+    classifier.fit(deposits.records, deposits.types, deposits.regions, mapper("Hold out regions"))
     storage.save(classifier, folder)
     features = classifier.panel_.features
     metrics = {
@@ -106,21 +108,9 @@ def train(build: Build, settings: DepositTypes, deposits: Deposits, folder: Path
             "spatial": deposits.regions is not None,
         },
         "validation": validation.on_regions(classifier, groups),
-        "guard": validation.on_types(classifier, groups, partial(in_parallel, build, "Leave out types")),
+        "guard": validation.on_types(classifier, groups, mapper("Leave out types")),
     }
     write_json(folder / "metrics.json", metrics)
-
-
-def in_parallel(build: Build, label: str, function: Callable[[Any], Any], arguments: Iterable[Any]) -> list[Any]:
-    """`map`, on the run's workers."""
-    results: list[tuple[int, Any]] = []
-    numbered = partial(_numbered, function)
-    build.engine.workers.run(label, [(numbered, *each) for each in enumerate(arguments)], results.append, "rounds")
-    return [result for _, result in sorted(results, key=lambda each: each[0])]
-
-
-def _numbered(function: Callable[[Any], Any], number: int, argument: Any) -> tuple[int, Any]:
-    return number, function(argument)
 
 
 def _commonest(column: str) -> pl.Expr:

@@ -13,6 +13,7 @@ from gossan.models import Scorer, evaluation
 from gossan.models.validation import Fold, nearness, share_above, success
 from gossan.models.windows import cropped
 from gossan.stages.build import Build
+from gossan.stages.parallel import in_parallel
 from gossan.stages.prospectivity.doubt import Doubt
 from gossan.stages.prospectivity.fitting import Fitted
 from gossan.stages.prospectivity.model import HELD_OUT, LEARNT, UNDERSTANDING, Model
@@ -61,16 +62,16 @@ def _explain(build: Build, fitted: Fitted, model: Model, refits: list[Scorer], f
 
 def _refitted(build: Build, training: Training, folds: list[Fold]) -> list[Scorer]:
     """A model for each fold, unless the sites are too few to be shared out."""
-    scorers: dict[int, Scorer] = {}
-    fit = partial(_fit, training)
-    build.engine.workers.run("refit", [(fit, n, fold.train) for n, fold in enumerate(folds)], scorers.update, "models")
-    return [scorers[n] for n in range(len(folds))] if len(scorers) == len(folds) else []
+    scorers = in_parallel(
+        build.engine.workers, "refit", "models", partial(_fit, training), (fold.train for fold in folds)
+    )
+    return [] if None in scorers else scorers
 
 
-def _fit(training: Training, number: int, rows: np.ndarray) -> dict[int, Scorer]:
+def _fit(training: Training, rows: np.ndarray) -> Scorer | None:
     with suppress(InputError):
-        return {number: training.fit(rows)[0]}
-    return {}
+        return training.fit(rows)[0]
+    return None
 
 
 def _by_deposit(training: Training, scores: np.ndarray) -> dict[str, Any]:

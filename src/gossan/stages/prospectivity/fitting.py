@@ -11,6 +11,7 @@ from gossan.errors import InputError, suggestion
 from gossan.features.neighbourhood import REACH
 from gossan.models import MODELS, Scorer
 from gossan.stages.build import Build
+from gossan.stages.parallel import in_parallel
 from gossan.stages.prospectivity.features import Cube
 from gossan.stages.prospectivity.model import SCORER
 from gossan.stages.prospectivity.sampling import Sampler
@@ -37,8 +38,8 @@ def make_estimator(job: str, settings: Prospectivity, file: Path, checkpoints: P
     place, name, given = f"'prospectivity.{job}.model'", settings.model.name, dict(settings.model.model_extra or {})
     if name not in MODELS:
         raise InputError(file, f"{place} is an unknown model, '{name}'", suggestion(name, MODELS))
-    if isinstance(start := given.get("start_from"), str):
-        given["start_from"] = file.absolute().parent / start / SCORER
+    if start := starting_point(settings, file):
+        given["start_from"] = start
     try:
         model = make_model(name, given)
         if checkpoints and model.stops_early:
@@ -56,6 +57,12 @@ def make_estimator(job: str, settings: Prospectivity, file: Path, checkpoints: P
     return model
 
 
+def starting_point(settings: Prospectivity, file: Path) -> Path | None:
+    """The saved network that the job's model starts from, if any."""
+    start = (settings.model.model_extra or {}).get("start_from")
+    return file.absolute().parent / start / SCORER if isinstance(start, str) else None
+
+
 def prepare(build: Build, cube: Cube, jobs: list[Job]) -> list[Training]:
     sites = np.concatenate([cells for job in jobs for cells in (job.labels.deposits, job.labels.barren)])
     sampler = Sampler(build, cube, sites)
@@ -66,20 +73,20 @@ def prepare(build: Build, cube: Cube, jobs: list[Job]) -> list[Training]:
 
 
 def fit_all(build: Build, trainings: list[Training]) -> list[Fitted]:
-    calls = []
-    for n, each in enumerate(trainings):
-        folds = each.folds if each.model.needs_labels and not each.unvalidated else []
-        fit = partial(_fit, each, n)
-        calls += [(fit, part, rows) for part, rows in enumerate([each.taught, *(fold.train for fold in folds)])]
-    results: dict[tuple[int, int], tuple[Scorer, dict[str, Any]]] = {}
-    build.engine.workers.run("train", calls, results.update, unit="models")
-    fitted = []
-    for n, each in enumerate(trainings):
-        # A model that never saw a label has nothing to hold out.
-        parts = range(1, len(each.folds) + 1) if not each.unvalidated else []
-        fitted.append(Fitted(each, *results[n, 0], [results.get((n, part), results[n, 0])[0] for part in parts]))
+    parts = [(n, rows) for n, each in enumerate(trainings) for rows in (each.taught, *_fold_rows(each))]
+    results, fitted = iter(in_parallel(build.engine.workers, "train", "models", partial(_fit, trainings), parts)), []
+    for each in trainings:
+        scorer, report = next(results)
+        folds = [next(results)[0] for _ in _fold_rows(each)] or [scorer] * len(each.folds)
+        fitted.append(Fitted(each, scorer, report, [] if each.unvalidated else folds))
     return fitted
 
 
-def _fit(training: Training, job: int, part: int, rows: np.ndarray) -> dict[tuple[int, int], Any]:
-    return {(job, part): training.fit(rows)}
+def _fold_rows(training: Training) -> list[np.ndarray]:
+    """A model that never sees a label has nothing to hold out, and stands for every fold."""
+    return [fold.train for fold in training.folds] if training.model.needs_labels and not training.unvalidated else []
+
+
+def _fit(trainings: list[Training], part: tuple[int, np.ndarray]) -> tuple[Scorer, dict[str, Any]]:
+    number, rows = part
+    return trainings[number].fit(rows)

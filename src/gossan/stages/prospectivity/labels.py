@@ -40,7 +40,7 @@ def read_labels(build: Build, job: str, predicted: bool = True) -> Labels:
         elif isinstance(sites, Rows):
             subject = f"{job}.{role}"
             folder, reading = read_once(build, subject, sites, partial(_read, build, subject, sites))
-            found[role], rows[role] = pl.read_parquet(folder / "sites.parquet"), reading.facts
+            found[role], rows[role] = pl.read_parquet(folder / "sites.parquet", glob=False), reading.facts
     deposits, barren = found["deposits"]["cell"].to_numpy(), found["barren"]["cell"].to_numpy()
     return Labels(deposits, np.setdiff1d(barren, deposits), found["deposits"]["size"].to_numpy(), rows)
 

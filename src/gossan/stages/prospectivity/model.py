@@ -8,16 +8,16 @@ from typing import Any
 
 import numpy as np
 
-from gossan.errors import InputError
 from gossan.features.neighbourhood import Ranks, fit_ranks
 from gossan.grid import Window
 from gossan.models import Scorer, load_scorer
 from gossan.models.explanation import grouped, summed_contributions
+from gossan.models.stored import read_description, write_description
+from gossan.stages.outputs import load_model
 from gossan.stages.prospectivity.features import Cube, Feature, Signal, layers_of
-from gossan.store.files import files_under, read_json, write_json
+from gossan.store.files import files_under
 from gossan.store.fingerprints import digest, fingerprint
 
-FORMAT = 1
 SCORER = "scorer"
 REFITS = "refits"
 HELD_OUT, LEARNT, UNDERSTANDING = "held_out.json", "report.json", "understanding.json"
@@ -41,15 +41,14 @@ class Model:
 
     @classmethod
     def load(cls, folder: Path) -> Model:
-        stored = read_json(folder / "model.json")
-        if stored["format"] > FORMAT:
-            raise InputError(folder, "was written by a newer Gossan", "Upgrade Gossan to use it.")
+        stored = load_model(read_description, folder)
         ranks, units = stored["ranks"], stored["units"]
         features = [
             Feature(Signal(layer, _pairs(ranks.get(layer, [])), unit, tuple(units.get(layer, []))), statistic)
             for layer, unit, statistic in stored["features"]
         ]
-        return cls(load_scorer(folder / SCORER), features, _pairs(stored["percentiles"]), set(stored["layers"]))
+        scorer = load_model(load_scorer, folder / SCORER)
+        return cls(scorer, features, _pairs(stored["percentiles"]), set(stored["layers"]))
 
     def save(self, folder: Path, about: dict[str, Any]) -> None:
         self.scorer.save(folder / SCORER)
@@ -60,7 +59,7 @@ class Model:
             "percentiles": self.percentiles,
             "layers": sorted(self.layers),
         }
-        write_json(folder / "model.json", {"format": FORMAT, "name": about["name"], "settings": about, **stored})
+        write_description(folder, {"name": about["name"], "settings": about, **stored})
 
     def contributions(self, cube: Cube, tile: Window, cells: np.ndarray) -> dict[str, np.ndarray]:
         """What each source adds to the score at some of a tile's cells."""

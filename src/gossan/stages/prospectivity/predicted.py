@@ -16,7 +16,7 @@ def predicted_sites(build: Build, settings: PredictedDeposits) -> tuple[pl.DataF
     if not (crs := read_json(folder / "metrics.json")["crs"]):  # a regional run keeps the job's last result
         raise InputError(settings.path, "was published without coordinates", "Run once without --region.")
     sites = pl.read_parquet(
-        folder / "sites.parquet", columns=["id", "name", "best_type", "group", "confident", "x", "y"]
+        folder / "sites.parquet", columns=["id", "name", "best_type", "group", "confident", "x", "y"], glob=False
     )
     wanted = pl.col("best_type").is_in(settings.type) | pl.col("group").is_in(settings.group)
     chosen = sites.filter("confident", wanted).drop_nulls("x")

@@ -7,6 +7,7 @@ from pathlib import Path
 from gossan.config.prospectivity import PredictedDeposits
 from gossan.reports.prospectivity import STYLE, write_report, write_style
 from gossan.stages.build import Build
+from gossan.stages.outputs import add_metrics
 from gossan.stages.prospectivity.model import LEARNT, UNDERSTANDING, Model
 from gossan.stages.prospectivity.score import map_array
 from gossan.stages.prospectivity.stored import stored_cube
@@ -22,8 +23,7 @@ def make_products(build: Build, jobs: list[Job]) -> None:
         shutil.copytree(image, job.folder, dirs_exist_ok=True)
         write_style(job.folder / "score.qml", [model.threshold(1 - percentile / 100) for percentile in STYLE])
         if isinstance(job.settings.deposits, PredictedDeposits):
-            file = job.folder / "metrics.json"
-            write_json(file, read_json(file) | {"predicted_labels": job.settings.deposits.model_dump()})
+            add_metrics(job.folder, {"predicted_labels": job.settings.deposits.model_dump()})
         if job.validated:
             _targets_and_report(build, job, model)
 
@@ -60,7 +60,7 @@ def _targets_and_report(build: Build, job: Job, model: Model) -> None:
         "curves": read_json(job.folder / "model" / LEARNT).get("curves"),
     }
     write_report(
-        job.folder / "report.html",
+        job.folder,
         metrics,
         data,
         project=build.project,

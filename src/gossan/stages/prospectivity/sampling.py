@@ -11,6 +11,7 @@ from gossan.features.neighbourhood import fit_ranks
 from gossan.grid import Window
 from gossan.stages.build import AREA, Build
 from gossan.stages.ingest.layers import Layer
+from gossan.stages.parallel import in_parallel
 from gossan.stages.prospectivity.features import STATISTICS, Cube, Feature, Signal
 from gossan.validations.edges import features_gate
 
@@ -105,24 +106,13 @@ def _commonest_units(layer: Layer, sample: np.ndarray) -> list[str]:
 def _gather(
     build: Build, label: str, read: Callable[[Window, np.ndarray], np.ndarray], cells: np.ndarray
 ) -> np.ndarray:
-    tables: list[np.ndarray] = []
-
-    def place(part: tuple[np.ndarray, np.ndarray]) -> None:
-        which, values = part
-        tables.extend([] if tables else [np.empty((len(cells), *values.shape[1:]), np.float32)])
-        tables[0][which] = values
-
-    step = partial(_placed, read)
-    build.engine.workers.run(
-        label, [(step, tile, cells[which], which) for tile, which in build.grid.by_tile(cells).items()], place
-    )
-    return tables[0] if tables else np.empty((0, 0), np.float32)
-
-
-def _placed(
-    read: Callable[[Window, np.ndarray], np.ndarray], tile: Window, cells: np.ndarray, which: np.ndarray
-) -> tuple[np.ndarray, np.ndarray]:
-    return which, read(tile, cells)
+    if not (groups := build.grid.by_tile(cells)):
+        return np.empty((0, 0), np.float32)
+    parts = in_parallel(build.engine.workers, label, "tiles", read, groups, (cells[each] for each in groups.values()))
+    table = np.empty((len(cells), *parts[0].shape[1:]), np.float32)
+    for which, part in zip(groups.values(), parts, strict=True):
+        table[which] = part
+    return table
 
 
 def _layers_at(cube: Cube, tile: Window, cells: np.ndarray) -> np.ndarray:

@@ -1,11 +1,9 @@
 """Ranked targets: the connected patches of a job's best ground, each with its reasons."""
 
-import io
 from functools import partial
 from pathlib import Path
 from typing import Any, NamedTuple
 
-import geopandas as gpd
 import numpy as np
 import polars as pl
 import shapely
@@ -14,6 +12,7 @@ from gossan.config.prospectivity import Targets
 from gossan.features.patches import Patch, Pieces, best_patches, find_pieces
 from gossan.grid import Grid, Window
 from gossan.stages.build import Build
+from gossan.stages.outputs import Features, read_package, write_csv, write_package
 from gossan.stages.prospectivity.piecemeal import by_tile
 from gossan.stages.prospectivity.reasons import Explainer, Explanation
 from gossan.stages.prospectivity.sampling import COVER
@@ -21,7 +20,6 @@ from gossan.stages.prospectivity.score import map_array
 from gossan.stages.prospectivity.training import Job
 from gossan.store.arrays import Arrays
 from gossan.store.fingerprints import digest
-from gossan.validations.rows import as_text
 
 TARGETS = "targets.gpkg"
 MEASURES = ("score", "uncertainty", "novelty", "coverage")
@@ -69,18 +67,15 @@ def find_targets(
 
 
 def write_targets(folder: Path, grid: Grid, targets: list[Target]) -> None:
-    """Through memory, so that a full disk is reported as one."""
     table = pl.DataFrame([target.facts for target in targets], COLUMNS)
-    (folder / "targets.csv").write_text(table.with_columns(as_text(pl.col(pl.String))).write_csv(), "utf-8-sig")
     outlines = [shapely.transform(each.patch.outline, grid.coordinates, interleaved=False) for each in targets]
-    frame = gpd.GeoDataFrame(table.to_pandas(), geometry=outlines, crs=grid.crs)
-    frame.to_file(package := io.BytesIO(), driver="GPKG", layer="targets", geometry_type="MultiPolygon", VERSION="1.2")
-    (folder / TARGETS).write_bytes(package.getvalue())
+    write_csv(folder / "targets.csv", table)
+    write_package(folder / TARGETS, grid.crs, {"targets": Features(table, np.array(outlines, object), "MultiPolygon")})
 
 
 def turnover(before: Path, after: Path) -> dict[str, list[dict[str, Any]]]:
     """The targets that came and went between two files, and those that stayed, by their greatest overlap."""
-    was, now = (gpd.read_file(file) for file in (before, after))
+    was, now = read_package(before), read_package(after)
     new, old = shapely.STRtree(was.geometry).query(now.geometry, "intersects")
     shared = shapely.area(shapely.intersection(now.geometry.to_numpy()[new], was.geometry.to_numpy()[old]))
     overlaps = [n for n in np.argsort(shared, kind="stable") if shared[n] > 0]

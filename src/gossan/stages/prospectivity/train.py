@@ -9,17 +9,17 @@ from pathlib import Path
 import numpy as np
 
 from gossan.errors import InputError
-from gossan.models.validation import block_interval
+from gossan.models.statistics import block_interval
 from gossan.stages.build import Build
 from gossan.stages.jobs import install_model
 from gossan.stages.prospectivity.assessment import assess
 from gossan.stages.prospectivity.features import Cube
-from gossan.stages.prospectivity.fitting import fit_all, prepare
+from gossan.stages.prospectivity.fitting import fit_all, prepare, starting_point
 from gossan.stages.prospectivity.labels import read_labels
 from gossan.stages.prospectivity.model import HELD_OUT, Model, model_fingerprint
 from gossan.stages.prospectivity.training import Job
 from gossan.store.files import read_json, write_json
-from gossan.store.fingerprints import fingerprint
+from gossan.store.fingerprints import fingerprint, folder_digest
 from gossan.store.release import job_folder
 
 CLEARLY_WORSE = 0.02  # more of the area searched, for the average deposit
@@ -53,9 +53,8 @@ def train(build: Build, cube: Cube) -> list[Job]:
 
 def plan_job(build: Build, cube: Cube, name: str) -> Job:
     settings, labels = build.project.prospectivity[name], read_labels(build, name)
-    asked = fingerprint(
-        settings.model_dump(exclude={"deposits", "barren"}), labels.deposits, labels.barren, labels.sizes
-    )
+    start, own = starting_point(settings, build.file), settings.model_dump(exclude={"deposits", "barren"})
+    asked = fingerprint(own, labels.deposits, labels.barren, labels.sizes, start and folder_digest(start))
     layers = {layer.name: [layer.role, layer.quantity] for layer in cube.layers.values()}
     record = {"rows": labels.rows, "asked": asked, "basis": fingerprint(asked, layers, replace(build.grid, tile=0))}
     return Job(name, settings, labels, build.staging / job_folder(name), record)

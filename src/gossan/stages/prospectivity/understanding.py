@@ -15,13 +15,14 @@ from gossan.models.explanation import (
     permutation_importance,
     summed_contributions,
 )
+from gossan.reports.pages import significant
 from gossan.reports.pictures import SHADES
 from gossan.stages.build import Build
 from gossan.stages.ingest.layers import Layer
+from gossan.stages.parallel import in_parallel
 from gossan.stages.prospectivity.features import Cube
 from gossan.stages.prospectivity.fitting import Fitted
 from gossan.stages.prospectivity.training import Training
-from gossan.store.arrays import Arrays
 
 DETAILED, PAIRED, CLASSES = 16, 4, 12
 
@@ -55,7 +56,7 @@ def understand(build: Build, cube: Cube, fitted: Fitted) -> tuple[dict[str, Any]
     layers = [{"name": name, **_scale(cube.layers[name], values[name], training)} for name in ranked]
     for layer, name in zip(layers[:DETAILED], ranked, strict=False):
         layer |= {"importance": by_layer.get(name), "dependence": dependence.on(name)}
-        layer |= {"values": _listed(values[name][rows]), "contributions": _listed(parts[name])}
+        layer |= {"values": significant(values[name][rows]), "contributions": significant(parts[name])}
     numeric = [name for name in ranked[:DETAILED] if cube.layers[name].role != "classes"]
     correlations = pd.DataFrame({name: values[name][training.taught] for name in numeric}).rank().corr()
     deposits = _some(training.deposit, effort.compared)
@@ -64,11 +65,11 @@ def understand(build: Build, cube: Cube, fitted: Fitted) -> tuple[dict[str, Any]
         "layers": layers,
         "kinds": [kind for kind, own in drawn.items() for _ in own],
         "pairs": [dependence.on(one, other) for n, one in enumerate(ranked[:PAIRED]) for other in ranked[:n]],
-        "correlations": {"layers": numeric, "matrix": _listed(correlations.to_numpy())},
+        "correlations": {"layers": numeric, "matrix": significant(correlations.to_numpy())},
         "deposits": {
             "cells": training.cells[deposits].tolist(),
             "layers": list(columns),
-            "contributions": _listed(summed_contributions(scorer, training.inputs(deposits), columns).T),
+            "contributions": significant(summed_contributions(scorer, training.inputs(deposits), columns).T),
         },
     }
     return account, np.abs(by_input).mean(axis=0)
@@ -79,14 +80,9 @@ def _some(rows: np.ndarray, most: int) -> np.ndarray:
 
 
 def _values(build: Build, layers: list[Layer], cells: np.ndarray) -> dict[str, np.ndarray]:
-    values: dict[str, np.ndarray] = {}
-    sample = partial(_sampled, build.arrays, cells)
-    build.engine.workers.run("layers", [(sample, layer) for layer in layers], values.update, "layers")
-    return values
-
-
-def _sampled(arrays: Arrays, cells: np.ndarray, layer: Layer) -> dict[str, np.ndarray]:
-    return {layer.name: arrays.sample(layer.array, cells)}
+    sample = partial(build.arrays.sample, cells=cells)
+    values = in_parallel(build.engine.workers, "layers", "layers", sample, [layer.array for layer in layers])
+    return {layer.name: own for layer, own in zip(layers, values, strict=True)}
 
 
 def _importance(fitted: Fitted, effort: Effort, groups: dict[str, np.ndarray]) -> dict[str, dict[str, float]]:
@@ -147,7 +143,11 @@ class _Dependence:
         levels = [self._levels(name, CLASSES if len(names) == 1 else 7) for name in names]
         varied = [(self._columns[name], [rows for _, rows in own]) for name, own in zip(names, levels, strict=True)]
         scores = partial_dependence(self._scorer.score, self._X, varied, self._rows // len(names))
-        return {"layers": names, "levels": [[label for label, _ in own] for own in levels], "scores": _listed(scores)}
+        return {
+            "layers": names,
+            "levels": [[label for label, _ in own] for own in levels],
+            "scores": significant(scores),
+        }
 
     def _levels(self, name: str, count: int) -> list[tuple[Any, np.ndarray]]:
         layer, values = self._layers[name], self._values[name]
@@ -156,9 +156,3 @@ class _Dependence:
         codes, sizes = np.unique(values[~np.isnan(values)], return_counts=True)
         commonest = codes[np.argsort(-sizes, kind="stable")[:count]]
         return [(unit_name(layer, code), np.flatnonzero(values == code)) for code in commonest]
-
-
-def _listed(values: np.ndarray) -> list[Any]:
-    """To six figures, with nothing for a gap."""
-    rounded = [None if np.isnan(value) else float(f"{value:.6g}") for value in values.ravel().tolist()]
-    return np.array(rounded, object).reshape(values.shape).tolist()

@@ -2,8 +2,6 @@
 "use strict";
 
 const column = (rows, key) => rows.map((row) => row[key]);
-const dotted = (...parts) => ({ ...line(...parts), mode: "lines+markers" });
-const ACCURACY = () => axis("Accuracy", { range: [0, 1.02], tickformat: ".0%" });
 
 figure("confusion", () => confusion(DATA.validation.model));
 
@@ -16,16 +14,12 @@ figure("roc", () => {
 
 figure("by-distance", () => {
   const rows = DATA.validation.by_distance;
-  const curve = (key, ...look) => dotted(column(rows, "mean"), column(rows, key), ...look);
+  const curve = (key, ...look) => marked(column(rows, "mean"), column(rows, key), ...look);
   const xaxis = axis("Distance to the nearest sample that the model saw, m", { rangemode: "tozero" });
-  return [[curve("model", "Model", BLUE), curve("nearest", "Nearest sample", GREY)], { xaxis, yaxis: ACCURACY(), showlegend: true }];
+  return [[curve("model", "Model", BLUE), curve("nearest", "Nearest sample", GREY)], { xaxis, yaxis: share("Accuracy"), showlegend: true }];
 });
 
-figure("by-confidence", () => {
-  const rows = DATA.validation.by_confidence;
-  const traces = [line([0, 1], [0, 1], "", GREY, { dash: "dot", width: 1 }), dotted(column(rows, "mean"), column(rows, "model"), "Model", BLUE)];
-  return [traces, { xaxis: axis("Probability of the likeliest rock", { tickformat: ".0%" }), yaxis: ACCURACY() }];
-});
+figure("by-confidence", () => reliability(DATA.validation.calibration, "Probability of the likeliest rock", "Accuracy"));
 
 figure("poles", () => {
   const { dip, dip_direction: direction } = DATA.learnt.planes;
@@ -40,11 +34,7 @@ figure("poles", () => {
   return [[trace], { height: 420, margin: { l: 30, r: 30, t: 30, b: 30 }, polar: { radialaxis, angularaxis } }];
 });
 
-figure("learning", () => {
-  const curve = (key, ...look) => line(DATA.learnt.curves[key].map((_, n) => n + 1), DATA.learnt.curves[key], ...look);
-  const traces = [curve("training", "Training", GREY), curve("validation", "Holes held for early stopping", BLUE)];
-  return [traces, { xaxis: axis("Epoch"), yaxis: axis("Cross-entropy"), showlegend: true }];
-});
+figure("learning", () => learning(DATA.learnt.curves, "holes"));
 
 const gradeAxis = (element) => axis(`${element}, ppm`, { type: "log", dtick: 1, tickformat: ",~r" });
 const keyed = { height: 440, showlegend: true, legend: { x: 1.02, y: 1 } };
