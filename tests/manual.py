@@ -31,3 +31,10 @@ def follow(page, folder, instead=None):
             assert done.returncode == 0, f"{text}\n{done.stdout}\n{done.stderr}"
             printed.append(done.stdout + done.stderr)
     return printed
+
+
+def snippets(page, **given):
+    """Run a page's Python in this process, with the names that it takes for granted. Returns those that it leaves."""
+    for text in (text for language, text in blocks(page) if language == "python"):
+        exec(text, given)
+    return given

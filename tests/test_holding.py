@@ -194,3 +194,13 @@ def test_a_release_that_shows_what_is_now_confidential_is_pruned_at_once(survey)
     assert f"{shown.id} still show a confidential source" in survey.cli("run", "--untracked").stderr
     assert survey.cli("prune").stdout == f"Removed {shown.id}\n"
     assert "confidential" not in survey.cli("run", "--untracked").stderr
+
+
+def test_a_chunk_that_was_edited_in_place_is_not_handed_on(live):
+    chunk = latest(live).path / "cube.zarr/decoy/0.0"
+    content = chunk.read_bytes()
+    chunk.write_bytes(content[:-9] + bytes(9))
+    release, _, (reason,) = nudged(live)
+    assert (release.path / "cube.zarr/decoy/0.0").read_bytes() == content
+    assert "too damaged to be compared with" in reason
+    assert live.cli("promote", release.id).exit_code == 0

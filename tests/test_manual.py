@@ -4,16 +4,21 @@ import re
 import runpy
 import shutil
 
+import lightgbm
+import numpy as np
 import pytest
-from manual import PAGES, ROOT, blocks, follow
+import xarray
+from manual import PAGES, ROOT, blocks, follow, snippets
 from pydantic import TypeAdapter
 from ruamel.yaml import YAML
+from servers import s3_store
 from support import SHARED, needs_real_data
 
 from gossan.cli import main
 from gossan.config.project import Project
 from gossan.config.prospectivity import Model
 from gossan.models.assembly import make_model
+from gossan.store.release import Release
 
 each_page = pytest.mark.parametrize("page", PAGES, ids=lambda page: page.stem)
 
@@ -38,6 +43,36 @@ def test_the_analysts_page(demo, tmp_path):
     total, score = printed[0].splitlines()[-2].split(" = ")
     assert float(total) == pytest.approx(float(score), abs=1e-4)
     assert "GDA94 / MGA zone 54" in printed[-1]
+
+
+def test_the_snippet_for_compiled_trees():
+    columns = np.random.default_rng(0).random((3, 200), "f4")
+    booster = lightgbm.train({"verbose": -1}, lightgbm.Dataset(columns.T, columns[0] + columns[1]), 5)
+    left = snippets("docs/models.md", booster=booster, X=columns)
+    assert left["scores"] == pytest.approx(booster.predict(columns.T), abs=1e-5)
+    assert left["shap"].sum(0) + left["trees"].base == pytest.approx(left["scores"], abs=1e-5)
+
+
+def test_the_snippet_for_core_scans(demo, tmp_path):
+    (tmp_path / "core_scans").mkdir()
+    (tmp_path / "core_scans/hylogger.zarr").symlink_to(demo.path / "core_scans/scans.zarr")
+    left = snippets("docs/core-scans.md", xarray=xarray, release=Release(tmp_path))
+    assert set(left["swir"]["sensor"].values) == {"SWIR"}
+
+
+def test_the_snippet_for_s3(survey, monkeypatch):
+    survey.jobs["copper"] = survey.planted().jobs.pop("gold")
+    survey.settings["publish"] = "s3://maps/national"
+    with s3_store(monkeypatch) as client:
+        client.create_bucket(Bucket="maps")
+        release, left = survey.run(), snippets("docs/deployment.md")
+        xarray.testing.assert_identical(left["score"], release.maps("copper")["score"])
+    assert left["targets"]["rank"][0] == 1
+
+
+def test_the_snippet_for_flows(survey):
+    release = survey.planted().run()
+    assert f"{release.id} False" in follow("docs/operations.md", survey.folder)[0]
 
 
 def test_the_reference_is_that_of_the_schema():

@@ -9,6 +9,7 @@ import logging
 import shutil
 from collections.abc import Callable
 from dataclasses import dataclass
+from functools import partial
 from pathlib import Path
 from typing import TYPE_CHECKING, Any, NamedTuple, TypeVar
 
@@ -214,8 +215,6 @@ def _stages(build: Build, runner: Runner) -> Staged:
         runner.stage("Score", score.score, build, evidence, jobs)
         runner.stage("Make maps and reports", products.make_products, build, jobs)
     finished += [job.finished for job in jobs]
-
-    def compare() -> list[str]:
-        return drift.compare(build, sources, finished, movement.movements(build, evidence, jobs))
-
-    return publish.Staged(sources, finished, runner.stage("Compare with the last release", compare))
+    movements = partial(movement.movements, build, evidence, jobs)
+    signs = runner.stage("Compare with the last release", drift.compare, build, sources, finished, movements)
+    return publish.Staged(sources, finished, signs)

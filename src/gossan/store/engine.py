@@ -3,7 +3,8 @@
 from collections import Counter
 from collections.abc import Callable, Iterable, Mapping, Sequence
 from contextlib import suppress
-from functools import cache, partial
+from dataclasses import dataclass
+from functools import cache, cached_property, partial
 from pathlib import Path
 from typing import NamedTuple
 
@@ -14,7 +15,7 @@ from gossan.grid import Window
 from gossan.store.arrays import Arrays
 from gossan.store.files import link
 from gossan.store.fingerprints import digest, fingerprint, software
-from gossan.store.ledger import Entry, append_to_ledger, read_ledger, rim_strips
+from gossan.store.ledger import LEDGER, Entry, append_to_ledger, read_ledger, rim_strips
 from gossan.store.workers import Call, Workers
 
 Compute = Callable[[Window, list[str]], Iterable[tuple[str, np.ndarray]]]
@@ -38,19 +39,27 @@ class Summary(NamedTuple):
         return max(self.low, self.high, key=abs)
 
 
-class Donor(NamedTuple):
+@dataclass(frozen=True)
+class Donor:
     """A folder whose chunks can be taken over."""
 
     folder: Path
     entries: dict[str, Entry]
     trusted: bool  # else its chunks are read before they are used, since a crashed run never synced them
 
+    @cached_property
+    def _sealed(self) -> int:
+        """When its ledger was finished. A chunk that is newer may have been edited in place."""
+        return (self.folder / LEDGER).stat().st_mtime_ns
+
     def give(self, chunk: str, target: Path) -> bool:
         entry, file = self.entries[chunk], self.folder / chunk
         if not entry.digest:
             return True
         with suppress(FileNotFoundError):
-            if file.stat().st_size == entry.size if self.trusted else digest(file.read_bytes()) == entry.digest:
+            status = file.stat()
+            untouched = self.trusted and status.st_mtime_ns <= self._sealed
+            if status.st_size == entry.size if untouched else digest(file.read_bytes()) == entry.digest:
                 link(file, target)
                 return True
         return False

@@ -50,6 +50,11 @@ def area_drift_gate(lost: float, limits: Releasing) -> Gate:
     return Gate(edge="drift", subject="area", checks=check([{"lost": lost}], [rule]))
 
 
+def comparison_gate(release: str, damaged: int) -> Gate:
+    rule = Rule("damaged", "the last release can be read", "Release {id} is too damaged to be compared with.", high=0)
+    return Gate(edge="drift", subject=release, checks=check([{"id": release, "damaged": damaged}], [rule]))
+
+
 def job_drift_gate(job: str, tables: Summary, scores: Mapping[str, Any], limits: Releasing) -> Gate:
     rule = Rule(
         "unexplained",

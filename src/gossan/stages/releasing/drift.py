@@ -1,8 +1,9 @@
 """Compare a staged release with the last: report what changed, and find drift that means a broken input."""
 
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from typing import Any
 
+from gossan.errors import InputError
 from gossan.reports.changes import write_changes
 from gossan.stages.build import Build
 from gossan.stages.ingest import Ingested
@@ -12,20 +13,34 @@ from gossan.stages.prospectivity.movement import Movement
 from gossan.stages.releasing.changes import changed_inputs, changed_tiles, edited, job_changes, rescaling
 from gossan.stages.releasing.holes import column_facts
 from gossan.store.files import write_json
-from gossan.validations.drift import area_drift_gate, holes_drift_gate, job_drift_gate, source_drift_gate
+from gossan.store.release import damage
+from gossan.validations.drift import (
+    area_drift_gate,
+    comparison_gate,
+    holes_drift_gate,
+    job_drift_gate,
+    source_drift_gate,
+)
 from gossan.validations.gates import Gate
 
 Facts = list[dict[str, Any]]
 
 
-def compare(build: Build, sources: list[Ingested], jobs: list[Finished], movements: dict[str, Movement]) -> list[str]:
+def compare(
+    build: Build, sources: list[Ingested], jobs: list[Finished], measure: Callable[[], dict[str, Movement]]
+) -> list[str]:
     """Write the change report, and return the signs of a broken input."""
     if not (previous := build.previous):
         return []
     inputs = changed_inputs(build, previous)
-    gates = _gates(
-        build, previous, sources, jobs, movements, more_files=bool(inputs["added"] and not inputs["removed"])
-    )
+    more_files = bool(inputs["added"] and not inputs["removed"])
+    try:
+        movements = measure()
+        gates = list(_gates(build, previous, sources, jobs, movements, more_files))
+    except InputError:  # a damaged release must not stand in the way of a whole one
+        if not (damaged := [name for folder in previous.folders for name in damage(folder)]):
+            raise
+        movements, gates = {}, [comparison_gate(previous.release.id, len(damaged))]
     drift = [example for gate in gates for check in build.note(gate).checks for example in check.examples]
     public = [source for source in sources if source.name not in build.confidential]
     layers = [layer for source in public for layer in source.layers] if build.comparable else []
