@@ -176,7 +176,7 @@ def test_a_release_without_a_grid_is_catalogued_and_read_from_s3(live, first, mo
         remote = gossan.open_release("s3://maps/drilling")
         xr.testing.assert_identical(remote.blocks("copper").load(), first.blocks("copper").load())
         xr.testing.assert_identical(remote.grades("copper").load(), first.grades("copper").load())
-        assert (remote.folder(BLOCKS) / "tonnage.csv").read_bytes().startswith(b"rock")
+        assert len({(each.folder(BLOCKS) / "tonnage.csv").read_bytes() for each in (remote, first)}) == 1
 
 
 def test_prefect_is_sent_a_bounded_number_of_figures():
