@@ -195,11 +195,11 @@ def test_three_holes_in_a_local_grid_need_no_assays(tmp_path, model):
 
 
 def test_spot_readings_make_no_grade(tmp_path):
-    survey = drilled(tmp_path, folds=3, exports=[])
+    survey = drilled(tmp_path)
     assays = pd.read_csv(tmp_path / "assays.csv")
     spots = assays.query("depth_from == 0").assign(depth_from=60, depth_to=60.1, Cu_pct=None)
     pd.concat([assays.assign(Mo_ppm=None), spots]).to_csv(tmp_path / "assays.csv", index=False)
-    assert list(survey.run().metrics("rock")["grades"]) == ["Cu"]
+    assert "Grades Cu Every check passed" in " ".join(survey.cli("check").output.split())
     survey.job["grades"] = ["Cu", "Mo"]
     assert "Mo fill half of a composite in under 3 holes" in survey.refusal()
 

@@ -43,6 +43,7 @@ def with_a_map(survey, **deposits):
 @pytest.fixture(scope="module")
 def mapped(tmp_path_factory):
     survey = with_a_map(project(tmp_path_factory.mktemp("types") / AWKWARD), type="W skarn")
+    survey.jobs["gold"]["products"] = ["score"]
     return survey, survey.run()
 
 
@@ -95,8 +96,13 @@ def test_a_map_learns_from_the_confident_sites_and_says_so(mapped):
     release = mapped[1]
     assert release.metrics("prospectivity/gold")["training"]["deposits"] == 30
     assert "predicted" in finding(release, "prospectivity/gold")
-    assert "labels are predicted" in (release.path / "prospectivity/gold/report.html").read_text()
     assert "only a run can count them" in mapped[0].cli("check").output
+
+
+def test_the_demo_finds_its_planted_skarns_and_maps_them(demo):
+    assert 20 < demo.metrics("occurrences")["sites"]["by_type"]["W skarn"] <= 90  # as planted; many list too little
+    assert demo.metrics("tungsten")["validation"]["model"]["search"] < 0.15
+    assert "labels are predicted" in (demo.folder("tungsten") / "report.html").read_text()
 
 
 def test_tracts_give_shares_and_exceptions_with_the_published_model(mapped):

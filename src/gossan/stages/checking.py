@@ -47,23 +47,25 @@ def check_project(file: Path, say: Callable[[str], None]) -> None:
                 area.mark_area(build, outline)
                 size = f"{build.grid.width:,} by {build.grid.height:,} cells of {build.grid.cell:g} m"
                 say(f"Grid: {size}, with {build.area_cells:,} in the area")
-        read: list[Ingested] = []
-        sources = sorted(project.gridded.items(), key=lambda named: isinstance(named[1], Formula))  # expressions last
-        parts: list[tuple[str, Callable[[], Lines]]] = [
-            *((f"{name} ({each.kind})", partial(_down_hole, build, name)) for name, each in project.down_hole.items()),
-            *((f"{name} ({each.kind})", partial(_source, build, name, read)) for name, each in sources),
-            *(
-                (f"{name} ({kind})", partial(_job if kind == "prospectivity" else partial(_plan, kind), build, name))
-                for kind, names in project.jobs.items()
-                for name in names
-            ),
-            *[("targets", partial(_exclusions, build))] * bool(project.targets.exclude),
-        ]
-        faults = [fault for title, lines in parts if (fault := _report(build, title, lines, say))]
+        faults = [fault for title, lines in _parts(build) if (fault := _report(build, title, lines, say))]
     if faults:
         kind = GateError if all(isinstance(fault, GateError) for fault in faults) else GossanError
         raise kind("\n".join(map(str, faults)))
     say("\nEvery check passed.")
+
+
+def _parts(build: Build) -> Iterator[tuple[str, Callable[[], Lines]]]:
+    """Each thing to check, by its title, in the order of a run."""
+    project, read = build.project, list[Ingested]()
+    for name, holes in project.down_hole.items():
+        yield f"{name} ({holes.kind})", partial(_down_hole, build, name)
+    for name, source in sorted(project.gridded.items(), key=lambda named: isinstance(named[1], Formula)):
+        yield f"{name} ({source.kind})", partial(_source, build, name, read)
+    for kind, names in project.jobs.items():
+        lines = _job if kind == "prospectivity" else partial(_plan, kind)
+        yield from ((f"{name} ({kind})", partial(lines, build, name)) for name in names)
+    if project.targets.exclude:
+        yield "targets", partial(_exclusions, build)
 
 
 def _report(build: Build, title: str, lines: Callable[[], Lines], say: Callable[[str], None]) -> GossanError | None:

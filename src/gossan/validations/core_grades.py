@@ -42,9 +42,8 @@ def training_gate(job: str, join: Mapping[str, Any], elements: Summary, minerals
             FEWEST_METRES,
         ),
     ]
-    checks = check([{**join, "elements": len(elements), "minerals": minerals}], joined) + (
-        check(elements, learnable) if elements else []
-    )
+    checks = check([{**join, "elements": len(elements), "minerals": minerals}], joined)
+    checks += check(elements, learnable) if elements else []
     return Gate(edge="training", subject=job, checks=checks)
 
 

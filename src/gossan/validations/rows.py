@@ -81,31 +81,34 @@ class Audit:
             "place": self.hints.get("place", "Check its 'crs', and its 'x' and 'y'."),
             "mend": self.hints.get("place", "Correct them, or raise 'max_quarantined' under its 'gate'."),
         }
-        rules = [
-            Rule("considered", "rows are left after any filter", "{files}: none of {read} rows is left. {filter}", 1),
-            Rule(
-                "share",
-                "few rows are quarantined",
-                "{quarantined} of {considered} rows are bad, over the {limit:.0%} limit. The first is {first}. {mend}",
-                high=limits.max_quarantined,
-            ),
-            Rule("usable", "rows lie in or near the area", "{files}: no row lies in or near the area. {place}", 1),
-            Rule(
-                "outside_share",
-                "few rows lie outside the area",
-                "{files}: {outside_share:.0%} of rows lie outside the area, which is over 'max_outside'. {place}",
-                high=limits.max_outside,
-            ),
-            Rule(
-                "duplicate_share",
-                "few rows repeat a place",
-                "{files}: {duplicate_share:.0%} of rows repeat another's coordinates. Check 'x' and 'y', name the "
-                "'hole' column of drill samples, or raise 'max_duplicates' under its 'gate'.",
-                high=limits.max_duplicates,
-            ),
-        ]
         by_row = [Check(expectation=name, passed=True, failures=count) for name, count in self._failures.items()]
-        return Gate(edge="source", subject=self.subject, checks=[*by_row, *check([facts], rules)])
+        return Gate(edge="source", subject=self.subject, checks=[*by_row, *check([facts], _whole_table(limits))])
+
+
+def _whole_table(limits: Limits) -> list[Rule]:
+    return [
+        Rule("considered", "rows are left after any filter", "{files}: none of {read} rows is left. {filter}", 1),
+        Rule(
+            "share",
+            "few rows are quarantined",
+            "{quarantined} of {considered} rows are bad, over the {limit:.0%} limit. The first is {first}. {mend}",
+            high=limits.max_quarantined,
+        ),
+        Rule("usable", "rows lie in or near the area", "{files}: no row lies in or near the area. {place}", 1),
+        Rule(
+            "outside_share",
+            "few rows lie outside the area",
+            "{files}: {outside_share:.0%} of rows lie outside the area, which is over 'max_outside'. {place}",
+            high=limits.max_outside,
+        ),
+        Rule(
+            "duplicate_share",
+            "few rows repeat a place",
+            "{files}: {duplicate_share:.0%} of rows repeat another's coordinates. Check 'x' and 'y', name the "
+            "'hole' column of drill samples, or raise 'max_duplicates' under its 'gate'.",
+            high=limits.max_duplicates,
+        ),
+    ]
 
 
 def as_text(cells: pl.Expr) -> pl.Expr:

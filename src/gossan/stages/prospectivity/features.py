@@ -110,6 +110,10 @@ class Cube:
         return renumbered
 
 
+def unit_name(layer: Layer, code: float) -> str:
+    return layer.classes[int(code)] if layer.classes else str(np.float32(code)).removesuffix(".0")
+
+
 def layers_of(features: Iterable[Feature]) -> list[str]:
     return sorted({feature.signal.layer for feature in features})
 

@@ -10,6 +10,7 @@ from gossan.stages.build import Build
 from gossan.stages.previous import Previous
 from gossan.stages.prospectivity.features import Cube
 from gossan.stages.prospectivity.model import Model
+from gossan.stages.prospectivity.overview import Thinning
 from gossan.stages.prospectivity.score import map_array
 from gossan.stages.prospectivity.stored import stored_cube
 from gossan.stages.prospectivity.train import SITES
@@ -38,8 +39,8 @@ def _movement(build: Build, previous: Previous, cube: Cube, job: Job) -> Movemen
         return None
     array, grid = map_array(job.name, "score"), build.grid
     old, new = Model.load(folder), Model.load(job.folder / "model")
-    stride = -(-max(grid.whole.shape) // MAP_PIXELS)
-    picture = np.full([-(-side // stride) for side in grid.whole.shape], np.nan, np.float32)
+    thinning = Thinning.to(MAP_PIXELS, grid.whole)
+    picture = thinning.blank()
     by_tile, moved, points, largest = Counter[Window](), 0, 0.0, (0.0, 0.0, 0.0)
     for tile in changed_tiles(build, previous, array):
         was, now = previous.arrays.read(array, tile), build.arrays.read(array, tile)
@@ -48,10 +49,9 @@ def _movement(build: Build, previous: Previous, cube: Cube, job: Job) -> Movemen
         row, column = np.unravel_index(np.abs(change).argmax(), change.shape)
         x, y = grid.coordinates(np.array(tile.left + column + 0.5), np.array(tile.top + row + 0.5))
         largest = max(largest, (float(change[row, column]), float(x), float(y)), key=lambda found: abs(found[0]))
-        thinned = np.s_[-tile.top % stride :: stride, -tile.left % stride :: stride]
-        part = new.percentile(now[thinned]) - old.percentile(was[thinned])
-        picture[Window(-(-tile.top // stride), -(-tile.left // stride), *part.shape).within(grid.whole)] = part
-        points += float(np.nansum(np.abs(part))) * stride**2
+        part = new.percentile(thinning.of(tile, now)) - old.percentile(thinning.of(tile, was))
+        thinning.place(tile, part, picture)
+        points += float(np.nansum(np.abs(part))) * thinning.stride**2
     facts = {
         "model_changed": job.record["model"] != previous.manifest["prospectivity"][job.name]["model"],
         "share_moved": moved / build.area_cells,

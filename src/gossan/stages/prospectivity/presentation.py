@@ -12,6 +12,7 @@ from gossan.reports import pictures
 from gossan.reports.pictures import Legend, picture
 from gossan.stages.build import Build
 from gossan.stages.prospectivity.features import Signal
+from gossan.stages.prospectivity.overview import Thinning
 from gossan.stages.prospectivity.piecemeal import Results, by_tile
 from gossan.stages.prospectivity.reasons import Explainer, title
 from gossan.stages.prospectivity.score import map_array
@@ -36,13 +37,13 @@ class Presenter:
         }
         firsts = {self._cube.layers[name].source: name for name in reversed(self._public)}.values()
         self._mapped = sorted(self._public, key=lambda name: name not in firsts)[:LAYERS_MAPPED]
-        self._stride = -(-max(build.grid.whole.shape) // MAP_PIXELS)
+        self._thinning = Thinning.to(MAP_PIXELS, build.grid.whole)
         arrays = [map_array(job.name, name) for name in ("score", *MAPS)]
         arrays += [self._cube.layers[name].array for name in self._mapped]
         inputs: dict[Window, object] = {
             tile: [build.engine.digests(array, tile) for array in arrays] for tile in build.tiles
         }
-        self._tiles = by_tile(build, "overview", inputs, partial(_summarise, build.arrays, arrays, self._stride))
+        self._tiles = by_tile(build, "overview", inputs, partial(_summarise, build.arrays, arrays, self._thinning))
 
     def area_above(self) -> list[dict[str, float]]:
         counts, cell = np.sum([own["above"] for own in self._tiles.values()], axis=0).tolist(), self._build.grid.cell
@@ -52,12 +53,9 @@ class Presenter:
         ]
 
     def overviews(self) -> list[dict[str, Any]]:
-        grid, stride = self._build.grid, self._stride
-        shape = [len(MAPS) + len(self._mapped), *(-(-side // stride) for side in grid.whole.shape)]
-        small = np.full(shape, np.nan, np.float32)
+        grid, small = self._build.grid, self._thinning.blank(len(MAPS) + len(self._mapped))
         for tile, own in self._tiles.items():
-            place = Window(-(-tile.top // stride), -(-tile.left // stride), *own["thinned"].shape[1:])
-            small[:, *place.within(grid.whole)] = own["thinned"]
+            self._thinning.place(tile, own["thinned"], small)
         spread = small[1][~np.isnan(small[1])]
         legends = [
             pictures.of_percentiles(),
@@ -68,7 +66,7 @@ class Presenter:
             pictures.linear("Share of the evidence present", 1, "evidence"),
             *map(self._legend, self._mapped),
         ]
-        return [picture(grid, grid.whole, stride, *each) for each in zip(small, legends, strict=True)]
+        return [picture(grid, grid.whole, self._thinning.stride, *each) for each in zip(small, legends, strict=True)]
 
     def sites(self, names: dict[int, str]) -> dict[str, Any]:
         grid, shown = self._build.grid, {}
@@ -133,11 +131,11 @@ class Presenter:
         return Window(row - side // 2, column - side // 2, side, side)
 
 
-def _summarise(store: Arrays, arrays: list[str], stride: int, tile: Window) -> Results:
-    scores, thinned = store.read(arrays[0], tile), np.s_[-tile.top % stride :: stride, -tile.left % stride :: stride]
+def _summarise(store: Arrays, arrays: list[str], thinning: Thinning, tile: Window) -> Results:
+    scores = store.read(arrays[0], tile)
     return {
         "above": np.array([np.count_nonzero(scores > cut) for cut in logit(PROBABILITIES)]),
-        "thinned": np.array([store.read(array, tile)[thinned] for array in arrays[1:]]),
+        "thinned": np.array([thinning.of(tile, store.read(array, tile)) for array in arrays[1:]]),
     }
 
 

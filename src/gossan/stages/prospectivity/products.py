@@ -3,6 +3,7 @@
 import shutil
 from functools import partial
 from pathlib import Path
+from typing import Any
 
 from gossan.config.prospectivity import PredictedDeposits
 from gossan.reports.prospectivity import STYLE, write_report, write_style
@@ -12,7 +13,7 @@ from gossan.stages.prospectivity.model import LEARNT, UNDERSTANDING, Model
 from gossan.stages.prospectivity.score import map_array
 from gossan.stages.prospectivity.stored import stored_cube
 from gossan.stages.prospectivity.training import Job
-from gossan.store.files import read_json, write_json
+from gossan.store.files import read_json
 from gossan.store.geotiff import write_cog
 
 
@@ -45,12 +46,8 @@ def _targets_and_report(build: Build, job: Job, model: Model) -> None:
     write_targets(job.folder, build.grid, targets)
 
     presenter = Presenter(build, job, explainer)
-    account, metrics = presenter.understanding(), read_json(job.folder / "metrics.json")
-    if metrics["validation"].get("by_cover", {}).get("source") in build.confidential:
-        del metrics["validation"]["by_cover"]
-    by_layer = {layer["name"]: layer["importance"] for layer in account["layers"] if layer["importance"]}
-    metrics |= {"area_above": presenter.area_above(), "importance": {"sources": account["sources"], "layers": by_layer}}
-    write_json(job.folder / "metrics.json", metrics)
+    account = presenter.understanding()
+    metrics = _final_metrics(build, job, account, presenter.area_above())
     data = {
         "pictures": presenter.overviews(),
         "sites": presenter.sites(names),
@@ -72,3 +69,14 @@ def _targets_and_report(build: Build, job: Job, model: Model) -> None:
         confidential=build.confidential,
         stale=map_array(job.name, "score") in build.engine.stale,
     )
+
+
+def _final_metrics(
+    build: Build, job: Job, account: dict[str, Any], area_above: list[dict[str, float]]
+) -> dict[str, Any]:
+    validation = read_json(job.folder / "metrics.json")["validation"]
+    if validation.get("by_cover", {}).get("source") in build.confidential:
+        del validation["by_cover"]
+    by_layer = {layer["name"]: layer["importance"] for layer in account["layers"] if layer["importance"]}
+    importance = {"sources": account["sources"], "layers": by_layer}
+    return add_metrics(job.folder, {"validation": validation, "area_above": area_above, "importance": importance})

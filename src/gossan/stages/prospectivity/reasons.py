@@ -13,10 +13,9 @@ from gossan.models.windows import cropped
 from gossan.reports import wording
 from gossan.stages.build import Build
 from gossan.stages.ingest.layers import Layer
-from gossan.stages.prospectivity.features import Cube, layers_of
+from gossan.stages.prospectivity.features import Cube, layers_of, unit_name
 from gossan.stages.prospectivity.model import Model
 from gossan.stages.prospectivity.piecemeal import Results, by_tile
-from gossan.stages.prospectivity.understanding import unit_name
 
 LEADING, NOTABLE = 4, 0.05  # sources named, and the least part of the score that is a reason
 

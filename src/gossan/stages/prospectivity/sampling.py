@@ -12,7 +12,7 @@ from gossan.grid import Window
 from gossan.stages.build import AREA, Build
 from gossan.stages.ingest.layers import Layer
 from gossan.stages.parallel import in_parallel
-from gossan.stages.prospectivity.features import STATISTICS, Cube, Feature, Signal
+from gossan.stages.prospectivity.features import STATISTICS, Cube, Feature, Signal, unit_name
 from gossan.validations.edges import features_gate
 
 POOL, PATCH_POOL = 20_000, 3_000  # windows are hundreds of times the size of rows
@@ -99,7 +99,7 @@ def _features(layer: Layer, sample: np.ndarray, view: View) -> list[Feature]:
 
 def _commonest_units(layer: Layer, sample: np.ndarray) -> list[str]:
     codes, counts = np.unique(sample[~np.isnan(sample)], return_counts=True)
-    names = [layer.classes[int(code)] if layer.classes else str(code).removesuffix(".0") for code in codes]
+    names = [unit_name(layer, code) for code in codes]
     return [name for _, name in sorted(zip(-counts, names, strict=True))]
 
 

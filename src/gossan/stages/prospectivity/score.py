@@ -64,16 +64,24 @@ def score(build: Build, cube: Cube, jobs: list[Job]) -> None:
     engine.build("score", [Step(inputs, compute)], tiles)
     evidenced = {tile: max(engine.summary(layer.array, tile).valid for layer in cube.layers.values()) for tile in tiles}
     for job in jobs:
-        array = map_array(job.name, "score")
-        fresh = evidenced.keys() - engine.stale.get(array, ())
-        unscored = sum(max(evidenced[tile] - engine.summary(array, tile).valid, 0) for tile in fresh)
-        build.require(maps_gate(job.name, [{"unscored": unscored, "extreme": engine.summary(array).extreme}]))
-        maps = MAPS | {"contribution": MAPS["contribution"] | {"base": models[job.name].scorer.base}}
-        build.arrays.describe(
-            f"{job_folder(job.name)}/maps.zarr",
-            maps if job.validated else {"score": maps["score"]},
-            stacked={"contribution": ("source", sources)} if job.validated else {},
-        )
+        _gate(build, job, evidenced)
+        _describe(build, job, models[job.name], sources)
+
+
+def _gate(build: Build, job: Job, evidenced: dict[Window, int]) -> None:
+    engine, array = build.engine, map_array(job.name, "score")
+    fresh = evidenced.keys() - engine.stale.get(array, ())
+    unscored = sum(max(evidenced[tile] - engine.summary(array, tile).valid, 0) for tile in fresh)
+    build.require(maps_gate(job.name, [{"unscored": unscored, "extreme": engine.summary(array).extreme}]))
+
+
+def _describe(build: Build, job: Job, model: Model, sources: list[str]) -> None:
+    maps = MAPS | {"contribution": MAPS["contribution"] | {"base": model.scorer.base}}
+    build.arrays.describe(
+        f"{job_folder(job.name)}/maps.zarr",
+        maps if job.validated else {"score": maps["score"]},
+        stacked={"contribution": ("source", sources)} if job.validated else {},
+    )
 
 
 def _surfaces(build: Build, cube: Cube, job: Job, model: Model, sources: list[str]) -> list[Surface]:

@@ -20,7 +20,7 @@ from gossan.reports.pictures import SHADES
 from gossan.stages.build import Build
 from gossan.stages.ingest.layers import Layer
 from gossan.stages.parallel import in_parallel
-from gossan.stages.prospectivity.features import Cube
+from gossan.stages.prospectivity.features import Cube, unit_name
 from gossan.stages.prospectivity.fitting import Fitted
 from gossan.stages.prospectivity.training import Training
 
@@ -117,10 +117,6 @@ def _scale(layer: Layer, values: np.ndarray, training: Training) -> dict[str, An
 
 def _sites(training: Training) -> dict[str, np.ndarray]:
     return {"deposits": training.deposit, "barren": training.barren}
-
-
-def unit_name(layer: Layer, code: float) -> str:
-    return layer.classes[int(code)] if layer.classes else str(np.float32(code)).removesuffix(".0")
 
 
 class _Dependence:
