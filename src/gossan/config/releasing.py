@@ -14,11 +14,11 @@ class Releasing(Settings):
     """`always` makes every release wait, with exit status 0. `never` only reports drift."""
     max_rescale: float = Field(default=3.0, gt=1)
     """Held if a layer's values change by more than this factor over a quarter of its cells, or a hundredfold over 0.5%
-    of them, or if it states other units. Feet to metres is 3.28."""
+    of them, or if it states other units. It covers holes' assays and lengths too. Feet to metres is 3.28."""
     max_shrink: Share = 0.2
-    """Held if a table loses more than this share of its usable rows."""
+    """Held if a table loses more than this share of its usable rows, or an element of its holes."""
     max_coverage_lost: Share = 0.1
-    """Held if a layer loses more than this share of its coverage, or vanishes."""
+    """Held if a layer, or the area, loses more than this share of its cells."""
     max_percentile_moved: float = Field(default=15.0, ge=0)
     """Held if the average cell moves by more percentiles than this, with no new files, rows, ground or deposits."""
     keep: int = Field(default=3, ge=1)
