@@ -38,5 +38,6 @@ def browser():
 
     with sync_playwright() as playwright:
         yield playwright.chromium.launch(
-            executable_path=chromium, args=["--use-angle=swiftshader", "--enable-unsafe-swiftshader"]
+            executable_path=chromium,
+            args=["--use-angle=swiftshader", "--enable-unsafe-swiftshader", "--disable-gpu-compositing"],
         )

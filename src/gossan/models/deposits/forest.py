@@ -64,9 +64,9 @@ def _grow(
     listed, voters, order = _dense(starts, columns, width, rows), labels[rows], np.arange(len(rows))
     nodes, spans = np.empty((2 * len(rows), 2), np.int32), np.empty((2 * len(rows), 2), np.int64)
     tallies, node, count = np.empty((2, labels.max() + 1), np.int64), 0, 1
-    spans[0] = 0, len(rows)
+    spans[0, 0], spans[0, 1] = 0, len(rows)  # assigning whole rows would take numba seconds to compile
     while node < count:
-        start, end = spans[node]
+        start, end = spans[node, 0], spans[node, 1]
         here, best, most = order[start:end], -1, 0.0
         for _ in range(CANDIDATES * (len(here) >= 2 * SMALLEST_LEAF)):
             row = rows[here[int(rng.random() * len(here))]]
@@ -76,10 +76,11 @@ def _grow(
                 if gain > most:
                     best, most = feature, gain
         if best < 0:
-            nodes[node] = -min(len(here), VOTERS), start
+            nodes[node, 0], nodes[node, 1] = -min(len(here), VOTERS), start
         else:
             middle = start + _partition(listed[best], here)
-            nodes[node], spans[count], spans[count + 1] = (best, count), (start, middle), (middle, end)
+            nodes[node, 0], nodes[node, 1] = best, count
+            spans[count, 0], spans[count, 1], spans[count + 1, 0], spans[count + 1, 1] = start, middle, middle, end
             count += 2
         node += 1
     return nodes[:count].copy(), voters[order].astype(np.int16)
