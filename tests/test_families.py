@@ -83,14 +83,14 @@ def test_a_network_can_start_from_another_and_follows_it(tmp_path, everything):
     start = {"name": "lenet", **QUICK, "epochs": 1, "steps": 1, "start_from": "saved"}
     survey = with_models(tmp_path, {"moved": start}, products=["score"])
 
-    def likeness(**options):
-        maps = survey.run(**options).maps("moved"), everything.maps("lenet")
+    def likeness():
+        maps = survey.run().maps("moved"), everything.maps("lenet")
         return np.corrcoef(*(each["score"].to_numpy().ravel() for each in maps))[0, 1]
 
     assert likeness() > 0.95
     (file,) = saved.rglob("weights.npy")
     np.save(file, np.random.default_rng(0).permutation(np.load(file)))
-    assert likeness(retrain=True) < 0.9  # not the model that was cached for the old weights
+    assert likeness() < 0.9  # not the model that was cached for the old weights
 
 
 def test_a_system_that_names_no_layer_is_refused(tmp_path):

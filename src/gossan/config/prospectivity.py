@@ -50,6 +50,11 @@ class Model(BaseModel):
     name: str = "auto"
     """One of [the families](models.md#families)."""
 
+    @property
+    def starting_folder(self) -> str | None:
+        start = (self.model_extra or {}).get("start_from")
+        return start if isinstance(start, str) else None
+
     @model_validator(mode="before")
     @classmethod
     def _name_alone(cls, data: Any) -> Any:

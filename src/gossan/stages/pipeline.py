@@ -19,7 +19,7 @@ from gossan.errors import GateError, InputError, TransientError, listing
 from gossan.stages.inputs import Inputs
 from gossan.stages.releasing.keeping import changing, revealing
 from gossan.store.cache import Cache
-from gossan.store.fingerprints import fingerprint, software
+from gossan.store.fingerprints import fingerprint, folder_digest, software
 from gossan.store.release import Release
 from gossan.store.releases import Releases
 
@@ -92,7 +92,9 @@ def run(request: Request, runner: Runner) -> Outcome:
     releases = request.releases(project)
     with changing(project, releases):
         inputs = Inputs(project, request.file.absolute().parent, releases.work, releases.output)
-        key = fingerprint(software(), project.recipe(), inputs.checksums)
+        starts = filter(None, (job.model.starting_folder for job in project.prospectivity.values()))
+        networks = [folder_digest(request.file.parent / start) for start in starts]
+        key = fingerprint(software(), project.recipe(), inputs.checksums, networks)
         for folder in (releases.output, releases.work):
             shutil.rmtree(folder / FAILURE, ignore_errors=True)
         earlier = releases.all()

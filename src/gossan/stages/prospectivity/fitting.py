@@ -59,8 +59,8 @@ def make_estimator(job: str, settings: Prospectivity, file: Path, checkpoints: P
 
 def starting_point(settings: Prospectivity, file: Path) -> Path | None:
     """The saved network that the job's model starts from, if any."""
-    start = (settings.model.model_extra or {}).get("start_from")
-    return file.absolute().parent / start / SCORER if isinstance(start, str) else None
+    start = settings.model.starting_folder
+    return file.absolute().parent / start / SCORER if start else None
 
 
 def prepare(build: Build, cube: Cube, jobs: list[Job]) -> list[Training]:
