@@ -3,20 +3,24 @@ BIN := .venv/bin
 BENCHMARKS ?= trees features networks maps levelling streaming national core_grades soils block_models deposit_types interfaces
 INSTALLED := .venv/installed
 
-.PHONY: install demo test lint docs wheel bench
+.PHONY: install demo test test-slow lint docs wheel bench
 
 install: $(INSTALLED)
 
 $(INSTALLED): pyproject.toml constraints.txt
 	$(PYTHON) -m venv .venv
 	$(BIN)/python -m pip install --quiet --constraint constraints.txt --editable '.[dev]'
+	$(BIN)/python -m compileall -q src
 	touch $@
 
 demo: install
 	$(BIN)/gossan demo demo
 
 test: install
-	$(BIN)/pytest --numprocesses auto --dist loadfile
+	$(BIN)/pytest --numprocesses auto --dist loadfile -m 'not slow'
+
+test-slow: install
+	$(BIN)/pytest --numprocesses auto --dist loadfile -m slow
 
 docs: install
 	$(BIN)/python docs/reference.py

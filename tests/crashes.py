@@ -12,6 +12,15 @@ from gossan.stages import pipeline
 PROCESSES = multiprocessing.get_context("forkserver")
 PROCESSES.set_forkserver_preload(
     [
+        "gossan.stages.cube",
+        "gossan.stages.area",
+        "gossan.stages.prospectivity.movement",
+        "gossan.stages.prospectivity.products",
+        "gossan.stages.prospectivity.presentation",
+        "gossan.stages.prospectivity.targets",
+        "gossan.stages.releasing.previews",
+        "gossan.models.assembly",
+        "gossan.models.classical",
         "gossan.stages.releasing.drift",
         "gossan.stages.releasing.publish",
         "gossan.reports.figures",

@@ -3,6 +3,7 @@
 import os
 import signal
 
+import pytest
 import xarray as xr
 from distributed import Client, LocalCluster, SchedulerPlugin
 from surveys import every_kind
@@ -22,6 +23,7 @@ class KillAWorker(SchedulerPlugin):
                 self.killed = worker
 
 
+@pytest.mark.slow
 def test_a_cluster_gives_identical_results_and_survives_a_killed_worker(tmp_path):
     on_threads = every_kind(tmp_path / "threads", 32).run()
     options = {"host": "127.0.0.1", "dashboard_address": "127.0.0.1:0", "threads_per_worker": 1}

@@ -102,6 +102,7 @@ def assert_finishes(survey, undisturbed):
         assert (finished.folder("gold") / name).read_bytes() == (undisturbed.folder("gold") / name).read_bytes()
 
 
+@pytest.mark.slow
 def test_twenty_kills_at_random_moments(tmp_path, undisturbed):
     """Each run is killed at a random one of its writes, on top of what the runs before it left."""
     survey, _ = updated(tmp_path)

@@ -101,6 +101,7 @@ def serving(api, survey, *options):
         yield serve, {each["entrypoint"].rpartition(".")[2]: each for each in own if "test" in each["name"]}
 
 
+@pytest.mark.slow
 def test_the_server_wants_its_password(stack, survey, monkeypatch):
     api, _ = stack
     assert api.post("/flows/filter", auth=None).status_code == 401
@@ -110,6 +111,7 @@ def test_the_server_wants_its_password(stack, survey, monkeypatch):
     assert "refuses these credentials" in refused.stderr
 
 
+@pytest.mark.slow
 def test_training_is_routed_to_the_gpu_pool_and_run_by_its_worker(stack, survey, monkeypatch):
     api, services = stack
     survey.planted().jobs["gold"]["products"] = ["score"]
@@ -158,6 +160,7 @@ def watched(stack, survey, monkeypatch):
         yield Watched(survey, hook, archive)
 
 
+@pytest.mark.slow
 def test_serving_recovers_from_kills_and_catches_up(stack, survey, watched):
     def stuck_run():
         run = api.start(national)
@@ -198,6 +201,7 @@ def test_serving_recovers_from_kills_and_catches_up(stack, survey, watched):
         assert not served["national_update"]["schedules"]
 
 
+@pytest.mark.slow
 def test_only_passing_faults_are_retried_and_each_failure_is_reported_once(stack, survey, watched):
     def outcome():
         run = api.start(served["national_update"]["id"])

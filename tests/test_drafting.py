@@ -75,6 +75,7 @@ def test_a_folder_without_evidence(tmp_path):
 @pytest.mark.parametrize(
     ("name", "crs", "job"), [("flinflon-vms", "EPSG:2957", "vms_cu"), ("curnamona", "EPSG:4283", "training_data_u")]
 )
+@pytest.mark.slow
 def test_real_folders(tmp_path, name, crs, job):
     folder = shutil.copytree(SHARED / "data" / name, tmp_path / name)
     folder.chmod(0o755)

@@ -24,6 +24,7 @@ each_page = pytest.mark.parametrize("page", PAGES, ids=lambda page: page.stem)
 
 
 @needs_real_data
+@pytest.mark.slow
 def test_the_tutorial(tmp_path):
     shutil.copytree(SHARED / "data/cloncurry-iocg", tmp_path / "MPM-WofE/TESTDATA", copy_function=shutil.copyfile)
     offline = {"git clone": ": git clone", "cp -r": "cp -r --no-preserve=mode"}
@@ -70,6 +71,7 @@ def test_the_snippet_for_s3(survey, monkeypatch):
     assert left["targets"]["rank"][0] == 1
 
 
+@pytest.mark.slow
 def test_the_snippet_for_flows(survey):
     release = survey.planted().run()
     assert f"{release.id} False" in follow("docs/operations.md", survey.folder)[0]

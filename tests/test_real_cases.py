@@ -15,6 +15,7 @@ from gossan.stages import pipeline
         ("flinflon", "vms", {"magnetics", "lithology"}),
     ],
 )
+@pytest.mark.slow
 def test_a_real_case_beats_the_control(tmp_path, case, job, layers):
     release = pipeline.run(pipeline.Request(SHARED / f"cases/{case}.yaml", tmp_path), pipeline.Runner()).release
     assert layers <= set(release.cube)

@@ -52,6 +52,7 @@ def test_a_port_in_use_is_explained(survey):
     assert "Choose another with --port" in refused.stderr
 
 
+@pytest.mark.slow
 def test_a_schedule_publishes_a_new_regional_file(survey, monkeypatch):
     west = shapely.box(WEST, SOUTH, (WEST + EAST) / 2, NORTH)
     survey.planted().grid["tile"] = 32

@@ -86,7 +86,7 @@ def test_a_retrained_model_is_used_unless_it_is_clearly_worse(country, noise, fo
     assert country.run() == second
 
 
-@pytest.mark.parametrize("seed", range(2))
+@pytest.mark.parametrize("seed", [0, pytest.param(1, marks=pytest.mark.slow)])
 def test_random_edits_give_what_a_full_rescore_does(country, monkeypatch, seed):
     rng = np.random.default_rng(seed)
 

@@ -6,7 +6,7 @@ import pytest
 from pyproj import Transformer
 from support import SHARED, needs_real_data
 
-pytestmark = needs_real_data
+pytestmark = [needs_real_data, pytest.mark.slow]
 DATA = SHARED / "data"
 
 
