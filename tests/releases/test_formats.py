@@ -1,0 +1,50 @@
+"""Projects and releases that earlier versions wrote. They are never rewritten; a new format adds another.
+
+Each is a synthetic project with a job of every kind. Plotly was left out of its reports, to keep it small.
+"""
+
+import tarfile
+from pathlib import Path
+
+import pandas as pd
+import pytest
+import xarray as xr
+
+import gossan
+from gossan.stages import pipeline
+from gossan.store.release import FORMAT, damage
+
+FIXTURES = sorted(Path(__file__).parent.glob("format-*.tar.xz"))
+
+
+def test_every_format_has_a_fixture():
+    assert [file.name for file in FIXTURES] == [f"format-{n}.tar.xz" for n in range(1, FORMAT + 1)]
+
+
+@pytest.mark.parametrize("fixture", FIXTURES, ids=lambda file: file.name)
+def test_an_old_release_opens_whole_and_its_models_score_as_they_did(fixture, tmp_path):
+    with tarfile.open(fixture) as archive:
+        archive.extractall(tmp_path, filter="data")
+    old, file = gossan.open_release(tmp_path / "out"), tmp_path / "gossan.yaml"
+    assert not damage(old.path)
+    assert {job.partition("/")[0] for job in old.jobs} == {
+        "prospectivity",
+        "core_grades",
+        "block_models",
+        "deposit_types",
+    }
+
+    file.write_text(f"{file.read_text()}description: Scored again\n")
+    new = pipeline.run(pipeline.Request(file), pipeline.Runner()).release
+    assert new == gossan.open_release(tmp_path / "out") != old
+    for kind, name in (job.split("/") for job in old.jobs):
+        assert new.manifest[kind][name]["trained_in"] == old.id, kind
+    for read in (
+        lambda release: release.cube,
+        lambda release: release.maps("gold")[["score", "percentile", "contribution"]],
+        lambda release: release.blocks("rock")[["probability", "Cu"]],
+        lambda release: release.grades("core")[["exceedance"]],
+    ):
+        xr.testing.assert_allclose(read(new), read(old), rtol=1e-3, atol=1e-3)
+    was, now = (pd.read_parquet(release.folder("types") / "probabilities.parquet") for release in (old, new))
+    pd.testing.assert_frame_equal(now, was, atol=1e-3)
