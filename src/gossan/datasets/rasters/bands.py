@@ -76,7 +76,8 @@ class Band(BaseModel, frozen=True):
     def _with_undeclared_gaps(self, raster: rasterio.DatasetReader, classes: bool, fill_map: Path) -> Band:
         sample = np.concatenate([self._stored(raster, window).ravel() for window in self._sample_windows()])
         codes = [code for code in gaps.undeclared_codes(sample) if code < 0 or not classes]
-        found = tuple(code for code in codes if (sample == np.float32(code)).any())
+        low, high = np.fmin.reduce(sample), np.fmax.reduce(sample)
+        found = tuple(code for code in codes if low <= code <= high and (sample == np.float32(code)).any())
         band = self.model_copy(update={"undeclared_codes": tuple(codes), "found_codes": found})
         if classes or not gaps.may_have_zero_fill(sample):
             return band

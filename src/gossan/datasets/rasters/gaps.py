@@ -35,8 +35,10 @@ def undeclared_codes(sample: np.ndarray) -> list[float]:
 
 def may_have_zero_fill(sample: np.ndarray) -> bool:
     """Whether zero is far too common among otherwise continuous values."""
+    if (zeros := np.count_nonzero(sample == 0)) < SPIKE:
+        return False
     values, counts = np.unique(sample[~np.isnan(sample) & (sample != 0)], return_counts=True)
-    return len(values) > 64 and bool(np.count_nonzero(sample == 0) >= SPIKE * np.median(counts))
+    return len(values) > 64 and bool(zeros >= SPIKE * np.median(counts))
 
 
 def zero_fill(values: np.ndarray) -> np.ndarray | None:
