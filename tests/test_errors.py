@@ -33,6 +33,7 @@ SOURCE = "sources: {a: {kind: raster, path: a.tif}}\n"
         (GRID + "sources: {a: {kind: raster, paht: a}}", "'sources.a' has an unknown key 'paht'. Did you mean 'path'?"),
         (GRID + "sources: {../a: {kind: raster, path: a}}", "cannot name a folder"),
         (GRID.replace("100", "-5") + SOURCE, "'grid.cell' cannot be -5"),
+        (GRID.replace("100", "true") + SOURCE, "'grid' has 'cell: true'. Give a number"),
         (GRID.replace("100", "0.001") + SOURCE, "past the limit"),
         (GRID.replace("100", "5000") + SOURCE, "under two cells across"),
         (GRID.replace("0, 0, 900", "900, 0, 0") + SOURCE, "'grid.area' is neither a file nor a box"),

@@ -3,8 +3,8 @@
 from __future__ import annotations
 
 import re
-from collections.abc import Iterator
-from typing import Annotated, Any, Literal, NamedTuple
+from collections.abc import Callable, Iterator
+from typing import Annotated, Any, Literal, NamedTuple, Self
 
 from pydantic import (
     AfterValidator,
@@ -66,6 +66,15 @@ class Settings(BaseModel):
 
     def references(self) -> Iterator[Reference]:
         return iter(())
+
+    @model_validator(mode="wrap")
+    @classmethod
+    def _no_number_is_true(cls, data: Any, validate: Callable[[Any], Self]) -> Self:
+        settings = validate(data)
+        for key, value in data.items() if isinstance(data, dict) else ():
+            if isinstance(value, bool) and type(getattr(settings, key, None)) in (int, float):
+                raise ValueError(f"has '{key}: {str(value).lower()}'. Give a number")
+        return settings
 
     @model_validator(mode="before")
     @classmethod
