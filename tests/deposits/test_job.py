@@ -7,7 +7,9 @@ from pages import opened
 from pyproj import Transformer
 from support import AWKWARD, CRS, EAST, NORTH, SHARED, SOUTH, WEST, Survey, centres, field, needs_real_data, quarantine
 
+from gossan.config.files import Rows
 from gossan.datasets.demo.occurrences import compilation
+from gossan.datasets.tables import open_table
 from gossan.reports.findings import finding
 
 MARKUP = "=<script>alert(1)</script>"
@@ -159,3 +161,14 @@ def test_clark_countys_records_are_understood(tmp_path):
     said = " ".join(survey.cli("check").output.split())
     assert "Read as an MRDS flat file" in said
     assert "In sites: iron, limestone, sultan, toroweap." in said
+
+
+@pytest.mark.parametrize("file", ["sites.parquet", "places.parquet", "places.geojson"])
+def test_minerals_may_be_in_a_column_of_lists(tmp_path, file):
+    lists = [["Scheelite", "Garnet"], [], None]
+    places = gpd.GeoDataFrame({"minerals": lists}, geometry=shapely.points([140] * 3, -30), crs=4326)
+    pl.DataFrame({"minerals": lists}).write_parquet(tmp_path / "sites.parquet")
+    places.to_parquet(tmp_path / "places.parquet")
+    (tmp_path / "places.geojson").write_text(places.to_json())
+    table = open_table(tmp_path / file, Rows(path=file))
+    assert table.head[table.column("minerals")].to_list() == ["Scheelite;Garnet", "", None]

@@ -9,7 +9,7 @@ import polars as pl
 import pyarrow as pa
 
 from gossan.config.files import Rows
-from gossan.datasets.tables.table import HEAD_ROWS, ROW, Table, key
+from gossan.datasets.tables.table import BETWEEN, HEAD_ROWS, ROW, Table, key
 from gossan.datasets.tables.vector import geometry_table
 from gossan.errors import blaming
 
@@ -27,7 +27,7 @@ def open_table(file: Path, settings: Rows) -> Table:
             import geopandas
 
             return geometry_table(file, settings, geopandas.read_parquet(file))
-    flat = [field.name for field in parquet.schema_arrow if not pa.types.is_nested(field.type)]
+    flat = [field.name for field in parquet.schema_arrow if not pa.types.is_nested(_item_type(field.type))]
     headers = {key(n): name for n, name in enumerate(flat)}
     batches = partial(_batches, file, headers, ())
     head = next(batches(list(headers), HEAD_ROWS), pl.DataFrame(schema=dict.fromkeys(headers, pl.String)))
@@ -41,6 +41,10 @@ def with_native_floats(table: Table, keys: set[str | None]) -> Table:
     )
 
 
+def _item_type(kind: pa.DataType) -> pa.DataType:
+    return kind.value_type if pa.types.is_list(kind) or pa.types.is_large_list(kind) else kind
+
+
 def _batches(
     file: Path, headers: dict[str, str], native: Collection[str | None], keys: list[str], rows: int | None = None
 ) -> Iterator[pl.DataFrame]:
@@ -52,6 +56,8 @@ def _batches(
             rows or BATCH_CELLS // len(keys), columns=[headers[k] for k in keys]
         ):
             batch = pl.DataFrame({key: pl.Series(cells[headers[key]]) for key in keys})
+            lists = [key for key, kind in batch.schema.items() if kind.is_nested()]
+            batch = batch.with_columns(pl.col(lists).cast(pl.List(pl.String), strict=False).list.join(BETWEEN))
             text = [key for key, kind in batch.schema.items() if not (key in native and kind.is_float())]
             yield batch.with_columns(pl.col(text).cast(pl.String, strict=False)).with_row_index(ROW, first)
             first += len(cells)

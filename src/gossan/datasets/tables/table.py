@@ -17,6 +17,7 @@ from gossan.errors import InputError, suggestion
 ROW = "row"  # as a spreadsheet numbers them; features and Parquet records count from 1
 OVERFLOW = "overflow"  # how many cells a row has beyond the last header
 HEAD_ROWS = 500
+BETWEEN = ";"  # the items of a cell that is a list
 
 
 def key(position: int) -> str:
@@ -94,7 +95,7 @@ class Table:
         hits = [
             text
             for text in cells.drop_nulls().unique()
-            if any(forms(part, decimal) & accepted for part in {text, *text.split(";")})
+            if any(forms(part, decimal) & accepted for part in {text, *text.split(BETWEEN)})
         ]
         return cells.is_in(hits).fill_null("" in accepted)
 

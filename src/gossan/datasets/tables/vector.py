@@ -6,14 +6,16 @@ import warnings
 from pathlib import Path
 from typing import TYPE_CHECKING
 
+import numpy as np
 import polars as pl
 
 from gossan.config.files import Rows
-from gossan.datasets.tables.table import ROW, Table, frame_table, key
+from gossan.datasets.tables.table import BETWEEN, ROW, Table, frame_table, key
 from gossan.errors import InputError, blaming, listing, suggestion
 
 if TYPE_CHECKING:
     from geopandas import GeoDataFrame
+    from pandas import Series
 
 SUFFIXES = (".shp", ".gpkg", ".geojson", ".json", ".fgb", ".gdb", ".gml", ".kml", ".mif", ".tab")
 
@@ -41,7 +43,16 @@ def open_table(file: Path, settings: Rows) -> Table:
 def geometry_table(file: Path, settings: Rows, frame: GeoDataFrame) -> Table:
     shapes = getattr(frame, "active_geometry_name", None)
     headers = [name for name in frame.columns if name != shapes]
-    text = {key(n): pl.Series(frame[name].astype("string"), dtype=pl.String) for n, name in enumerate(headers)}
+    text = {key(n): _as_text(frame[name]) for n, name in enumerate(headers)}
     cells = pl.DataFrame({ROW: pl.int_range(1, len(frame) + 1, eager=True), **text})
     located = {"geometry": frame.geometry.to_numpy(), "crs": frame.crs} if shapes else {}
     return frame_table(file, settings, headers, cells, **located)
+
+
+def _as_text(cells: Series) -> pl.Series:
+    def joined(cell: object) -> object:
+        if isinstance(cell, list | np.ndarray):
+            return BETWEEN.join(str(item) for item in cell if item is not None)
+        return cell if cell is None or cell != cell else str(cell)
+
+    return pl.Series((cells.map(joined) if cells.dtype == object else cells).astype("string"), dtype=pl.String)
