@@ -72,6 +72,10 @@ def test_a_schedule_publishes_a_new_regional_file(survey, monkeypatch):
         monkeypatch.setenv("HOOK", hook.url)
         with running(log, BIN / "gossan", "serve", survey.file, "--port", port) as serve:
             eventually(lambda: "Prefect's UI is at" in log.read_text() or has_ended(serve))
+            login = survey.folder / "prefect/gossan-server.login"
+            assert (login.stat().st_mode & 0o777, api.post("/flows/filter").status_code) == (0o600, 401)
+            user, password = login.read_text().strip().split(":")
+            api.auth = user, password
             assert "<html" in api.get(f"http://127.0.0.1:{port}/", follow_redirects=True).text
             assert api.post("/flows/filter", headers={"Origin": "http://elsewhere.example"}).status_code == 403
             assert "already being served" in command("serve", survey.file, "--port", 0).stderr
@@ -97,3 +101,4 @@ def test_a_schedule_publishes_a_new_regional_file(survey, monkeypatch):
     assert "springs-west.csv" in (release.path / "changes.html").read_text()
     assert not hook.posted
     assert "Traceback" not in log.read_text()
+    assert password not in log.read_text()

@@ -1,6 +1,7 @@
 """The Prefect server that a command talks to: the configured one, or its own on loopback."""
 
 import os
+import secrets
 import socket
 import subprocess
 import sys
@@ -13,7 +14,13 @@ from filelock import FileLock
 from prefect import get_client
 from prefect.events.worker import EventsWorker
 from prefect.logging.handlers import APILogWorker
-from prefect.settings import PREFECT_API_URL, PREFECT_UI_URL, get_current_settings, temporary_settings
+from prefect.settings import (
+    PREFECT_API_AUTH_STRING,
+    PREFECT_API_URL,
+    PREFECT_UI_URL,
+    get_current_settings,
+    temporary_settings,
+)
 
 from gossan.errors import InputError
 
@@ -43,7 +50,9 @@ def prefect_server(
         return
     with (
         _started(ui_port, meanwhile) as (address, process),
-        temporary_settings({PREFECT_API_URL: f"{address}/api", PREFECT_UI_URL: address}),
+        temporary_settings(
+            {PREFECT_API_URL: f"{address}/api", PREFECT_UI_URL: address, PREFECT_API_AUTH_STRING: _login()}
+        ),
     ):
         try:
             yield process
@@ -51,6 +60,19 @@ def prefect_server(
             if process.poll() is None:  # what is still queued would be sent at exit, to nobody
                 APILogWorker.drain_all()
                 EventsWorker.drain_all()
+
+
+def login_file() -> Path:
+    return get_current_settings().home / "gossan-server.login"
+
+
+def _login() -> str:
+    """Without one, anyone with an account on this machine could run commands as the operator."""
+    file = login_file()
+    file.touch(0o600)
+    if not file.read_text().strip():
+        file.write_text(f"admin:{secrets.token_urlsafe()}\n")
+    return file.read_text().strip()
 
 
 def _require_an_answer() -> None:
@@ -98,10 +120,11 @@ def _listening(port: int) -> socket.socket:
 def _spawn(listener: socket.socket, kind: str, log: Path) -> subprocess.Popen[bytes]:
     chosen = DEFAULTS | (TEMPORARY if kind == "temporary" else {})
     defaults = {f"PREFECT_SERVER_{name}": value for name, value in chosen.items()}
+    fixed = {"PREFECT_LOGGING_HANDLERS_CONSOLE_LEVEL": "ERROR", "PREFECT_SERVER_API_AUTH_STRING": _login()}
     with log.open("ab") as output:
         return subprocess.Popen(
             [sys.executable, "-P", Path(__file__).with_name("loopback.py"), str(listener.fileno()), kind],
-            env=defaults | os.environ | {"PREFECT_LOGGING_HANDLERS_CONSOLE_LEVEL": "ERROR"},
+            env=defaults | os.environ | fixed,
             stdin=subprocess.PIPE,
             stdout=output,
             stderr=output,

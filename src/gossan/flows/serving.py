@@ -23,7 +23,7 @@ from gossan.config.operations import Event
 from gossan.config.project import Project
 from gossan.errors import InputError, blaming
 from gossan.flows.presence import Presence
-from gossan.flows.server import prefect_server
+from gossan.flows.server import login_file, prefect_server
 from gossan.flows.update import flow_for, national_update, parameters, regional_rescore, training
 from gossan.flows.watch import Watch
 from gossan.stages.pipeline import Request
@@ -48,7 +48,7 @@ def serve(request: Request, port: int, pool: str | None, training_pool: str | No
         watch = Watch(project, Presence(releases.output), list(ids.values()))
         watch.clear_up([ids[flow] for flow in pools if not pools[flow]])
         watch.look()
-        _announce(project)
+        _announce(project, is_own_server=server is not None)
         with suppress(KeyboardInterrupt):
             asyncio.run(_keep_going(runner, watch, server))
 
@@ -120,12 +120,14 @@ def _drop_leftovers(name: str, pool: str | None, slugs: set[str | None]) -> None
             client.delete_deployment(old.id)
 
 
-def _announce(project: Project) -> None:
+def _announce(project: Project, is_own_server: bool) -> None:
     for title, schedule in project.schedules.items():
         flow = flow_for(schedule.region, schedule.retrain)
         log.info("%s: %s at '%s', %s", title, flow.name, schedule.cron, schedule.timezone)
     if not project.schedules:
         log.info("There are no 'schedules', so runs start only from the UI")
+    if is_own_server:
+        log.info("Sign in with the line in %s", login_file())
     log.info("Serving %s. Prefect's UI is at %s", project.name, get_current_settings().ui_url)
 
 
