@@ -161,3 +161,12 @@ def test_a_holes_digest_depends_on_that_hole_alone(table):
     alone = table("hole,depth,Talc\nB,0,0.5\n").scans.digests
     others = table("hole,depth,Albite,Talc,Quartz_TIR\nA,0,1,0,1\nB,0,0,0.5,\nC,0,0,0.5,0\nD,1,0,0.5,\n").scans.digests
     assert [digest in alone for digest in others] == [False, True, False, False]
+
+
+def test_a_quarantined_mineral_is_not_taken_for_none_of_it(read, tmp_path):
+    rows = ["0,SWIR,Talc,.2", "0,SWIR,Chlorite,.8", "1,SWIR,Talc,lost core?", "1,SWIR,Chlorite,.5", "1,TIR,Quartz,1"]
+    (file := tmp_path / "A.csv").write_text("\n".join(["depth,sensor,mineral,weight", *rows]))
+    found = read(file)
+    assert found.quarantine == [["4", "weight", "lost core?"]]
+    np.testing.assert_allclose(found.frame["SWIR"][["Talc", "Chlorite"]], [[0.2, 0.8], [NAN, NAN]])
+    np.testing.assert_allclose(found.frame["TIR", "Quartz"], [NAN, 1])

@@ -81,6 +81,11 @@ def bin_wide(layout: Layout, batch: pl.DataFrame, whole: float, by: str) -> Iter
             yield binned(sensor, list(sums), read, values / np.float32(whole) if sums else np.empty((len(read), 0)))
 
 
+def sample_keys(layout: Layout) -> list[str]:
+    """The columns that the rows of one sample share, in a table that has one mineral on each row."""
+    return ["hole", "top", "base", *filter(None, [layout.long.get("sensor")])]
+
+
 def bin_listed(layout: Layout, rows: pl.DataFrame, whole: float, settings: CoreScans) -> Iterator[Binned]:
     """Bin a whole table that has one mineral on each row."""
     sensor = _text(layout.long["sensor"]).fill_null("") if "sensor" in layout.long else pl.lit("")

@@ -12,7 +12,7 @@ from gossan.datasets.scans import results, tables, tsg
 from gossan.datasets.scans.bins import Binned, Bins
 from gossan.datasets.scans.columns import Layout
 from gossan.datasets.scans.joining import Piece
-from gossan.datasets.tables import OVERFLOW, Table
+from gossan.datasets.tables import OVERFLOW, ROW, Table
 from gossan.datasets.units import DEEPEST
 from gossan.errors import InputError
 from gossan.stages.ingest.rows import FITS_HEADER, audited
@@ -65,8 +65,8 @@ class Reader:
         table, layout = tables.open_scans(file, self.settings)
         facts["results"] += results.algorithms(layout.results.values())
         facts["left_out"] += [header for key, header in table.headers.items() if header and key not in layout.keys]
-        listed, whole = [], 1.0
-        for batch, whole in self._batches(table, layout, audit):
+        listed, spoilt, whole = [], [], 1.0
+        for read, batch, whole in self._batches(table, layout, audit):
             facts["unit"] = "fractions" if whole == 1 else "percentages"
             if layout.results:
                 yield from results.bin_results(tables.as_results(layout, batch, whole), self.settings.by)
@@ -74,11 +74,20 @@ class Reader:
                 yield from tables.bin_wide(layout, batch, whole, self.settings.by)
             else:
                 listed.append(batch)
+                spoilt.append(_unmasked(read).join(batch, ROW, "anti").select(tables.sample_keys(layout)))
         if listed:
-            yield from tables.bin_listed(layout, pl.concat(listed, how="diagonal"), whole, self.settings)
+            # The rest of a sample would say that it has none of the mineral that was quarantined.
+            rows = pl.concat(listed, how="diagonal")
+            kept = rows.join(
+                pl.concat(spoilt), tables.sample_keys(layout), "anti", nulls_equal=True, maintain_order="left"
+            )
+            audit.counts.update(left_out=len(rows) - len(kept), usable=len(kept) - len(rows))
+            yield from tables.bin_listed(layout, kept, whole, self.settings)
 
-    def _batches(self, table: Table, layout: Layout, audit: Audit) -> Iterator[tuple[pl.DataFrame, float]]:
-        """Sound rows, each time with what their abundances are parts of."""
+    def _batches(
+        self, table: Table, layout: Layout, audit: Audit
+    ) -> Iterator[tuple[pl.DataFrame, pl.DataFrame, float]]:
+        """Each batch, its sound rows, and what their abundances are parts of."""
         places = {"named": layout.hole, "top": layout.top, "length": layout.base}
         quoted = {rule: (table.headers[key], key) for rule, key in places.items() if key}
         amounts = {f"{key}=": (table.headers[key], key) for key in layout.amounts}
@@ -87,7 +96,7 @@ class Reader:
             batch = tables.parsed(table, layout, batch)
             tables.require_told_apart(table, layout, batch)
             whole = whole or tables.whole_of(table, layout, batch, self.settings.unit)
-            yield _screened(table.file, batch, audit, quoted, amounts, whole), whole
+            yield batch, _screened(table.file, batch, audit, quoted, amounts, whole), whole
 
 
 def pieces_in(folder: Path, name: str) -> list[Piece]:
@@ -99,7 +108,7 @@ def _screened(
     file: Path, samples: pl.DataFrame, audit: Audit, places: Quoted, amounts: Quoted, whole: float
 ) -> pl.DataFrame:
     """The samples that are sound and not masked."""
-    unmasked = samples.filter(pl.col(results.MASK).ne_missing(0)) if results.MASK in samples else samples
+    unmasked = _unmasked(samples)
     rules = _rules(unmasked, places, amounts, whole * tables.WHOLE)
     cells = {f"{key} as text": pl.col(key).cast(pl.String) for _, _, key in rules if key}
     measures = {"named": pl.col("hole").str.len_bytes().clip(0, 1), "length": pl.col("base") - pl.col("top")}
@@ -107,6 +116,10 @@ def _screened(
     sound = audit.screen(file, unmasked.with_columns(**measures, **cells), quoting).drop(cells)
     audit.counts.update(left_out=len(samples) - len(unmasked), usable=len(sound))
     return sound
+
+
+def _unmasked(samples: pl.DataFrame) -> pl.DataFrame:
+    return samples.filter(pl.col(results.MASK).ne_missing(0)) if results.MASK in samples else samples
 
 
 def _rules(samples: pl.DataFrame, places: Quoted, amounts: Quoted, limit: float) -> list[tuple[Rule, str, str]]:
