@@ -51,6 +51,18 @@ def test_held_out_figures_do_not_claim_what_cannot_be_known(classifier):
     assert figures["three minerals"]["calibration_error"] < 0.12
 
 
+@pytest.mark.parametrize("regions", [2, 3])
+def test_a_fold_has_no_say_in_its_own_calibration(regions):
+    records, types = compilation(0)
+    fitted = DepositClassifier("pnn").fit(records[::4], types[::4], regions=np.arange(75) % regions)
+    before = validation.calibrations_without_each_fold(fitted)
+    labels = fitted.trials_.labels
+    labels[fitted.folds_ == 0] = np.roll(labels[fitted.folds_ == 0], 9)
+    after = validation.calibrations_without_each_fold(fitted)
+    assert np.array_equal(before[0].weights, after[0].weights)
+    assert not np.array_equal(before[1].weights, after[1].weights)
+
+
 def test_the_guard(classifier):
     cases = [
         ([*minerals("b", [0, 1, 2]), LIMESTONE], CONFIDENT),

@@ -14,7 +14,7 @@ from sklearn.base import BaseEstimator, ClassifierMixin
 
 from gossan.models.deposits.blend import blended
 from gossan.models.deposits.decisions import Costs, Priors, cost_table, prior_shares
-from gossan.models.deposits.folds import NOWHERE, WAYS, asked, few_repeats, folds_of
+from gossan.models.deposits.folds import NOWHERE, WAYS, asked, few_repeats, folds_of, rows_asked
 from gossan.models.deposits.guard import Evidence
 from gossan.models.deposits.panel import Calibration, Opinions, Panel, Policy, Verdicts
 from gossan.models.deposits.records import Records, with_values
@@ -40,8 +40,8 @@ class Trials:
     def run(self, rounds: np.ndarray, mapper: Mapper) -> HeldOut:
         """`rounds` says when each deposit is hidden."""
         masks = [rounds == each for each in np.unique(rounds[rounds != NOWHERE])]
-        opinions = Opinions(*map(np.concatenate, zip(*mapper(self, masks), strict=True)))
-        rows = np.concatenate([np.tile(np.flatnonzero(mask), len(WAYS) + 1) for mask in masks])
+        opinions = Opinions.joined(list(mapper(self, masks)))
+        rows = np.concatenate([rows_asked(mask) for mask in masks])
         ways = np.concatenate([np.repeat(np.arange(len(WAYS) + 1), mask.sum()) for mask in masks])
         return HeldOut(opinions, self.labels[rows], rounds[rows], ways)
 
@@ -79,13 +79,14 @@ class DepositClassifier(ClassifierMixin, BaseEstimator):
             Panel.taught, types=len(self.classes_), model=self.model, min_share=self.min_share, seed=self.seed
         )
         self.trials_ = Trials(records, labels, teach, self.seed)
-        self.held_out_ = self.trials_.run(folds_of(regions[kept]), mapper)
-        self.calibration_ = self.calibrated(self.held_out_.opinions, self.held_out_.labels)
+        self.folds_ = folds_of(regions[kept])
+        self.held_out_ = self.trials_.run(self.folds_, mapper)
+        self.calibration_ = self.calibrated(self.held_out_.opinions, self.held_out_.labels, self.counts_)
         self.panel_ = teach(records, labels, effort=1.0)
         return self
 
-    def calibrated(self, opinions: Opinions, labels: np.ndarray) -> Calibration:
-        return Calibration.fitted(opinions, labels, self.counts_ / self.counts_.sum(), self.calibrate)
+    def calibrated(self, opinions: Opinions, labels: np.ndarray, counts: np.ndarray) -> Calibration:
+        return Calibration.fitted(opinions, labels, counts / counts.sum(), self.calibrate)
 
     def policy(self, counts: np.ndarray | None = None) -> Policy:
         priors = prior_shares(self.priors, self.classes_, self.counts_ if counts is None else counts)

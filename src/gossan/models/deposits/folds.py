@@ -45,3 +45,8 @@ def few_repeats(records: Records, labels: np.ndarray, rng: np.random.Generator) 
 def asked(records: Records, rng: np.random.Generator) -> Records:
     """Every record in each of WAYS, and then once more, cut to a random length."""
     return Records.stacked([*(thinned(records, *most, rng) for most in WAYS.values()), thinned_variously(records, rng)])
+
+
+def rows_asked(hidden: np.ndarray) -> np.ndarray:
+    """Which deposit each record of `asked(records[hidden])` is."""
+    return np.tile(np.flatnonzero(hidden), len(WAYS) + 1)

@@ -33,6 +33,10 @@ class Opinions(NamedTuple):
     enough: np.ndarray
     amounts: np.ndarray
 
+    @classmethod
+    def joined(cls, parts: list[Opinions]) -> Opinions:
+        return cls(*map(np.concatenate, zip(*parts, strict=True)))
+
     def take(self, rows: np.ndarray) -> Opinions:
         return Opinions(*(each[rows] for each in self))
 

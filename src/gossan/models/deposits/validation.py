@@ -6,8 +6,8 @@ from typing import Any
 import numpy as np
 
 from gossan.models.deposits.classifier import DepositClassifier, HeldOut
-from gossan.models.deposits.folds import WAYS
-from gossan.models.deposits.panel import CONFIDENT, UNFAMILIAR, Opinions, Verdicts
+from gossan.models.deposits.folds import FOLDS, WAYS, rows_asked
+from gossan.models.deposits.panel import CONFIDENT, UNFAMILIAR, Calibration, Opinions, Verdicts
 from gossan.models.multiclass import class_metrics
 from gossan.models.statistics import reliability, tenths
 from gossan.models.validation import Mapper
@@ -16,14 +16,13 @@ MOST_ROUNDS = 24  # beyond that many types, several are left out at a time
 EFFORT = 0.2  # for each of those many rounds; the guard itself does not depend on it
 
 
-def on_regions(classifier: DepositClassifier, groups: np.ndarray) -> dict[str, Any]:
+def on_regions(classifier: DepositClassifier, groups: np.ndarray, mapper: Mapper = map) -> dict[str, Any]:
     """By way of asking. A fold's priors, blend weights and guard all come from the other folds."""
     held, parts, commonest = classifier.held_out_, [], []
-    for fold in np.unique(held.rounds):
+    for fold, calibration in enumerate(calibrations_without_each_fold(classifier, mapper)):
         hidden = held.rounds == fold
-        counts = classifier.counts_ - np.bincount(held.labels[hidden & (held.ways == 0)], minlength=len(groups))
-        calibration = classifier.calibrated(held.opinions.take(~hidden), held.labels[~hidden])
-        parts.append(calibration.verdicts(held.opinions.take(hidden), classifier.policy(np.maximum(counts, 1))))
+        counts = _counts(classifier, classifier.folds_ == fold)
+        parts.append(calibration.verdicts(held.opinions.take(hidden), classifier.policy(counts)))
         commonest.append(np.full(hidden.sum(), counts.argmax()))
     verdicts, control = Verdicts.joined(parts), np.concatenate(commonest) == held.labels
     return {
@@ -32,6 +31,24 @@ def on_regions(classifier: DepositClassifier, groups: np.ndarray) -> dict[str, A
         for number, way in enumerate(WAYS)
         for asked in [held.ways == number]
     }
+
+
+def calibrations_without_each_fold(classifier: DepositClassifier, mapper: Mapper = map) -> list[Calibration]:
+    """The classifier's own trials will not do, since those of the other folds were taught on this one."""
+    trials, folds = classifier.trials_, classifier.folds_
+    inner = folds if folds.max() > 1 else trials.records.distinct()[1] % FOLDS  # a lone other fold is split at random
+    outer = [folds == fold for fold in range(folds.max() + 1)]
+    hidden = [_widened(fold, inner) for fold in outer]
+    distinct = {mask.tobytes(): mask for masks in hidden for mask in masks}  # two folds share the trial of their pair
+    opinions = dict(zip(distinct, mapper(trials, distinct.values()), strict=True))
+
+    def calibration(fold: np.ndarray, masks: list[np.ndarray]) -> Calibration:
+        rows = np.concatenate([np.empty(0, int), *map(rows_asked, masks)])
+        none = classifier.held_out_.opinions.take(rows[:0])
+        said, others = Opinions.joined([none, *(opinions[mask.tobytes()] for mask in masks)]), ~fold[rows]
+        return classifier.calibrated(said.take(others), trials.labels[rows][others], _counts(classifier, fold))
+
+    return list(map(calibration, outer, hidden))
 
 
 def on_types(classifier: DepositClassifier, groups: np.ndarray, mapper: Mapper = map) -> dict[str, Any]:
@@ -59,11 +76,22 @@ def on_types(classifier: DepositClassifier, groups: np.ndarray, mapper: Mapper =
     return {way: summary(strangers.ways == number) for number, way in enumerate(WAYS)}
 
 
+def _widened(fold: np.ndarray, parts: np.ndarray) -> list[np.ndarray]:
+    """The fold with each other part in turn, where that leaves something to learn from."""
+    masks = (fold | (parts == part) for part in range(parts.max() + 1))
+    return [mask for mask in masks if fold.sum() < mask.sum() < len(mask)]
+
+
+def _counts(classifier: DepositClassifier, hidden: np.ndarray) -> np.ndarray:
+    """The other deposits of each type, and at least one."""
+    return np.maximum(np.bincount(classifier.trials_.labels[~hidden], minlength=len(classifier.classes_)), 1)
+
+
 def _without(classifier: DepositClassifier, absent: np.ndarray, strangers: HeldOut, turn: int) -> Verdicts:
     """The absent types take no part in calibration either."""
     held = classifier.held_out_
     others: Opinions = held.opinions._replace(trained=held.opinions.trained & ~absent)
-    calibration = classifier.calibrated(others, held.labels)
+    calibration = classifier.calibrated(others, held.labels, classifier.counts_)
     return calibration.verdicts(strangers.opinions.take(strangers.rounds == turn), classifier.policy())
 
 

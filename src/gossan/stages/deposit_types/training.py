@@ -107,7 +107,7 @@ def train(build: Build, settings: DepositTypes, deposits: Deposits, folder: Path
             "held_out_by": deposits.held_out_by,
             "spatial": deposits.regions is not None,
         },
-        "validation": validation.on_regions(classifier, groups),
+        "validation": validation.on_regions(classifier, groups, mapper("Calibrate each fold")),
         "guard": validation.on_types(classifier, groups, mapper("Leave out types")),
     }
     write_json(folder / "metrics.json", metrics)
