@@ -225,6 +225,37 @@ def test_azimuths_from_grid_north_with_collars_in_degrees(read):
     assert holes.locate(["A"], [1000])[0, 0] == pytest.approx(holes.collars["x"][0], abs=0.1)
 
 
+@pytest.mark.parametrize(
+    ("header", "settings", "true_bearing"),
+    [
+        ("Azimuth", {}, 58.5),  # at 2 degrees west of its zone's meridian
+        ("Azimuth_UTM", {"north": "magnetic"}, 58.5),
+        ("Azimuth_TRUE", {}, 60),
+        ("Azimuth_MAG", {"declination": -5}, 55),
+        ("Azimuth_MAG", {"surveyed": 2020}, 76),  # Vancouver Island's declination was about 16 degrees east
+        ("Azimuth", {"surveyed": 2020, "north": "magnetic"}, 76),
+    ],
+)
+@pytest.mark.parametrize("table", ["collars", "surveys"])
+def test_an_azimuth_is_from_the_north_that_is_stated(read, table, header, settings, true_bearing):
+    start = -125, 49.25
+    x, y = Transformer.from_crs(4326, 32610, always_xy=True).transform(*start)
+    tables = {"collars": f"hole,x,y,z; A,{x},{y},0", "surveys": f"hole,depth,{header},dip; A,0,60,-60"}
+    if table == "collars":
+        tables = {"collars": f"hole,x,y,z,{header},dip; A,{x},{y},0,60,-60"}
+    end = read(**tables, crs="EPSG:32610", **settings).holes.locate(["A"], [1000])[0, :2]
+    end = Transformer.from_crs(32610, 4326, always_xy=True).transform(*end)
+    assert Geod(ellps="WGS84").inv(*start, *end)[0] == pytest.approx(true_bearing, abs=0.5)
+
+
+def test_magnetic_azimuths_on_a_local_grid_need_a_declination(read):
+    collars = "hole,x,y,z,Mag Azimuth,dip; A,0,0,0,60,-60"
+    with pytest.raises(InputError, match="Add 'declination'"):
+        read(collars=collars)
+    end = read(collars=collars, declination=30).holes.locate(["A"], [100])[0]
+    assert end == pytest.approx([50, 0, -86.6], abs=0.01)
+
+
 def test_holes_that_a_filter_leaves_out_have_no_orphans(read):
     found = read(
         collars=("hole,x,y,z,type; A,0,0,0,DD; B,1,1,1,RC", {"where": {"type": "DD"}}),

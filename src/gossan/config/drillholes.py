@@ -2,7 +2,7 @@
 
 from typing import Annotated, Any, Literal
 
-from pydantic import BeforeValidator
+from pydantic import BeforeValidator, Field
 
 from gossan.config.files import Limits, Names, Rows, Settings, Text
 from gossan.config.geochem import ResultColumns, ResultRows
@@ -126,8 +126,12 @@ class DrillholeTables(Settings):
     """The collars' CRS, or `local`. If they have their own, the one to work in."""
     lengths: LengthUnit | None = None
     """The unit of lengths whose columns state none. Default: metres."""
-    north: Literal["grid", "geographic"] | None = None
-    """What azimuths are measured from. Default: grid north, unless the collars are in degrees."""
+    north: Literal["grid", "geographic", "magnetic"] | None = None
+    """The north of azimuths whose columns state none. Default: grid north, unless the collars are in degrees."""
+    surveyed: Annotated[int, Field(ge=1900, le=2029)] = 2010
+    """The year of magnetic azimuths, for the reference field's declination."""
+    declination: Annotated[float, Field(ge=-360, le=360)] | None = None
+    """Degrees clockwise from geographic north, or a local grid's, to magnetic north. Default: the reference field's."""
     gate: Limits = Limits()
     """The limits of any table that has none of its own."""
     licence: Text | None = None

@@ -4,6 +4,7 @@ import math
 from datetime import date, datetime
 from typing import NamedTuple
 
+import numpy as np
 from pyproj import CRS, Geod
 
 from gossan.datasets.crs import transformer
@@ -31,6 +32,15 @@ def field_direction(crs: str, x: float, y: float, day: date) -> Direction:
     east, north, up = (part.item() for part in igrf(longitude, latitude, 0, datetime(day.year, day.month, day.day)))
     inclination = math.degrees(math.atan2(-up, math.hypot(east, north)))
     return Direction(inclination, grid_bearing(crs, x, y, math.degrees(math.atan2(east, north))))
+
+
+def declinations(longitude: np.ndarray, latitude: np.ndarray, day: date) -> np.ndarray:
+    """Degrees clockwise from true north. Places are rounded to 10 km or so, so that an archive has few."""
+    from ppigrf import igrf
+
+    places, which = np.unique(np.round(longitude, 1) + 1j * np.round(latitude, 1), return_inverse=True)
+    east, north, _ = igrf(places.real, places.imag, 0, datetime(day.year, day.month, day.day))
+    return np.degrees(np.arctan2(east[0], north[0]))[which]
 
 
 def grid_bearing(crs: str, x: float, y: float, bearing: float) -> float:

@@ -21,10 +21,14 @@ UNITS = {*LENGTHS, *ANGLES}
 GAP_CODES = [-999.0, -9999.0, -99999.0, -999.25, -32768.0]
 
 
+def _words(header: str) -> list[str]:
+    return re.findall(r"[^\W_]+", re.sub(r"(?<=[a-z])(?=[A-Z])", " ", tidy(header)).casefold())
+
+
 @cache
 def spelt(header: str) -> tuple[str, str | None]:
     """A header's letters and digits without its unit, and that unit if it is a length: `From (ft)` is from, ft."""
-    words = re.findall(r"[^\W_]+", re.sub(r"(?<=[a-z])(?=[A-Z])", " ", tidy(header)).casefold())
+    words = _words(header)
     if len(words) == 1 and (
         joined := re.fullmatch("(.*(?:depth|from|top?|base|bottom|start|end))(ft|feet|cm)", words[0])
     ):
@@ -91,6 +95,15 @@ class Columns:
     def numbers(self, rows: pl.DataFrame, part: str) -> pl.Series:
         found = [self._numbers(rows[key]) for key in self.keys(part)]
         return rows.with_columns(found=pl.coalesce(*found, pl.lit(None, pl.Float64)))["found"]
+
+    def norths(self, rows: pl.DataFrame) -> pl.Expr:
+        """Which north each row's azimuth is from, where its header says."""
+        north = pl.lit(None, pl.String)
+        for key in reversed(self.keys("azimuth")):
+            words = _words(re.sub("(?i)azimuth", " ", self.table.headers[key]))
+            stated = next(filter(None, map(VOCABULARY["norths"].get, words)), None)
+            north = pl.when(self._numbers(rows[key]).is_not_null()).then(pl.lit(stated, pl.String)).otherwise(north)
+        return north
 
     def metres(self, rows: pl.DataFrame, part: str, default: str | None) -> pl.Series:
         """Lengths, in the unit that their row states, or their column, or else `default`."""

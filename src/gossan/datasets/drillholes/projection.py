@@ -50,20 +50,16 @@ def suited(datum: CRS, longitude: np.ndarray, latitude: np.ndarray) -> CRS:
     return CRS.from_epsg(code) if (code := crs.to_epsg()) else crs
 
 
-def moved(own: CRS, working: CRS, x: np.ndarray, y: np.ndarray, north: str | None) -> tuple[np.ndarray, ...]:
-    """Collars in the working CRS, and the degrees to add to their azimuths, since its north may be another."""
-    project = transformer(own.srs, working.srs).transform
-    east, up = (x, y) if own == working else project(x, y)
-    if north == "grid" or (own.is_projected and not north):
-        if own == working:
-            return east, up, np.zeros(len(x))
-        ahead = project(x, y + 1) if own.is_projected else _along_zone(own, working, x, y)
-    else:
-        longitude, latitude = transformer(own.srs, WORLD).transform(x, y)
-        ahead = transformer(WORLD, working.srs).transform(longitude, latitude + 1e-4)
-        behind = transformer(WORLD, working.srs).transform(longitude, latitude)
-        return east, up, _bearing(behind, ahead)
-    return east, up, _bearing((east, up), ahead)
+def moved(own: CRS, working: CRS, x: np.ndarray, y: np.ndarray) -> dict[str, np.ndarray]:
+    """Collars' `x` and `y` in the working CRS, and the bearings there of their `grid` and `geographic` norths."""
+    longitude, latitude = transformer(own.srs, WORLD).transform(x, y)
+    from_world, project = transformer(WORLD, working.srs).transform, transformer(own.srs, working.srs).transform
+    geographic = _bearing(from_world(longitude, latitude), from_world(longitude, latitude + 1e-4))
+    if own == working:
+        return {"x": x, "y": y, "grid": np.zeros(len(x)), "geographic": geographic}
+    east, up = project(x, y)
+    ahead = project(x, y + 1) if own.is_projected else _along_zone(own, working, x, y)
+    return {"x": east, "y": up, "grid": _bearing((east, up), ahead), "geographic": geographic}
 
 
 def _along_zone(own: CRS, working: CRS, longitude: np.ndarray, latitude: np.ndarray) -> tuple[np.ndarray, np.ndarray]:

@@ -21,7 +21,8 @@ columns:
   depth: [depth, at, surveyed_depth, survey_depth, measured_depth, md, distance, dist, depth_from, from]
   azimuth: [azimuth_mga, mga_azimuth, azimuth_grid, grid_azimuth, azimuth_utm, utm_azimuth, nat_azimuth, azimuth, azim,
             azi, az, azm, brg, bearing, collar_azimuth, azimuth_true, true_azimuth, amg_azimuth, amg_azim,
-            azimuth_mag, mag_azimuth, magnetic_azimuth, azimuth_magnetic]
+            azimuth_mag, mag_azimuth, magnetic_azimuth, azimuth_magnetic, azi_mag, mag_azi,
+            azim_mag, mag_azim]
   dip: [dip, collar_dip, inclination, incl, inc, plunge]
   depth_from: [depth_from, from_depth, from, mfrom, dh_depth_from, geol_from, samp_from, sample_from, start_depth,
                depth_start, top_depth, depth_top, top, start]
@@ -32,6 +33,9 @@ columns:
          rock_unit, geology, geol]
   length_unit: [depth_units, depth_unit, depth_uom, units]
   z_unit: [elevation_uom, elevation_units, elevation_unit]
+
+# Words in an azimuth's header that say which north it is from.
+norths: {mag: magnetic, magnetic: magnetic, "true": geographic, mga: grid, amg: grid, utm: grid}
 
 # Of a table that holds another's further columns, one cell to a row.
 attributes:

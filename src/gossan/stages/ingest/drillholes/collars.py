@@ -20,7 +20,7 @@ from gossan.validations.drillholes import NAMED, ONE_PLACE, PLACED, READABLE
 SAME_PLACE = 5.0  # metres between two rows for one hole
 # A mine's datum may add thousands of metres, and a dip may be from the vertical.
 MEASURES = {"z": (-11_000, 20_000), "length": (0.01, DEEPEST), "azimuth": (-360, 360), "dip": (-90, 180)}
-KEPT = [*NAMING, "x", "y", *MEASURES]
+KEPT = [*NAMING, "x", "y", "north", *MEASURES]
 
 
 def read_collars(intake: Intake) -> Collared | None:
@@ -35,7 +35,7 @@ def read_collars(intake: Intake) -> Collared | None:
         return None
     working = working_crs(intake, found)
     collars = pl.concat([moved(rows, crs, working, intake.settings.north) for crs, rows in found])
-    collars = ledger.sift(collars, PLACED, pl.col("turn").is_finite(), "hole", pl.col("hole"))
+    collars = ledger.sift(collars, PLACED, (pl.col("grid") + pl.col("geographic")).is_finite(), "hole", pl.col("hole"))
     collars = _with_elevations(intake, _one_for_each_hole(ledger, collars))
     intake.notes.append(("holes", f"{len(collars):,}, in {called(working) if working else 'a local grid'}"))
     return Collared(collars.sort("hole"), working.to_string() if working else None, unwanted, ledger)
@@ -50,6 +50,7 @@ def _rows(intake: Intake, ledger: Ledger, columns: Columns, crs: CRS | None) -> 
             z=columns.metres(rows, "z", intake.settings.collars.elevations or ledger.lengths),
             length=columns.metres(rows, "length", ledger.lengths),
             azimuth=columns.numbers(rows, "azimuth"),
+            north=columns.norths(rows),
             dip=columns.numbers(rows, "dip"),
         ).with_columns(hole=pl.coalesce(NAMING))
         # In a table of samples, one with no hole is from the surface.

@@ -69,10 +69,11 @@ def working_crs(intake: Intake, found: list[tuple[CRS | None, pl.DataFrame]]) ->
 
 
 def moved(rows: pl.DataFrame, own: CRS | None, working: CRS | None, north: str | None) -> pl.DataFrame:
+    """In the working CRS, with the bearing of each north, and the `usual_north` of azimuths that state none."""
+    rows = rows.with_columns(usual_north=pl.lit(north or ("geographic" if own and own.is_geographic else "grid")))
     if not (own and working):
-        return rows.with_columns(turn=0.0)
-    x, y, turn = projection.moved(own, working, rows["x"].to_numpy(), rows["y"].to_numpy(), north)
-    return rows.with_columns(x=x, y=y, turn=turn)
+        return rows.with_columns(grid=0.0, geographic=0.0)
+    return rows.with_columns(**projection.moved(own, working, rows["x"].to_numpy(), rows["y"].to_numpy()))
 
 
 def called(crs: CRS) -> str:

@@ -13,6 +13,7 @@ from gossan.features.desurvey import directions
 from gossan.stages.ingest.drillholes.dips import convention
 from gossan.stages.ingest.drillholes.intake import FILE, Intake, Ledger, Test
 from gossan.stages.ingest.drillholes.joining import Collared
+from gossan.stages.ingest.drillholes.norths import from_working_north
 from gossan.validations.drillholes import BEARS, DIPS, MEASURED, ONE_WAY, ONWARD
 
 PARTS = ["depth", "azimuth", "dip"]
@@ -29,7 +30,7 @@ def read_stations(intake: Intake, collared: Collared) -> pl.DataFrame:
         intake.notes.append(("directions", f"{vertical:,} holes have none, and are taken as vertical"))
     if upward := stations.filter(pl.col("dip") > 0)["collar"].n_unique():
         intake.notes.append(("upward", f"{upward:,} holes"))
-    return stations.with_columns(pl.col("azimuth") + collared.table["turn"].gather(stations["collar"]))
+    return stations
 
 
 def _surveyed(intake: Intake, collared: Collared) -> pl.DataFrame:
@@ -51,19 +52,21 @@ def _rows(intake: Intake, ledger: Ledger, columns: Columns, collared: Collared) 
     dips, bears = _possible(intake.settings.surveys)
     for rows in ledger.batches(columns, PARTS):
         angles = {part: columns.numbers(rows, part) for part in ("azimuth", "dip")}
-        rows = rows.with_columns(depth=columns.metres(rows, "depth", ledger.lengths), **angles)
+        rows = rows.with_columns(
+            depth=columns.metres(rows, "depth", ledger.lengths), **angles, north=columns.norths(rows)
+        )
         rows = ledger.leave_out(rows, pl.all_horizontal(columns.cells(part).is_null() for part in PARTS))
         rows, (has_collar, within) = collared.joined(ledger, columns, rows, "depth")
         measured = Test(MEASURED, pl.col("depth").is_between(0, DEEPEST), "depth")
         rows = ledger.screen(
             columns, rows, has_collar, measured, within, Test(DIPS, dips, "dip"), Test(BEARS, bears, "azimuth")
         )
-        yield rows.select(FILE, ROW, *STATION)
+        yield rows.select(FILE, ROW, "north", *STATION)
 
 
 def _at_collars(intake: Intake, collared: Collared, surveyed: pl.DataFrame) -> pl.DataFrame:
     """A collar's direction is its hole's first station, unless the survey has its own there."""
-    rows = collared.table.with_columns(collar=pl.int_range(pl.len()), depth=0.0).select(FILE, *STATION)
+    rows = collared.table.with_columns(collar=pl.int_range(pl.len()), depth=0.0).select(FILE, "north", *STATION)
     rows = rows.filter(*_possible(intake.settings.collars))
     needed = ~pl.col("collar").is_in(surveyed.filter(pl.col("depth") == 0)["collar"].implode())
     if rows.filter(needed).is_empty():
@@ -86,7 +89,7 @@ def _downwards(intake: Intake, collared: Collared, table: str, rows: pl.DataFram
     intake.notes.append(("dips", f"{sign.replace('_', ' ')} in the {table}"))
     turned = {"negative_down": dip, "positive_down": -dip, "always_down": -dip.abs(), "from_vertical": dip - 90}
     azimuth = pl.when(pl.col("azimuth").abs() <= 360).then("azimuth").otherwise(0.0)
-    return rows.with_columns(dip=turned[sign], azimuth=azimuth)
+    return from_working_north(intake, collared, table, rows.with_columns(dip=turned[sign], azimuth=azimuth))
 
 
 def _turn(stations: pl.DataFrame, *group: str) -> pl.Expr:
