@@ -125,6 +125,12 @@ def test_new_labels_train_only_the_job_that_learns_them(live, first):
     assert "<th>Before</th>" in (second.path / "changes.html").read_text()
 
 
+def test_rounding_errors_in_places_train_nothing(live, first, no_training):
+    """As another processor makes, in desurveying and in fitting the ground."""
+    edit(live, "collars.csv", lambda collars: collars.assign(x=collars.x + 1e-9, z=collars.z - 1e-11))
+    assert set(fates(live.run()).values()) <= {"unchanged", "rescored"}
+
+
 def test_a_damaged_job_is_not_carried_over(live, first, no_training):
     next((first.folder(BLOCKS) / "blocks.zarr/rock").glob("0*")).write_bytes(b"rot")
     live.settings["core_grades"] = {}

@@ -34,6 +34,11 @@ def fingerprint(*parts: Any) -> str:
     return digest(json.dumps(parts, sort_keys=True, default=_plain).encode())
 
 
+def steady(metres: np.ndarray) -> np.ndarray:
+    """Computed places to within 2 cm, since their last bits differ from one processor to another."""
+    return np.rint(metres * 64) + 0.0  # which also turns -0 to 0
+
+
 def _plain(part: Any) -> Any:
     if isinstance(part, np.ndarray):
         return [part.dtype.str, part.shape, digest(np.ascontiguousarray(part).data)]

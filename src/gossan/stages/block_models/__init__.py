@@ -1,5 +1,6 @@
 """A `block_models` job: rock types and grades between drillholes, and their tonnage."""
 
+from dataclasses import replace
 from functools import partial
 from pathlib import Path
 
@@ -16,16 +17,17 @@ from gossan.stages.block_models.training import train
 from gossan.stages.build import Build
 from gossan.stages.jobs import Plan
 from gossan.stages.outputs import add_metrics, load_model, write_csv
-from gossan.store.fingerprints import fingerprint
+from gossan.store.fingerprints import fingerprint, steady
 from gossan.validations.block_models import blocks_gate
 
 
 def plan(build: Build, name: str) -> Plan:
     job = build.project.block_models[name]
     deposit = read_deposit(build, name)
+    samples, tops = replace(deposit.samples, points=steady(deposit.samples.points)), steady(deposit.tops)
     return Plan(
-        basis=fingerprint(job.model, job.folds, deposit.samples),
-        inputs=fingerprint(build.inputs.fingerprint(job), deposit.tops, deposit.names, deposit.layout, deposit.crs),
+        basis=fingerprint(job.model, job.folds, samples),
+        inputs=fingerprint(build.inputs.fingerprint(job), tops, deposit.names, deposit.layout, deposit.crs),
         train=partial(train, build, job, deposit.samples),
         produce=partial(_produce, build, name, deposit),
         files=[f"{STORE}/.zmetadata", TONNAGE, *(exports.FILES[kind] for kind in job.exports)],

@@ -11,7 +11,7 @@ from gossan.stages.core_grades.products import FILES, produce
 from gossan.stages.core_grades.training import Labels, train
 from gossan.stages.ingest import core_scans, drillholes
 from gossan.stages.jobs import Plan
-from gossan.store.fingerprints import fingerprint
+from gossan.store.fingerprints import fingerprint, steady
 from gossan.validations.core_grades import training_gate
 
 
@@ -27,7 +27,7 @@ def plan(build: Build, name: str) -> Plan:
     notes += [("no collar", listing(core.unmatched))] if core.unmatched else []
     return Plan(
         basis=fingerprint(job.model_dump(exclude={"drillholes", "core_scans", "domains"}), labels.digest, domains),
-        inputs=fingerprint(name, core.digests, core.unmatched, holes.crs, core.places),
+        inputs=fingerprint(name, core.digests, core.unmatched, holes.crs, steady(core.places)),
         train=partial(train, build, job, labels, domains),
         produce=partial(produce, build, name, core, elements),
         files=FILES,

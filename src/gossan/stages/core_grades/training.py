@@ -17,7 +17,7 @@ from gossan.stages.core_grades.core import Core, Mineral
 from gossan.stages.core_grades.elements import Element
 from gossan.stages.parallel import in_parallel
 from gossan.store.files import write_json
-from gossan.store.fingerprints import fingerprint
+from gossan.store.fingerprints import fingerprint, steady
 
 if TYPE_CHECKING:
     from gossan.models.grades.classifier import GradeClassifier, Tested
@@ -48,7 +48,7 @@ class Labels(NamedTuple):
     def digest(self) -> str:
         scans = [self.core.digests[self.core.holes[n]] for n in self.holes]
         names = [each.name for each in self.elements]
-        return fingerprint(names, scans, self.collars, self.hole, self.core.depth_from[self.rows], self.grades)
+        return fingerprint(names, scans, steady(self.collars), self.hole, self.core.depth_from[self.rows], self.grades)
 
     @property
     def minerals(self) -> list[Mineral]:
