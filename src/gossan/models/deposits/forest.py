@@ -127,10 +127,23 @@ def _vote(
     for first in range(0, len(votes), BLOCK):
         listed = _dense(starts, columns, width, np.arange(first, min(first + BLOCK, len(votes))))
         for root in roots:
-            for n in range(listed.shape[1]):
-                node = root
-                while nodes[node, 0] >= 0:
-                    node = nodes[node, 1] + listed[nodes[node, 0], n]
-                for at in range(nodes[node, 1], nodes[node, 1] - nodes[node, 0]):
-                    votes[first + n, voters[at]] -= 1 / nodes[node, 0]
+            for n, leaf in enumerate(_leaves(listed, nodes, root)):
+                share = -1 / nodes[leaf, 0]
+                for at in range(nodes[leaf, 1], nodes[leaf, 1] - nodes[leaf, 0]):
+                    votes[first + n, voters[at]] += share
     return votes
+
+
+@numba.njit(cache=True, nogil=True)
+def _leaves(listed: np.ndarray, nodes: np.ndarray, root: int) -> np.ndarray:
+    """The records descend in step, so that none waits on its own last read. Unsigned indexes need no wrapping."""
+    where, going = np.full(listed.shape[1], np.uint32(root)), np.arange(listed.shape[1]).astype(np.uint32)
+    count = len(going) * (nodes[root, 0] >= 0)
+    while count:
+        still = 0
+        for n in going[:count]:
+            where[n] = node = np.uint32(nodes[where[n], 1] + listed[np.uint32(nodes[where[n], 0]), n])
+            going[np.uint32(still)] = n
+            still += nodes[node, 0] >= 0
+        count = still
+    return where

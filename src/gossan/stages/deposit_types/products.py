@@ -32,7 +32,8 @@ def produce(
     build: Build, name: str, deposits: Deposits, sites: Occurrences, tracts: Permissive | None, folder: Path
 ) -> None:
     settings, table = build.project.deposit_types[name], _classified(build, name, deposits, sites, folder)
-    terranes = outline_terranes(table, settings.terrane_link) if sites.crs and not tracts else None
+    mapper = partial(in_parallel, build.engine.workers, "Outline terranes", "groups")
+    terranes = outline_terranes(table, settings.terrane_link, mapper) if sites.crs and not tracts else None
     if tracts:
         table = table.hstack(against_tracts(tracts, table))
         _write_csv(folder / "exceptions.csv", presentation.exceptions(table))

@@ -1,5 +1,6 @@
 """Where there are no tracts, each group's confident sites outline its terranes."""
 
+from functools import partial
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -7,6 +8,7 @@ import polars as pl
 import shapely
 
 from gossan.features.terranes import terranes, usual_link
+from gossan.models.validation import Mapper
 from gossan.stages.deposit_types.tracts import EARTH
 
 COLUMNS = {"terrane": pl.Int64, "group": pl.String, "commonest_type": pl.String, "sites": pl.Int64, "km2": pl.Float64}
@@ -19,14 +21,14 @@ class Terranes(NamedTuple):
     link: float
 
 
-def outline_terranes(sites: pl.DataFrame, link: float | None) -> Terranes:
+def outline_terranes(sites: pl.DataFrame, link: float | None, mapper: Mapper = map) -> Terranes:
     groups = (
         sites.with_row_index().filter("confident").drop_nulls("longitude").sort("group", "index").partition_by("group")
     )
     places = [own["longitude", "latitude"].to_numpy() for own in groups]
     rows: list[tuple[Any, ...]] = []
     shapes, numbers, link = [], np.zeros(len(sites), int), link or usual_link(places)
-    for own, (labels, outlines) in zip(groups, (terranes(each, link) for each in places), strict=True):
+    for own, (labels, outlines) in zip(groups, mapper(partial(terranes, link=link), places), strict=True):
         members = own.select("index", "best_type", label=labels).partition_by("label", as_dict=True)
         for label, outline in enumerate(outlines):
             inside, area = members[label,], EARTH.geometry_area_perimeter(shapely.orient_polygons(outline))[0]
