@@ -93,7 +93,8 @@ def test_a_folder_of_drilling_is_drafted(demo, tmp_path):
         "lithology.csv",
     ]
     assert "# Left out: quality.csv" in file.read_text()
-    file.write_text(file.read_text().replace("crs: EDIT", f"crs: {CRS}"))
+    draft = file.read_text().replace("crs: EDIT", f"crs: {CRS}").replace("size: 20", "size: [500, 500, 20]")
+    file.write_text(draft.replace("# block_models:", "block_models:").replace("# core_grades:", "core_grades:"))
     checked = CliRunner().invoke(main, ["check", str(file)], catch_exceptions=False)
     assert checked.exit_code == 0
-    assert "scans (core_scans)" in checked.stdout
+    assert all(words in checked.stdout for words in ("scans (core_scans)", "holes_rock", "holes_grades"))

@@ -10,6 +10,7 @@ from typing import Any
 
 from gossan.config.files import UNKNOWN
 from gossan.errors import InputError
+from gossan.stages.drafting.drilling import possible_jobs
 from gossan.stages.drafting.found import Found
 from gossan.stages.drafting.grid import draft_grid, suggest_crs
 from gossan.stages.drafting.inspection import inspect_folder
@@ -43,9 +44,13 @@ def draft_project(folder: Path, file: Path) -> int:
         skipped += [f"{each.path}: nothing here can be gridded" for each in found if each.role != "down hole"]
         found = [each for each in found if each.role == "down hole"]
     taken: Counter[str] = Counter(["x", "y", "spatial_ref"])
+    sources: dict[str, Found] = {}
     for section, roles in SECTIONS.items():
-        entries = [line for each in found if each.role in roles for line in _entry(each, start, taken)]
+        named = {_name(each, taken): each for each in found if each.role in roles}
+        entries = [line for name, each in named.items() for line in _entry(name, each, start)]
         lines += [f"{section}:", *entries] if entries else []
+        sources = sources or named
+    lines += _offers(possible_jobs(sources))
     lines += [f"# Left out: {_one_line(reason)}" for reason in skipped]
     try:
         file.write_text(INTRODUCTION + "\n".join(lines) + "\n", encoding="utf-8")
@@ -54,13 +59,25 @@ def draft_project(folder: Path, file: Path) -> int:
     return sum(f": {UNKNOWN}" in line for line in lines)
 
 
-def _entry(found: Found, start: Path, taken: Counter[str]) -> list[str]:
+def _name(found: Found, taken: Counter[str]) -> str:
     name = (
         re.sub(r"[\W_]+", "_", Path(found.path).name.partition(".")[0].casefold()).strip("_")[:40].rstrip("_")
         or "layer"
     )
     taken[name] += 1
-    name = _yaml(name if taken[name] == 1 else f"{name}-{taken[name]}")
+    return name if taken[name] == 1 else f"{name}-{taken[name]}"
+
+
+def _offers(jobs: dict[str, dict[str, Any]]) -> list[str]:
+    """As comments, since only the user knows whether they are wanted, and at what cut-offs and densities."""
+    lines = [f"# {kind}: {_yaml(own)}" for kind, own in jobs.items()]
+    return ["# The drilling would serve these jobs. To run one, remove its '# ' and set its values."] * bool(
+        lines
+    ) + lines
+
+
+def _entry(name: str, found: Found, start: Path) -> list[str]:
+    name = _yaml(name)
     if found.role == "down hole":  # its paths are already whole
         return [f"  {name}:", *_keys(found.settings, found.notes, " " * 4)]
     settings = {key: value for key, value in found.settings.items() if key == "kind"}

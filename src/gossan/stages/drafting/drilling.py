@@ -68,6 +68,18 @@ def gather(tables: list[Found], scans: list[str], start: Path) -> tuple[list[Fou
     return [*(_source(group, start) for group in groups.values()), *_scans(scans, start)], skipped
 
 
+def possible_jobs(sources: dict[str, Found]) -> dict[str, dict[str, Any]]:
+    """By kind and name, with examples for their settings."""
+    scans = next((name for name, each in sources.items() if each.settings.get("kind") == "core_scans"), None)
+    jobs: dict[str, dict[str, Any]] = {"block_models": {}, "core_grades": {}}
+    for name, source in sources.items():
+        if "lithology" in source.settings:
+            jobs["block_models"][f"{name}_rock"] = {"drillholes": name, "size": 20, "density": 2.7}
+        if scans and "assays" in source.settings:
+            jobs["core_grades"][f"{name}_grades"] = {"drillholes": name, "core_scans": scans, "elements": {"Cu": "p90"}}
+    return {kind: own for kind, own in jobs.items() if own}
+
+
 def _naming(columns: Columns) -> str:
     return [*columns.keys("hole"), *columns.keys("number")][0]
 
