@@ -172,3 +172,10 @@ def test_minerals_may_be_in_a_column_of_lists(tmp_path, file):
     (tmp_path / "places.geojson").write_text(places.to_json())
     table = open_table(tmp_path / file, Rows(path=file))
     assert table.head[table.column("minerals")].to_list() == ["Scheelite;Garnet", "", None]
+
+
+def test_cells_that_are_not_lists_keep_their_text(tmp_path):
+    places = gpd.GeoDataFrame({"name": [b"Sultan", None]}, geometry=shapely.points([140] * 2, -30), crs=4326)
+    places.to_parquet(tmp_path / "places.parquet")
+    table = open_table(tmp_path / "places.parquet", Rows(path="places.parquet"))
+    assert table.head[table.column("name")].to_list() == ["Sultan", None]

@@ -50,9 +50,14 @@ def geometry_table(file: Path, settings: Rows, frame: GeoDataFrame) -> Table:
 
 
 def _as_text(cells: Series) -> pl.Series:
-    def joined(cell: object) -> object:
-        if isinstance(cell, list | np.ndarray):
-            return BETWEEN.join(str(item) for item in cell if item is not None)
-        return cell if cell is None or cell != cell else str(cell)
+    from pandas import Series
 
-    return pl.Series((cells.map(joined) if cells.dtype == object else cells).astype("string"), dtype=pl.String)
+    if cells.dtype == object:
+        cells = Series(map(_joined, cells), dtype=object)
+    return pl.Series(cells.astype("string"), dtype=pl.String)
+
+
+def _joined(cell: object) -> object:
+    if isinstance(cell, list | np.ndarray):
+        return BETWEEN.join(str(item) for item in cell if item is not None)
+    return cell
