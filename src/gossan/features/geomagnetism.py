@@ -23,24 +23,17 @@ class Direction(NamedTuple):
 
 def field_direction(crs: str, x: float, y: float, day: date) -> Direction:
     """The main field's direction at sea level, at a place given in a grid's CRS."""
-    from ppigrf import igrf
-
-    if not FIRST_YEAR <= day.year <= LAST_YEAR:
-        remedy = f"Give a date from {FIRST_YEAR} to {LAST_YEAR}, or the field's inclination and declination."
-        raise InputError(day, "is not covered by the reference field", remedy)
     longitude, latitude = transformer(crs, DEGREES).transform(x, y)
-    east, north, up = (part.item() for part in igrf(longitude, latitude, 0, datetime(day.year, day.month, day.day)))
+    east, north, up = (part.item() for part in _field(longitude, latitude, day))
     inclination = math.degrees(math.atan2(-up, math.hypot(east, north)))
     return Direction(inclination, grid_bearing(crs, x, y, math.degrees(math.atan2(east, north))))
 
 
 def declinations(longitude: np.ndarray, latitude: np.ndarray, day: date) -> np.ndarray:
     """Degrees clockwise from true north. Places are rounded to 10 km or so, so that an archive has few."""
-    from ppigrf import igrf
-
     places, which = np.unique(np.round(longitude, 1) + 1j * np.round(latitude, 1), return_inverse=True)
-    east, north, _ = igrf(places.real, places.imag, 0, datetime(day.year, day.month, day.day))
-    return np.degrees(np.arctan2(east[0], north[0]))[which]
+    east, north, _ = _field(places.real, places.imag, day)
+    return np.degrees(np.arctan2(east, north))[which]
 
 
 def grid_bearing(crs: str, x: float, y: float, bearing: float) -> float:
@@ -51,3 +44,13 @@ def grid_bearing(crs: str, x: float, y: float, bearing: float) -> float:
     ahead = Geod(ellps="WGS84").fwd(*here, bearing, 10)[:2]
     (x0, x1), (y0, y1) = transformer(DEGREES, crs).transform([here[0], ahead[0]], [here[1], ahead[1]])
     return math.degrees(math.atan2(x1 - x0, y1 - y0))
+
+
+def _field(longitude: float | np.ndarray, latitude: float | np.ndarray, day: date) -> list[np.ndarray]:
+    """Its east, north and up parts at sea level."""
+    from ppigrf import igrf
+
+    if not FIRST_YEAR <= day.year <= LAST_YEAR:
+        remedy = f"Give a date from {FIRST_YEAR} to {LAST_YEAR}, or the field's inclination and declination."
+        raise InputError(day, "is not covered by the reference field", remedy)
+    return [part[0] for part in igrf(longitude, latitude, 0, datetime(day.year, day.month, day.day))]

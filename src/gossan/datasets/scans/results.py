@@ -49,12 +49,10 @@ def lacking(names: Iterable[str], by: str) -> list[str]:
 
 
 def bin_results(samples: pl.DataFrame, by: str) -> Iterator[Binned]:
-    """Each sensor's abundances, from samples with `hole`, `top`, `base`, results by name and perhaps a mask.
+    """Each sensor's abundances, from unmasked samples with `hole`, `top`, `base` and results by name.
 
-    Featureless rock counts as a sample with no minerals. Masked samples, nulls, and trays or wood do not count.
+    Featureless rock counts as a sample with no minerals. Nulls, trays and wood do not count.
     """
-    if MASK in samples:
-        samples = samples.filter(pl.col(MASK).ne_missing(0))
     samples = samples.with_row_index("sample")
     for sensor, preferred in ALGORITHMS.items():
         found = _first_to_answer([_found(samples, algorithm, by) for algorithm in preferred])

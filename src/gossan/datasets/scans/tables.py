@@ -66,11 +66,10 @@ def as_results(layout: Layout, batch: pl.DataFrame, whole: float) -> pl.DataFram
     columns = {
         name: pl.col(f"{key}=") / whole if is_weight(name) else _text(key) for key, name in layout.results.items()
     }
-    return batch.select("hole", "top", "base", MASK, **columns)
+    return batch.select("hole", "top", "base", **columns)
 
 
 def bin_wide(layout: Layout, batch: pl.DataFrame, whole: float, by: str) -> Iterator[Binned]:
-    batch = batch.filter(pl.col(MASK).ne_missing(0))
     for sensor in dict.fromkeys(column.sensor for column in layout.minerals):
         columns = [column for column in layout.minerals if column.sensor == sensor]
         if len(read := batch.filter(_has_reading(columns))):
@@ -90,9 +89,7 @@ def bin_listed(layout: Layout, rows: pl.DataFrame, whole: float, settings: CoreS
     """Bin a whole table that has one mineral on each row."""
     sensor = _text(layout.long["sensor"]).fill_null("") if "sensor" in layout.long else pl.lit("")
     name, weight = _text(layout.long["mineral"]), pl.col(f"{layout.long['abundance']}=").cast(pl.Float64) / whole
-    rows = rows.filter(pl.col(MASK).ne_missing(0)).select(
-        "hole", "top", "base", sensor=sensor, name=name, weight=weight
-    )
+    rows = rows.select("hole", "top", "base", sensor=sensor, name=name, weight=weight)
     rows = rows.drop_nulls().filter(pl.col("name").is_in(list(filter(is_rock, rows["name"].drop_nulls().unique()))))
     sensors = {text: sensor_in(text, text or settings.sensor) for text in rows["sensor"].unique()}
     rows = rows.with_columns(pl.col("sensor").replace_strict(sensors, return_dtype=pl.String)).drop_nulls()

@@ -21,7 +21,7 @@ class Terranes(NamedTuple):
     link: float
 
 
-def outline_terranes(sites: pl.DataFrame, link: float | None, mapper: Mapper = map) -> Terranes:
+def outline_terranes(sites: pl.DataFrame, link: float | None, mapper: Mapper) -> Terranes:
     groups = (
         sites.with_row_index().filter("confident").drop_nulls("longitude").sort("group", "index").partition_by("group")
     )

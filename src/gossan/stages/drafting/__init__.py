@@ -19,6 +19,8 @@ INTRODUCTION = f"""\
 # Drafted by `gossan init`. {UNKNOWN} stands for what the files do not tell, and must be replaced.
 # CHECK marks a guess. Remove any source that is not evidence, such as land use.
 """
+# Only the user knows whether these are wanted, and at what cut-offs and densities.
+OFFER = "# The drilling would serve these jobs. To run one, remove its '# ' and set its values."
 SECTIONS = {"sources": ("source", "down hole"), "prospectivity": ("deposits",)}
 
 
@@ -44,13 +46,15 @@ def draft_project(folder: Path, file: Path) -> int:
         skipped += [f"{each.path}: nothing here can be gridded" for each in found if each.role != "down hole"]
         found = [each for each in found if each.role == "down hole"]
     taken: Counter[str] = Counter(["x", "y", "spatial_ref"])
-    sources: dict[str, Found] = {}
-    for section, roles in SECTIONS.items():
-        named = {_name(each, taken): each for each in found if each.role in roles}
+    sections = {
+        section: {_name(each, taken): each for each in found if each.role in roles}
+        for section, roles in SECTIONS.items()
+    }
+    for section, named in sections.items():
         entries = [line for name, each in named.items() for line in _entry(name, each, start)]
         lines += [f"{section}:", *entries] if entries else []
-        sources = sources or named
-    lines += _offers(possible_jobs(sources))
+    if jobs := possible_jobs(sections["sources"]):
+        lines += [OFFER, *(f"# {kind}: {_yaml(own)}" for kind, own in jobs.items())]
     lines += [f"# Left out: {_one_line(reason)}" for reason in skipped]
     try:
         file.write_text(INTRODUCTION + "\n".join(lines) + "\n", encoding="utf-8")
@@ -66,14 +70,6 @@ def _name(found: Found, taken: Counter[str]) -> str:
     )
     taken[name] += 1
     return name if taken[name] == 1 else f"{name}-{taken[name]}"
-
-
-def _offers(jobs: dict[str, dict[str, Any]]) -> list[str]:
-    """As comments, since only the user knows whether they are wanted, and at what cut-offs and densities."""
-    lines = [f"# {kind}: {_yaml(own)}" for kind, own in jobs.items()]
-    return ["# The drilling would serve these jobs. To run one, remove its '# ' and set its values."] * bool(
-        lines
-    ) + lines
 
 
 def _entry(name: str, found: Found, start: Path) -> list[str]:
