@@ -1,1 +1,0 @@
-"""The pipeline's stages, as plain functions. `pipeline` puts them in order."""
