@@ -17,9 +17,8 @@ from sklearn.ensemble import RandomForestClassifier
 
 from benchmarks.harness import Row, main
 from gossan.models.blocks.forest import PlaneForest
-from gossan.models.blocks.layout import Layout
-from gossan.models.blocks.model import BlockModel, fit
-from gossan.models.blocks.samples import Samples
+from gossan.models.blocks.geometry import BlockGrid, Composites
+from gossan.models.blocks.model import FittedBlockModel, fit
 from gossan.stages.block_models.exports import open_blocks
 from gossan.stages.block_models.scoring import Site, score_blocks
 from gossan.store.workers import Workers
@@ -58,42 +57,42 @@ def write_drilling(folder: Path, holes: int, blocks: int) -> dict[str, Any]:
 
 
 @cache
-def fitted() -> tuple[Samples, BlockModel, RandomForestClassifier]:
+def fitted() -> tuple[Composites, FittedBlockModel, RandomForestClassifier]:
     rng, down = np.random.default_rng(0), np.arange(STEP / 2, DEPTH, STEP)
     collars = np.column_stack([rng.uniform(0, 1000, (HOLES, 2)), np.full(HOLES, 600)])
     heading = np.column_stack([rng.uniform(-0.35, 0.35, (HOLES, 2)), np.full(HOLES, -0.95)])
     xyz = (collars[:, None] + down[:, None] * heading[:, None]).reshape(-1, 3)
     points, holes = np.column_stack([xyz, 600 - xyz[:, 2]]), np.repeat(np.arange(HOLES), len(down))
-    samples = Samples(points, holes, rock_at(xyz), xyz[:, :0], list("ABCDEFGH"), [])
+    samples = Composites(points, holes, rock_at(xyz), xyz[:, :0], list("ABCDEFGH"), [])
     forest = RandomForestClassifier(random_state=0, n_jobs=CPU_COUNT).fit(xyz, samples.labels)
     return samples, fit(PlaneForest(), samples).model, forest
 
 
-def written(model: BlockModel, site: Site) -> np.ndarray:
+def written(model: FittedBlockModel, site: Site) -> np.ndarray:
     with TemporaryDirectory() as scratch:
         score_blocks(Workers(), model, site, Path(scratch), "benchmark")
         return open_blocks(Path(scratch))[0]["rock"][:].ravel()
 
 
-def centres(layout: Layout, blocks: np.ndarray) -> np.ndarray:
+def centres(layout: BlockGrid, blocks: np.ndarray) -> np.ndarray:
     z, y, x = np.unravel_index(blocks, layout.shape)
     return np.column_stack([along[at] for along, at in zip(layout.centres.values(), (x, y, z), strict=True)])
 
 
-def predicted(forest: RandomForestClassifier, layout: Layout) -> np.ndarray:
+def predicted(forest: RandomForestClassifier, layout: BlockGrid) -> np.ndarray:
     starts = range(0, layout.blocks, PREDICTED_AT_ONCE)
     parts = (centres(layout, np.arange(at, min(at + PREDICTED_AT_ONCE, layout.blocks))) for at in starts)
     return np.concatenate([forest.predict(part).astype(np.uint8) for part in parts])
 
 
-def as_accurate(layout: Layout, ours: np.ndarray, theirs: np.ndarray) -> None:
+def as_accurate(layout: BlockGrid, ours: np.ndarray, theirs: np.ndarray) -> None:
     some = np.random.default_rng(0).integers(layout.blocks, size=50_000)
     truth = rock_at(centres(layout, some))
     assert (ours[some] == truth).mean() >= (theirs[some] == truth).mean()
 
 
 def scoring(*counts: int) -> Row:
-    (samples, model, forest), layout = fitted(), Layout.covering(np.zeros(3), HIGH, HIGH / counts)
+    (samples, model, forest), layout = fitted(), BlockGrid.covering(np.zeros(3), HIGH, HIGH / counts)
     site = Site(layout, np.full(layout.shape[1:], 600.0), True, samples.points[:, :3], np.array([50.0]), None)
     return Row(
         f"{layout.blocks:,} blocks, {ROCKS} rocks, {len(samples):,} composites",

@@ -18,20 +18,20 @@ from benchmarks.harness import LINE, Row, main, measure
 from benchmarks.projects import run_gossan, write_project
 from gossan.datasets.occurrences.vocabulary import MINERAL, ROCK, meanings
 from gossan.models.deposits.classifier import DepositClassifier
-from gossan.models.deposits.pnn import Presence
-from gossan.models.deposits.records import Records, Term
+from gossan.models.deposits.pnn import PresencePnn
+from gossan.models.deposits.records import ListedTerm, Records
 
 SITES = int(300_000 * float(os.environ.get("SCALE", 1)))
 DEPOSITS, TYPES, MINERALS, ROCKS = 3000, 20, 300, 80
 PEER_SITES = 3000  # both sides are timed on these, since the peer would take many minutes over all
 
 
-def invented(count: int, minerals: float, rocks: float, seed: int) -> tuple[np.ndarray, list[list[Term]]]:
+def invented(count: int, minerals: float, rocks: float, seed: int) -> tuple[np.ndarray, list[list[ListedTerm]]]:
     """Types, and records of about so many terms. Types share their common terms and differ in the rest."""
     fixed, rng = np.random.default_rng(0), np.random.default_rng(seed)
     types, lists = rng.integers(TYPES, size=count), [[] for _ in range(count)]
     for field, size, mean in ((MINERAL, MINERALS, minerals), (ROCK, ROCKS, rocks)):
-        terms = [Term(*term, known.traits) for term, known in meanings().items() if term.field == field][:size]
+        terms = [ListedTerm(*term, known.traits) for term, known in meanings().items() if term.field == field][:size]
         odds = fixed.lognormal(0, 1.5, (TYPES, size)) / (3 + fixed.permutation(size)) ** 1.2
         shares = np.cumsum(odds, axis=1) / odds.sum(axis=1, keepdims=True)
         for own, kind, length in zip(lists, types, 1 + rng.poisson(mean - 1, count), strict=True):
@@ -45,10 +45,10 @@ def models() -> Iterator[Row]:
     known, sites = Records.of(known), Records.of(invented(SITES, 5, 1.5, seed=2)[1])
     for name, min_share in (("auto", 0), ("pnn", 0.5)):
         classifier = DepositClassifier(name, min_share).fit(known, types)
-        taken = measure(lambda: classifier.verdicts(sites))  # noqa: B023
+        taken = measure(lambda: classifier.predictions(sites))  # noqa: B023
         _show(f"Classify {SITES:,} sites, {name}", taken.seconds, taken.peak_mb)
-    (network,), counts = classifier.panel_.members, classifier.panel_.features.counts(sites[:PEER_SITES])
-    assert isinstance(network, Presence)
+    (network,), counts = classifier.ensemble_.members, classifier.ensemble_.features.counts(sites[:PEER_SITES])
+    assert isinstance(network, PresencePnn)
     values = (counts[:, network.columns] > 0).toarray().astype(float)
     classes = zip(np.split(network.patterns, np.cumsum(network.sizes)[:-1]), network.widths, strict=True)
     kernels = [(KernelDensity(bandwidth=1.0).fit(patterns / widths), widths) for patterns, widths in classes]

@@ -11,10 +11,10 @@ import numpy as np
 from benchmarks.harness import Row, main
 from benchmarks.trees import TILE, TRAINING_CELLS, boosted, cells
 from gossan.grid import Grid
-from gossan.models.classical import Auto
-from gossan.models.scorers.tabular import Trees
+from gossan.models.prospectivity.classical import Auto
+from gossan.models.prospectivity.scorers import Trees
+from gossan.models.splitters import FOLDS
 from gossan.models.trees import CompiledTrees
-from gossan.models.validation import FOLDS
 from gossan.stages.ingest.layers import Layer
 from gossan.stages.prospectivity import surfaces
 from gossan.stages.prospectivity.doubt import Doubt

@@ -8,7 +8,7 @@ from typing import Any
 from benchmarks.projects import REAL_DATA
 from gossan.config.prospectivity import Model
 from gossan.models import MODELS
-from gossan.models.augmentation import METHODS
+from gossan.models.prospectivity.composition import METHODS
 from gossan.stages.pipeline import Request
 from gossan.stages.prospectivity.comparison import compare
 

@@ -7,7 +7,7 @@ import numpy as np
 
 from benchmarks.harness import Row, main
 from gossan.models import Scorer, patches_at
-from gossan.models.assembly import make_model
+from gossan.models.prospectivity.composition import make_model
 
 LAYERS, SIDE = 24, 128
 CLASSIFIERS = ("lenet", "alexnet", "vgg", "googlenet", "resnet", "unet", "cnn_lstm")

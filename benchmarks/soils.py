@@ -11,8 +11,8 @@ from sklearn.ensemble import RandomForestClassifier
 from sklearn.model_selection import GroupKFold, cross_val_predict
 
 from benchmarks.projects import REAL_DATA
-from gossan.models.grades.classes import Classes, class_of
 from gossan.models.grades.classifier import GradeClassifier
+from gossan.models.grades.model import Classes, class_of
 
 FILE = REAL_DATA / "usgs-ds801-soils" / "Chorizon_soil.csv"
 ELEMENTS = ("Cu", "Zn", "Ni")

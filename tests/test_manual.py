@@ -17,7 +17,7 @@ from support import SHARED, needs_real_data
 from gossan.cli import main
 from gossan.config.project import Project
 from gossan.config.prospectivity import Model
-from gossan.models.assembly import make_model
+from gossan.models.prospectivity.composition import make_model
 from gossan.store.release import Release
 
 each_page = pytest.mark.parametrize("page", PAGES, ids=lambda page: page.stem)

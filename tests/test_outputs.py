@@ -4,13 +4,13 @@ import polars as pl
 import pytest
 
 from gossan.errors import InputError
-from gossan.models.blocks.model import BlockModel
-from gossan.models.deposits import storage
+from gossan.models.blocks.model import FittedBlockModel
+from gossan.models.deposits.classifier import DepositClassifier
 from gossan.models.grades.model import GradeModel
 from gossan.stages import outputs
 
 
-@pytest.mark.parametrize("load", [BlockModel.load, GradeModel.load, storage.load])
+@pytest.mark.parametrize("load", [FittedBlockModel.load, GradeModel.load, DepositClassifier.load])
 def test_a_model_of_a_later_format_is_refused_in_words(tmp_path, load):
     (tmp_path / "model.json").write_text('{"format": 2}')
     with pytest.raises(InputError, match=r"format is version 2.*upgrade"):

@@ -4,8 +4,6 @@ from pathlib import Path
 
 import numpy as np
 import pytest
-from scipy import stats
-from scipy.special import expit
 
 from gossan.config.core_grades import CoreGrades
 from gossan.errors import InputError
@@ -13,10 +11,7 @@ from gossan.features.downhole import zones
 from gossan.features.familiarity import Familiarity
 from gossan.features.intercepts import Metres, further_potential, intercepts
 from gossan.features.intervals import along
-from gossan.models.grades.calibration import Calibration
-from gossan.models.grades.classes import Classes, class_of
-from gossan.models.grades.evaluation import comparison
-from gossan.models.grades.folds import deal, prospects
+from gossan.models.grades.model import Classes
 from gossan.stages.core_grades.elements import parse_classes
 
 
@@ -53,67 +48,6 @@ def test_unclear_cutoffs_are_refused(written):
 def test_elements_may_be_listed_with_or_without_cutoffs():
     job = CoreGrades(drillholes="a", core_scans="b", elements=["Zn", {"Cu": "0.3 %"}])
     assert job.elements == {"Zn": ["p90"], "Cu": ["0.3 %"]}
-
-
-def test_assays_tied_at_the_detection_limit_are_never_elevated():
-    grades = np.r_[np.full(97, 0.5), 2, 3, 4, np.nan]
-    assert Classes((90,), percentiles=True).cutoffs(grades) == [2]
-    assert Classes((50, 90), percentiles=True).cutoffs(np.arange(1.0, 101)).tolist() == [51, 91]
-
-
-def test_an_assay_on_the_cutoff_reaches_it_in_single_precision_too():
-    assert class_of(np.array([0.7, 0.69, np.nan], "f4").astype(float), np.array([0.7])).tolist() == [1, 0, -1]
-
-
-def test_calibration_finds_the_real_rate_and_the_better_learner():
-    rng = np.random.default_rng(0)
-    signal, noise = rng.normal(size=(2, 20_000, 1))
-    chance = expit(2 * signal - 5)
-    grades = 10.0 * (rng.random(chance.shape) < chance)[:, 0]
-    scores = {"trees": noise, "network": 7 * signal}
-    calibration, losses = Calibration.choose(scores, grades, np.array([5.0]))
-    assert calibration.learner == "network"
-    assert losses["network"] < losses["both"] < losses["trees"]
-    assert calibration.exceedance(scores).mean() == pytest.approx(grades.mean() / 10, rel=1e-3)
-    assert np.abs(calibration.exceedance(scores) - chance).mean() < 0.003
-    calls = [calibration.support(calibration.exceedance(scores), each).argmax(axis=1).sum() for each in (True, False)]
-    assert calls[0] > 5 * calls[1] > 0
-
-
-def test_a_learner_that_ranks_backwards_calls_no_ore():
-    grades = np.arange(100.0)
-    scores = {"trees": -grades[:, None]}
-    calibration, _ = Calibration.choose(scores, grades, np.array([90.0]))
-    assert calibration.exceedance(scores) == pytest.approx(0.1, abs=1e-3)
-    assert not calibration.support(calibration.exceedance(scores), balanced=True).argmax(axis=1).any()
-
-
-def test_prospects_are_chains_of_holes_and_shrink_until_there_are_enough():
-    collars = np.array([[1e4 * site + 300 * hole, 0] for site in range(4) for hole in range(9)])
-    metres, has_top = np.ones(36), np.ones((36, 1), bool)
-    prospect, apart = prospects(collars, metres, has_top, 2000)
-    assert (apart, len(set(prospect)), np.ptp(prospect.reshape(4, 9), axis=1).max()) == (2000, 4, 0)
-    assert prospects(collars[:9], metres[:9], has_top[:9], 2000)[1] == 250
-    assert prospects(collars, metres, collars[:, :1] < 5000, 2000)[1] == 250
-    assert prospects(collars[:3], metres[:3], has_top[:3], 2000)[1] == 0
-
-
-def test_folds_keep_prospects_whole_and_share_out_the_ore():
-    groups = np.repeat(np.arange(20), 10)
-    grades = np.where(groups % 5 == 0, 100.0, 1)[:, None]
-    fold = deal(groups, grades, [Classes((50,))])
-    assert not np.ptp(fold.reshape(20, 10), axis=1).any()
-    assert np.bincount(fold).tolist() == [50] * 4
-    assert np.bincount(fold, grades[:, 0] > 50).tolist() == [10] * 4
-
-
-def test_comparison_is_a_paired_t_test():
-    first, second = np.random.default_rng(0).random((2, 60))
-    found, peer = comparison(first, second, np.arange(60) // 10), stats.ttest_rel(first, second)
-    assert (found["t"], found["p"]) == pytest.approx((peer.statistic, peer.pvalue))
-    means = [each.reshape(6, 10).mean(axis=1) for each in (first, second)]
-    assert found["p_by_prospect"] == pytest.approx(stats.ttest_rel(*means).pvalue)
-    assert comparison(first, first, np.arange(60))["t"] is None
 
 
 def test_novelty_spares_rare_ore_and_flags_the_unseen():

@@ -6,35 +6,35 @@ This package imports no other part of Gossan, and loads a learning library only 
 from importlib import import_module
 from typing import Any
 
-from gossan.models.rows import Column
-from gossan.models.scorers import Scorer, load_scorer
+from gossan.models.prospectivity.rows import InputColumn
+from gossan.models.prospectivity.scorers import Scorer, load_scorer
 from gossan.models.trees import CompiledTrees
 from gossan.models.windows import patches_at
 
-__all__ = ["MODELS", "Column", "CompiledTrees", "Scorer", "estimator", "load_scorer", "patches_at"]
+__all__ = ["MODELS", "CompiledTrees", "InputColumn", "Scorer", "estimator", "load_scorer", "patches_at"]
 
 MODELS = {
-    "auto": "gossan.models.classical:Auto",
-    "fuzzy": "gossan.models.fuzzy:Fuzzy",
-    "weights_of_evidence": "gossan.models.evidence:WeightsOfEvidence",
-    "information_value": "gossan.models.evidence:InformationValue",
-    "logistic": "gossan.models.classical:Logistic",
-    "svm": "gossan.models.classical:SupportVectors",
-    "random_forest": "gossan.models.classical:RandomForest",
-    "boosted_trees": "gossan.models.classical:BoostedTrees",
-    "mlp": "gossan.models.neural:Perceptron",
-    "lenet": "gossan.models.neural:LeNet",
-    "alexnet": "gossan.models.neural:AlexNet",
-    "vgg": "gossan.models.neural:Vgg",
-    "googlenet": "gossan.models.neural:GoogLeNet",
-    "resnet": "gossan.models.neural:ResNet",
-    "unet": "gossan.models.neural:UNet",
-    "lstm": "gossan.models.neural:Lstm",
-    "gru": "gossan.models.neural:Gru",
-    "cnn_lstm": "gossan.models.neural:CnnLstm",
-    "autoencoder": "gossan.models.anomalies:Autoencoder",
-    "conv_autoencoder": "gossan.models.anomalies:ConvAutoencoder",
-    "ganomaly": "gossan.models.anomalies:Ganomaly",
+    "auto": "gossan.models.prospectivity.classical:Auto",
+    "fuzzy": "gossan.models.prospectivity.fuzzy:Fuzzy",
+    "weights_of_evidence": "gossan.models.prospectivity.evidence:WeightsOfEvidence",
+    "information_value": "gossan.models.prospectivity.evidence:InformationValue",
+    "logistic": "gossan.models.prospectivity.classical:Logistic",
+    "svm": "gossan.models.prospectivity.classical:SupportVectors",
+    "random_forest": "gossan.models.prospectivity.classical:RandomForest",
+    "boosted_trees": "gossan.models.prospectivity.classical:BoostedTrees",
+    "mlp": "gossan.models.prospectivity.neural:Perceptron",
+    "lenet": "gossan.models.prospectivity.neural:LeNet",
+    "alexnet": "gossan.models.prospectivity.neural:AlexNet",
+    "vgg": "gossan.models.prospectivity.neural:Vgg",
+    "googlenet": "gossan.models.prospectivity.neural:GoogLeNet",
+    "resnet": "gossan.models.prospectivity.neural:ResNet",
+    "unet": "gossan.models.prospectivity.neural:UNet",
+    "lstm": "gossan.models.prospectivity.neural:Lstm",
+    "gru": "gossan.models.prospectivity.neural:Gru",
+    "cnn_lstm": "gossan.models.prospectivity.neural:CnnLstm",
+    "autoencoder": "gossan.models.prospectivity.neural:Autoencoder",
+    "conv_autoencoder": "gossan.models.prospectivity.neural:ConvAutoencoder",
+    "ganomaly": "gossan.models.prospectivity.neural:Ganomaly",
 }
 
 

@@ -1,8 +1,10 @@
-"""Square windows around cells.
+"""Square windows around cells, and batches of them.
 
 An array of cells is (rows, inputs) at reach 0, and otherwise (rows, inputs, side, side), where the side
 is twice the reach plus one. A tile is (inputs, height, width), padded on every side by the reach.
 """
+
+from collections.abc import Callable
 
 import numpy as np
 from numpy.lib.stride_tricks import sliding_window_view
@@ -48,3 +50,14 @@ def window_counts(mask: np.ndarray, reach: int) -> np.ndarray:
     side = 2 * reach + 1
     totals = np.pad(mask.cumsum(0, dtype=np.int32).cumsum(1, dtype=np.int32), (1, 0))
     return totals[side:, side:] - totals[:-side, side:] - totals[side:, :-side] + totals[:-side, :-side]
+
+
+def in_batches(work: Callable[[np.ndarray], np.ndarray], X: np.ndarray, size: int) -> np.ndarray:
+    """Work through batches of exactly one size, since matrix libraries round differently for each shape."""
+    results = []
+    for start in range(0, max(len(X), 1), size):
+        part = X[start : start + size]
+        batch = np.zeros((size, *X.shape[1:]), X.dtype)
+        batch[: len(part)] = part
+        results.append(work(batch)[: len(part)])
+    return np.concatenate(results)

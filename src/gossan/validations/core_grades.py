@@ -3,7 +3,7 @@
 from collections.abc import Mapping
 from typing import Any
 
-from gossan.models.grades.folds import FEWEST
+from gossan.models.splitters import FEWEST_GROUPS
 from gossan.validations.edges import RETRAIN, Summary
 from gossan.validations.gates import Gate, Rule, check
 
@@ -21,7 +21,8 @@ def training_gate(job: str, join: Mapping[str, Any], elements: Summary, minerals
         Rule(
             "elements",
             "some element can be learnt",
-            f"No element has varied assays in the scanned metres of {FEWEST} holes. Check their holes and depths.",
+            f"No element has varied assays in the scanned metres of {FEWEST_GROUPS} holes. "
+            "Check their holes and depths.",
             1,
         ),
         Rule("minerals", "assayed metres have minerals", "The scans find no mineral in any assayed metre.", 1),
@@ -30,9 +31,9 @@ def training_gate(job: str, join: Mapping[str, Any], elements: Summary, minerals
         Rule(
             "holes",
             "enough scanned holes have assays",
-            f"{{name}} has assays in the scanned metres of {{holes}} holes, and validation needs {FEWEST}. "
+            f"{{name}} has assays in the scanned metres of {{holes}} holes, and validation needs {FEWEST_GROUPS}. "
             "Add holes, or leave it out.",
-            FEWEST,
+            FEWEST_GROUPS,
         ),
         Rule(
             "fewest",

@@ -1,39 +1,132 @@
 """A whole block model, rock and grades together: how it is fitted, read and stored."""
 
 from dataclasses import dataclass
+from itertools import pairwise
 from pathlib import Path
 from typing import Any, NamedTuple, Self
 
 import numpy as np
-from sklearn.base import clone
+from scipy.special import softmax
+from sklearn.base import BaseEstimator, ClassifierMixin, clone
 
-from gossan.models.blocks.columns import Columns
-from gossan.models.blocks.forest import PlaneForest, Votes
-from gossan.models.blocks.grades import fit_grade
-from gossan.models.blocks.orientation import any_normals
-from gossan.models.blocks.perceptron import Network, Perceptron
-from gossan.models.blocks.samples import Samples
-from gossan.models.blocks.trees import Trees
-from gossan.models.stored import read_arrays, read_description, write_arrays, write_description
+from gossan.models.blocks.forest import PlaneForest, Votes, any_normals, fit_grade
+from gossan.models.blocks.geometry import BlockColumns, Composites
+from gossan.models.blocks.trees import PlaneTrees
+from gossan.models.devices import Hardware, network_hardware
+from gossan.models.splitters import GroupHoldOut
+from gossan.models.storage import read_arrays, read_description, write_arrays, write_description
+from gossan.models.trees.simd import kernel
 
-ESTIMATORS = {"auto": PlaneForest, "mlp": Perceptron}
-SCORERS: dict[str, type[Votes | Network]] = {"Votes": Votes, "Network": Network}  # the names are part of the format
-Estimator = PlaneForest | Perceptron
+# The network of Marquina-Araujo and others (2024): tanh layers on coordinates and grades.
+#
+# torch is loaded only to fit it.
+
+HELD_SHARE = 0.15
+MOST_STEPS = 100
+TRACE = 1e-3  # ppm, so that a grade of zero has a logarithm
+
+
+class RockNetwork(NamedTuple):
+    """A fitted network. Each layer is its weights, with its biases as the last row."""
+
+    centre: np.ndarray
+    spread: np.ndarray
+    layers: list[np.ndarray]
+
+    @classmethod
+    def of(cls, centre: np.ndarray, spread: np.ndarray, **layers: np.ndarray) -> Self:
+        return cls(centre, spread, [layers[f"layer_{n}"] for n in range(len(layers))])
+
+    def arrays(self) -> dict[str, np.ndarray]:
+        layers = {f"layer_{n}": layer for n, layer in enumerate(self.layers)}
+        return {"centre": self.centre, "spread": self.spread, **layers}
+
+    def at(self, X: np.ndarray) -> np.ndarray:
+        values = ((_inputs(X) - self.centre) / self.spread).astype(np.float32)
+        for layer in self.layers[:-1]:
+            values = np.tanh(values @ layer[:-1] + layer[-1])
+        return softmax(values @ self.layers[-1][:-1] + self.layers[-1][-1], axis=1)
+
+    def down(self, columns: BlockColumns, grades: list[np.ndarray]) -> np.ndarray:
+        X = np.column_stack([columns.points(), *(grade.ravel() for grade in grades)])
+        return self.at(X).reshape(len(columns.tops), columns.levels, -1)
+
+
+@dataclass(eq=False, repr=False)
+class RockPerceptron(ClassifierMixin, BaseEstimator):
+    """X holds x, y, z, depth (which is not read), and then grades as estimated from other holes. Groups are holes."""
+
+    layers: tuple[int, ...] = (20, 15, 10)
+    epochs: int = 60
+    batch: int = 64
+    learning_rate: float = 0.003
+    patience: int = 8
+    seed: int = 0
+    checkpoints: Path | None = None
+
+    uses_gpu = True
+
+    def fit(self, X: np.ndarray, y: np.ndarray, groups: np.ndarray) -> Self:
+        from torch import nn
+
+        from gossan.models.networks.training import TrainingSchedule, initialised, train
+
+        self.classes_, labels = np.unique(y, return_inverse=True)
+        inputs = _inputs(X)
+        centre = inputs.mean(axis=0)
+        spread = np.maximum(inputs.std(axis=0), 1e-6)
+        linear = [nn.Linear(*ends) for ends in pairwise([inputs.shape[1], *self.layers, len(self.classes_)])]
+        network = nn.Sequential(*[part for layer in linear for part in (layer, nn.Tanh())][:-1])
+        steps = min(-(-len(X) // self.batch), MOST_STEPS)
+        shared = {name: getattr(self, name) for name in ("batch", "learning_rate", "patience", "seed", "checkpoints")}
+        arrays = [((inputs - centre) / spread).astype(np.float32), labels]
+        schedule = TrainingSchedule(self.epochs, steps, weight_decay=0, **shared)
+        held = GroupHoldOut(HELD_SHARE, self.seed).test_mask(groups=groups)  # whole holes, to stop early on
+        curves = train(initialised(network, self.seed), _loss, arrays, schedule, held=held)
+        layers = [np.vstack([each.weight.detach().numpy().T, each.bias.detach().numpy()]) for each in linear]
+        self.scorer_ = RockNetwork(centre, spread, layers)
+        self.report_ = {"curves": curves}
+        self.hardware_ = network_hardware()
+        return self
+
+    def predict_proba(self, X: np.ndarray) -> np.ndarray:
+        return self.scorer_.at(X)
+
+    def predict(self, X: np.ndarray) -> np.ndarray:
+        return self.classes_[self.predict_proba(X).argmax(axis=1)]
+
+
+def _inputs(X: np.ndarray) -> np.ndarray:
+    return np.column_stack([X[:, :3], np.log(X[:, 4:].clip(TRACE))])
+
+
+def _loss(network: Any, _: Any, inputs: Any, labels: Any) -> Any:
+    from torch.nn.functional import cross_entropy
+
+    return cross_entropy(network(inputs).float(), labels, reduction="none")
+
+
+ESTIMATORS = {"auto": PlaneForest, "mlp": RockPerceptron}
+SCORERS: dict[str, type[Votes | RockNetwork]] = {
+    "Votes": Votes,
+    "Network": RockNetwork,
+}  # the names are part of the format
+RockEstimator = PlaneForest | RockPerceptron
 
 
 @dataclass(frozen=True)
-class BlockModel:
+class FittedBlockModel:
     rocks: list[str]
     known: np.ndarray  # the positions in `rocks` of those that training met
-    scorer: Votes | Network
-    grades: dict[str, Trees]
+    scorer: Votes | RockNetwork
+    grades: dict[str, PlaneTrees]
 
     def at(self, points: np.ndarray) -> np.ndarray:
         """Each point's probability of each rock."""
         grades = [trees.at(points, 1) / trees.size for trees in self.grades.values()]
         return self._of_all_rocks(self.scorer.at(np.column_stack([points, *grades])))
 
-    def down(self, columns: Columns) -> tuple[np.ndarray, dict[str, np.ndarray]]:
+    def down(self, columns: BlockColumns) -> tuple[np.ndarray, dict[str, np.ndarray]]:
         """Probabilities by column, level and rock; and each grade by column and level."""
         grades = {
             name: trees.down(columns, 1, float)[..., 0].clip(0) / trees.size for name, trees in self.grades.items()
@@ -49,7 +142,7 @@ class BlockModel:
 
     def save(self, folder: Path) -> None:
         about = {"rocks": self.rocks, "elements": list(self.grades), "known": self.known}
-        write_description(folder, about | {"scorer": type(self.scorer).__name__})
+        write_description(folder, about | {"scorer": "Votes" if isinstance(self.scorer, Votes) else "Network"})
         write_arrays(folder / "rock.npz", self.scorer.arrays())
         for number, trees in enumerate(self.grades.values()):
             write_arrays(folder / f"grade-{number}.npz", trees._asdict())
@@ -58,32 +151,74 @@ class BlockModel:
     def load(cls, folder: Path) -> Self:
         about = read_description(folder)
         scorer = SCORERS[about["scorer"]].of(**read_arrays(folder / "rock.npz"))
-        grades = {name: Trees(**read_arrays(folder / f"grade-{n}.npz")) for n, name in enumerate(about["elements"])}
+        grades = {
+            name: PlaneTrees(**read_arrays(folder / f"grade-{n}.npz")) for n, name in enumerate(about["elements"])
+        }
         return cls(about["rocks"], np.array(about["known"]), scorer, grades)
 
 
-class Fit(NamedTuple):
-    model: BlockModel
+class BlockFit(NamedTuple):
+    model: FittedBlockModel
     report: dict[str, Any]  # what the estimator has to say of itself
     estimates: dict[str, np.ndarray]  # each sample's grades, from other holes alone
+    hardware: Hardware
 
 
-def fit(estimator: Estimator, samples: Samples, publish_grades: bool = True) -> Fit:
+def fit(estimator: RockEstimator, samples: Composites, publish_grades: bool = True) -> BlockFit:
     """The network reads grades, so they come first. The forest does not, and lends them its planes instead."""
-    estimator, logged = clone(estimator), samples.logged
+    estimator = clone(estimator)
+    logged = samples.logged
     rocks = {"y": samples.labels[logged], "groups": samples.holes[logged]}
-    if isinstance(estimator, Perceptron):
+    if isinstance(estimator, RockPerceptron):
         trees, estimates = _fit_grades(samples, any_normals(), estimator.seed)
         estimator.fit(np.column_stack([samples.points, *estimates.values()])[logged], **rocks)
     else:
         estimator.fit(samples.points[logged], **rocks)
         trees, estimates = _fit_grades(samples, estimator.normals_, estimator.seed) if publish_grades else ({}, {})
-    return Fit(BlockModel(samples.rocks, estimator.classes_, estimator.scorer_, trees), estimator.report_, estimates)
+    model = FittedBlockModel(samples.rocks, estimator.classes_, estimator.scorer_, trees)
+    return BlockFit(model, estimator.report_, estimates, estimator.hardware_)
 
 
-def _fit_grades(samples: Samples, normals: np.ndarray, seed: int) -> tuple[dict[str, Trees], dict[str, np.ndarray]]:
-    trees, estimates = {}, {}
+def _fit_grades(
+    samples: Composites, normals: np.ndarray, seed: int
+) -> tuple[dict[str, PlaneTrees], dict[str, np.ndarray]]:
+    trees = {}
+    estimates = {}
     for name, grade in zip(samples.elements, samples.grades.T, strict=True):
         if len(np.unique(samples.holes[~np.isnan(grade)])) > 1:  # a fold can hide all but one of them
             trees[name], estimates[name] = fit_grade(samples.points, grade, samples.holes, normals, seed)
     return trees, estimates
+
+
+# What blocks' probabilities come to, in one pass over them.
+
+
+@kernel
+def summarise(
+    probability: np.ndarray, band: np.ndarray, bands: int
+) -> tuple[np.ndarray, np.ndarray, np.ndarray, np.ndarray, float]:
+    """Each block's likeliest rock, its probability, and the entropy in bits.
+
+    Then the sum of each rock's probabilities in each band, where a negative band is none, and the furthest that
+    any block's are from summing to one.
+    """
+    rock = np.zeros(band.shape, np.uint8)
+    confidence = np.zeros(band.shape, np.float32)
+    entropy = np.zeros(band.shape, np.float32)
+    expected = np.zeros((bands + 1, probability.shape[2]))
+    error = 0.0
+    for block in range(band.size):
+        column = block // band.shape[1]
+        level = block % band.shape[1]
+        total = 0.0
+        for kind in range(probability.shape[2]):
+            share = probability[column, level, kind]
+            if share != 0:
+                total += share
+                entropy[column, level] -= share * np.log2(share)
+                expected[band[column, level], kind] += share
+                if share > confidence[column, level]:
+                    rock[column, level] = kind
+                    confidence[column, level] = share
+        error = max(error, abs(total - 1) if np.isfinite(total) else np.inf)
+    return rock, confidence, entropy, expected[:-1], error

@@ -1,23 +1,191 @@
-"""Trees of planes, read at points or down whole columns of blocks.
-
-Every plane is crossed at most once by a vertical line, so a tree cuts a column into a few runs of blocks. Scoring
-marks where each run starts and ends, and never visits the blocks between. Neighbouring columns meet much the same
-nodes, so a patch of them goes down a tree together, in the processor's vector lanes.
-"""
+"""Trees whose splits are planes: how one is grown, and how they are read."""
 
 from collections.abc import Sequence
 from typing import NamedTuple, Self
 
 import numpy as np
 
-from gossan.models.blocks.columns import PATCH, Columns
-from gossan.models.blocks.growing import along
+from gossan.models.blocks.geometry import PATCH, BlockColumns
 from gossan.models.trees.simd import inlined, kernel
+
+# Grow one tree whose splits are planes of any orientation, so that they can lie along contacts.
+#
+# A point has four coordinates: x, y, z and depth below the ground. A plane in depth follows the topography.
+
+BINS = 8  # few places for a cut, at a random offset, so that trees differ and their mean is smooth
+LOOKED_AT = 256  # samples that judge a cut, however many the node holds
+TILT = 0.25  # radians by which a plane is turned, at most, in search of a better one
+THINNEST = 0.01  # metres
+
+
+@inlined
+def along(points: np.ndarray, row: int, normal: np.ndarray) -> float:
+    level = points[row, 0] * normal[0] + points[row, 1] * normal[1]
+    return level + points[row, 2] * normal[2] + points[row, 3] * normal[3]
+
+
+@kernel
+def grow(
+    points: np.ndarray,
+    labels: np.ndarray,
+    rows: np.ndarray,
+    normals: np.ndarray,
+    draws: int,
+    turns: int,
+    leaf: int,
+    seed: int,
+) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
+    """Split `rows`, in place, until each node holds one label or no more than `leaf` samples.
+
+    Each node draws planes from `normals`, then turns the best of them a few times. Returns each node's plane
+    (normal and offset), its first child (0 for a leaf; the second follows it) and its span of `rows`.
+    """
+    np.random.seed(seed)
+    most = 2 * len(rows)
+    classes = labels.max() + 1
+    planes = np.zeros((most, 5), np.float32)
+    child = np.zeros(most, np.int32)
+    spans = np.zeros((most, 2), np.int32)
+    seen = np.empty((LOOKED_AT, 4), np.float32)
+    local = np.empty(LOOKED_AT, np.int32)
+    codes = np.empty(classes, np.int32)
+    counts = np.empty((BINS + 1, classes), np.float32)
+    heights = np.empty(LOOKED_AT, np.float32)
+    trial = np.empty(4, np.float32)
+    spans[0, 1] = len(rows)
+    node = 0
+    count = 1
+    while node < count:
+        start = spans[node, 0]
+        stop = spans[node, 1]
+        size, kinds = _gather(points, labels, rows[start:stop], seen, local, codes)
+        plane = planes[node]
+        best = 0.0
+        for attempt in range(draws + turns if kinds > 1 and size > leaf else 0):
+            if attempt < draws:
+                _copy(normals[np.random.randint(len(normals))], trial)
+            elif best:
+                _turn(plane, trial)
+            purity, offset = _best_cut(seen, local, size, kinds, trial, heights, counts)
+            if purity > best:
+                best = purity
+                plane[4] = offset
+                _copy(trial, plane)
+        middle = start + _partition(points, rows[start:stop], plane) if best else start
+        if start < middle < stop:
+            child[node] = count
+            spans[count, 0] = start
+            spans[count, 1] = middle
+            spans[count + 1, 0] = middle
+            spans[count + 1, 1] = stop
+            count += 2
+        node += 1
+    return planes[:count].copy(), child[:count].copy(), spans[:count].copy()
+
+
+@inlined
+def _copy(normal: np.ndarray, into: np.ndarray) -> None:
+    for axis in range(4):
+        into[axis] = normal[axis]
+
+
+@inlined
+def _gather(
+    points: np.ndarray, labels: np.ndarray, rows: np.ndarray, seen: np.ndarray, local: np.ndarray, codes: np.ndarray
+) -> tuple[int, int]:
+    """Copy out the samples that will judge a node's cuts, with their labels numbered afresh from 0."""
+    size = min(len(rows), LOOKED_AT)
+    kinds = 0
+    codes[:] = -1
+    for at in range(size):
+        row = rows[at if size == len(rows) else int((at + np.random.random()) * len(rows) / size)]
+        if codes[labels[row]] < 0:
+            codes[labels[row]] = kinds
+            kinds = kinds + 1
+        local[at] = codes[labels[row]]
+        for axis in range(4):
+            seen[at, axis] = points[row, axis]
+    return size, kinds
+
+
+@inlined
+def _turn(plane: np.ndarray, trial: np.ndarray) -> None:
+    tilt = TILT * np.random.random()
+    length = 0.0
+    for axis in range(4):
+        trial[axis] = plane[axis] + (tilt * (2 * np.random.random() - 1) if axis < 3 else 0)
+        length += trial[axis] ** 2
+    for axis in range(4):
+        trial[axis] /= np.sqrt(length)
+
+
+@inlined
+def _best_cut(
+    seen: np.ndarray,
+    local: np.ndarray,
+    size: int,
+    kinds: int,
+    normal: np.ndarray,
+    heights: np.ndarray,
+    counts: np.ndarray,
+) -> tuple[float, float]:
+    """The Gini purity and offset of the best plane with this normal; a purity of 0 where none divides the samples."""
+    low = np.float32(np.inf)
+    high = np.float32(-np.inf)
+    for at in range(size):
+        heights[at] = along(seen, at, normal)
+        low = min(low, heights[at])
+        high = max(high, heights[at])
+    if high - low < THINNEST:
+        return 0.0, 0.0
+    width = (high - low) / (BINS - 1)
+    origin = low - np.random.random() * width
+    total = counts[BINS]
+    per_metre = 1 / width
+    counts[:, :kinds] = 0
+    for at in range(size):
+        counts[min(int((heights[at] - origin) * per_metre), BINS - 1), local[at]] += 1
+        total[local[at]] += 1
+    best = 0.0
+    offset = np.float64(0)
+    for cut in range(BINS - 1):
+        below = squares_below = squares_above = 0.0
+        for kind in range(kinds):
+            counts[cut + 1, kind] += counts[cut, kind]
+            below += counts[cut, kind]
+            squares_below += counts[cut, kind] ** 2
+            squares_above += (total[kind] - counts[cut, kind]) ** 2
+        if 0 < below < size:
+            # The noise settles ties, so that a cut falls anywhere in the gap between two holes.
+            purity = squares_below / below + squares_above / (size - below) + 1e-3 * np.random.random()
+            if purity > best:
+                best = purity
+                offset = np.float64(origin + (cut + 1) * width)
+    return best, offset
+
+
+@inlined
+def _partition(points: np.ndarray, rows: np.ndarray, plane: np.ndarray) -> int:
+    """Move the rows below the plane to the front, and count them."""
+    below = 0
+    for at in range(len(rows)):
+        row = rows[at]
+        rows[at] = rows[below]
+        rows[below] = row
+        below += along(points, row, plane) < plane[4]
+    return below
+
+
+# Trees of planes, read at points or down whole columns of blocks.
+#
+# Every plane is crossed at most once by a vertical line, so a tree cuts a column into a few runs of blocks. Scoring
+# marks where each run starts and ends, and never visits the blocks between. Neighbouring columns meet much the same
+# nodes, so a patch of them goes down a tree together, in the processor's vector lanes.
 
 UPRIGHT = 1e-12  # the least rise, so that a vertical plane cuts a column far above or below it
 
 
-class Tree(NamedTuple):
+class PlaneTree(NamedTuple):
     """A leaf adds an amount to one channel: a vote for a rock, or a grade."""
 
     planes: np.ndarray  # a split's normal and offset; a leaf keeps its amount where the offset would be
@@ -31,14 +199,14 @@ class Tree(NamedTuple):
         tallies[rows, -self.child[leaves]] += self.planes[leaves, 4]
 
 
-class Trees(NamedTuple):
+class PlaneTrees(NamedTuple):
     planes: np.ndarray
     child: np.ndarray
     starts: np.ndarray  # each tree's first node, and then the end
     origin: np.ndarray  # taken from every point, since float32 cannot hold a northing
 
     @classmethod
-    def of(cls, trees: Sequence[Tree], origin: np.ndarray) -> Self:
+    def of(cls, trees: Sequence[PlaneTree], origin: np.ndarray) -> Self:
         planes, child = (np.concatenate(parts) for parts in zip(*trees, strict=True))
         return cls(planes, child, np.cumsum([0, *(len(tree.child) for tree in trees)]), origin)
 
@@ -48,15 +216,17 @@ class Trees(NamedTuple):
 
     def at(self, points: np.ndarray, channels: int) -> np.ndarray:
         """The trees' sums, with shape (points, channels)."""
-        local, tallies = (points[:, :4] - self.origin).astype(np.float32), np.zeros((len(points), channels))
+        local = (points[:, :4] - self.origin).astype(np.float32)
+        tallies = np.zeros((len(points), channels))
         for nodes in map(slice, self.starts[:-1], self.starts[1:]):
-            Tree(self.planes[nodes], self.child[nodes]).add_to(tallies, local, np.arange(len(points)))
+            PlaneTree(self.planes[nodes], self.child[nodes]).add_to(tallies, local, np.arange(len(points)))
         return tallies
 
-    def down(self, columns: Columns, channels: int, dtype: type) -> np.ndarray:
+    def down(self, columns: BlockColumns, channels: int, dtype: type) -> np.ndarray:
         """The trees' sums, with shape (columns, levels, channels)."""
         sums: np.ndarray = np.empty((len(columns.tops), columns.levels, channels), dtype)
-        (x, y, ground), bottom = columns.tops.T, float(columns.bottom - self.origin[2])
+        (x, y, ground) = columns.tops.T
+        bottom = float(columns.bottom - self.origin[2])
         feet = np.array([x - self.origin[0], y - self.origin[1], ground - columns.bottom], np.float32)
         for patch in columns.patches():
             marks = np.zeros_like(sums, shape=(PATCH, columns.levels + 1, channels))
@@ -89,10 +259,13 @@ def _tally(
     """Fill `marks` for one patch. `feet` has rows of x, y and depth, at the lowest centre of each column."""
     levels = marks.shape[1] - 1
     # Runs that wait their turn never overlap, so there cannot be more of them than blocks.
-    nodes, ends = np.empty(levels * PATCH + 1, np.int64), np.empty((levels * PATCH + 1, 2 * PATCH), np.float32)
+    nodes = np.empty(levels * PATCH + 1, np.int64)
+    ends = np.empty((levels * PATCH + 1, 2 * PATCH), np.float32)
     for tree in range(len(starts) - 1):
-        nodes[0], top = starts[tree], 0
-        ends[0, :PATCH], ends[0, PATCH:] = 0, levels
+        nodes[0] = starts[tree]
+        top = 0
+        ends[0, :PATCH] = 0
+        ends[0, PATCH:] = levels
         while top >= 0:
             node = nodes[top]
             if child[node] <= 0:
@@ -101,7 +274,8 @@ def _tally(
                 continue
             rising, below, above = _cut(planes, node, feet, bottom, step, ends, top)
             first = starts[tree] + child[node]
-            nodes[top], nodes[top + 1] = first + 1 - rising, first + rising
+            nodes[top] = first + 1 - rising
+            nodes[top + 1] = first + rising
             if not below:
                 nodes[top] = nodes[top + 1]
                 for at in range(2 * PATCH):
@@ -123,16 +297,22 @@ def _cut(
     """
     rise = (planes[node, 2] - planes[node, 3]) * step
     scale = -1 / (rise if abs(rise) > UPRIGHT else UPRIGHT)
-    east, north = np.float32(planes[node, 0] * scale), np.float32(planes[node, 1] * scale)
-    down, rest = np.float32(planes[node, 3] * scale), np.float32((planes[node, 2] * bottom - planes[node, 4]) * scale)
+    east = np.float32(planes[node, 0] * scale)
+    north = np.float32(planes[node, 1] * scale)
+    down = np.float32(planes[node, 3] * scale)
+    rest = np.float32((planes[node, 2] * bottom - planes[node, 4]) * scale)
     below = above = 0
     for column in range(PATCH):
-        low, high = ends[top, column], ends[top, PATCH + column]
+        low = ends[top, column]
+        high = ends[top, PATCH + column]
         cut = np.ceil(east * feet[0, column] + north * feet[1, column] + down * feet[2, column] + rest)
         cut = low if cut < low else cut
         cut = high if cut > high else cut
-        ends[top, PATCH + column], ends[top + 1, column], ends[top + 1, PATCH + column] = cut, cut, high
-        below, above = below | (low < cut), above | (cut < high)
+        ends[top, PATCH + column] = cut
+        ends[top + 1, column] = cut
+        ends[top + 1, PATCH + column] = high
+        below = below | (low < cut)
+        above = above | (cut < high)
     return scale < 0, below > 0, above > 0
 
 
@@ -140,7 +320,8 @@ def _cut(
 def _mark(marks: np.ndarray, channel: int, amount: float, ends: np.ndarray, top: int) -> None:
     """Add a leaf's amount where each of its runs starts, and take it off again just above the run."""
     for column in range(PATCH):
-        low, high = np.uint32(ends[top, column]), np.uint32(ends[top, PATCH + column])
+        low = np.uint32(ends[top, column])
+        high = np.uint32(ends[top, PATCH + column])
         if low < high:
             marks[column, low, channel] += amount
             marks[column, high, channel] -= amount

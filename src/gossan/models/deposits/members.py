@@ -1,19 +1,31 @@
-"""What the models of a blend share. Each keeps only plain arrays, and says how far a record favours each type."""
+"""The members of the ensemble. Each keeps only plain arrays, and says how far a record favours each type."""
 
 from __future__ import annotations
 
 from dataclasses import dataclass
 from functools import cached_property
+from itertools import pairwise
 from typing import NamedTuple, Protocol, Self
 
 import numpy as np
 from scipy import sparse
+from scipy.special import softmax
 
-from gossan.models.deposits.records import Features, Records
-from gossan.models.deposits.thinning import rewritten, told_by_length
+from gossan.models.deposits.records import (
+    FIELDS,
+    VIEWS,
+    Records,
+    TermFeatures,
+    by_view,
+    indicator,
+    length_log_priors,
+    rewritten,
+    with_values,
+)
 
 COPIES = 40
-FEWEST_COPIES, MOST_COPIES = 8000, 300_000
+FEWEST_COPIES = 8000
+MOST_COPIES = 300_000
 
 
 class Copies(NamedTuple):
@@ -21,16 +33,16 @@ class Copies(NamedTuple):
 
     counts: sparse.csr_array
     labels: np.ndarray
-    told_by_length: np.ndarray
+    length_log_priors: np.ndarray
 
 
 @dataclass(frozen=True)
-class Lesson:
+class TrainingSet:
     """Deposits of known type. Labels count from 0, and every one occurs."""
 
     records: Records
     labels: np.ndarray
-    features: Features
+    features: TermFeatures
     seed: int
     effort: float = 1.0  # the share of the usual number of copies
 
@@ -47,15 +59,18 @@ class Lesson:
         return self.copies(evened=True)
 
     def copies(self, evened: bool) -> Copies:
-        rng, deposits = np.random.default_rng([self.seed, evened]), len(self.labels)
+        rng = np.random.default_rng([self.seed, evened])
+        deposits = len(self.labels)
         count = max(int(self.effort * min(COPIES * deposits, MOST_COPIES)), FEWEST_COPIES, deposits)
         rows = rng.permutation(count) % deposits
-        records, labels = rewritten(self.records, self.labels, rows, rng, evened), self.labels[rows]
-        return Copies(self.features.counts(records), labels, told_by_length(records, labels))
+        records = rewritten(self.records, self.labels, rows, rng, evened)
+        labels = self.labels[rows]
+        return Copies(self.features.counts(records), labels, length_log_priors(records, labels))
 
     def spread(self, most: int) -> np.ndarray:
         """About `most` deposits or fewer, in order of type. The commonest types give up theirs first."""
-        rng, sizes = np.random.default_rng(self.seed), np.bincount(self.labels)
+        rng = np.random.default_rng(self.seed)
+        sizes = np.bincount(self.labels)
         cap = next((cap for cap in range(1, sizes.max()) if np.minimum(sizes, cap).sum() >= most), sizes.max())
         types = (np.flatnonzero(self.labels == label) for label in range(len(sizes)))
         return np.concatenate([np.sort(rng.permutation(rows)[:cap]) for rows in types])
@@ -63,7 +78,169 @@ class Lesson:
 
 class Member(Protocol):
     @classmethod
-    def taught(cls, lesson: Lesson) -> Self: ...
+    def fit(cls, training: TrainingSet) -> Self: ...
 
     def support(self, counts: sparse.csr_array) -> np.ndarray:
         """Each type's log-likelihood of each record, give or take a constant for the record."""
+
+
+# A record as a handful of terms drawn from one known deposit, or from others of its type.
+#
+# Only listed terms are scored, so an unlisted mineral is unknown, and the length of a list is no evidence.
+
+SMOOTHING = 2.0  # deposits' worth of the whole compilation in each type's profile
+STRAY = 0.03  # the share of any type's terms that could be anything
+OWN = 0.7  # the share of a record's terms that come from the deposit, not its type
+# Terms and traits repeat one another, so each view counts for less than a fresh draw, and a long list for less still.
+WORTH = np.array([0.9, 0.5, 0.5, 0.3, 0.4, 0.3])
+HALVED_AT = 8  # terms
+MOST_DEPOSITS = 10_000
+BLOCK = 1 << 18  # pairs of a record and a deposit, which fit in a processor's cache
+
+
+def profiles(training: TrainingSet) -> tuple[sparse.csr_array, np.ndarray, np.ndarray]:
+    """The chance of drawing each feature from its view: in each deposit, in each type, and in all."""
+    views = training.features.views
+    counts = training.counts
+    deposits = with_values(counts, counts.data / by_view(counts, views))
+    in_view = np.eye(len(VIEWS))[views]
+    totals = (deposits.T @ np.eye(len(training.shares))[training.labels]).T
+    lists = (totals @ in_view)[:, views]
+    overall = totals.sum(axis=0) / lists.sum(axis=0)
+    types = (totals + SMOOTHING * overall) / (lists + SMOOTHING)
+    return deposits, (1 - STRAY) * types + STRAY * overall, overall
+
+
+@dataclass(frozen=True)
+class MixtureClassifier:
+    views: np.ndarray
+    # (feature and then view, deposit), with deposits sorted by type: the log-likelihood of each feature against the
+    # whole compilation, and then each view's `_losses`.
+    gains: np.ndarray
+    sizes: np.ndarray  # deposits of each type
+
+    @classmethod
+    def fit(cls, training: TrainingSet) -> Self:
+        deposits, types, overall = profiles(training)
+        kept = training.spread(MOST_DEPOSITS)
+        views = training.features.views
+        labels = training.labels[kept]
+        own = deposits[kept].tocoo()
+        usual = types[labels[own.row], own.col]
+        mixed = OWN * own.data + (1 - OWN) * usual
+        # Most features are not a deposit's own, and their gain depends only on its type and on having that view.
+        has_view = (own @ np.eye(len(VIEWS), dtype=np.float32)[views] > 0).T
+        gains = np.log(types / overall).T.astype(np.float32).take(labels, axis=1)
+        gains += (has_view * np.float32(np.log(1 - OWN)))[views]
+        gains[own.col, own.row] = np.log(mixed / overall[own.col])
+        losses = _losses(has_view, (views[own.col], own.row), usual, mixed)
+        return cls(views, np.vstack([gains, losses], dtype=np.float32), np.bincount(labels))
+
+    def support(self, counts: sparse.csr_array) -> np.ndarray:
+        worth = WORTH[self.views[counts.indices]] / (1 + by_view(counts.sign(), self.views) / HALVED_AT)
+        amends = with_values(counts, worth * (1 - worth)) @ indicator(self.views[:, None].tolist(), len(VIEWS))
+        weights = sparse.hstack([with_values(counts, worth), amends], "csr")
+        step = max(BLOCK // self.gains.shape[1], 1)
+        blocks = (weights[start : start + step] @ self.gains for start in range(0, counts.shape[0], step))
+        return np.concatenate([log_means(block, self.sizes) for block in blocks])
+
+
+def _losses(has_view: np.ndarray, entries: tuple[np.ndarray, ...], usual: np.ndarray, mixed: np.ndarray) -> np.ndarray:
+    """A likelihood raised to a power w sums to less than 1, and the more so the shorter a deposit's list is.
+
+    Left alone, that would favour types with long lists. Its log is close to -w(1 - w) times this loss.
+    """
+    at_a_half = np.where(has_view, np.sqrt(1 - OWN), 1)
+    np.add.at(at_a_half, entries, np.sqrt(usual * mixed) - np.sqrt(1 - OWN) * usual)
+    return -4 * np.log(at_a_half)
+
+
+def log_means(logs: np.ndarray, sizes: np.ndarray) -> np.ndarray:
+    """The log of the mean of `exp(logs)` over consecutive runs of columns. It overwrites `logs`."""
+    starts = np.cumsum(sizes) - sizes
+    peaks = np.maximum.reduceat(logs, starts, axis=1)
+    logs -= np.repeat(peaks, sizes, axis=1)
+    np.exp(np.maximum(logs, -80, out=logs), out=logs)  # beyond that lie subnormal numbers, which are slow
+    return peaks + np.log(np.add.reduceat(logs, starts, axis=1) / sizes)
+
+
+# One hidden layer beside a linear term, trained on rewritten records.
+#
+# It does not use the torch loop, which is slower on sparse rows: 0.31 s a network against 0.24 s on 117,400 copies,
+# after 2.2 s to load and start torch. A run trains about 80 networks, and needs torch for nothing else.
+
+HIDDEN = 96
+BATCH = 512
+STEPS = 80, 200  # the fewest and the most
+RATE = 0.01
+DECAY = 0.5
+DROPOUT = 0.3
+TRAIT = 0.7  # of a term's weight
+
+
+@dataclass(frozen=True)
+class TermNetwork:
+    views: np.ndarray
+    first: np.ndarray  # (feature, hidden units and then types)
+    bias: np.ndarray
+    second: np.ndarray  # (hidden unit, type)
+
+    @classmethod
+    def fit(cls, training: TrainingSet) -> Self:
+        rng = np.random.default_rng(training.seed)
+        types = len(training.shares)
+        shapes = (len(training.features), HIDDEN + types), HIDDEN + types, (HIDDEN, types)
+        weights = [0.05 * rng.standard_normal(shape, np.float32) for shape in shapes]
+        network = cls(training.features.views, *weights)
+        moments = [np.zeros((2, *each.shape), "f4") for each in weights]
+        counts, labels, offsets = cls._copies(training)
+        inputs = network._inputs(counts)
+        steps = np.clip(len(labels) // BATCH, *STEPS).item()
+        for step, (start, end) in enumerate(pairwise(np.linspace(0, len(labels), steps + 1, dtype=int))):
+            gradients = network._gradients(inputs[start:end], labels[start:end], offsets[start:end], rng)
+            for each, gradient, moment in zip(weights, gradients, moments, strict=True):
+                _adam(each, gradient, moment, step, RATE * (1 - step / steps))
+        return network
+
+    @staticmethod
+    def _copies(training: TrainingSet) -> Copies:
+        return training.evened
+
+    def support(self, counts: sparse.csr_array) -> np.ndarray:
+        sums = self._inputs(counts) @ self.first + self.bias
+        return sums[:, HIDDEN:] + np.maximum(sums[:, :HIDDEN], 0) @ self.second
+
+    def _inputs(self, counts: sparse.csr_array) -> sparse.csr_array:
+        """Each term of a long list counts for a little less."""
+        worth = np.where(self.views < len(FIELDS), 1, TRAIT).astype(np.float32)[counts.indices]
+        return with_values(counts, worth * np.sqrt(counts.data / np.sqrt(by_view(counts, self.views))))
+
+    def _gradients(
+        self, inputs: sparse.csr_array, labels: np.ndarray, offsets: np.ndarray, rng: np.random.Generator
+    ) -> list[np.ndarray]:
+        """Of the cross-entropy. `offsets` hold what lengths say of a type, so learning that would gain nothing."""
+        sums = inputs @ self.first + self.bias
+        live = (sums[:, :HIDDEN] > 0) & (rng.random((len(labels), HIDDEN), np.float32) > DROPOUT)
+        gate = live / np.float32(1 - DROPOUT)
+        hidden = sums[:, :HIDDEN] * gate
+        errors = softmax(sums[:, HIDDEN:] + hidden @ self.second + offsets, axis=1)
+        errors[np.arange(len(labels)), labels] -= 1
+        back = np.hstack([errors @ self.second.T * gate, errors])
+        return [inputs.T @ back, back.sum(axis=0), hidden.T @ errors]
+
+
+class UnevenedNetwork(TermNetwork):
+    """Trained on lists of their own lengths. They are truer to life than evened ones, and it errs in other ways."""
+
+    @staticmethod
+    def _copies(training: TrainingSet) -> Copies:
+        return training.copies(evened=False)
+
+
+def _adam(weights: np.ndarray, gradient: np.ndarray, moments: np.ndarray, step: int, rate: float) -> None:
+    """A step of AdamW, in place."""
+    moments[0] += 0.1 * (gradient - moments[0])
+    moments[1] += 0.001 * (gradient**2 - moments[1])
+    unbiased = (1 - 0.999 ** (step + 1)) ** 0.5 / (1 - 0.9 ** (step + 1))
+    weights *= 1 - rate * DECAY
+    weights -= rate * unbiased * moments[0] / (np.sqrt(moments[1]) + 1e-6)

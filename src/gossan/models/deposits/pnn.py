@@ -3,24 +3,20 @@
 from __future__ import annotations
 
 from dataclasses import dataclass
-from typing import Any, Self
+from typing import Self
 
 import numpy as np
 from scipy import sparse
 from scipy.optimize import minimize
 from scipy.special import softmax
-from sklearn.base import BaseEstimator, ClassifierMixin
-from sklearn.utils.multiclass import check_classification_targets
-from sklearn.utils.validation import check_is_fitted, validate_data
 
-from gossan.models.deposits.decisions import Costs, Priors, cheapest, cost_table, prior_shares
-from gossan.models.deposits.likeness import BLOCK, log_means
-from gossan.models.deposits.members import Lesson
+from gossan.models.deposits.members import BLOCK, TrainingSet, log_means
 from gossan.models.deposits.records import FIELDS
 
 ITERATIONS = 25
-NARROWEST, WIDEST = 0.02, 20.0  # of the variables' range
-TETHER = 2.0  # holds each log width near the shared one; alone, leave-one-out fits a small class's accidents
+NARROWEST = 0.02
+WIDEST = 20.0  # of the variables' range
+SHRINKAGE = 2.0  # holds each log width near the shared one; alone, leave-one-out fits a small class's accidents
 MOST_PATTERNS = 4000  # that widths are fitted on
 
 
@@ -30,12 +26,13 @@ class Parzen:
     sizes: np.ndarray
     widths: np.ndarray  # (class, variable)
 
-    def log_density(self, values: np.ndarray, dtype: Any = np.float32) -> np.ndarray:
+    def log_density(self, values: np.ndarray) -> np.ndarray:
         """A kernel's exponent is linear in a row and its square, so a block of rows needs one matrix product."""
-        linear, constant, precision = (np.asarray(each, dtype) for each in self._terms())
-        density, step = np.empty((len(values), len(self.sizes))), max(BLOCK // len(self.patterns), 1)
+        linear, constant, precision = (np.asarray(each, np.float32) for each in self._terms())
+        density = np.empty((len(values), len(self.sizes)))
+        step = max(BLOCK // len(self.patterns), 1)
         for start in range(0, len(values), step):
-            rows = np.asarray(values[start : start + step], dtype)
+            rows = np.asarray(values[start : start + step], np.float32)
             logs = rows @ linear
             logs += constant
             density[start : start + step] = log_means(logs, self.sizes) - 0.5 * rows**2 @ precision.T
@@ -48,9 +45,11 @@ class Parzen:
 
     def leave_one_out(self) -> tuple[float, np.ndarray]:
         """The cross-entropy of the patterns, each judged by the rest under their own priors; its slope by log width."""
-        rows, labels = self.patterns.astype(np.float32), np.repeat(np.arange(len(self.sizes)), self.sizes)
+        rows = self.patterns.astype(np.float32)
+        labels = np.repeat(np.arange(len(self.sizes)), self.sizes)
         linear, constant, precision = (each.astype(np.float32) for each in self._terms())
-        kernels, own = linear.T @ rows.T + constant[:, None], np.eye(len(self.sizes))[labels]
+        kernels = linear.T @ rows.T + constant[:, None]
+        own = np.eye(len(self.sizes))[labels]
         np.fill_diagonal(kernels, np.where(self.sizes[labels] > 1, -np.inf, kernels.diagonal()))
         blocks = np.split(kernels, np.cumsum(self.sizes)[:-1])
         logs = np.column_stack([_normalise(block) for block in blocks]) - 0.5 * rows**2 @ precision.T
@@ -79,9 +78,11 @@ def _spread(shares: np.ndarray, patterns: np.ndarray, rows: np.ndarray, errors: 
 
 def fit_widths(patterns: np.ndarray, sizes: np.ndarray) -> np.ndarray:
     """By leave-one-out: first one width for all, and from there one for each class and variable."""
-    shape, ranges = (len(sizes), patterns.shape[1]), np.ptp(patterns, axis=0)
+    shape = (len(sizes), patterns.shape[1])
+    ranges = np.ptp(patterns, axis=0)
     ranges = np.where(ranges > 0, ranges, 1.0)
-    scaled, limits = (patterns - patterns.min(axis=0)) / ranges, (np.log(NARROWEST), np.log(WIDEST))
+    scaled = (patterns - patterns.min(axis=0)) / ranges
+    limits = (np.log(NARROWEST), np.log(WIDEST))
 
     def shared(log_width: np.ndarray) -> tuple[float, np.ndarray]:
         loss, slope = Parzen(scaled, sizes, np.full(shape, np.exp(log_width[0]))).leave_one_out()
@@ -91,57 +92,32 @@ def fit_widths(patterns: np.ndarray, sizes: np.ndarray) -> np.ndarray:
 
     def separate(logs: np.ndarray) -> tuple[float, np.ndarray]:
         loss, slope = Parzen(scaled, sizes, np.exp(logs).reshape(shape)).leave_one_out()
-        return loss + TETHER * np.square(logs - start).sum(), slope.ravel() + 2 * TETHER * (logs - start)
+        return loss + SHRINKAGE * np.square(logs - start).sum(), slope.ravel() + 2 * SHRINKAGE * (logs - start)
 
     first = np.full(shape, start).ravel()
     best = minimize(separate, first, jac=True, bounds=[limits] * len(first), options={"maxiter": ITERATIONS})
     return np.exp(best.x).reshape(shape) * ranges
 
 
-class Pnn(ClassifierMixin, BaseEstimator):
-    """For any numeric variables. `widths` are fitted unless given, as one number or by class and variable."""
-
-    def __init__(self, widths: Any = None, priors: Priors = "equal", costs: Costs = None) -> None:
-        self.widths, self.priors, self.costs = widths, priors, costs
-
-    def fit(self, X: Any, y: Any) -> Self:
-        X, y = validate_data(self, X, y, dtype=float)
-        check_classification_targets(y)
-        self.classes_, labels, sizes = np.unique(y, return_inverse=True, return_counts=True)
-        self.centre_ = X.mean(axis=0)  # far from the origin, squares would swamp their differences
-        patterns = X[np.argsort(labels, kind="stable")] - self.centre_
-        widths = fit_widths(patterns, sizes) if self.widths is None else self.widths
-        self.parzen_ = Parzen(patterns, sizes, np.broadcast_to(widths, (len(sizes), X.shape[1])).astype(float))
-        return self
-
-    def log_density(self, X: Any) -> np.ndarray:
-        check_is_fitted(self)
-        return self.parzen_.log_density(validate_data(self, X, reset=False) - self.centre_, np.float64)
-
-    def predict_proba(self, X: Any) -> np.ndarray:
-        density = self.log_density(X)
-        return softmax(density + np.log(prior_shares(self.priors, self.classes_, self.parzen_.sizes)), axis=1)
-
-    def predict(self, X: Any) -> np.ndarray:
-        called = cheapest(self.predict_proba(X), cost_table(self.costs, self.classes_))
-        return self.classes_[called]
-
-
 @dataclass(frozen=True)
-class Presence(Parzen):
+class PresencePnn(Parzen):
     """The network on whether each term is listed. As in the paper, a mineral that is not listed is absent."""
 
     columns: np.ndarray
 
     @classmethod
-    def taught(cls, lesson: Lesson) -> Self:
-        columns = np.flatnonzero(lesson.features.views < len(FIELDS))
+    def fit(cls, training: TrainingSet) -> Self:
+        columns = np.flatnonzero(training.features.views < len(FIELDS))
 
         def patterns(most: int) -> tuple[np.ndarray, np.ndarray]:
-            rows = lesson.spread(most)
-            return (lesson.counts[rows][:, columns] > 0).toarray().astype(np.uint8), np.bincount(lesson.labels[rows])
+            rows = training.spread(most)
+            return (training.counts[rows][:, columns] > 0).toarray().astype(np.uint8), np.bincount(
+                training.labels[rows]
+            )
 
-        return cls(*patterns(len(lesson.labels)), fit_widths(*patterns(int(MOST_PATTERNS * lesson.effort))), columns)
+        return cls(
+            *patterns(len(training.labels)), fit_widths(*patterns(int(MOST_PATTERNS * training.effort))), columns
+        )
 
     def support(self, counts: sparse.csr_array) -> np.ndarray:
         return self.log_density((counts[:, self.columns] > 0).toarray())

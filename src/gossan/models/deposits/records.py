@@ -6,17 +6,19 @@ from collections.abc import Iterable, Sequence
 from dataclasses import dataclass
 from typing import Any, NamedTuple
 
+import numba
 import numpy as np
 from scipy import sparse
 
 FIELDS = ("mineral", "rock", "age")
-MINERAL, ROCK = FIELDS.index("mineral"), FIELDS.index("rock")
+MINERAL = FIELDS.index("mineral")
+ROCK = FIELDS.index("rock")
 VIEWS = (*FIELDS, "mineral trait", "rock trait", "age trait")
 MOST_FEATURES = 3000
 FEW_DEPOSITS = 200  # among more, a term that is listed only once is an accident
 
 
-class Term(NamedTuple):
+class ListedTerm(NamedTuple):
     field: str
     name: str
     traits: tuple[str, ...] = ()  # its family and elements, or its group of rocks
@@ -34,10 +36,10 @@ class Records:
     """Which terms each record lists. A term that is not listed is unknown, not absent."""
 
     listed: sparse.csr_array
-    terms: Sequence[Term]
+    terms: Sequence[ListedTerm]
 
     @classmethod
-    def of(cls, lists: Iterable[Iterable[Term]]) -> Records:
+    def of(cls, lists: Iterable[Iterable[ListedTerm]]) -> Records:
         rows = [set(each) for each in lists]
         terms = sorted(set().union(*rows))
         column = {term: n for n, term in enumerate(terms)}
@@ -81,7 +83,8 @@ class Records:
     def distinct(self, labels: np.ndarray | None = None) -> tuple[np.ndarray, np.ndarray]:
         """The first of each set of equal records, in order, and every record's place among those."""
         tags = np.zeros(len(self), int) if labels is None else labels
-        columns, starts = self.listed.sorted_indices().indices, self.listed.indptr.tolist()
+        columns = self.listed.sorted_indices().indices
+        starts = self.listed.indptr.tolist()
         places: dict[tuple[int, bytes], int] = {}
         keys = zip(tags.tolist(), starts, starts[1:], strict=False)
         place = np.array([places.setdefault((tag, columns[a:b].tobytes()), len(places)) for tag, a, b in keys], int)
@@ -97,20 +100,21 @@ class Records:
 
 
 @dataclass(frozen=True)
-class Features:
+class TermFeatures:
     """The terms and traits that a model knows. A term that it never met still speaks through its traits."""
 
     views: np.ndarray  # indexes into VIEWS
     names: np.ndarray
 
     @classmethod
-    def chosen(cls, records: Records, labels: np.ndarray, min_share: float = 0) -> Features:
+    def chosen(cls, records: Records, labels: np.ndarray, min_share: float = 0) -> TermFeatures:
         """Those that the deposits list. A mineral must be in `min_share` of the deposits of some type."""
         keys = sorted({(VIEWS.index(view), name) for term in records.terms for view, name in term.features()})
         every = cls(np.array([view for view, _ in keys], int), np.array([name for _, name in keys], str))
         members = np.eye(labels.max() + 1)[labels]
         counts = (every.counts(records) > 0).T @ members
-        shares, is_mineral = (counts / members.sum(axis=0)).max(axis=1), every.views == MINERAL
+        shares = (counts / members.sum(axis=0)).max(axis=1)
+        is_mineral = every.views == MINERAL
         typical = shares >= min(min_share, shares[is_mineral].max(initial=0))  # the rule never leaves no mineral
         totals = counts.sum(axis=1) * (typical | ~is_mineral)
         wanted = np.count_nonzero(totals >= (2 if len(labels) > FEW_DEPOSITS else 1))
@@ -120,7 +124,7 @@ class Features:
     def __len__(self) -> int:
         return len(self.names)
 
-    def projection(self, terms: Sequence[Term]) -> sparse.csr_array:
+    def projection(self, terms: Sequence[ListedTerm]) -> sparse.csr_array:
         keys = zip(self.views.tolist(), self.names.tolist(), strict=True)
         column = {(VIEWS[view], name): n for n, (view, name) in enumerate(keys)}
         return indicator([[column[key] for key in term.features() if key in column] for term in terms], len(self))
@@ -144,3 +148,126 @@ def by_view(counts: sparse.csr_array, views: np.ndarray) -> np.ndarray:
 
 def with_values(matrix: sparse.csr_array, values: np.ndarray) -> sparse.csr_array:
     return sparse.csr_array((values.astype(np.float32), matrix.indices, matrix.indptr), matrix.shape)
+
+
+# Records as other compilers might have written them, so that no habit of one compilation tells a type.
+
+
+WHOLE = 10_000
+# The most terms that a copy keeps of each field, drawn alike for every type.
+MINERAL_CAPS = (1, 2, 3, 3, 4, 6, 9, 14, WHOLE, WHOLE)
+ROCK_CAPS = (0, 0, 0, 1, 3, WHOLE, WHOLE, WHOLE, WHOLE, WHOLE)
+LENGTHS = ((2, 3, 4, 6, 9, 14, 22), (1, 3, 6), (1,))  # that part the lists of each field into like sorts
+BLUR = 20  # records of every type, added to each sort
+DONORS = 8
+FEW_DONORS = 3  # a type with this few lists to lend borrows half of its terms from other types
+
+
+def thinned(records: Records, minerals: np.ndarray | int, rocks: np.ndarray | int, rng: np.random.Generator) -> Records:
+    """Each record cut at random to at most so many minerals, and so many rocks and ages."""
+    rows = np.arange(len(records))
+    parts = [
+        _drawn(part, rows[:, None], np.broadcast_to(most, len(rows)), rng)
+        for part, most in zip(_by_field(records), (minerals, rocks, rocks), strict=True)
+    ]
+    return Records(sum(parts[1:], parts[0]), records.terms)
+
+
+def thinned_variously(records: Records, rng: np.random.Generator) -> Records:
+    return thinned(records, *_caps(len(records), rng), rng)
+
+
+def rewritten(
+    records: Records, labels: np.ndarray, rows: np.ndarray, rng: np.random.Generator, evened: bool
+) -> Records:
+    """A thinned copy of each of `rows`. Lists are first brought to lengths that do not depend on the type, or,
+    unless `evened`, only the empty ones are.
+
+    A list is lengthened from other deposits of its type, or from any deposit where the type has no such lists.
+    """
+    minerals, rocks = _caps(len(rows), rng)
+    parts = []
+    for part, most in zip(_by_field(records), (minerals, rocks, rocks), strict=True):
+        if (lengths := np.diff(part.indptr)).any():
+            wanted = _pooled(lengths, labels, rows, rng)
+            wanted = wanted if evened else np.where(lengths[rows] > 0, lengths[rows], wanted)
+            sources = np.column_stack([rows, _donors(lengths > 0, labels, rows, rng)])
+            parts.append(_drawn(part, sources, np.minimum(most, wanted), rng))
+    return Records(sum(parts[1:], parts[0]), records.terms)
+
+
+def length_log_priors(records: Records, labels: np.ndarray) -> np.ndarray:
+    """(record, type): the log-probabilities that the lengths of its lists would give, whatever is in them."""
+    lengths = (records.listed @ np.eye(len(FIELDS), dtype=np.float32)[records.fields]).T
+    steps = [np.digitize(each, edges) for each, edges in zip(lengths, LENGTHS, strict=True)]
+    sorts = np.ravel_multi_index(steps, [len(edges) + 1 for edges in LENGTHS])
+    counts = np.tile(BLUR * np.bincount(labels) / len(labels), (sorts.max() + 1, 1))
+    np.add.at(counts, (sorts, labels), 1)
+    return np.log(counts / counts.sum(axis=1, keepdims=True), dtype=np.float32)[sorts]
+
+
+def _caps(count: int, rng: np.random.Generator) -> tuple[np.ndarray, np.ndarray]:
+    return rng.choice(MINERAL_CAPS, count), rng.choice(ROCK_CAPS, count)
+
+
+def _by_field(records: Records) -> list[sparse.csr_array]:
+    return [records.only(records.fields == field).listed for field in range(len(FIELDS))]
+
+
+def _pooled(lengths: np.ndarray, labels: np.ndarray, rows: np.ndarray, rng: np.random.Generator) -> np.ndarray:
+    """The length that ranks among all deposits as each row's does within its type. This alters lists least."""
+    keys = labels * (lengths.max() + 1) + lengths
+    below, through = (np.searchsorted(np.sort(keys), keys, side)[rows] for side in ("left", "right"))
+    sizes = np.bincount(labels)
+    ranks = (rng.uniform(below, through) - (np.cumsum(sizes) - sizes)[labels[rows]]) / sizes[labels[rows]]
+    return np.sort(lengths)[(ranks * len(lengths)).astype(int)]
+
+
+def _donors(filled: np.ndarray, labels: np.ndarray, rows: np.ndarray, rng: np.random.Generator) -> np.ndarray:
+    donors = np.flatnonzero(filled)[np.argsort(labels[filled], kind="stable")]
+    sizes = np.bincount(labels[filled], minlength=labels.max() + 1)
+    first = (np.cumsum(sizes) - sizes)[labels[rows], None]
+    size = sizes[labels[rows], None]
+    draws = rng.random((len(rows), DONORS)) * (size + FEW_DONORS)
+    return donors[np.where(draws < size, first + draws, (draws - size) / FEW_DONORS * len(donors)).astype(int)]
+
+
+def _drawn(
+    listed: sparse.csr_array, sources: np.ndarray, wanted: np.ndarray, rng: np.random.Generator
+) -> sparse.csr_array:
+    room = np.minimum(wanted, np.diff(listed.indptr)[sources].sum(axis=1))
+    starts = listed.indptr.astype(np.int64)
+    columns = listed.indices.astype(np.int32)
+    starts, columns = _draw(starts, columns, listed.shape[1], sources, room.astype(np.int64), rng)
+    drawn = sparse.csr_array((np.ones(len(columns), np.float32), columns, starts), (len(sources), listed.shape[1]))
+    return drawn.sorted_indices()
+
+
+@numba.njit(cache=True, nogil=True)
+def _draw(
+    starts: np.ndarray,
+    columns: np.ndarray,
+    width: int,
+    sources: np.ndarray,
+    wanted: np.ndarray,
+    rng: np.random.Generator,
+) -> tuple[np.ndarray, np.ndarray]:
+    """Up to `wanted` different terms for each row, in random order from its first source, then its second..."""
+    ends = np.zeros(len(sources) + 1, np.int32)
+    drawn = np.empty(wanted.sum(), np.int32)
+    holder = np.full(width, -1)
+    end = 0
+    for row in range(len(sources)):
+        full = end + wanted[row]
+        for source in sources[row]:
+            for at in range(starts[source], starts[source + 1]):
+                if end == full:
+                    break
+                other = at + int(rng.random() * (starts[source + 1] - at))
+                columns[at], columns[other] = columns[other], columns[at]
+                if holder[columns[at]] != row:
+                    holder[columns[at]] = row
+                    drawn[end] = columns[at]
+                    end += 1
+        ends[row + 1] = end
+    return ends, drawn[:end]

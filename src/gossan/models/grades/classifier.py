@@ -17,16 +17,25 @@ from typing import Any, NamedTuple, Self
 import numpy as np
 from sklearn.base import BaseEstimator
 
-from gossan.models.grades.calibration import Calibration, Scores
-from gossan.models.grades.classes import Classes, class_of, class_shares, cutoffs_of
-from gossan.models.grades.folds import deal
-from gossan.models.grades.model import LEARNERS, GradeModel, by_element, learner
-from gossan.models.validation import Mapper
+from gossan.models.devices import Hardware
+from gossan.models.grades.model import (
+    LEARNERS,
+    Classes,
+    GradeCalibration,
+    GradeModel,
+    Scores,
+    by_element,
+    class_of,
+    class_shares,
+    cutoffs_of,
+    learner,
+)
+from gossan.models.splitters import Mapper, MultiTargetGroupKFold, RandomKFold
 
 BLOCK = 8192  # metres scored at once
 
 
-class Tested(NamedTuple):
+class HeldOutGrades(NamedTuple):
     """One element's predictions for metres that had no part in making them."""
 
     truth: np.ndarray  # class numbers, and -1 for a metre that was not tested
@@ -35,22 +44,22 @@ class Tested(NamedTuple):
     majority: np.ndarray  # the commonest class in training
 
     @classmethod
-    def none(cls, metres: int, classes: int) -> Tested:
+    def none(cls, metres: int, classes: int) -> HeldOutGrades:
         shape = (metres, classes)
         return cls(np.full(metres, -1), np.zeros(shape), np.zeros(shape), np.zeros(metres, int))
 
-    def take(self, rows: np.ndarray) -> Tested:
-        return Tested(*(each[rows] for each in self))
+    def take(self, rows: np.ndarray) -> HeldOutGrades:
+        return HeldOutGrades(*(each[rows] for each in self))
 
 
-class Lesson(NamedTuple):
+class FitRequest(NamedTuple):
     learner: str
     rows: np.ndarray
     seed: int
     options: dict[str, Any]
 
 
-class Trial(NamedTuple):
+class SplitFit(NamedTuple):
     """Every learner, trained on some metres, and its scores for all the others."""
 
     learners: dict[str, Any]
@@ -61,7 +70,8 @@ class Trial(NamedTuple):
 class GradeClassifier(BaseEstimator):
     """Classes of several elements at once. `model` names a learner; "auto" picks either, or both, by element.
 
-    Fitting leaves `model_`, each element's `held_out_` predictions, and the `losses_` on which the choice rested.
+    Fitting leaves `model_`, each element's `held_out_` predictions, the `losses_` on which the choice rested, and
+    the `hardware_` that trained the network.
     """
 
     classes: Sequence[Classes] = (Classes((90,), percentiles=True),)
@@ -72,15 +82,23 @@ class GradeClassifier(BaseEstimator):
     seed: int = 0
     mapper: Mapper = map
 
+    @property
+    def uses_gpu(self) -> bool:
+        return self.model != "trees"
+
     def fit(self, X: np.ndarray, y: np.ndarray, groups: np.ndarray) -> Self:
         """Learn from grades `y`. No model is judged on a metre whose group it was trained on."""
-        fold, everything = deal(groups, y, self.classes), np.ones(len(y), bool)
-        final, *trials = self._trials(X, y, [everything, *(~np.isin(fold, pair) for pair in _pairs(fold))])
-        self.held_out_ = self._nested(trials, y, fold)
-        unseen = [(trial.scores, np.isin(fold, pair)) for trial, pair in zip(trials, _pairs(fold), strict=True)]
+        fold = assign_folds(groups, y, self.classes)
+        everything = np.ones(len(y), bool)
+        final, *split_fits = self._fit_splits(X, y, [everything, *(~np.isin(fold, pair) for pair in _pairs(fold))])
+        self.held_out_ = self._nested(split_fits, y, fold)
+        unseen = [
+            (split_fit.scores, np.isin(fold, pair)) for split_fit, pair in zip(split_fits, _pairs(fold), strict=True)
+        ]
         calibrations, self.losses_ = zip(*self._calibrated(unseen, y, everything), strict=True)
         used = {name: each for name, each in final.learners.items() if any(own.uses(name) for own in calibrations)}
         self.model_ = GradeModel(used, calibrations)
+        self.hardware_: Hardware = final.learners["network"].hardware if self.uses_gpu else Hardware()
         return self
 
     def predict_proba(self, X: np.ndarray) -> list[np.ndarray]:
@@ -92,52 +110,65 @@ class GradeClassifier(BaseEstimator):
         pairs = zip(self.model_.calibrations, self.model_.exceedance(X), strict=True)
         return np.column_stack([each.support(own, self.balanced).argmax(axis=1) for each, own in pairs])
 
-    def cross_validate(self, X: np.ndarray, y: np.ndarray, fold: np.ndarray, known: Any = True) -> list[Tested]:
+    def cross_validate(self, X: np.ndarray, y: np.ndarray, fold: np.ndarray, known: Any = True) -> list[HeldOutGrades]:
         """Predict every fold from the metres of the others that are `known`."""
-        trials = self._trials(X, y, [~np.isin(fold, pair) & known for pair in _pairs(fold)])
-        return self._nested(trials, y, fold, known)
+        split_fits = self._fit_splits(X, y, [~np.isin(fold, pair) & known for pair in _pairs(fold)])
+        return self._nested(split_fits, y, fold, known)
 
-    def random_split(self, X: np.ndarray, y: np.ndarray) -> list[Tested]:
+    def random_split(self, X: np.ndarray, y: np.ndarray) -> list[HeldOutGrades]:
         """The paper's protocol: of single metres, 60% train, 20% calibrate and choose, and 20% test."""
-        part = np.random.default_rng(self.seed).permutation(len(y)) % 5
-        (trial,), tested = self._trials(X, y, [part > 1]), self._untested(y)
-        self._test(tested, [trial], [part == 1], y, part == 0, part > 0)
+        part = RandomKFold(5, self.seed).assign(y)
+        (split_fit,) = self._fit_splits(X, y, [part > 1])
+        tested = self._untested(y)
+        self._test(tested, [split_fit], [part == 1], y, part == 0, part > 0)
         return tested
 
-    def _trials(self, X: np.ndarray, y: np.ndarray, trainings: Sequence[np.ndarray]) -> list[Trial]:
-        trials = [Trial({}, {}) for _ in trainings]
+    def _fit_splits(self, X: np.ndarray, y: np.ndarray, trainings: Sequence[np.ndarray]) -> list[SplitFit]:
+        split_fits = [SplitFit({}, {}) for _ in trainings]
         options = {"network": {"epochs": self.epochs, "checkpoints": self.checkpoints}}
         names = LEARNERS if self.model == "auto" else [self.model]
-        lessons = [
-            Lesson(name, rows, self.seed + n, options.get(name, {}))
+        requests = [
+            FitRequest(name, rows, self.seed + n, options.get(name, {}))
             for name in names
             for n, rows in enumerate(trainings)
         ]
-        results = self.mapper(partial(_learn, X, y, self.classes), lessons)
-        for (name, trial), (fitted, scores) in zip(product(names, trials), results, strict=True):
-            trial.learners[name], trial.scores[name] = fitted, scores
-        return trials
+        results = self.mapper(partial(_learn, X, y, self.classes), requests)
+        for (name, split_fit), (fitted, scores) in zip(product(names, split_fits), results, strict=True):
+            split_fit.learners[name] = fitted
+            split_fit.scores[name] = scores
+        return split_fits
 
-    def _nested(self, trials: Sequence[Trial], y: np.ndarray, fold: np.ndarray, known: Any = True) -> list[Tested]:
+    def _nested(
+        self, split_fits: Sequence[SplitFit], y: np.ndarray, fold: np.ndarray, known: Any = True
+    ) -> list[HeldOutGrades]:
         tested = self._untested(y)
         for own in np.unique(fold):
-            blind = {sum(pair) - own: trial for pair, trial in zip(_pairs(fold), trials, strict=True) if own in pair}
+            blind = {
+                sum(pair) - own: split_fit
+                for pair, split_fit in zip(_pairs(fold), split_fits, strict=True)
+                if own in pair
+            }
             others = [(fold == other) & known for other in blind]
             self._test(tested, list(blind.values()), others, y, fold == own, (fold != own) & known)
         return tested
 
     def _test(
         self,
-        tested: list[Tested],
-        trials: Sequence[Trial],
+        tested: list[HeldOutGrades],
+        split_fits: Sequence[SplitFit],
         unseen: Sequence[np.ndarray],
         y: np.ndarray,
         rows: np.ndarray,
         known: np.ndarray,
     ) -> None:
-        """Fill `rows` of `tested` from the trials' mean score, calibrated on the `unseen` metres of each."""
-        chosen = self._calibrated([(trial.scores, own) for trial, own in zip(trials, unseen, strict=True)], y, known)
-        mean = {name: np.mean([trial.scores[name][rows] for trial in trials], axis=0) for name in trials[0].scores}
+        """Fill `rows` of `tested` from the fits' mean score, calibrated on the `unseen` metres of each."""
+        chosen = self._calibrated(
+            [(split_fit.scores, own) for split_fit, own in zip(split_fits, unseen, strict=True)], y, known
+        )
+        mean = {
+            name: np.mean([split_fit.scores[name][rows] for split_fit in split_fits], axis=0)
+            for name in split_fits[0].scores
+        }
         for into, (calibration, _), scores, grades in zip(tested, chosen, self._parted(mean), y.T, strict=True):
             if not np.isnan(grades[known]).all():
                 exceedance = calibration.exceedance(scores)
@@ -148,27 +179,34 @@ class GradeClassifier(BaseEstimator):
 
     def _calibrated(
         self, unseen: Sequence[tuple[Scores, np.ndarray]], y: np.ndarray, known: np.ndarray
-    ) -> list[tuple[Calibration, dict[str, float]]]:
+    ) -> list[tuple[GradeCalibration, dict[str, float]]]:
         pooled = {name: np.concatenate([scores[name][rows] for scores, rows in unseen]) for name in unseen[0][0]}
         grades = np.concatenate([y[rows] for _, rows in unseen])
         elements = zip(self._parted(pooled), grades.T, cutoffs_of(self.classes, y[known]), strict=True)
-        return [Calibration.choose(*each) for each in elements]
+        return [GradeCalibration.choose(*each) for each in elements]
 
     def _parted(self, scores: Scores) -> list[Scores]:
         return by_element(scores, [each.bounds for each in self.classes])
 
-    def _untested(self, y: np.ndarray) -> list[Tested]:
-        return [Tested.none(len(y), len(each.bounds) + 1) for each in self.classes]
+    def _untested(self, y: np.ndarray) -> list[HeldOutGrades]:
+        return [HeldOutGrades.none(len(y), len(each.bounds) + 1) for each in self.classes]
+
+
+def assign_folds(groups: np.ndarray, grades: np.ndarray, classes: Sequence[Classes]) -> np.ndarray:
+    """Each metre's fold. Groups stay whole, and every class of every element is spread over the folds."""
+    labels = [class_of(column, each.cutoffs(column)) for each, column in zip(classes, grades.T, strict=True)]
+    return MultiTargetGroupKFold().assign(grades, np.column_stack(labels), groups)
 
 
 def _pairs(fold: np.ndarray) -> list[tuple[int, int]]:
     return list(combinations(np.unique(fold), 2))
 
 
-def _learn(X: np.ndarray, y: np.ndarray, classes: Sequence[Classes], lesson: Lesson) -> tuple[Any, np.ndarray]:
-    """A learner, and its scores for the rows that it was not taught."""
-    rows, cutoffs = lesson.rows, cutoffs_of(classes, y[lesson.rows])
-    fitted = learner(lesson.learner).fit(X[rows], y[rows], cutoffs, lesson.seed, **lesson.options)
+def _learn(X: np.ndarray, y: np.ndarray, classes: Sequence[Classes], request: FitRequest) -> tuple[Any, np.ndarray]:
+    """A learner, and its scores for the rows that it was not trained on."""
+    rows = request.rows
+    cutoffs = cutoffs_of(classes, y[request.rows])
+    fitted = learner(request.learner).fit(X[rows], y[rows], cutoffs, request.seed, **request.options)
     scores = np.zeros((len(X), sum(map(len, cutoffs))), np.float32)
     others = np.flatnonzero(~rows)
     for start in range(0, len(others), BLOCK):

@@ -1,24 +1,229 @@
-"""A fitted model of every element's grade classes, and how it is stored."""
+"""A fitted model of every element's grade classes: the classes, their calibration, the trees, and storage."""
 
 from __future__ import annotations
 
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
-from importlib import import_module
 from pathlib import Path
-from typing import Any
+from typing import TYPE_CHECKING, Any, NamedTuple
 
 import numpy as np
+from scipy.special import expit
 
-from gossan.models.grades.calibration import Calibration, Scores
-from gossan.models.stored import read_description, write_description
+from gossan.models.calibration import platt
+from gossan.models.storage import read_description, write_description
+from gossan.models.trees import CompiledTrees
+
+if TYPE_CHECKING:
+    from gossan.models.grades.network import GradeNetwork
+
+SOFTNESS = 0.25  # of the spread of log grades
+SUREST = 0.999
+ROUNDING = 2e-7  # of single precision
+
+
+class Classes(NamedTuple):
+    """Two to four classes, divided at rising grades or percentiles."""
+
+    bounds: tuple[float, ...]
+    percentiles: bool = False
+
+    def cutoffs(self, grades: np.ndarray) -> np.ndarray:
+        """The least grade of each class but the lowest. Assays that tie with a percentile stay below it."""
+        if not self.percentiles:
+            return np.array(self.bounds, float)
+        ordered = np.append(np.sort(grades[~np.isnan(grades)]), np.inf)
+        at = ordered[np.ceil(np.array(self.bounds) / 100 * (len(ordered) - 1)).astype(int) - 1]
+        return ordered[np.searchsorted(ordered[:-1], at * (1 + 2 * ROUNDING), "right")]
+
+
+def cutoffs_of(classes: Sequence[Classes], grades: np.ndarray) -> list[np.ndarray]:
+    return [each.cutoffs(column) for each, column in zip(classes, grades.T, strict=True)]
+
+
+def class_of(grades: np.ndarray, cutoffs: np.ndarray) -> np.ndarray:
+    """Class numbers from 0, and -1 where there is no assay. An assay on a cut-off reaches it, however it rounded."""
+    return np.where(np.isnan(grades), -1, np.searchsorted(cutoffs * (1 - ROUNDING), grades, "right"))
+
+
+def soft_exceedance(grades: np.ndarray, cutoffs: np.ndarray) -> np.ndarray:
+    """How surely each assay reaches each cut-off, as (assays, cut-offs).
+
+    An assay near a cut-off would often fall on its other side if repeated, so it weighs less than a clear one.
+    """
+    if not (grades > 0).any():
+        return np.full((len(grades), len(cutoffs)), 1 - SUREST)
+    logs = np.log(np.maximum(grades, grades[grades > 0].min() / 2))
+    width = SOFTNESS * logs.std() + 1e-6
+    return expit((logs[:, None] - np.log(cutoffs)) / width).clip(1 - SUREST, SUREST)
+
+
+def class_shares(exceedance: np.ndarray) -> np.ndarray:
+    """From the probability of reaching each cut-off, along the last axis, that of each class."""
+    return -np.diff(exceedance, prepend=1, append=0)
+
+
+def balancing(labels: np.ndarray) -> np.ndarray:
+    """Weights that average 1 and give every class that is present the same total."""
+    counts = np.bincount(labels)
+    return len(labels) / (np.count_nonzero(counts) * counts[labels])
+
+
+# From learners' scores at balanced classes to probabilities at the real rate, and the choice of learner.
+
+
+Scores = Mapping[str, np.ndarray]  # by learner, as (metres, cut-offs)
+BOTH = "both"
+MOST_ROWS = 60_000
+
+
+class GradeCalibration(NamedTuple):
+    """Platt's scaling for each of one element's cut-offs, fitted on scores of metres that were not trained on."""
+
+    learner: str  # or BOTH, for the mean of their scores
+    cutoffs: np.ndarray
+    slopes: np.ndarray
+    intercepts: np.ndarray
+    rates: np.ndarray  # the share of assayed metres in each class
+
+    @classmethod
+    def choose(
+        cls, scores: Scores, grades: np.ndarray, cutoffs: np.ndarray
+    ) -> tuple[GradeCalibration, dict[str, float]]:
+        """The learner with the least log loss once calibrated, and the loss of each."""
+        rows = np.flatnonzero(~np.isnan(grades))
+        rows = rows[:: len(rows) // MOST_ROWS + 1]
+        scores = {name: each[rows] for name, each in scores.items()}
+        truth = class_of(grades[rows], cutoffs)
+        tried = [cls._fit(name, scores, truth, cutoffs) for name in [*scores, *[BOTH] * (len(scores) > 1)]]
+        losses = {each.learner: _log_loss(class_shares(each.exceedance(scores)), truth) for each in tried}
+        return min(tried, key=lambda each: losses[each.learner]), losses
+
+    @classmethod
+    def _fit(cls, learner: str, scores: Scores, truth: np.ndarray, cutoffs: np.ndarray) -> GradeCalibration:
+        counts = np.bincount(truth, minlength=len(cutoffs) + 1) + 1e-3
+        rates = counts / counts.sum()
+        lines = [platt(score, truth > n, rates[n + 1 :].sum()) for n, score in enumerate(_of(learner, scores).T)]
+        slopes, intercepts = np.transpose(lines)
+        return cls(learner, cutoffs, slopes, intercepts, rates)
+
+    def uses(self, learner: str) -> bool:
+        return self.learner in (learner, BOTH)
+
+    def exceedance(self, scores: Scores) -> np.ndarray:
+        """The probability of reaching each cut-off, which never rises with the cut-off."""
+        return np.minimum.accumulate(expit(_of(self.learner, scores) * self.slopes + self.intercepts), axis=1)
+
+    def support(self, exceedance: np.ndarray, balanced: bool) -> np.ndarray:
+        """Each class's probability, as it is or were all classes equally common. The greatest is the class called."""
+        shares = class_shares(exceedance) / (self.rates if balanced else 1)
+        shares *= 1 - 1e-3 * np.arange(len(self.rates))  # a model that knows nothing calls the lowest class
+        return shares / shares.sum(axis=1, keepdims=True)
+
+
+def _of(learner: str, scores: Scores) -> np.ndarray:
+    return np.mean(list(scores.values()), axis=0) if learner == BOTH else scores[learner]
+
+
+def _log_loss(shares: np.ndarray, truth: np.ndarray) -> float:
+    return float(-np.log(shares[np.arange(len(truth)), truth].clip(1e-4)).sum() / max(len(truth), 1))
+
+
+# Boosted trees with down-hole context: for each cut-off, one ensemble that tells whether a metre reaches it.
+
+ROUNDS = 80
+FEATURES = 36  # each tree sees about so many, however many minerals there are
+FEW = 4000
+MANY = 16_000  # rows drawn from each side of a cut-off: twice the rarer side's, within these bounds
+TREE_SETTINGS = {
+    "objective": "cross_entropy",
+    "learning_rate": 0.1,
+    "num_leaves": 31,
+    "min_data_in_leaf": 5,
+    "lambda_l2": 3,
+    "extra_trees": True,  # thresholds drawn at random are slower to learn one hole by heart
+    "max_bin": 31,
+    "min_data_in_bin": 10,
+    "bin_construct_sample_cnt": 30_000,
+    "is_enable_sparse": False,  # means down the hole are seldom zero
+    "enable_bundle": False,
+    "num_threads": 1,
+    "deterministic": True,
+    "force_col_wise": True,
+    "verbosity": -1,
+}
+
+
+@dataclass(frozen=True)
+class GradeTrees:
+    ensembles: Sequence[CompiledTrees]  # one for each cut-off of each element
+
+    @classmethod
+    def fit(cls, X: np.ndarray, grades: np.ndarray, cutoffs: Sequence[np.ndarray], seed: int) -> GradeTrees:
+        import lightgbm
+
+        settings = TREE_SETTINGS | {"seed": seed, "feature_fraction": min(FEATURES / (3 * X.shape[2]), 1)}
+        binned = lightgbm.Dataset(_table(X), params=settings).construct()
+        ensembles = []  # once, for all elements
+        for column, levels in zip(grades.T, cutoffs, strict=True):
+            assayed = np.flatnonzero(~np.isnan(column))
+            for n, label in enumerate(soft_exceedance(column[assayed], levels).T):
+                reaches = (class_of(column[assayed], levels) > n).astype(int)
+                drawn = _drawn(reaches, np.random.default_rng(seed))
+                ensembles.append(_boosted(binned, assayed[drawn], label[drawn], balancing(reaches[drawn])))
+        return cls(ensembles)
+
+    def scores(self, X: np.ndarray, wanted: np.ndarray) -> np.ndarray:
+        """Log-odds at balanced classes, as (metres, cut-offs). Those not `wanted` are zero."""
+        table = np.ascontiguousarray(_table(X).T)
+        scores = np.zeros((len(X), len(wanted)), np.float32)
+        for n in np.flatnonzero(wanted).tolist():
+            scores[:, n] = self.ensembles[n].predict(table)
+        return scores
+
+    def save(self, folder: Path) -> None:
+        for n, ensemble in enumerate(self.ensembles):
+            ensemble.save(folder / f"trees-{n}.npz")
+
+    @classmethod
+    def load(cls, folder: Path, cutoffs: Sequence[np.ndarray]) -> GradeTrees:
+        return cls([CompiledTrees.load(folder / f"trees-{n}.npz") for n in range(sum(map(len, cutoffs)))])
+
+
+def _table(X: np.ndarray) -> np.ndarray:
+    """A metre's minerals, and their means near and far. Up and down count alike: holes cross ore either way."""
+    return np.hstack([X[:, 2], (X[:, 1] + X[:, 3]) / 2, (X[:, 0] + X[:, 4]) / 2])
+
+
+def _drawn(reaches: np.ndarray, rng: np.random.Generator) -> np.ndarray:
+    sides = [np.flatnonzero(reaches == side) for side in (0, 1)]
+    most = np.clip(2 * min(map(len, sides)), FEW, MANY)
+    return np.sort(np.concatenate([rng.permutation(side)[:most] for side in sides]))
+
+
+def _boosted(binned: Any, rows: np.ndarray, label: np.ndarray, weight: np.ndarray) -> CompiledTrees:
+    import lightgbm
+
+    if not len(rows):  # a fold may hold all of an element's assays, which leaves even odds
+        rows = np.zeros(1, int)
+        label = np.array([0.5])
+        weight = np.ones(1)
+    table = binned.subset(rows).construct().set_label(label).set_weight(weight)
+    return CompiledTrees.from_model(lightgbm.train(binned.params, table, ROUNDS))
+
+
+# A fitted model of every element's grade classes, and how it is stored.
 
 LEARNERS = ("trees", "network")
 
 
-def learner(name: str) -> Any:
-    """A class with `fit`, `scores`, `save` and `load`. Its library is loaded only now."""
-    return getattr(import_module(f"gossan.models.grades.{name}"), name.title())
+def learner(name: str) -> type[GradeTrees | GradeNetwork]:
+    """torch is loaded only if the network is asked for."""
+    if name == "trees":
+        return GradeTrees
+    from gossan.models.grades.network import GradeNetwork
+
+    return GradeNetwork
 
 
 def by_element(scores: Scores, cutoffs: Sequence[Any]) -> list[Scores]:
@@ -33,7 +238,7 @@ def by_element(scores: Scores, cutoffs: Sequence[Any]) -> list[Scores]:
 @dataclass(frozen=True)
 class GradeModel:
     learners: Mapping[str, Any]
-    calibrations: Sequence[Calibration]  # one for each element
+    calibrations: Sequence[GradeCalibration]  # one for each element
 
     @property
     def cutoffs(self) -> list[np.ndarray]:
@@ -58,7 +263,7 @@ class GradeModel:
     def load(cls, folder: Path) -> GradeModel:
         document = read_description(folder)
         calibrations = [
-            Calibration(each.pop("learner"), **{key: np.array(values) for key, values in each.items()})
+            GradeCalibration(each.pop("learner"), **{key: np.array(values) for key, values in each.items()})
             for each in document["elements"]
         ]
         cutoffs = [each.cutoffs for each in calibrations]

@@ -13,20 +13,26 @@ import numpy as np
 import torch
 from torch import Generator, Tensor, nn
 
-from gossan.models.grades.classes import balancing, class_of, class_shares, soft_exceedance
-from gossan.models.networks.layers import Dropout
-from gossan.models.networks.training import Schedule, initialised, train
-from gossan.models.scorers.base import in_batches
-from gossan.models.stored import read_arrays, write_arrays
+from gossan.models.devices import Hardware, network_hardware
+from gossan.models.grades.model import balancing, class_of, class_shares, soft_exceedance
+from gossan.models.networks.architectures import Dropout
+from gossan.models.networks.training import TrainingSchedule, initialised, train
+from gossan.models.storage import read_arrays, write_arrays
+from gossan.models.windows import in_batches
 
-ZONES, MIXTURES, CHANNELS, MOST_CLASSES = 5, 48, 80, 4
-STEPS, BATCH = 25, 128
-PASSES, EPOCHS = 12, (4, 32)  # by default, this many passes over the metres, within these bounds
+ZONES = 5
+MIXTURES = 48
+CHANNELS = 80
+MOST_CLASSES = 4
+STEPS = 25
+BATCH = 128
+PASSES = 12
+EPOCHS = (4, 32)  # by default, this many passes over the metres, within these bounds
 AT_ONCE = 1024
 WEIGHTS = "network.npz"
 
 
-class Layers(nn.Module):
+class GradeModule(nn.Module):
     centre: Tensor
     scale: Tensor
     unused: Tensor
@@ -37,8 +43,10 @@ class Layers(nn.Module):
         self.register_buffer("scale", torch.ones(minerals))
         beyond = torch.arange(MOST_CLASSES) > torch.tensor([len(each) for each in cutoffs])[:, None]
         self.register_buffer("unused", beyond * -1e4, persistent=False)
-        self.mix, self.along = nn.Linear(minerals, MIXTURES), nn.Linear(3 * MIXTURES, CHANNELS)
-        self.dropout, self.heads = Dropout(0.1), nn.Linear(ZONES * CHANNELS, beyond.numel())
+        self.mix = nn.Linear(minerals, MIXTURES)
+        self.along = nn.Linear(3 * MIXTURES, CHANNELS)
+        self.dropout = Dropout(0.1)
+        self.heads = nn.Linear(ZONES * CHANNELS, beyond.numel())
 
     def forward(self, roots: Tensor) -> Tensor:
         """From square roots of X, log-probabilities as (metres, elements, classes).
@@ -52,8 +60,9 @@ class Layers(nn.Module):
 
 
 @dataclass(frozen=True)
-class Network:
-    layers: Layers
+class GradeNetwork:
+    layers: GradeModule
+    hardware: Hardware | None = None  # that trained it, which a stored network does not record
 
     @classmethod
     def fit(
@@ -64,8 +73,8 @@ class Network:
         seed: int,
         epochs: int | None = None,
         checkpoints: Path | None = None,
-    ) -> Network:
-        layers = initialised(Layers(X.shape[2], cutoffs), seed)
+    ) -> GradeNetwork:
+        layers = initialised(GradeModule(X.shape[2], cutoffs), seed)
         roots = np.sqrt(X)
         known = np.ma.masked_invalid(roots[:, 2])
         layers.centre[:] = torch.from_numpy(known.mean(axis=0).filled(0))
@@ -75,11 +84,11 @@ class Network:
         drawn = np.sqrt(targets.sum(axis=(1, 2))) + 1e-9
         targets *= (drawn.mean() / drawn)[:, None, None]
         epochs = epochs or int(np.clip(PASSES * len(X) // (STEPS * BATCH), *EPOCHS))
-        brisk = Schedule(epochs - epochs // 4, STEPS, BATCH, 0.004, 0.1, seed=seed, checkpoints=checkpoints)
+        brisk = TrainingSchedule(epochs - epochs // 4, STEPS, BATCH, 0.004, 0.1, seed=seed, checkpoints=checkpoints)
         for schedule in (brisk, replace(brisk, epochs=epochs // 4, learning_rate=0.0005, seed=seed + 1)):
             train(layers, _loss, [roots, targets], schedule, drawn.astype(float))
         del layers.dropout.generator  # it may belong to a GPU, and the network may travel to a machine with none
-        return cls(layers)
+        return cls(layers, network_hardware())
 
     def scores(self, X: np.ndarray, wanted: np.ndarray) -> np.ndarray:
         """Log-odds of reaching each cut-off at balanced classes, as (metres, cut-offs)."""
@@ -89,23 +98,25 @@ class Network:
     @torch.no_grad()
     def _log_odds(self, batch: np.ndarray) -> np.ndarray:
         shares = self.layers(torch.from_numpy(np.sqrt(batch))).clamp(min=-20).exp()
-        below, above = shares.cumsum(2)[..., :-1], shares.flip(2).cumsum(2).flip(2)[..., 1:]
+        below = shares.cumsum(2)[..., :-1]
+        above = shares.flip(2).cumsum(2).flip(2)[..., 1:]
         return (above / below).log()[:, self.layers.unused[:, 1:] == 0].numpy()
 
     def save(self, folder: Path) -> None:
         write_arrays(folder / WEIGHTS, {name: values.numpy() for name, values in self.layers.state_dict().items()})
 
     @classmethod
-    def load(cls, folder: Path, cutoffs: Sequence[np.ndarray]) -> Network:
+    def load(cls, folder: Path, cutoffs: Sequence[np.ndarray]) -> GradeNetwork:
         weights = {name: torch.from_numpy(values) for name, values in read_arrays(folder / WEIGHTS).items()}
-        layers = Layers(len(weights["centre"]), cutoffs)
+        layers = GradeModule(len(weights["centre"]), cutoffs)
         layers.load_state_dict(weights)
         return cls(layers.eval())
 
 
 def _target(grades: np.ndarray, cutoffs: np.ndarray) -> np.ndarray:
     """Each metre's share in each class, times the weight that balances the classes. Zero without an assay."""
-    target, assayed = np.zeros((len(grades), MOST_CLASSES), np.float32), ~np.isnan(grades)
+    target = np.zeros((len(grades), MOST_CLASSES), np.float32)
+    assayed = ~np.isnan(grades)
     weight = balancing(class_of(grades[assayed], cutoffs))
     target[assayed, : len(cutoffs) + 1] = class_shares(soft_exceedance(grades[assayed], cutoffs)) * weight[:, None]
     return target

@@ -2,11 +2,168 @@
 
 from collections.abc import Callable
 from copy import copy
+from dataclasses import dataclass, replace
 from typing import Any
 
+import torch
 from torch import Tensor, nn
 
-from gossan.models.networks.layers import Dropout, Recurrent, Stack, middle
+# Layers that score one patch, or every patch of a tile at once, with the same weights.
+#
+# Nothing is padded, so a patch's score reads only the patch. Over a tile, a pooling layer keeps every
+# position instead of every second one, and the layers after it spread their taps to match.
+
+
+def middle(cells: Tensor, like: Tensor) -> Tensor:
+    """Crop to another tensor's height and width."""
+    if cells.ndim == 2:
+        return cells
+    rim = (cells.shape[-1] - like.shape[-1]) // 2
+    return cells[..., rim : cells.shape[-2] - rim, rim : cells.shape[-1] - rim]
+
+
+class Dropout(nn.Module):
+    """Dropout from the training loop's own generator, since models that train side by side share torch's."""
+
+    generator: torch.Generator
+
+    def __init__(self, share: float) -> None:
+        super().__init__()
+        self.share = share
+
+    def forward(self, cells: Tensor) -> Tensor:
+        if not self.training or not self.share:
+            return cells
+        kept = torch.rand(cells.shape, generator=self.generator, device=cells.device) >= self.share
+        return cells * kept / (1 - self.share)
+
+
+class Branches(nn.Module):
+    """Parallel paths, cropped to the smallest, then added or stacked."""
+
+    def __init__(self, paths: list[nn.Module], add: bool) -> None:
+        super().__init__()
+        self.paths = nn.ModuleList(paths)
+        self.add = add
+
+    def forward(self, cells: Tensor) -> Tensor:
+        outputs = [path(cells) for path in self.paths]
+        smallest = min(outputs, key=lambda output: output.shape[-1])
+        outputs = [middle(output, smallest) for output in outputs]
+        return sum(outputs[1:], outputs[0]).relu() if self.add else torch.cat(outputs, dim=1)
+
+
+class Mean(nn.Module):
+    """Each channel's mean over a window whose taps may be spread."""
+
+    def __init__(self, side: int, spacing: int) -> None:
+        super().__init__()
+        self.side = side
+        self.spacing = spacing
+
+    def forward(self, cells: Tensor) -> Tensor:
+        if self.side == 1:
+            return cells
+        taps = cells.new_full((cells.shape[1], 1, self.side, self.side), self.side**-2)
+        return nn.functional.conv2d(cells, taps, dilation=self.spacing, groups=cells.shape[1])
+
+
+class Attention(nn.Module):
+    """Squeeze and excitation of the last feature maps.
+
+    `gather` keeps channels apart, so gating after it equals gating before it, and tiles stay dense.
+    """
+
+    def __init__(self, gather: nn.Module, squeeze: Mean, channels: int) -> None:
+        super().__init__()
+        narrow = max(channels // 4, 2)
+        self.gather = gather
+        self.gate = nn.Sequential(
+            squeeze, nn.Conv2d(channels, narrow, 1), nn.ReLU(), nn.Conv2d(narrow, channels, 1), nn.Sigmoid()
+        )
+
+    def forward(self, cells: Tensor) -> Tensor:
+        return self.gather(cells) * 2 * self.gate(cells)
+
+
+class Recurrent(nn.Module):
+    """Read each cell's channels as a sequence, `size` at a step, and give the mean of the states."""
+
+    def __init__(self, kind: type[nn.LSTM | nn.GRU], order: list[int], size: int, width: int) -> None:
+        super().__init__()
+        self.order = order
+        self.size = size
+        self.identities = nn.Parameter(torch.ones(len(order) // size, width))  # tell one step from another
+        self.embed = nn.Linear(size, width)
+        self.cell = kind(width, width, batch_first=True)
+
+    def forward(self, cells: Tensor) -> Tensor:
+        last = cells.movedim(1, -1)[..., self.order]
+        steps = self.embed(last.reshape(-1, len(self.identities), self.size)) * self.identities
+        return self.cell(steps)[0].mean(dim=1).reshape(*last.shape[:-1], -1).movedim(-1, 1)
+
+
+@dataclass
+class Stack:
+    """Builds a network layer by layer. Kernels shrink to fit what is left of the patch, so any reach works."""
+
+    channels: int
+    side: int
+    dense: bool
+    flat: bool  # whether rows are plain vectors
+    spacing: int = 1
+    layers: tuple[nn.Module, ...] = ()
+
+    def add(self, *layers: nn.Module) -> None:
+        self.layers += layers
+
+    def cut(self) -> nn.Sequential:
+        """The layers since the last cut."""
+        layers = self.layers
+        self.layers = ()
+        return nn.Sequential(*layers)
+
+    def conv(self, channels: int, kernel: int = 1, then: type[nn.Module] = nn.ReLU, spread: int = 1) -> None:
+        kernel = min(kernel, (self.side - 1) // (2 * spread) * 2 + 1)
+        # Dilating a single tap changes nothing, but sends it to oneDNN, which rounds every position alike.
+        dilation = self.spacing * spread if kernel > 1 else 1 + self.dense
+        if self.flat:
+            self.add(nn.Linear(self.channels, channels), then())
+        else:
+            self.add(nn.Conv2d(self.channels, channels, kernel, dilation=dilation), then())
+        self.channels = channels
+        self.side = self.side - (kernel - 1) * spread
+
+    def pool(self) -> None:
+        """Halve the patch, with windows that cover it exactly."""
+        if self.side > 1:
+            self.add(nn.MaxPool2d(2 + self.side % 2, stride=1 if self.dense else 2, dilation=self.spacing))
+            self.side = self.side // 2
+            self.spacing = self.spacing * (2 if self.dense else 1)
+
+    def widen(self) -> None:
+        """Pool without dropping any position."""
+        if self.side >= 3:
+            self.add(nn.MaxPool2d(3, stride=1, dilation=self.spacing))
+            self.side -= 2
+
+    def branch(self, *paths: Callable[["Stack"], object], add: bool = False) -> None:
+        stacks = [replace(self, layers=()) for _ in paths]
+        for path, stack in zip(paths, stacks, strict=True):
+            path(stack)
+        self.add(Branches([stack.cut() for stack in stacks], add))
+        self.channels = stacks[0].channels if add else sum(stack.channels for stack in stacks)
+        self.side = min(stack.side for stack in stacks)
+
+    def gather(self, attention: bool) -> None:
+        """Reduce what is left of the patch to one cell, with learned weights for each channel's positions."""
+        gather = nn.Conv2d(self.channels, self.channels, self.side, dilation=self.spacing, groups=self.channels)
+        self.add(Attention(gather, Mean(self.side, self.spacing), self.channels) if attention else gather)
+        self.side = 1
+
+    def mean(self) -> Mean:
+        return Mean(self.side, self.spacing)
+
 
 CNN_STEPS = 4
 
@@ -90,7 +247,7 @@ TRUNKS = {trunk.__name__: trunk for trunk in (lenet, alexnet, vgg, googlenet, re
 RECURRENT: dict[str, type[nn.LSTM | nn.GRU]] = {"lstm": nn.LSTM, "gru": nn.GRU}
 
 
-class Classifier(nn.Module):
+class ClassifierModule(nn.Module):
     """A body that describes a cell, and a head that turns the description into log-odds."""
 
     def __init__(self, stack: Stack, name: str, width: int, dropout: float, **options: Any) -> None:
@@ -103,7 +260,8 @@ class Classifier(nn.Module):
         else:
             for _ in range(options["depth"]):
                 stack.conv(width)
-        self.body, self.width = stack.cut(), stack.channels
+        self.body = stack.cut()
+        self.width = stack.channels
         stack.add(Dropout(dropout))
         stack.conv(1, then=nn.Identity)
         self.head = stack.cut()
@@ -124,13 +282,14 @@ def _convolutional(stack: Stack, name: str, width: int, attention: bool) -> None
         stack.conv(width)
 
 
-class Autoencoder(nn.Module):
+class AutoencoderModule(nn.Module):
     """Scores a cell by the logarithm of how badly it is rebuilt from a few codes."""
 
     def __init__(self, stack: Stack, width: int, codes: int) -> None:
         super().__init__()
         inputs = stack.channels
-        self.encoder, self.decoder = _coder(stack, width, codes), _coder(stack, width, inputs)
+        self.encoder = _coder(stack, width, codes)
+        self.decoder = _coder(stack, width, inputs)
         self.mean = stack.mean()
 
     def codes(self, cells: Tensor) -> Tensor:
@@ -144,7 +303,7 @@ class Autoencoder(nn.Module):
         return _log_mean(self.errors(cells))
 
 
-class Ganomaly(Autoencoder):
+class GanomalyModule(AutoencoderModule):
     """An autoencoder that is trained against a critic, and encodes its reconstruction again.
 
     As published, the score is the distance between the two codes. That is blind to whatever the first
@@ -154,7 +313,7 @@ class Ganomaly(Autoencoder):
     def __init__(self, stack: Stack, width: int, codes: int) -> None:
         super().__init__(stack, width, codes)
         self.critic = _coder(copy(stack), width, width)
-        self.verdict = nn.Sequential(nn.LeakyReLU(0.2), nn.Conv2d(width, 1, 1))
+        self.critic_head = nn.Sequential(nn.LeakyReLU(0.2), nn.Conv2d(width, 1, 1))
         self.second_encoder = _coder(stack, width, codes)
         self.code_mean = stack.mean()
 
@@ -184,5 +343,5 @@ def build(name: str, inputs: int, reach: int, dense: bool = False, **options: An
     """A network whose weights are yet to be set. A dense one takes a padded tile in place of a patch."""
     stack = Stack(inputs, 2 * reach + 1, dense, flat=not reach)
     if name in ("autoencoder", "ganomaly"):
-        return (Ganomaly if name == "ganomaly" else Autoencoder)(stack, **options)
-    return Classifier(stack, name, **options)
+        return (GanomalyModule if name == "ganomaly" else AutoencoderModule)(stack, **options)
+    return ClassifierModule(stack, name, **options)

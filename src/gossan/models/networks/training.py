@@ -1,4 +1,4 @@
-"""The one training loop: on a GPU in mixed precision where there is one, and otherwise on one core."""
+"""The one training loop: on a GPU in mixed precision where there is a usable one, and otherwise on one core."""
 
 import hashlib
 import math
@@ -12,14 +12,15 @@ import numpy as np
 import torch
 from torch import Tensor, nn
 
-from gossan.models.networks.layers import Dropout
+from gossan.models.devices import usable_gpu
+from gossan.models.networks.architectures import Dropout
 
 Loss = Callable[..., Tensor]  # (network, generator, *batch) -> each row's loss
-JUDGED_AT_ONCE = 256
+VALIDATED_AT_ONCE = 256
 
 
 @dataclass(frozen=True)
-class Schedule:
+class TrainingSchedule:
     epochs: int
     steps: int = 16  # batches in an epoch, so that training time does not grow with the background
     batch: int = 64
@@ -46,7 +47,7 @@ def train(
     network: nn.Module,
     loss: Loss,
     arrays: Sequence[np.ndarray],
-    schedule: Schedule,
+    schedule: TrainingSchedule,
     weight: np.ndarray | None = None,
     held: np.ndarray | None = None,
 ) -> dict[str, Any]:
@@ -63,7 +64,7 @@ def train(
     while not run.finished:
         run.learn(np.where(held, 0, weight))
         if held.any():
-            run.judge(np.flatnonzero(held), weight[held])
+            run.validate(np.flatnonzero(held), weight[held])
         if file:
             run.save(file)
     if run.best:
@@ -73,12 +74,16 @@ def train(
 
 
 class _Run:
-    def __init__(self, network: nn.Module, loss: Loss, arrays: Sequence[np.ndarray], schedule: Schedule) -> None:
+    def __init__(
+        self, network: nn.Module, loss: Loss, arrays: Sequence[np.ndarray], schedule: TrainingSchedule
+    ) -> None:
         torch.set_num_threads(1)
         torch.backends.cudnn.deterministic = True
-        self.on_gpu = torch.cuda.is_available()
+        self.on_gpu = usable_gpu() is not None
         self.device = torch.device("cuda" if self.on_gpu else "cpu")
-        self.network, self.loss, self.schedule = network.to(self.device), loss, schedule
+        self.network = network.to(self.device)
+        self.loss = loss
+        self.schedule = schedule
         self.tensors = [
             torch.as_tensor(np.require(array, requirements=["C", "W"]), device=self.device) for array in arrays
         ]
@@ -104,7 +109,8 @@ class _Run:
 
     def learn(self, weight: np.ndarray) -> None:
         """One epoch. Its randomness follows from the seed and its number, so a resumed run is the same run."""
-        schedule, epoch = self.schedule, len(self.curves["training"]) + 1
+        schedule = self.schedule
+        epoch = len(self.curves["training"]) + 1
         rng = np.random.default_rng([schedule.seed, epoch])
         self.generator.manual_seed(int(rng.integers(2**62)))
         self.network.train()
@@ -122,14 +128,16 @@ class _Run:
         if not self.best:
             self.curves["kept"] = epoch
 
-    def judge(self, rows: np.ndarray, weight: np.ndarray) -> None:
+    def validate(self, rows: np.ndarray, weight: np.ndarray) -> None:
         self.generator.manual_seed(self.schedule.seed)
         self.network.eval()
         with torch.no_grad():
-            parts = [self._losses(rows[at : at + JUDGED_AT_ONCE]) for at in range(0, len(rows), JUDGED_AT_ONCE)]
-        loss, curve = float(np.average(torch.cat(parts).cpu().numpy(), weights=weight)), self.curves["validation"]
+            parts = [self._losses(rows[at : at + VALIDATED_AT_ONCE]) for at in range(0, len(rows), VALIDATED_AT_ONCE)]
+        loss = float(np.average(torch.cat(parts).cpu().numpy(), weights=weight))
+        curve = self.curves["validation"]
         if loss < min(curve, default=math.inf):
-            self.best, self.curves["kept"] = deepcopy(self.network.state_dict()), len(curve) + 1
+            self.best = deepcopy(self.network.state_dict())
+            self.curves["kept"] = len(curve) + 1
         curve.append(loss)
 
     def save(self, file: Path) -> None:
@@ -144,7 +152,8 @@ class _Run:
         if len(stored["curves"]["training"]) <= self.schedule.epochs:
             for name, state in stored["parts"].items():
                 getattr(self, name).load_state_dict(state)
-            self.curves, self.best = stored["curves"], stored["best"]
+            self.curves = stored["curves"]
+            self.best = stored["best"]
 
     def _losses(self, rows: np.ndarray) -> Tensor:
         index = torch.as_tensor(rows, device=self.device)
@@ -152,12 +161,12 @@ class _Run:
             return self.loss(self.network, self.generator, *(tensor[index] for tensor in self.tensors)).float()
 
 
-def _checkpoint(network: nn.Module, arrays: list[np.ndarray], schedule: Schedule) -> Path | None:
+def _checkpoint(network: nn.Module, arrays: list[np.ndarray], schedule: TrainingSchedule) -> Path | None:
     """A file named for all that the training depends on but its length, so that no other training resumes it."""
     if schedule.checkpoints is None:
         return None
     settings = [getattr(module, name, None) for module in network.modules() for name in ("share", "order")]
-    about = [network, settings, replace(schedule, epochs=0, checkpoints=None), torch.cuda.is_available()]
+    about = [network, settings, replace(schedule, epochs=0, checkpoints=None), usable_gpu() is not None]
     digest = hashlib.sha256(repr(about).encode())
     for array in (*arrays, *(parameter.detach().numpy() for parameter in network.parameters())):
         digest.update(np.ascontiguousarray(array).data)

@@ -1,18 +1,24 @@
-"""A tree ensemble as flat arrays, which owe nothing to any library or kernel."""
+"""A tree ensemble as flat arrays, which owe nothing to any library or kernel, and its file."""
 
 import math
+import zipfile
 from collections.abc import Iterator
 from dataclasses import dataclass, fields
 from enum import IntEnum
 from functools import cached_property
+from pathlib import Path
 
 import numpy as np
+
+from gossan.models.storage import FORMAT, check_format, read_arrays, write_arrays
+
+# A tree ensemble as flat arrays, which owe nothing to any library or kernel.
 
 LEAF = -1
 NEAR_ZERO = np.float32(1e-35)  # LightGBM reads anything this small as zero.
 
 
-class Rule(IntEnum):
+class SplitRule(IntEnum):
     """Which numbers a split sends left. The values are part of the file format."""
 
     THRESHOLD = 0  # Those at or below the threshold.
@@ -120,7 +126,8 @@ class Ensemble:
 
     def levels(self, within: np.ndarray | bool = True) -> Iterator[np.ndarray]:
         """Yield all trees' splits a depth at a time, from the roots down as far as a mask of nodes allows."""
-        nodes, is_open = self.roots, (self.left != LEAF) & within
+        nodes = self.roots
+        is_open = (self.left != LEAF) & within
         while len(splits := nodes[is_open[nodes]]):
             yield splits
             nodes = np.column_stack([self.left[splits], self.right[splits]]).ravel()
@@ -136,3 +143,55 @@ def round_down(thresholds: np.ndarray) -> np.ndarray:
     with np.errstate(over="ignore"):
         nearest = thresholds.astype(np.float32)
         return np.where(nearest > thresholds, np.nextafter(nearest, np.float32(-np.inf)), nearest)
+
+
+# Keep an ensemble in one .npz file: plain arrays, no pickle, and the same bytes for the same trees.
+
+
+def write_ensemble(ensemble: Ensemble, path: Path) -> None:
+    header = {"format_version": np.array(FORMAT, "<i4"), "n_features": np.array(ensemble.n_features, "<i4")}
+    write_arrays(path, header | {name: getattr(ensemble, name) for name in DTYPES})
+
+
+def read_ensemble(path: Path) -> Ensemble:
+    try:
+        arrays = read_arrays(path)
+        check_format(int(arrays["format_version"]))
+        ensemble = Ensemble(int(arrays["n_features"]), **{name: arrays[name] for name in DTYPES})
+        # The kernels check no bounds, so a bad index must stop here.
+        if not (_sizes_agree(ensemble) and _forms_trees(ensemble) and _splits_are_known(ensemble)):
+            raise ValueError("its arrays do not describe trees")
+    except (KeyError, TypeError, ValueError, zipfile.BadZipFile) as error:
+        raise ValueError(f"Cannot read a tree model from {path}: {error}") from error
+    return ensemble
+
+
+def _sizes_agree(ensemble: Ensemble) -> bool:
+    sizes = ensemble.tree_sizes
+    counts = ensemble.category_counts
+    shapes = dict.fromkeys(DTYPES, (sizes.sum(),)) | {
+        "tree_sizes": (sizes.size,),
+        "categories": (counts.sum(),),
+    }
+    return (
+        all(getattr(ensemble, name).shape == shape for name, shape in shapes.items())
+        and sizes.min() > 0
+        and counts.min() >= 0
+    )
+
+
+def _forms_trees(ensemble: Ensemble) -> bool:
+    """Whether every node but a root has just one parent, which comes earlier in the same tree."""
+    parents = np.tile(ensemble.splits, 2)
+    children = np.concatenate([ensemble.left[ensemble.splits], ensemble.right[ensemble.splits]])
+    return (
+        np.array_equal(np.sort(np.concatenate([ensemble.roots, children])), np.arange(len(ensemble.left)))
+        and np.array_equal(ensemble.tree[children], ensemble.tree[parents])
+        and bool((children > parents).all())
+    )
+
+
+def _splits_are_known(ensemble: Ensemble) -> bool:
+    feature = ensemble.feature
+    in_range = np.where(ensemble.left == LEAF, feature == LEAF, (feature >= 0) & (feature < ensemble.n_features))
+    return bool(in_range.all() and np.isin(ensemble.rule, list(SplitRule)).all())

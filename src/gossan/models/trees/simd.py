@@ -132,7 +132,8 @@ def _gather(builder: Any, entries: ir.Value, index: ir.Value) -> ir.Value:
 
 def _permute(builder: Any, entries: ir.Value, index: ir.Value) -> ir.Value:
     """Look up eight lanes an instruction, in a table held in registers. LLVM has no portable form of this."""
-    register, places = ir.VectorType(ir.DoubleType(), 8), ir.VectorType(ir.IntType(64), 8)
+    register = ir.VectorType(ir.DoubleType(), 8)
+    places = ir.VectorType(ir.IntType(64), 8)
     permute = get_or_insert_function(
         builder.module,
         ir.FunctionType(register, [register, places, register]),

@@ -7,7 +7,7 @@ from pathlib import Path
 import numpy as np
 
 from gossan.errors import listing
-from gossan.models.blocks.model import BlockModel
+from gossan.models.blocks.model import FittedBlockModel
 from gossan.stages.block_models import exports
 from gossan.stages.block_models.deposit import Deposit, read_deposit
 from gossan.stages.block_models.presentation import present
@@ -37,7 +37,7 @@ def plan(build: Build, name: str) -> Plan:
 
 def _produce(build: Build, name: str, deposit: Deposit, folder: Path, _: Path | None) -> None:
     job, layout = build.project.block_models[name], deposit.layout
-    model = load_model(BlockModel.load, folder / "model")
+    model = load_model(FittedBlockModel.load, folder / "model")
     ground, from_collars = deposit.surface.over(layout)
     site = deposit.site(ground, open_sky=job.surface != "none", bands=np.unique(job.distances))
     totals = score_blocks(build.engine.workers, model, site, folder / STORE, build.project.name)

@@ -10,7 +10,7 @@ from gossan.config.block_models import BlockModel
 from gossan.datasets.drillholes import Drillholes
 from gossan.errors import InputError, suggestion
 from gossan.features.intervals import Intervals, average, regular_bins, shared
-from gossan.models.blocks.samples import UNLOGGED, Samples
+from gossan.models.blocks.geometry import UNLOGGED, Composites
 from gossan.validations.block_models import FEWEST_HOLES
 
 MOST_ROCKS, MOST_COMPOSITES = 200, 1_000_000
@@ -42,7 +42,7 @@ def near_extent(holes: Drillholes, extent: tuple[float, ...] | None) -> tuple[Dr
     return replace(holes, lithology=lithology, assays=assays), near
 
 
-def composite(holes: Drillholes, job: BlockModel, where: str) -> tuple[Samples, float]:
+def composite(holes: Drillholes, job: BlockModel, where: str) -> tuple[Composites, float]:
     """The composites, whose points have no depth yet, and their length."""
     rocks, elements = _rocks(holes, job, where), _elements(holes, job, where)
     logs, assays = _intervals(holes, holes.lithology), _intervals(holes, holes.assays)
@@ -53,7 +53,7 @@ def composite(holes: Drillholes, job: BlockModel, where: str) -> tuple[Samples, 
     grades = average(assays, values.T, bins, least=0.5)
     filling = _filling(grades, bins.holes, elements, job, where)
     grades, elements = grades[:, filling], list(compress(elements, filling))
-    samples = Samples(
+    samples = Composites(
         holes.trace(bins.holes, bins.depth_from + length / 2), bins.holes, labels, grades, rocks, elements
     )
     return samples.take(samples.logged | ~np.isnan(grades).all(axis=1)), length

@@ -7,8 +7,7 @@ import numpy as np
 from gossan.config.block_models import OTHER_ROCKS, BlockModel
 from gossan.datasets.drillholes import Drillholes
 from gossan.errors import InputError, listing, suggestion
-from gossan.models.blocks.layout import Layout
-from gossan.models.blocks.samples import Samples
+from gossan.models.blocks.geometry import BlockGrid, Composites
 from gossan.stages.block_models.composites import composite, logged_ends, near_extent
 from gossan.stages.block_models.scoring import Site
 from gossan.stages.block_models.surface import Surface, read_surface
@@ -21,12 +20,12 @@ MOST_BLOCKS, MOST_ALONG, MOST_COLUMNS = 100_000_000, 10_000, 4_000_000
 
 @dataclass(frozen=True)
 class Deposit:
-    samples: Samples
+    samples: Composites
     composite: float
     names: list[str]  # of the holes, by number
     tops: np.ndarray  # each hole's highest point
     surface: Surface
-    layout: Layout
+    layout: BlockGrid
     densities: np.ndarray  # of each rock
     crs: str | None
 
@@ -55,7 +54,7 @@ def _tops(holes: Drillholes, numbers: np.ndarray, xyz: np.ndarray) -> np.ndarray
     return tops
 
 
-def _layout(job: BlockModel, drilled: np.ndarray, where: str) -> Layout:
+def _layout(job: BlockModel, drilled: np.ndarray, where: str) -> BlockGrid:
     low, high = (job.extent[:3], job.extent[3:]) if job.extent else (drilled.min(axis=0), drilled.max(axis=0))
     with np.errstate(over="ignore"):
         counts = np.ceil(np.subtract(high, low) / job.size - 1e-6).clip(1)
@@ -63,10 +62,10 @@ def _layout(job: BlockModel, drilled: np.ndarray, where: str) -> Layout:
         limits = f"{MOST_BLOCKS:,} blocks, {MOST_COLUMNS:,} in plan and {MOST_ALONG:,} along an axis"
         cause = f"has {' x '.join(f'{count:,.6g}' for count in counts)} blocks, and the limits are {limits}"
         raise InputError(where, cause, "Raise 'size', or give a smaller 'extent'.")
-    return Layout.covering(low, high, job.size) if job.extent else Layout.around(drilled, job.size)
+    return BlockGrid.covering(low, high, job.size) if job.extent else BlockGrid.around(drilled, job.size)
 
 
-def _summary(samples: Samples, layout: Layout, drilled: np.ndarray) -> dict[str, object]:
+def _summary(samples: Composites, layout: BlockGrid, drilled: np.ndarray) -> dict[str, object]:
     logged = samples.take(samples.logged)
     holes = len(np.unique(logged.holes))
     return {

@@ -10,7 +10,7 @@ from typing import Any
 import numpy as np
 import polars as pl
 
-from gossan.models.blocks.layout import Layout
+from gossan.models.blocks.geometry import BlockGrid
 from gossan.stages.block_models.scoring import VARIABLES
 from gossan.validations.rows import as_text
 
@@ -39,14 +39,14 @@ def open_blocks(store: Path) -> tuple[Any, list[str], list[str]]:
     return group, group["rock_type"][:].tolist(), elements
 
 
-def write_csv(store: Path, layout: Layout, densities: np.ndarray, file: Path) -> None:
+def write_csv(store: Path, layout: BlockGrid, densities: np.ndarray, file: Path) -> None:
     """A row for the centroid of each block that is not air."""
     with file.open("wb") as out:
         for number, rows in enumerate(_centroids(store, layout, densities)):
             rows.write_csv(out, include_header=not number, float_scientific=False)
 
 
-def _centroids(store: Path, layout: Layout, densities: np.ndarray) -> Iterator[pl.DataFrame]:
+def _centroids(store: Path, layout: BlockGrid, densities: np.ndarray) -> Iterator[pl.DataFrame]:
     blocks, rocks, elements = open_blocks(store)
     names, centres = pl.select(as_text(pl.lit(pl.Series(rocks)))).to_series(), layout.centres
     for y, x in layout.chunks(max(blocks["rock"].chunks[1:])):
@@ -63,7 +63,7 @@ def _centroids(store: Path, layout: Layout, densities: np.ndarray) -> Iterator[p
         )
 
 
-def write_vtk(store: Path, layout: Layout, _: np.ndarray, file: Path) -> None:
+def write_vtk(store: Path, layout: BlockGrid, _: np.ndarray, file: Path) -> None:
     """VTK's XML image data, a cell for each block. `rock` numbers the names in the field `rock_type`."""
     blocks, rocks, elements = open_blocks(store)
     arrays = []

@@ -7,7 +7,7 @@ from typing import Any
 import numpy as np
 import polars as pl
 
-from gossan.models.blocks.layout import Layout
+from gossan.models.blocks.geometry import BlockGrid
 from gossan.reports import grade_statistics, volumes
 from gossan.reports.block_models import write_report
 from gossan.stages.block_models.deposit import Deposit
@@ -50,7 +50,7 @@ def _volume(store: Path, site: Site, elements: list[str]) -> dict[str, Any]:
     return {"centres": centres, "steps": steps, "layers": layers, "thinned": max(strides) > 1}
 
 
-def _strides(layout: Layout) -> list[int]:
+def _strides(layout: BlockGrid) -> list[int]:
     """Along z, y and x. The axis that still has most blocks is thinned first."""
     strides, shape = np.ones(3, int), np.array(layout.shape)
     while math.prod(counts := -(-shape // strides)) > SHOWN_BLOCKS:

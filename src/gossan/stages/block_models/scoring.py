@@ -7,9 +7,8 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from gossan.models.blocks.layout import Chunk, Layout
-from gossan.models.blocks.model import BlockModel
-from gossan.models.blocks.summary import summarise
+from gossan.models.blocks.geometry import BlockGrid, Chunk
+from gossan.models.blocks.model import FittedBlockModel, summarise
 from gossan.stages.parallel import in_parallel
 from gossan.store.arrays import CODEC
 from gossan.store.workers import Workers
@@ -27,7 +26,7 @@ VARIABLES: dict[str, tuple[str, dict[str, str]]] = {
 
 @dataclass(frozen=True)
 class Site:
-    layout: Layout
+    layout: BlockGrid
     ground: np.ndarray  # elevation, by y and x
     open_sky: bool  # whether blocks above it are air
     samples: np.ndarray  # x, y and z of the logged composites
@@ -44,7 +43,7 @@ class Totals(NamedTuple):
     soundness: dict[str, float]
 
 
-def score_blocks(workers: Workers, model: BlockModel, site: Site, store: Path, title: str) -> Totals:
+def score_blocks(workers: Workers, model: FittedBlockModel, site: Site, store: Path, title: str) -> Totals:
     side = site.layout.chunk_side(len(model.rocks))
     for name in ("probability", *VARIABLES, *model.grades):
         (store / name).mkdir(parents=True)
@@ -56,7 +55,7 @@ def score_blocks(workers: Workers, model: BlockModel, site: Site, store: Path, t
     return Totals(np.sum(blocks, axis=0), np.sum(expected, axis=0), np.sum(grades, axis=0), worst)
 
 
-def _score_chunk(model: BlockModel, site: Site, store: Path, side: int, chunk: Chunk) -> Totals:
+def _score_chunk(model: FittedBlockModel, site: Site, store: Path, side: int, chunk: Chunk) -> Totals:
     columns = site.layout.columns(chunk, site.ground)
     probability, grades = model.down(columns)
     air = (columns.elevations > columns.tops[:, 2:]) & site.open_sky
@@ -77,7 +76,7 @@ def _score_chunk(model: BlockModel, site: Site, store: Path, side: int, chunk: C
     return Totals(sums[0], expected, sums[1:], {"error": error, "extreme": extreme, "solid": len(cells)})
 
 
-def _write_chunk(store: Path, layout: Layout, side: int, chunk: Chunk, prefix: str, values: np.ndarray) -> None:
+def _write_chunk(store: Path, layout: BlockGrid, side: int, chunk: Chunk, prefix: str, values: np.ndarray) -> None:
     """`values` are by column and level. A chunk at an edge is padded, as Zarr requires."""
     (y, x), whole = chunk, np.zeros(_chunk_shape(layout, side), values.dtype)
     height, width = y.stop - y.start, x.stop - x.start
@@ -85,11 +84,11 @@ def _write_chunk(store: Path, layout: Layout, side: int, chunk: Chunk, prefix: s
     (store / f"{prefix}0.{y.start // side}.{x.start // side}").write_bytes(CODEC.encode(whole))
 
 
-def _chunk_shape(layout: Layout, side: int) -> tuple[int, ...]:
+def _chunk_shape(layout: BlockGrid, side: int) -> tuple[int, ...]:
     return layout.shape[0], *(min(side, count) for count in layout.shape[1:])
 
 
-def _describe(model: BlockModel, site: Site, store: Path, side: int, title: str) -> None:
+def _describe(model: FittedBlockModel, site: Site, store: Path, side: int, title: str) -> None:
     """The metadata comes last, so that a store that a crash left unfinished does not open."""
     import dask.array
     import pyproj

@@ -15,8 +15,7 @@ from gossan.datasets.crs import transformer
 from gossan.datasets.rasters import Band, open_bands
 from gossan.errors import InputError
 from gossan.grid import Window
-from gossan.models.blocks.ground import on_surface, surface_through
-from gossan.models.blocks.layout import Layout
+from gossan.models.blocks.geometry import BlockGrid, on_surface, surface_through
 from gossan.stages.build import Build
 
 Heights = Callable[[np.ndarray], np.ndarray]  # from rows of x and y
@@ -35,7 +34,7 @@ class Surface:
     def at(self, xy: np.ndarray) -> np.ndarray:
         return self._filled(xy)[0]
 
-    def over(self, layout: Layout) -> tuple[np.ndarray, float]:
+    def over(self, layout: BlockGrid) -> tuple[np.ndarray, float]:
         """The elevation of each column, by y and x, and the share of them that the collars had to supply."""
         x, y = np.meshgrid(layout.centres["x"], layout.centres["y"])
         heights, gaps = self._filled(np.column_stack([x.ravel(), y.ravel()]))

@@ -3,13 +3,13 @@
 import numpy as np
 import polars as pl
 
-from gossan.models.blocks.model import BlockModel
+from gossan.models.blocks.model import FittedBlockModel
 from gossan.stages.block_models.scoring import Site, Totals
 
 TONNAGE = "tonnage.csv"
 
 
-def tonnage(totals: Totals, model: BlockModel, site: Site, densities: np.ndarray) -> pl.DataFrame:
+def tonnage(totals: Totals, model: FittedBlockModel, site: Site, densities: np.ndarray) -> pl.DataFrame:
     """`tonnes` gives each block wholly to its likeliest rock, and `expected_tonnes` shares it by probability."""
     rock, band = np.indices(totals.blocks.T.shape).reshape(2, -1)
     blocks, weight = totals.blocks[band, rock], site.layout.volume * densities[rock]

@@ -8,20 +8,20 @@ import numpy as np
 
 from gossan.config.block_models import BlockModel
 from gossan.errors import InputError
-from gossan.models.blocks import validation
-from gossan.models.blocks.model import ESTIMATORS, Estimator, fit
-from gossan.models.blocks.samples import Samples
+from gossan.models.blocks import evaluation
+from gossan.models.blocks.geometry import Composites
+from gossan.models.blocks.model import ESTIMATORS, RockEstimator, fit
 from gossan.stages.build import Build
 from gossan.stages.parallel import in_parallel
 from gossan.store.files import write_json
 
 
-def train(build: Build, job: BlockModel, samples: Samples, folder: Path) -> None:
+def train(build: Build, job: BlockModel, samples: Composites, folder: Path) -> None:
     settings = job.model.given
     if job.model.name == "mlp":
         settings["checkpoints"] = build.checkpoints
     seed = job.model.seed
-    hidden = [None, validation.random_split(samples, seed), *validation.hole_folds(samples, job.folds, seed)]
+    hidden = [None, evaluation.random_split(samples, seed), *evaluation.hole_folds(samples, job.folds, seed)]
     task = partial(_fit, ESTIMATORS[job.model.name](**settings), samples)
     whole, split, *folds = in_parallel(build.engine.workers, "Training", "models", task, hidden)
     whole.model.save(folder)
@@ -31,16 +31,18 @@ def train(build: Build, job: BlockModel, samples: Samples, folder: Path) -> None
         "model": job.model.name,
         "training": {"holes": len(np.unique(logged.holes)), "samples": len(logged), "honoured": honoured},
         "learnt": whole.report,
-        "validation": validation.held_out_figures(samples, folds),
-        "random_split": validation.random_figures(samples, split),
-        "grades": {name: validation.grade_figures(samples, name, each) for name, each in whole.estimates.items()},
+        "validation": evaluation.held_out_figures(samples, folds).model_dump(),
+        "random_split": evaluation.random_figures(samples, split).model_dump(),
+        "grades": {
+            name: evaluation.grade_figures(samples, name, each).model_dump() for name, each in whole.estimates.items()
+        },
     }
     write_json(folder / "metrics.json", metrics)
 
 
-def _fit(estimator: Estimator, samples: Samples, hidden: np.ndarray | None) -> Any:
+def _fit(estimator: RockEstimator, samples: Composites, hidden: np.ndarray | None) -> Any:
     """The model of all the samples, or a trial without those `hidden`."""
     try:
-        return fit(estimator, samples) if hidden is None else validation.trial(estimator, samples, hidden)
+        return fit(estimator, samples) if hidden is None else evaluation.predict_held_out(estimator, samples, hidden)
     except ValueError as error:
         raise InputError("The block model", f"cannot be fitted ({error})", "Check its 'model'.") from error

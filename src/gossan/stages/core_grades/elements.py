@@ -11,8 +11,8 @@ import numpy as np
 from gossan.config.core_grades import USUAL_CUTOFF, CoreGrades
 from gossan.datasets.units import WHOLE, unit_factor
 from gossan.errors import InputError, suggestion
-from gossan.models.grades.classes import Classes, class_of
-from gossan.models.grades.folds import FEWEST
+from gossan.models.grades.model import Classes, class_of
+from gossan.models.splitters import FEWEST_GROUPS
 from gossan.stages.core_grades.core import Core
 from gossan.validations.core_grades import FEWEST_METRES
 
@@ -104,4 +104,4 @@ def _parsed(file: Path, element: str, text: str) -> tuple[float, bool]:
 
 
 def _learnable(summary: dict[str, Any]) -> bool:
-    return summary["holes"] >= FEWEST and summary["fewest"] >= FEWEST_METRES
+    return summary["holes"] >= FEWEST_GROUPS and summary["fewest"] >= FEWEST_METRES

@@ -8,7 +8,7 @@ import numpy as np
 import polars as pl
 
 from gossan.features.intercepts import Metres, further_potential, intercepts
-from gossan.models.grades.folds import FEWEST
+from gossan.models.splitters import FEWEST_GROUPS
 from gossan.reports.core_grades import write_report
 from gossan.stages.build import Build
 from gossan.stages.core_grades.core import Core
@@ -42,7 +42,7 @@ def produce(
     scans = sizes | {"holes_scored": scored, "unmatched": core.unmatched}
     metrics = add_metrics(folder, {"scans": scans, "potential": potential.to_dicts()})
     write_report(
-        folder, metrics, page_data(core, elements, logs, ranked), project=build.project, job=name, fewest=FEWEST
+        folder, metrics, page_data(core, elements, logs, ranked), project=build.project, job=name, fewest=FEWEST_GROUPS
     )
 
 

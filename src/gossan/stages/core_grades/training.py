@@ -11,7 +11,7 @@ import numpy as np
 
 from gossan.config.core_grades import CoreGrades
 from gossan.features.familiarity import Familiarity
-from gossan.models.grades.folds import FEWEST, prospects
+from gossan.models.splitters import FEWEST_GROUPS, prospects
 from gossan.stages.build import Build
 from gossan.stages.core_grades.core import Core, Mineral
 from gossan.stages.core_grades.elements import Element
@@ -20,8 +20,8 @@ from gossan.store.files import write_json
 from gossan.store.fingerprints import fingerprint, steady
 
 if TYPE_CHECKING:
-    from gossan.models.grades.classifier import GradeClassifier, Tested
-    from gossan.models.grades.studies import Assayed
+    from gossan.models.grades.classifier import GradeClassifier, HeldOutGrades
+    from gossan.models.grades.evaluation import Assayed
 
 
 class Labels(NamedTuple):
@@ -64,7 +64,7 @@ class Labels(NamedTuple):
 
 
 def train(build: Build, job: CoreGrades, labels: Labels, domains: Mapping[str, np.ndarray], folder: Path) -> None:
-    from gossan.models.grades.studies import Assayed
+    from gossan.models.grades.evaluation import Assayed, GradeStudies
 
     minerals, has_top = labels.minerals, labels.has_top
     prospect, apart = prospects(labels.collars, np.bincount(labels.hole), has_top, job.prospect)
@@ -79,12 +79,12 @@ def train(build: Build, job: CoreGrades, labels: Labels, domains: Mapping[str, n
         each.name: _described(each, fitted, n)
         | {"prospects_with_top_class": len(set(prospect[has_top[:, n]]))}
         | _validation(each, fitted.held_out_[n], random[n], metres.groups)
-        | {"studies": {study: results[n] for study, results in studies.items()}}
+        | {"studies": GradeStudies(**{study: results[n] for study, results in studies.items()}).model_dump()}
         for n, each in enumerate(labels.elements)
     }
     sizes = {"metres": len(labels.rows), "holes": len(labels.holes), "prospects": len(set(prospect))}
     training = sizes | {"prospect_distance": apart, "minerals": len(minerals)}
-    too_small = [name for name, holes in domains.items() if len(set(prospect[holes])) < FEWEST]
+    too_small = [name for name, holes in domains.items() if len(set(prospect[holes])) < FEWEST_GROUPS]
     about = {"model": job.model, "calls": job.calls, "training": training, "domains_left_out": too_small}
     write_json(folder / "metrics.json", about | {"elements": elements})
 
@@ -113,23 +113,16 @@ def _described(element: Element, fitted: GradeClassifier, n: int) -> dict[str, A
     }
 
 
-def _validation(element: Element, held_out: Tested, random: Tested, groups: np.ndarray) -> dict[str, Any]:
+def _validation(element: Element, held_out: HeldOutGrades, random: HeldOutGrades, groups: np.ndarray) -> dict[str, Any]:
     from gossan.models.grades import evaluation
 
-    measures = evaluation.measures(held_out, element.class_names)
-    if measures["count"]:  # else one prospect has all of this element's assays
-        measures |= {"interval": evaluation.interval(held_out, groups), "calibration": evaluation.calibration(held_out)}
-    return {
-        "held_out": measures,
-        "random_split": evaluation.headline(random),
-        "majority": evaluation.majority(held_out),
-    }
+    return evaluation.validate(held_out, random, element.class_names, groups).model_dump()
 
 
 def _studies(
     job: CoreGrades, fitted: GradeClassifier, metres: Assayed, domains: Mapping[str, np.ndarray]
 ) -> dict[str, Any]:
-    from gossan.models.grades.studies import by_cutoff, by_domain, by_samples
+    from gossan.models.grades.evaluation import by_cutoff, by_domain, by_samples
 
     asked = {"cutoff": by_cutoff, "samples": by_samples}
     results: dict[str, Any] = {name: study(fitted, metres) for name, study in asked.items() if name in job.studies}

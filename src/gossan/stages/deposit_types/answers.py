@@ -8,9 +8,9 @@ import numpy as np
 import polars as pl
 
 from gossan.models.deposits.classifier import DepositClassifier
-from gossan.models.deposits.panel import CONFIDENT, DOUBTS
+from gossan.models.deposits.ensemble import CONFIDENT, REASONS
 from gossan.models.deposits.records import Records
-from gossan.models.validation import Mapper
+from gossan.models.splitters import Mapper
 
 WORK = 400_000  # terms in one task, counting each record once for every term that is left out of it
 FAINT = 0.1  # log-odds, under which a term has not spoken
@@ -35,13 +35,13 @@ def _answers(
     classifier: DepositClassifier, groups: dict[str, str], every: Records, span: slice
 ) -> tuple[pl.DataFrame, np.ndarray]:
     records, types = every[span].compact(), pl.Series(classifier.classes_)
-    probability, called, fit, doubt = verdicts = classifier.verdicts(records)
+    probability, called, fit, doubt = verdicts = classifier.predictions(records)
     rows, family = np.arange(len(called)), np.array([groups[each] for each in types])
     table = _placings(types, probability, verdicts.order).with_columns(
         group=pl.Series(family)[called],
         group_probability=(probability @ (family[:, None] == family))[rows, called].clip(max=1),
         confident=doubt == CONFIDENT,
-        doubt=pl.Series(DOUBTS)[doubt],
+        doubt=pl.Series(REASONS)[doubt],
         fit=fit,
     )
     return table.hstack(_reasons(records, classifier.effects(records, called).data)), probability.astype(np.float32)

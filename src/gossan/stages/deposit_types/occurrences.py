@@ -20,7 +20,7 @@ from gossan.datasets.occurrences.layout import Layout, layout_of
 from gossan.datasets.occurrences.lists import TERMS, ListReader
 from gossan.datasets.tables import OVERFLOW, ROW, Table, open_table
 from gossan.errors import listing
-from gossan.models.deposits.records import Records, Term
+from gossan.models.deposits.records import ListedTerm, Records
 from gossan.stages.build import Build
 from gossan.stages.ingest.reading import Reading, read_once
 from gossan.stages.ingest.rows import FITS_HEADER, at_shapes, audited, coordinate_columns, coordinate_rules
@@ -77,7 +77,9 @@ def read_occurrences(build: Build, subject: str, job: DepositTypes, settings: Tr
     recipe = _Recipe(table=settings, synonyms=job.synonyms, rules=job.model)
     folder, reading = read_once(build, subject, recipe, partial(_read, build, subject, recipe))
     rows = pl.read_parquet(folder / "rows.parquet", glob=False)
-    terms = [Term(**each | {"traits": tuple(each.get("traits", ()))}) for each in read_json(folder / "terms.json")]
+    terms = [
+        ListedTerm(**each | {"traits": tuple(each.get("traits", ()))}) for each in read_json(folder / "terms.json")
+    ]
     starts = np.r_[0, rows["terms"].list.len().cum_sum().to_numpy()].astype(np.int32)
     columns = rows["terms"].explode().drop_nulls().to_numpy(writable=True)
     listed = sparse.csr_array((np.ones(len(columns), np.float32), columns, starts), (len(rows), len(terms)))

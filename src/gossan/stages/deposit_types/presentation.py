@@ -6,7 +6,7 @@ import numpy as np
 import polars as pl
 import shapely
 
-from gossan.models.deposits.panel import DOUBTS
+from gossan.models.deposits.ensemble import REASONS
 from gossan.stages.deposit_types.terranes import Terranes
 from gossan.stages.deposit_types.tracts import Permissive
 
@@ -26,7 +26,7 @@ def summary(
             "count": len(sites),
             "placed": sites["longitude"].count(),
             "confident": len(confident),
-            "doubts": {doubt: len(sites.filter(doubt=doubt)) for doubt in DOUBTS[1:]},
+            "doubts": {doubt: len(sites.filter(doubt=doubt)) for doubt in REASONS[1:]},
             "by_type": _tally(confident["best_type"]),
             "by_group": _tally(confident["group"]),
         },
@@ -83,7 +83,7 @@ def _sample(sites: pl.DataFrame) -> pl.DataFrame:
     turns = shuffled.sort(pl.int_range(pl.len()).over(kind), maintain_order=True)
     chosen = [turns.filter("confident").head(MOST_CONFIDENT), turns.filter(~pl.col("confident")).head(MOST_DOUBTFUL)]
     ordered = pl.concat(chosen).sort(
-        "confident", pl.col("doubt") != DOUBTS[1], "probability", descending=True, maintain_order=True
+        "confident", pl.col("doubt") != REASONS[1], "probability", descending=True, maintain_order=True
     )
     return ordered.drop(UNSHOWN, strict=False).with_columns(
         pl.col("longitude", "latitude").round(5), pl.col("^.*probability$", "fit").round(3)

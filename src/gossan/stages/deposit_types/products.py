@@ -10,7 +10,7 @@ import shapely
 from pyproj import CRS
 
 from gossan.datasets.shapes import projected
-from gossan.models.deposits import storage
+from gossan.models.deposits.classifier import DepositClassifier
 from gossan.reports.deposit_types import write_report
 from gossan.stages.build import Build
 from gossan.stages.deposit_types import presentation
@@ -57,7 +57,7 @@ def produce(
 
 
 def _classified(build: Build, name: str, deposits: Deposits, sites: Occurrences, folder: Path) -> pl.DataFrame:
-    classifier = load_model(storage.load, folder / "model")
+    classifier = load_model(DepositClassifier.load, folder / "model")
     mapper = partial(in_parallel, build.engine.workers, "Classify", "batches")
     table, probability = answers(classifier, deposits.groups, sites.records, mapper)
     facts = {"unanswered": table["best_type"].null_count(), "excess": np.abs(probability.sum(axis=1) - 1).max()}

@@ -8,7 +8,7 @@ import polars as pl
 import shapely
 
 from gossan.features.terranes import terranes, usual_link
-from gossan.models.validation import Mapper
+from gossan.models.splitters import Mapper
 from gossan.stages.deposit_types.tracts import EARTH
 
 COLUMNS = {"terrane": pl.Int64, "group": pl.String, "commonest_type": pl.String, "sites": pl.Int64, "km2": pl.Float64}

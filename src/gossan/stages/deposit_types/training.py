@@ -11,10 +11,10 @@ import polars as pl
 
 from gossan.config.deposit_types import DepositTypes
 from gossan.errors import InputError, listing
-from gossan.models.deposits import folds, storage, validation
+from gossan.models.deposits import evaluation
 from gossan.models.deposits.classifier import DepositClassifier
 from gossan.models.deposits.records import MINERAL, Records
-from gossan.models.validation import Mapper
+from gossan.models.splitters import NOWHERE, Mapper, geographic_blocks
 from gossan.stages.build import Build
 from gossan.stages.deposit_types.occurrences import Occurrences
 from gossan.stages.parallel import in_parallel
@@ -93,8 +93,10 @@ def train(build: Build, settings: DepositTypes, deposits: Deposits, folder: Path
         **model.model_dump(include={"priors", "costs", "calibrate"}),
     )
     classifier.fit(deposits.records, deposits.types, deposits.regions, mapper("Hold out regions"))
-    storage.save(classifier, folder)
-    features = classifier.panel_.features
+    classifier.save(folder)
+    features = classifier.ensemble_.features
+    on_regions = evaluation.on_regions(classifier, groups, mapper("Calibrate each fold"))
+    on_types = evaluation.on_types(classifier, groups, mapper("Leave out types"))
     metrics = {
         "model": model.name,
         "types": {
@@ -107,8 +109,8 @@ def train(build: Build, settings: DepositTypes, deposits: Deposits, folder: Path
             "held_out_by": deposits.held_out_by,
             "spatial": deposits.regions is not None,
         },
-        "validation": validation.on_regions(classifier, groups, mapper("Calibrate each fold")),
-        "guard": validation.on_types(classifier, groups, mapper("Leave out types")),
+        "validation": {query: each.model_dump() for query, each in on_regions.items()},
+        "guard": {query: each.model_dump() for query, each in on_types.items()},
     }
     write_json(folder / "metrics.json", metrics)
 
@@ -127,7 +129,7 @@ def _regions(table: Occurrences, kept: np.ndarray, column: str | None, file: str
         regions = table.rows["region"].filter(kept).str.to_lowercase()
         if regions.drop_nulls().n_unique() < 2:
             raise InputError(file, f"its column '{column}' names under 2 regions", "Name another as 'region', or none.")
-        return regions.rank("dense").cast(pl.Int64).fill_null(folds.NOWHERE).to_numpy(), f"whole regions, by '{column}'"
-    if found := folds.blocks(*(each[kept] for each in table.degrees())):
+        return regions.rank("dense").cast(pl.Int64).fill_null(NOWHERE).to_numpy(), f"whole regions, by '{column}'"
+    if found := geographic_blocks(*(each[kept] for each in table.degrees())):
         return found[0], f"whole {found[1]:.2g}° blocks"
     return None, "deposits at random"

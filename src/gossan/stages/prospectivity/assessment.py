@@ -9,8 +9,10 @@ from typing import Any
 import numpy as np
 
 from gossan.errors import InputError
-from gossan.models import Scorer, evaluation
-from gossan.models.validation import Fold, nearness, share_above, success
+from gossan.models import Scorer
+from gossan.models.prospectivity import evaluation
+from gossan.models.prospectivity.evaluation import nearness, share_above, success
+from gossan.models.splitters import Fold
 from gossan.models.windows import cropped
 from gossan.stages.build import Build
 from gossan.stages.parallel import in_parallel
@@ -46,6 +48,7 @@ def assess(build: Build, fitted: Fitted, folder: Path) -> None:
         model = replace(model, layers=model.layers.union(*(refit.layers for refit in doubt.refits)))
     model.save(folder, about.model_dump())
     write_json(folder / LEARNT, fitted.report)
+    validation = evaluation.SpatialValidation.model_validate(validation).model_dump()
     write_json(folder / "metrics.json", {"training": _counts(training), "validation": validation})
 
 
@@ -88,17 +91,17 @@ def _held_out(training: Training, scores: np.ndarray) -> dict[str, Any]:
     deposit, area, blocks = training.deposit, training.unlabelled, training.blocks
     results, searched = {}, []
     for name, each in (("model", scores), ("control", nearness(training.xy, deposit, training.folds))):
-        results[name] = evaluation.searching(each[deposit], each[area], blocks[deposit])
+        results[name] = evaluation.searching(each[deposit], each[area], blocks[deposit]).model_dump()
         searched.append(share_above(each[deposit], each[area]))
         if training.barren.any():
             results[name]["auc_against_barren"] = 1 - share_above(each[deposit], each[training.barren]).mean()
-    return evaluation.verdict(searched[0], searched[1], blocks[deposit]) | results
+    return evaluation.against_control(searched[0], searched[1], blocks[deposit]).model_dump() | results
 
 
 def _classes(training: Training, scores: np.ndarray) -> dict[str, Any]:
     rows = training.deposit | negatives(training)
     results = evaluation.classification(scores[rows], training.deposit[rows], training.blocks[rows])
-    return {"against": training.job.settings.background, **results}
+    return {"against": training.job.settings.background, **results.model_dump()}
 
 
 def _random_split(fitted: Fitted, folds: list[Fold], scorers: list[Scorer]) -> dict[str, Any]:
@@ -108,7 +111,7 @@ def _random_split(fitted: Fitted, folds: list[Fold], scorers: list[Scorer]) -> d
     return {
         "note": "Optimistic: neighbouring rows fall on both sides of a random split.",
         **{name: classes[name] for name in ("auc", "accuracy")},
-        **success(scores[training.deposit], scores[training.unlabelled]),
+        **success(scores[training.deposit], scores[training.unlabelled]).model_dump(),
     }
 
 

@@ -9,8 +9,8 @@ import numpy as np
 
 from gossan.config.prospectivity import Model
 from gossan.errors import InputError, suggestion
-from gossan.models.statistics import block_interval
-from gossan.models.validation import nearness, share_above
+from gossan.models.metrics import block_interval
+from gossan.models.prospectivity.evaluation import nearness, share_above
 from gossan.stages import area, pipeline
 from gossan.stages.build import Build
 from gossan.stages.inputs import Inputs

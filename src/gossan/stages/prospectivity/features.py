@@ -8,7 +8,7 @@ import numpy as np
 
 from gossan.features.neighbourhood import Neighbourhood, Ranks, ranked, surroundings
 from gossan.grid import Window
-from gossan.models import Column, patches_at
+from gossan.models import InputColumn, patches_at
 from gossan.stages.ingest.layers import Layer
 from gossan.store.arrays import Arrays
 
@@ -42,11 +42,13 @@ class Feature(NamedTuple):
         return " ".join(filter(None, [self.signal.layer, self.signal.unit, self.statistic]))
 
     @property
-    def column(self) -> Column:
+    def column(self) -> InputColumn:
         """The feature as a model knows it, and as the project file names it."""
         if self.signal.ranks or self.signal.unit:
-            return Column(self.name)
-        return Column(self.signal.layer, {float(code): unit for code, unit in enumerate(self.signal.units)} or None)
+            return InputColumn(self.name)
+        return InputColumn(
+            self.signal.layer, {float(code): unit for code, unit in enumerate(self.signal.units)} or None
+        )
 
 
 @dataclass(frozen=True)

@@ -33,7 +33,7 @@ class Fitted(NamedTuple):
 
 def make_estimator(job: str, settings: Prospectivity, file: Path, checkpoints: Path | None = None) -> Any:
     """The job's model, with its settings checked."""
-    from gossan.models.assembly import UnknownSettingError, make_model
+    from gossan.models.prospectivity.composition import UnknownSettingError, make_model
 
     place, name, given = f"'prospectivity.{job}.model'", settings.model.name, dict(settings.model.model_extra or {})
     if name not in MODELS:

@@ -11,8 +11,8 @@ import numpy as np
 from gossan.features.neighbourhood import Ranks, fit_ranks
 from gossan.grid import Window
 from gossan.models import Scorer, load_scorer
-from gossan.models.explanation import grouped, summed_contributions
-from gossan.models.stored import read_description, write_description
+from gossan.models.prospectivity.explanation import grouped, summed_contributions
+from gossan.models.storage import read_description, write_description
 from gossan.stages.outputs import load_model
 from gossan.stages.prospectivity.features import Cube, Feature, Signal, layers_of
 from gossan.store.files import files_under

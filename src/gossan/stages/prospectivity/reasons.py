@@ -8,7 +8,7 @@ import numpy as np
 
 from gossan.features.neighbourhood import surroundings
 from gossan.grid import Window
-from gossan.models.explanation import grouped, most_alike
+from gossan.models.prospectivity.explanation import grouped, most_alike
 from gossan.models.windows import cropped
 from gossan.reports import wording
 from gossan.stages.build import Build

@@ -8,7 +8,7 @@ import numpy as np
 
 from gossan.grid import Window
 from gossan.models import patches_at
-from gossan.models.explanation import Groups, explains_exactly, grouped, summed_contributions
+from gossan.models.prospectivity.explanation import Groups, explains_exactly, grouped, summed_contributions
 from gossan.stages.prospectivity.doubt import Doubt
 from gossan.stages.prospectivity.features import Cube, Feature
 from gossan.stages.prospectivity.model import Model

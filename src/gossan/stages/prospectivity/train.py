@@ -9,7 +9,7 @@ from pathlib import Path
 import numpy as np
 
 from gossan.errors import InputError
-from gossan.models.statistics import block_interval
+from gossan.models.metrics import block_interval
 from gossan.stages.build import Build
 from gossan.stages.jobs import install_model
 from gossan.stages.prospectivity.assessment import assess

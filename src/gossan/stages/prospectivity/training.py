@@ -10,8 +10,9 @@ import numpy as np
 
 from gossan.config.prospectivity import Prospectivity
 from gossan.errors import InputError
-from gossan.models import Scorer, weighting
-from gossan.models.validation import Fold, blocks_of, choose_block, spatial_folds
+from gossan.models import Scorer
+from gossan.models.prospectivity.rows import by_size, matched_to_cover, with_barren
+from gossan.models.splitters import Fold, SpatialBlockKFold, blocks_of, choose_block
 from gossan.stages.build import Build
 from gossan.stages.jobs import Finished
 from gossan.stages.prospectivity.labels import Labels
@@ -20,7 +21,7 @@ from gossan.store.fingerprints import fingerprint
 from gossan.validations.edges import FEWEST_SITES, training_gate
 
 if TYPE_CHECKING:
-    from gossan.models.base import Estimator
+    from gossan.models.prospectivity.base import Estimator
 
 BACKGROUND, PATCH_BACKGROUND = 4000, 1500
 
@@ -74,7 +75,8 @@ class Training:
         buffer = min(max(block / 10, 2 * cell), block)
         # Dealt over the whole pool, so that every model has the same folds.
         own = slice(len(cells))
-        folds = [Fold(fold.train[own], fold.test[own]) for fold in spatial_folds(xy, deposit, block, buffer)]
+        whole = SpatialBlockKFold(xy, block, buffer).folds(xy, deposit)
+        folds = [Fold(fold.train[own], fold.test[own]) for fold in whole]
         background = (PATCH_BACKGROUND if model.reach else BACKGROUND) * (job.settings.background == "unlabelled")
         sizes = np.full(len(cells), np.nan)
         sizes[: len(deposits)] = job.labels.sizes[np.searchsorted(job.labels.deposits, deposits)]
@@ -134,9 +136,9 @@ class Training:
 
     def _weights(self, rows: np.ndarray) -> np.ndarray:
         deposit = self.deposit[rows]
-        weights = weighting.with_barren(deposit, self.barren[rows])
-        weights[deposit] = weighting.by_size(self.sizes[rows][deposit])
-        return weights if self.cover is None else weights * weighting.matched_to_cover(self.cover[rows], deposit)
+        weights = with_barren(deposit, self.barren[rows])
+        weights[deposit] = by_size(self.sizes[rows][deposit])
+        return weights if self.cover is None else weights * matched_to_cover(self.cover[rows], deposit)
 
     def _classes(self) -> list[dict[str, Any]]:
         settings = self.job.settings

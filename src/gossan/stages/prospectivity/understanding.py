@@ -7,7 +7,7 @@ import numpy as np
 import pandas as pd
 
 from gossan.models import Scorer
-from gossan.models.explanation import (
+from gossan.models.prospectivity.explanation import (
     explains_exactly,
     grouped,
     levels_of,

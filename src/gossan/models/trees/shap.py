@@ -1,0 +1,244 @@
+"""Exact path-dependent TreeSHAP for trees of any depth, as an integral.
+
+On the path to a leaf of value v, let z[j] be the share of the cover that follows the splits on
+feature j, and o[j] be 1 if the cell follows them all, else 0. With g[j] = z[j] (1 - t) + o[j] t,
+the leaf gives feature i the Shapley value
+
+    v * integral from 0 to 1 of (o[i] - z[i]) / g[i] * product of all g[j] dt.
+
+The integrand is a polynomial of lower degree than the path is long, so Gauss-Legendre quadrature
+is exact. Leaves share the work: a depth-first tour builds the product on the way down, and on the
+way up credits each split with the leaves below it. Where a feature comes up again on a path, the
+later split takes out the earlier one's terms and puts in its own.
+"""
+
+from functools import cache
+from typing import NamedTuple
+
+import numpy as np
+
+from gossan.models.trees.ensemble import LEAF, Ensemble, run_starts
+from gossan.models.trees.scoring import TEST, goes_right, with_fields
+from gossan.models.trees.simd import (
+    LANES,
+    TABLE_SIZE,
+    aligned_zeros,
+    inlined,
+    kernel,
+    load,
+    lookup,
+    splat,
+    store,
+    where,
+)
+
+# One step of the tour's path: the node reached, z of the feature split on to reach it, and the
+# depth of the last step before that split on the same feature, or zero.
+STEP = np.dtype([("node", "i8"), ("z", "f8"), ("earlier", "i8")], align=True)
+
+
+class Tour(NamedTuple):
+    """The trees to explain."""
+
+    nodes: np.ndarray
+    roots: np.ndarray
+    n_points: np.ndarray  # Of each tree's quadrature rule.
+    rules: np.ndarray  # [n, q] is the q-th point and weight of the n-point rule.
+    height: int
+
+
+class TourPath(NamedTuple):
+    """The tour's state at each depth from the root to where it is."""
+
+    steps: np.ndarray
+    follows: np.ndarray  # o, for each cell.
+    product: np.ndarray  # Of g down to here, for each quadrature point and cell.
+    below: np.ndarray  # The sum of v * product over the leaves seen so far under here.
+
+
+def plan_tour(ensemble: Ensemble, tests: np.ndarray, trees: np.ndarray, row: np.ndarray) -> Tour:
+    """A tour of some trees that credits each split to its `row` of the sums."""
+    heights = ensemble.heights[trees]
+    n_points = (np.minimum(heights, ensemble.n_features) + 1) // 2
+    nodes = with_fields(
+        tests,
+        left=ensemble.left,
+        right=ensemble.right,
+        feature=ensemble.feature,
+        row=row.astype(np.int32),
+        share=ensemble.share,
+        value=ensemble.value,
+    )
+    rules = _gauss_legendre(int(n_points.max(initial=0)))
+    return Tour(nodes, ensemble.roots[trees], n_points, rules, int(heights.max(initial=0)))
+
+
+@cache
+def _gauss_legendre(most: int) -> np.ndarray:
+    rules = np.zeros((most + 1, most, 2))
+    for n in range(1, most + 1):
+        points, weights = np.polynomial.legendre.leggauss(n)
+        rules[n, :n] = np.column_stack([points + 1, weights]) / 2
+    return rules
+
+
+def add_by_tour(tour: Tour, keys: np.ndarray, sums: np.ndarray) -> None:
+    """Add the trees' SHAP values to `sums`, of shape (blocks, rows, LANES)."""
+    depths = tour.height + 1
+    product, below = aligned_zeros((2, depths, tour.rules.shape[1], LANES), np.float64)
+    path = TourPath(np.zeros(depths, STEP), aligned_zeros((depths, LANES), np.int8), product, below)
+    path.steps["z"][0] = path.follows[0] = path.product[0] = 1
+    _tour(tour, path, keys, sums)
+
+
+@kernel
+def _tour(tour: Tour, path: TourPath, keys: np.ndarray, sums: np.ndarray) -> None:
+    nodes = tour.nodes
+    steps = path.steps
+    for block in range(len(keys)):
+        for tree in range(len(tour.roots)):
+            rule = tour.rules[tour.n_points[tree], : tour.n_points[tree]]
+            depth = 0
+            steps[0].node = tour.roots[tree]
+            ahead = nodes[steps[0].node].left
+            while depth > 0 or ahead != LEAF:
+                if ahead != LEAF:
+                    depth += 1
+                    _extend(nodes, steps, depth, ahead)
+                    _descend(nodes, path, depth, rule, keys[block])
+                    ahead = nodes[ahead].left
+                else:
+                    split = nodes[steps[depth - 1].node]
+                    _ascend(path, depth, rule, sums[block, split.row])
+                    ahead = split.right if steps[depth].node == split.left else LEAF
+                    depth -= 1
+
+
+@inlined
+def _extend(nodes: np.ndarray, steps: np.ndarray, depth: int, node: int) -> None:
+    feature = nodes[steps[depth - 1].node].feature
+    earlier = depth - 1
+    while earlier > 0 and nodes[steps[earlier - 1].node].feature != feature:
+        earlier -= 1
+    step = steps[depth]
+    step.node = node
+    step.z = steps[earlier].z * nodes[node].share
+    step.earlier = earlier
+
+
+@inlined
+def _descend(nodes: np.ndarray, path: TourPath, depth: int, rule: np.ndarray, keys: np.ndarray) -> None:
+    step = path.steps[depth]
+    split = nodes[path.steps[depth - 1].node]
+    node = nodes[step.node]
+    z_earlier = path.steps[step.earlier].z
+    agrees = goes_right(split, keys) == (step.node == split.right)
+    store(path.follows, depth, where(agrees, load(path.follows, step.earlier), 0))
+    for q in range(len(rule)):
+        t = rule[q, 0]
+        here = depth * path.product.shape[1] + q
+        g_earlier = z_earlier * (1 - t) + t
+        strayed = where(load(path.follows, step.earlier) > 0, step.z * (1 - t) / g_earlier, node.share)
+        change = where(load(path.follows, depth) > 0, (step.z * (1 - t) + t) / g_earlier, strayed)
+        product = load(path.product, here - path.product.shape[1]) * change
+        store(path.product, here, product)
+        store(path.below, here, product * node.value)
+
+
+@inlined
+def _ascend(path: TourPath, depth: int, rule: np.ndarray, sums: np.ndarray) -> None:
+    step = path.steps[depth]
+    z_earlier = path.steps[step.earlier].z
+    credit = splat(0.0)
+    for q in range(len(rule)):
+        t = rule[q, 0]
+        weight = rule[q, 1]
+        here = depth * path.below.shape[1] + q
+        counted = (1 - z_earlier) / (z_earlier * (1 - t) + t)
+        following = (1 - step.z) / (step.z * (1 - t) + t) - counted
+        straying = -1 / (1 - t) - counted
+        below = load(path.below, here)
+        above = here - path.below.shape[1]
+        credit = credit + below * where(load(path.follows, depth) > 0, weight * following, weight * straying)
+        store(path.below, above, load(path.below, above) + below)
+    # For a cell that had strayed on this feature already, the split changes nothing.
+    store(sums, 0, load(sums, 0) + where(load(path.follows, step.earlier) > 0, credit, 0.0))
+
+
+# TreeSHAP for shallow trees by table look-up.
+#
+# A twig is the path from a root down to a split that has a leaf. What that split's leaves contribute
+# depends only on which way a cell goes at each of the twig's few splits, so every case is worked out
+# once, by the general method, and kept.
+
+MAX_HEIGHT = TABLE_SIZE.bit_length() - 1
+
+
+class Twigs(NamedTuple):
+    starts: np.ndarray
+    splits: np.ndarray  # Each twig's, from the root down: a test and its feature.
+    tables: np.ndarray  # Each split's credit in each case, whose bit d is set for right at depth d.
+
+
+class ShapSummer:
+    """Adds SHAP values to `sums`, of shape (blocks, features, LANES), from tables where trees allow."""
+
+    def __init__(self, ensemble: Ensemble, tests: np.ndarray) -> None:
+        is_shallow = ensemble.heights <= MAX_HEIGHT
+        self._twigs = _plan_twigs(ensemble, tests, is_shallow)
+        self._tour = plan_tour(ensemble, tests, np.flatnonzero(~is_shallow), ensemble.feature)
+
+    def __call__(self, keys: np.ndarray, sums: np.ndarray) -> None:
+        _add_from_tables(self._twigs, keys, sums)
+        add_by_tour(self._tour, keys, sums)
+
+
+def _plan_twigs(ensemble: Ensemble, tests: np.ndarray, is_shallow: np.ndarray) -> Twigs:
+    leaves = (ensemble.left == LEAF) & (ensemble.depth > 0) & is_shallow[ensemble.tree]
+    tips = np.unique(ensemble.parent[leaves])
+    paths = np.empty((len(tips), MAX_HEIGHT), np.intp)
+    nodes = tips
+    for _ in range(MAX_HEIGHT):
+        paths[np.arange(len(tips)), ensemble.depth[nodes]] = nodes
+        nodes = ensemble.parent[nodes]
+    on_twig = np.arange(MAX_HEIGHT) <= ensemble.depth[tips, None]
+    splits = paths[on_twig]
+
+    # A tour adds up all of a tree's leaves, so take one twig from each tree at a time.
+    tables = np.empty((len(tips), MAX_HEIGHT, TABLE_SIZE))
+    rank = ensemble.rank_in_tree(tips)
+    for turn in np.unique(rank):
+        tables[rank == turn] = _tabulate(ensemble, tips[rank == turn])
+    starts = run_starts(on_twig.sum(axis=1))
+    return Twigs(starts, with_fields(tests[splits], feature=ensemble.feature[splits]), tables[on_twig])
+
+
+def _tabulate(ensemble: Ensemble, tips: np.ndarray) -> np.ndarray:
+    """Tables of shape (twigs, depths, cases), from made-up cells whose key d is bit d of their case."""
+    keys = (np.arange(LANES, dtype=np.int32) >> np.arange(MAX_HEIGHT, dtype=np.int32)[:, None]) & 1
+    tests = np.zeros(len(ensemble.left), TEST)
+    tests["column"] = ensemble.depth
+    trees = ensemble.tree[tips]
+    row = np.searchsorted(trees, ensemble.tree) * MAX_HEIGHT + ensemble.depth
+
+    tour = plan_tour(ensemble, tests, trees, row)
+    tour.nodes["value"][~np.isin(ensemble.parent, tips)] = 0
+    sums = aligned_zeros((1, len(tips) * MAX_HEIGHT, LANES), np.float64)
+    add_by_tour(tour, keys[None], sums)
+    return sums.reshape(len(tips), MAX_HEIGHT, LANES)[..., :TABLE_SIZE]
+
+
+@kernel
+def _add_from_tables(twigs: Twigs, keys: np.ndarray, sums: np.ndarray) -> None:
+    for block in range(len(keys)):
+        block_keys = keys[block]
+        block_sums = sums[block]
+        for twig in range(len(twigs.starts) - 1):
+            first = twigs.starts[twig]
+            stop = twigs.starts[twig + 1]
+            cases = splat(np.uint8(0))
+            for n in range(first, stop):
+                cases = where(goes_right(twigs.splits[n], block_keys), cases + (1 << (n - first)), cases)
+            for n in range(first, stop):
+                row = twigs.splits[n].feature
+                store(block_sums, row, load(block_sums, row) + lookup(twigs.tables, n * TABLE_SIZE, cases))
