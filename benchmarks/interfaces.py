@@ -12,7 +12,7 @@ from benchmarks.core_grades import write_archive
 from benchmarks.deposit_types import write_occurrences
 from benchmarks.national import write_survey
 from benchmarks.projects import run_gossan, write_project
-from gossan.stages import pipeline
+from gossan.flows import pipeline
 
 
 def every_product(folder: Path, side: int) -> dict[str, Any]:
@@ -35,7 +35,7 @@ PROJECTS: dict[str, Callable[[Path], dict[str, Any]]] = {
 
 def in_python(file: Path, output: Path) -> float:
     start = time.perf_counter()
-    pipeline.run(pipeline.Request(file, output), pipeline.Runner())
+    pipeline.run(pipeline.Request(file, output))
     return time.perf_counter() - start
 
 

@@ -11,16 +11,16 @@ import numpy as np
 from benchmarks.harness import Row, main
 from benchmarks.trees import TILE, TRAINING_CELLS, boosted, cells
 from gossan.grid import Grid
-from gossan.models.classical import Auto
-from gossan.models.scorers.tabular import Trees
+from gossan.jobs.prospectivity import surfaces
+from gossan.jobs.prospectivity.doubt import Doubt
+from gossan.jobs.prospectivity.features import Cube, Feature, Signal
+from gossan.jobs.prospectivity.model import Model
+from gossan.models.prospectivity.classical import Auto
+from gossan.models.prospectivity.scorers import Trees
+from gossan.models.splitters import FOLDS
 from gossan.models.trees import CompiledTrees
-from gossan.models.validation import FOLDS
-from gossan.stages.ingest.layers import Layer
-from gossan.stages.prospectivity import surfaces
-from gossan.stages.prospectivity.doubt import Doubt
-from gossan.stages.prospectivity.features import Cube, Feature, Signal
-from gossan.stages.prospectivity.model import Model
 from gossan.store.arrays import Arrays
+from gossan.store.layers import Layer
 
 SIDE, SOURCES = 512, 8
 

@@ -15,8 +15,8 @@ import pyarrow.csv
 import gossan
 from benchmarks.projects import run_gossan, write_project
 from gossan.stages import area, pipeline
-from gossan.stages.ingest import geochem
-from gossan.stages.inputs import Inputs
+from gossan.sources import geochem
+from gossan.datasets.inputs import Inputs
 
 ANALYTES = """Ag Al2O3 As Au Ba Bi CaO Cd Ce Co Cr Cu Fe Fe2O3 K2O La Li LOI MgO Mn Mo Nb Ni P Pb Rb S Sb Sc SiO2 Sn Sr
 Th Ti U V W Y Zn Zr"""
@@ -86,13 +86,13 @@ def validate(file: Path) -> Callable[[], int]:
     project = request.project()
     releases = request.releases(project)
     with releases.writing():
-        build, outline = pipeline.start(
+        source, outline = pipeline.start(
             request, pipeline.Runner(), project, releases, Inputs(project, file.parent, releases.work)
         )
-        area.mark_area(build, outline)
+        area.mark_area(source, outline)
     import great_expectations  # noqa: F401  (as the peers' imports are not timed either)
 
-    return lambda: geochem.read(build, "sarig", project.sources["sarig"], releases.scratch()).facts["rows"]["usable"]
+    return lambda: geochem.read(source, "sarig", project.sources["sarig"], releases.scratch()).facts["rows"]["usable"]
 
 
 def timed(work: Callable[..., int], *arguments: Any) -> tuple[float, int]:

@@ -6,7 +6,7 @@ import zipfile
 from support import CRS
 
 from gossan.config.project import Project
-from gossan.stages.inputs import Inputs
+from gossan.datasets.inputs import Inputs
 
 
 def inputs_of(folder, *paths):

@@ -10,7 +10,7 @@ from crashes import killed_run, started_run
 from support import Survey, contents, field
 
 import gossan
-from gossan.stages import cube
+from gossan.sources import cube
 from gossan.store.ledger import LEDGER
 from gossan.store.release import damage
 

@@ -10,7 +10,7 @@ from support import CELL, CRS, NORTH, PLACED, WEST, Survey, centres, everywhere,
 
 from gossan.features.geomagnetism import Direction
 from gossan.features.potential import Spectrum, reduced_by_parts
-from gossan.stages.ingest.derived import DERIVATIONS, potential
+from gossan.sources.derived import DERIVATIONS, potential
 
 BODY, DEPTH = centres(35, 45), 700
 DEGREES = rasterio.Affine(0.0006, 0, 139.93, 0, -0.0005, -29.80)

@@ -16,7 +16,7 @@ from support import CRS, EAST, NORTH, SOUTH, WEST, Survey, contents, field
 
 import gossan
 from gossan.errors import InputError
-from gossan.stages import block_models, core_grades
+from gossan.jobs import block_models, core_grades
 from gossan.tasks.artifacts import MOST_FIGURES, headlines
 
 HOLES, LENGTH = 12, 40

@@ -13,7 +13,7 @@ from support import CELL, CRS, HEIGHT, NORTH, SHARED, SOUTH, TRANSFORM, WEST, WI
 from gossan.datasets.rasters import geosoft, open_bands
 from gossan.errors import InputError
 from gossan.grid import Grid
-from gossan.stages.ingest.warp import warp
+from gossan.sources.warp import warp
 
 GRID = Grid(CRS, CELL, WEST, NORTH, HEIGHT, WIDTH, 32)
 SAMPLES = SHARED / "data/geophys-formats"

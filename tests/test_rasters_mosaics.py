@@ -4,7 +4,7 @@ from rasterio import Affine
 from support import HEIGHT, TRANSFORM, WIDTH, Survey, field
 
 from gossan.features.mosaics import Step, shifts
-from gossan.stages.ingest import rasters
+from gossan.sources import rasters
 
 TRUTH = 100 + 10 * field(0, sigma=6)
 

@@ -10,8 +10,8 @@ from support import CELL, CRS, HEIGHT, NORTH, SOUTH, TRANSFORM, WEST, WIDTH, fie
 
 from gossan.datasets.rasters import Band, open_bands
 from gossan.grid import Grid, Window
-from gossan.stages.ingest import warp as warping
-from gossan.stages.ingest.warp import footprint, touches, warp
+from gossan.sources import warp as warping
+from gossan.sources.warp import footprint, touches, warp
 
 GRID = Grid(CRS, CELL, WEST, NORTH, HEIGHT, WIDTH, 32)
 PACIFIC = Grid("EPSG:32760", 5000, 600_000, 8_300_000, HEIGHT, WIDTH, 32)

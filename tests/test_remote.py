@@ -257,7 +257,7 @@ def test_local_paths_load_no_network_library(survey):
     script = """
 import sys, pathlib
 from gossan.config.loading import load_project
-from gossan.stages.inputs import Inputs
+from gossan.datasets.inputs import Inputs
 file = pathlib.Path(sys.argv[1])
 print(*Inputs(load_project(file), file.parent, file.parent).checksums)
 print(*{"requests", "urllib3", "botocore"} & set(sys.modules))

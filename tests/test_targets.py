@@ -12,8 +12,8 @@ from support import AWKWARD, CRS, EAST, HEIGHT, NORTH, SOUTH, TRANSFORM, WEST, W
 from gossan.features.patches import best_patches, find_pieces
 from gossan.grid import Grid
 from gossan.reports import wording
-from gossan.stages.outputs import read_package
-from gossan.stages.prospectivity.features import STATISTICS
+from gossan.jobs.outputs import read_package
+from gossan.jobs.prospectivity.features import STATISTICS
 from gossan.store.arrays import Arrays
 from gossan.store.files import read_json
 

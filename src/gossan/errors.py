@@ -25,6 +25,15 @@ class InputError(GossanError):
 class TransientError(InputError):
     """A fault that may pass, so that a scheduled run tries again: the network, a changing source, a full disk."""
 
+    retried = False  # whether the task that met it has had its further tries
+
+
+class UnsettledError(TransientError):
+    """An input changed while a run was reading it."""
+
+    def __init__(self, file: object, cause: str = "changed while it was being read", *_: str) -> None:
+        super().__init__(file, cause, "Run again once it is complete.")
+
 
 class GateError(GossanError):
     """A quality gate failed."""
@@ -45,6 +54,16 @@ def blaming(file: object, remedy: str, *errors: type[Exception]) -> Iterator[Non
     except errors as error:
         complaint = str(error.__cause__ or error).strip().partition("\n")[0].rstrip(".")
         raise kind_of(error)(file, f"cannot be read ({complaint[:300]})", remedy) from error
+
+
+@contextmanager
+def disk_faults(output: object) -> Iterator[None]:
+    """Report the system's refusal to write as an `InputError`."""
+    try:
+        yield
+    except OSError as error:
+        cause = f"cannot be used ({error.strerror or error})"
+        raise kind_of(error)(error.filename or output, cause, "Check the disk's space and permissions.") from error
 
 
 def listing(names: Iterable[object], most: int = 12) -> str:

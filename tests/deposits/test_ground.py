@@ -4,7 +4,7 @@ import pytest
 import shapely
 
 from gossan.features.terranes import terranes, usual_link
-from gossan.stages.deposit_types.tracts import Permissive, against_tracts
+from gossan.jobs.deposit_types.tracts import Permissive, against_tracts
 
 
 def test_terranes_hold_their_sites_even_across_the_antimeridian():

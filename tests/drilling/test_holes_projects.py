@@ -12,7 +12,7 @@ from support import CRS, HEIGHT, WIDTH
 from gossan.cli import main
 from gossan.config.hole_summaries import HoleSummaries
 from gossan.datasets.demo import drilling, porphyry, terrane
-from gossan.stages.ingest.hole_summaries import predicted
+from gossan.sources.hole_summaries import predicted
 
 
 def test_summaries_are_gridded_and_a_changed_hole_changes_only_its_tiles(survey):

@@ -11,7 +11,7 @@ import pytest
 import xarray as xr
 
 import gossan
-from gossan.stages import pipeline
+from gossan.flows import pipeline
 from gossan.store.release import FORMAT, damage
 
 FIXTURES = sorted(Path(__file__).parent.glob("format-*.tar.xz"))
@@ -35,7 +35,7 @@ def test_an_old_release_opens_whole_and_its_models_score_as_they_did(fixture, tm
     }
 
     file.write_text(f"{file.read_text()}description: Scored again\n")
-    new = pipeline.run(pipeline.Request(file), pipeline.Runner()).release
+    new = pipeline.run(pipeline.Request(file)).release
     assert new == gossan.open_release(tmp_path / "out") != old
     for kind, name in (job.split("/") for job in old.jobs):
         assert new.manifest[kind][name]["trained_in"] == old.id, kind

@@ -9,7 +9,7 @@ import pytest
 from gossan.config.core_scans import CoreScans
 from gossan.datasets.scans.joining import join, require_one_level
 from gossan.datasets.scans.naming import name_holes
-from gossan.stages.ingest.core_scans.files import Reader, pieces_in
+from gossan.sources.core_scans.files import Reader, pieces_in
 from gossan.validations.rows import QUARANTINE, QUARANTINE_HEADER
 
 

@@ -14,8 +14,8 @@ from gossan.config.core_scans import CoreScans
 from gossan.config.project import Project
 from gossan.datasets.demo.tsg import write_package
 from gossan.datasets.scans import tsg
-from gossan.stages.ingest.core_scans.files import Reader, pieces_in
-from gossan.stages.inputs import Inputs
+from gossan.sources.core_scans.files import Reader, pieces_in
+from gossan.datasets.inputs import Inputs
 
 DEPTHS = np.array([0.5, 1.5, 2.5])
 ALL = np.ones(3)

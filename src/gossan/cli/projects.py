@@ -28,7 +28,7 @@ def demo(folder: Path, untracked: bool) -> None:
 @click.option("--file", type=PATH, metavar="FILE", help="Write the draft here, not to DIR/gossan.yaml.")
 def init(folder: Path, file: Path | None) -> None:
     """Draft a project file from the files in a folder."""
-    from gossan.stages.drafting import draft_project
+    from gossan.drafting import draft_project
 
     file = file or folder / "gossan.yaml"
     edits = draft_project(folder, file)
@@ -42,7 +42,7 @@ def check(file: Path) -> None:
     from gossan.config.loading import load_project
 
     load_project(file)  # a slip in the file is reported before the readers are loaded
-    from gossan.stages.checking import check_project
+    from gossan.flows.checking import check_project
 
     check_project(file, click.echo)
 
@@ -70,8 +70,7 @@ def compare(file: Path, models: tuple[str, ...], job: str | None, output: Path |
     A MODEL is a name, or settings such as "{name: lenet, augment: jitter}".
     """
     from gossan.config.loading import load_model
-    from gossan.stages import pipeline
-    from gossan.stages.prospectivity import comparison
+    from gossan.flows import comparison, pipeline
 
     chosen = {text: load_model(text) for text in models or COMPARED}
     for name, standings in comparison.compare(pipeline.Request(file, output), job, chosen).items():
@@ -83,14 +82,14 @@ def compare(file: Path, models: tuple[str, ...], job: str | None, output: Path |
 
 
 def _run(untracked: bool, **options: Any) -> None:
-    from gossan.reports.findings import finding
-    from gossan.stages import pipeline
+    from gossan.flows import pipeline
+    from gossan.jobs import finding
 
     request = pipeline.Request(**options)
     if untracked:
-        outcome = pipeline.run(request, pipeline.Runner())
+        outcome = pipeline.run(request)
     else:
-        from gossan.flows import run_tracked
+        from gossan.flows.update import run_tracked
 
         outcome = run_tracked(request)
     release, is_new = outcome.release, outcome.is_new

@@ -1,1 +1,1 @@
-"""The project file. This package checks its shape; the stages resolve the names and paths in it."""
+"""The project file. This package checks its shape; the tasks resolve the names and paths in it."""

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import json
+from collections.abc import Iterator
 from typing import Any, Self
 
 from pydantic import Field, field_validator, model_validator
@@ -98,6 +99,44 @@ class Project(Operations):
     def jobs(self) -> dict[str, dict[str, Any]]:
         """Jobs' settings by kind and name, with each kind after those whose results it can use."""
         return {kind: getattr(self, kind) for kind in ("deposit_types", "core_grades", "block_models", "prospectivity")}
+
+    @property
+    def jobs_on_grid(self) -> list[str]:
+        """As `kind/name`, those that read the cube."""
+        return [f"prospectivity/{name}" for name in self.prospectivity]
+
+    @property
+    def jobs_off_grid(self) -> list[str]:
+        """The others, whose results the cube may hold."""
+        return [f"{kind}/{name}" for kind, names in self.jobs.items() if kind != "prospectivity" for name in names]
+
+    @property
+    def subjects(self) -> list[str]:
+        """The names of the sources and the jobs."""
+        return [*self.sources, *self.jobs_off_grid, *self.jobs_on_grid]
+
+    def settings_of(self, subject: str) -> Settings:
+        kind, is_job, name = subject.partition("/")
+        return self.jobs[kind][name] if is_job else self.sources[subject]
+
+    def needs(self, subject: str) -> list[str]:
+        """The other sources and jobs whose results this one reads, and those that they read in turn."""
+        found = [subject]
+        for each in found:
+            if each == subject or each in self.gridded:
+                found += [other for other in dict.fromkeys(self._named_by(each)) if other not in found]
+        return found[1:]
+
+    def _named_by(self, subject: str) -> Iterator[str]:
+        settings = self.settings_of(subject)
+        for section, name, _ in (each for part in within(settings) for each in part.references()):
+            yield name if section == "sources" else f"{section}/{name}"
+        if subject in self.gridded:
+            # Layers' names begin with their source's, so only these sources' layers could share a name with its own.
+            stems = {name: f"{name.casefold()}_" for name, each in self.gridded.items() if each.kind != "expression"}
+            own = f"{subject.casefold()}_"
+            yield from (name for name, stem in stems.items() if stem.startswith(own) or own.startswith(stem))
+            yield from stems.keys() & {getattr(settings, "geology", None)}
 
     @property
     def confidential(self) -> set[str]:

@@ -1,78 +1,137 @@
 """The files that a project reads, wherever they come from, and their checksums."""
 
+from __future__ import annotations
+
 import os
 import re
-from collections.abc import Hashable, Iterator
-from contextlib import contextmanager
+from collections.abc import Callable, Iterable, Mapping, Sequence
+from contextlib import ExitStack
 from dataclasses import replace
 from pathlib import Path
 from urllib.parse import unquote
 
+from pydantic import BaseModel
+
 from gossan.config.core_scans import CoreScans
 from gossan.config.files import File, Settings, files_in
 from gossan.config.locations import Location
-from gossan.config.project import Project
 from gossan.datasets import archives, remote
 from gossan.datasets.files import find, with_companions
-from gossan.datasets.shelf import Shelf
-from gossan.errors import GossanError, InputError, TransientError, blaming
-from gossan.store.fingerprints import Checksums, fingerprint
+from gossan.datasets.shelf import Shelf, open_shelf
+from gossan.errors import GossanError, InputError, UnsettledError, blaming
+from gossan.store.fingerprints import Checksums, Stamped, changed_files, fingerprint
 
 MAX_NESTING = 3
 PACKAGES = "**/*.[tT][sS][gG]"  # what a folder of core scans stands for
 
 
-class Inputs:
-    def __init__(self, project: Project, folder: Path, work: Path, *outputs: Path) -> None:
-        self._folder, self._outputs = folder, [*outputs, work, folder / project.output]
-        self._checksums = Checksums(work / "checksums.json")
-        self._shelf = Shelf(work / "copies")
-        named = {_key(file): file for file in files_in(project)}
-        self._missed: dict[Hashable, dict[str, str]] = {}
-        with self.own_names():
-            try:
-                self._files = {key: self._gather(file) for key, file in named.items()}
-                self._require_settled()
-                self._shelf.drop_unused()
-            finally:
-                self._shelf.save()
-            self._parts = {file: with_companions(file) for files in self._files.values() for file in files}
-        self.checksums = {self.name(part): self._checksum(part) for parts in self._parts.values() for part in parts}
-        self._checksums.save()
+class Inputs(BaseModel, frozen=True):
+    """The local files that some settings stand for."""
+
+    found: dict[str, list[Path]] = {}  # by setting
+    names: dict[Path, str] = {}  # a URL, or a path from the project file, which stays the same when that is moved
+    contents: dict[Path, str] = {}  # a fingerprint of each file with its sidecars
+    checksums: dict[str, str] = {}  # SHA-256, by name
+    stamps: dict[Path, Stamped] = {}  # of the user's own files, which may change under a run
+    copies: dict[Path, str] = {}  # the names of downloads and of archives' members
+    unharvested: dict[str, dict[str, str]] = {}  # by setting
+    size: int = 0  # in bytes
+    downloaded: int = 0  # files that were new or had changed
+
+    @classmethod
+    def joined(cls, parts: Iterable[Inputs]) -> Inputs:
+        whole = cls()
+        for part in parts:
+            for field, values in part:
+                if isinstance(values, dict):
+                    getattr(whole, field).update(values)
+        return whole
 
     def files(self, settings: File) -> dict[Path, str]:
         """The local files that a setting stands for, with their names."""
-        return {file: self.name(file) for file in self._files[_key(settings)]}
+        return {file: self.names[file] for file in self.found[_key(settings)]}
 
     def missed(self, settings: File) -> dict[str, str]:
         """The holes that a harvest could not bring up to date, and why."""
-        return self._missed.get(_key(settings), {})
+        return self.unharvested.get(_key(settings), {})
 
     def name(self, file: Path) -> str:
-        """A file's URL, or its path from the project file, which stays the same when the project is moved."""
-        return self._shelf.names.get(file) or Path(os.path.relpath(file, self._folder)).as_posix()
+        return self.names[file]
 
     def content(self, file: Path) -> str:
-        return fingerprint([self._checksum(part) for part in self._parts[file]])
+        return self.contents[file]
 
     def fingerprint(self, settings: Settings) -> str:
         """Of these settings, and of every file that they name."""
         named = [each for file in files_in(settings) for each in self.files(file).items()]
         return fingerprint(settings, [(str(file), name, self.content(file)) for file, name in named])
 
-    def changed(self) -> list[Path]:
-        return self._checksums.changed()
 
-    @contextmanager
-    def own_names(self) -> Iterator[None]:
-        """Readers see only local copies. Make their complaints name the URL or the member instead."""
+def gather_inputs(
+    named: Sequence[File], folder: Path, copies: Path, notes: Path, checksums: Checksums, outputs: list[Path]
+) -> Inputs:
+    """Find, download and unpack what these settings name, from `folder`. A glob never matches the `outputs`."""
+    with ExitStack() as closing:
+        gatherer = _Gatherer(folder, lambda: closing.enter_context(open_shelf(copies, notes)), checksums, outputs)
         try:
-            yield
+            return gatherer.inputs(named)
         except GossanError as error:
-            if names := {str(file): name for file, name in self._shelf.names.items()}:
-                copies = re.compile("|".join(map(re.escape, sorted(names, key=len, reverse=True))))
-                error.args = tuple(copies.sub(lambda found: names[found[0]], str(part)) for part in error.args)
+            rename_copies(error, gatherer.copies)
             raise
+
+
+def drop_copies(copies: Path, notes: Path) -> None:
+    """Remove the copies that the run with these notes did not ask for."""
+    if copies.exists():
+        with open_shelf(copies, notes) as shelf:
+            shelf.drop_unused()
+
+
+def rename_copies(error: GossanError, copies: Mapping[Path, str]) -> None:
+    if names := {str(file): name for file, name in copies.items()}:
+        paths = re.compile("|".join(map(re.escape, sorted(names, key=len, reverse=True))))
+        error.args = tuple(paths.sub(lambda found: names[found[0]], str(part)) for part in error.args)
+
+
+class _Gatherer:
+    def __init__(self, folder: Path, shelf: Callable[[], Shelf], checksums: Checksums, outputs: list[Path]) -> None:
+        self._folder = folder
+        self._open_shelf = shelf
+        self._checksums = checksums
+        self._outputs = outputs
+        self._missed: dict[str, dict[str, str]] = {}
+        self._opened_shelf: Shelf | None = None
+
+    @property
+    def _shelf(self) -> Shelf:
+        """Plain local files need none, and so never wait for another source's download."""
+        self._opened_shelf = self._opened_shelf or self._open_shelf()
+        return self._opened_shelf
+
+    @property
+    def copies(self) -> dict[Path, str]:
+        return self._opened_shelf.names if self._opened_shelf else {}
+
+    def inputs(self, named: Sequence[File]) -> Inputs:
+        found = {key: self._gather(file) for key, file in {_key(file): file for file in named}.items()}
+        self._require_settled()
+        parts = {file: self._parts(file) for files in found.values() for file in files}
+        checksums = {part: self._checksum(part) for own in parts.values() for part in own}
+        self._checksums.save()
+        return Inputs(
+            found=found,
+            names={file: self.name(file) for file in (*parts, *checksums)},
+            contents={file: fingerprint([checksums[part] for part in own]) for file, own in parts.items()},
+            checksums={self.name(part): checksum for part, checksum in checksums.items()},
+            stamps=self._checksums.seen,
+            copies=self.copies,
+            unharvested=self._missed,
+            size=sum(part.stat().st_size for part in checksums),
+            downloaded=self._opened_shelf.written if self._opened_shelf else 0,
+        )
+
+    def name(self, file: Path) -> str:
+        return self.copies.get(file) or Path(os.path.relpath(file, self._folder)).as_posix()
 
     def _gather(self, settings: File) -> list[Path]:
         if not isinstance(settings, CoreScans):
@@ -106,26 +165,31 @@ class Inputs:
             members = archives.unpack(file, self.name(file), self._checksum(file), pattern, self._shelf)
             return [dataset for member in members for dataset in self._opened(member, deeper, depth + 1)]
         if archives.is_compressed(file):
-            parts = [part for part in with_companions(file) if part in self._shelf.used or not self._shelf.holds(part)]
+            parts = self._parts(file)
             names = {part: self.name(part) for part in parts}
             return [archives.decompress(names, [self._checksum(part) for part in parts], self._shelf)]
         return [file]
 
+    def _parts(self, file: Path) -> list[Path]:
+        """A copy of a sidecar that the server has withdrawn is no part of it."""
+        shelf = self._opened_shelf
+        return [part for part in with_companions(file) if not shelf or part in shelf.used or not shelf.holds(part)]
+
     def _require_settled(self) -> None:
         """What was unpacked from a changing archive would be kept under a checksum that is not its own."""
-        if changed := self.changed():
+        if changed := changed_files(self._checksums.seen):
             self._shelf.used.clear()
             self._shelf.drop_unused()
-            raise TransientError(changed[0], "changed while it was being read", "Run again once it is complete.")
+            raise UnsettledError(changed[0])
 
     def _checksum(self, file: Path) -> str:
-        if copy := self._shelf.used.get(file):
+        if self._opened_shelf and (copy := self._opened_shelf.used.get(file)):
             return copy.sha256
         with blaming(file, "Check that you may read it.", OSError):
             return self._checksums.of(file)
 
 
-def _key(settings: File) -> Hashable:
+def _key(settings: File) -> str:
     """Two URLs can look alike once their queries are hidden, and two harvests of one service can differ."""
-    path = settings.path.url or settings.path
-    return (path, fingerprint(settings.nvcl)) if isinstance(settings, CoreScans) else path
+    url = settings.path.url
+    return fingerprint(str(settings.path), url and url.query, isinstance(settings, CoreScans) and [settings.nvcl])

@@ -7,6 +7,7 @@ from contextlib import contextmanager, suppress
 from itertools import count
 from pathlib import Path
 
+from filelock import FileLock
 from pydantic import BaseModel, TypeAdapter
 
 from gossan.errors import InputError
@@ -24,6 +25,7 @@ class Copy(BaseModel):
 
 
 LEDGER = TypeAdapter(dict[str, Copy])
+CONFIRMED = TypeAdapter(tuple[dict[Path, Copy], dict[Path, str]])
 
 
 class Shelf:
@@ -34,6 +36,7 @@ class Shelf:
         self._copies: dict[Path, Copy] = {}
         self._taken: set[str] = set()
         self.used: dict[Path, Copy] = {}  # confirmed by this run
+        self.written = 0
         self.names: dict[Path, str] = {}  # as users know them
         with suppress(OSError, ValueError):
             self._copies = {root / file: copy for file, copy in LEDGER.validate_json(self._ledger.read_bytes()).items()}
@@ -86,6 +89,7 @@ class Shelf:
                 draft.replace(file)
         finally:
             draft.unlink(missing_ok=True)
+        self.written += 1
         self._copies[file] = Copy(sha256=running.hexdigest(), stamp=stamp(file), version=version)
         self.keep(file, name)
 
@@ -108,6 +112,21 @@ class Shelf:
         if self._root.exists():
             copies = {file.relative_to(self._root).as_posix(): copy for file, copy in self._copies.items()}
             replace_text(self._ledger, LEDGER.dump_json(copies).decode())
+
+
+@contextmanager
+def open_shelf(root: Path, notes: Path) -> Iterator[Shelf]:
+    """One task at a time has it, and knows what the run's earlier tasks confirmed."""
+    with FileLock(notes / "copies.lock"):
+        shelf = Shelf(root)
+        if (confirmed := notes / "copies.json").exists():
+            shelf.used, shelf.names = CONFIRMED.validate_json(confirmed.read_bytes())
+            shelf._taken = set(shelf.names.values())
+        try:
+            yield shelf
+        finally:
+            shelf.save()
+            confirmed.write_bytes(CONFIRMED.dump_json((shelf.used, shelf.names)))
 
 
 def gigabytes(size: float) -> str:

@@ -9,11 +9,11 @@ from pathlib import Path
 from typing import Any
 
 from gossan.config.files import UNKNOWN
+from gossan.drafting.drilling import possible_jobs
+from gossan.drafting.found import Found
+from gossan.drafting.grid import draft_grid, suggest_crs
+from gossan.drafting.inspection import inspect_folder
 from gossan.errors import InputError
-from gossan.stages.drafting.drilling import possible_jobs
-from gossan.stages.drafting.found import Found
-from gossan.stages.drafting.grid import draft_grid, suggest_crs
-from gossan.stages.drafting.inspection import inspect_folder
 
 INTRODUCTION = f"""\
 # Drafted by `gossan init`. {UNKNOWN} stands for what the files do not tell, and must be replaced.

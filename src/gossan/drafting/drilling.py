@@ -15,8 +15,8 @@ from gossan.datasets.drillholes.columns import Columns
 from gossan.datasets.geochem.declared import with_archive
 from gossan.datasets.geochem.layout import Layout
 from gossan.datasets.tables import Table
+from gossan.drafting.found import Found
 from gossan.errors import InputError
-from gossan.stages.drafting.found import Found
 
 TABLES = ("collars", "surveys", "assays", "lithology")
 ROLES = (*TABLES, "attributes", "intervals")  # the last has depths, and nothing else that Gossan knows

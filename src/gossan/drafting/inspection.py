@@ -17,14 +17,14 @@ from gossan.datasets import archives
 from gossan.datasets.files import find
 from gossan.datasets.geochem.declared import ARCHIVES, with_archive
 from gossan.datasets.geochem.layout import Layout
+from gossan.datasets.inputs import Inputs
 from gossan.datasets.rasters import open_bands
 from gossan.datasets.tables import READERS, Table, open_table
+from gossan.drafting import drilling
+from gossan.drafting.found import Bounds, Found
 from gossan.errors import InputError, listing
 from gossan.grid import Window
-from gossan.stages.drafting import drilling
-from gossan.stages.drafting.found import Bounds, Found
-from gossan.stages.ingest.warp import pixel_metres
-from gossan.stages.inputs import Inputs
+from gossan.sources.warp import pixel_metres
 
 RASTERS = (".tif", ".tiff", ".nc", ".grd", ".ers", ".gxf", ".asc", ".img", ".bil", ".jp2", ".vrt", ".zarr")
 TABLES = (*READERS, ".dat")

@@ -104,6 +104,17 @@ class Expression:
         return stack.pop()
 
 
+def names_in(text: str) -> set[str]:
+    """The layers that an expression seems to read, before it is known which exist. `parse` reports its faults."""
+    try:
+        nodes = list(ast.walk(_Parser(" ".join(text.splitlines()).strip(), (), "").tree()))
+    except InputError:
+        return set()
+    functions = [node.func for node in nodes if isinstance(node, ast.Call)]
+    quoted = {node.value for node in nodes if isinstance(node, ast.Constant) and isinstance(node.value, str)}
+    return quoted | {node.id for node in nodes if isinstance(node, ast.Name) and node not in functions}
+
+
 @dataclass(frozen=True)
 class _Parser:
     text: str

@@ -19,9 +19,9 @@ from prefect.artifacts import (
 from tqdm import tqdm
 
 from gossan.config.project import Project
-from gossan.reports.findings import finding
-from gossan.stages.pipeline import Outcome
-from gossan.validations.gates import Gate
+from gossan.flows.pipeline import Outcome
+from gossan.jobs import finding
+from gossan.store.manifest import Gate
 
 PROGRESS_SECONDS = 5
 MOST_FIGURES = 100

@@ -15,12 +15,12 @@ from gossan.errors import GateError, GossanError
 from gossan.reports.sources import describe, describe_layer
 from gossan.stages import area, cube, pipeline
 from gossan.stages.build import AREA, Build
-from gossan.stages.ingest import Ingested, ingest
-from gossan.stages.ingest.formulas import awaited, with_those_it_reads
-from gossan.stages.inputs import Inputs
+from gossan.sources import Ingested, ingest
+from gossan.sources.formulas import awaited, with_those_it_reads
+from gossan.datasets.inputs import Inputs
 from gossan.stages.jobs import plan_job
-from gossan.stages.prospectivity import ground
-from gossan.stages.prospectivity.labels import read_labels
+from gossan.jobs.prospectivity import ground
+from gossan.jobs.prospectivity.labels import read_labels
 from gossan.store.releases import Releases
 from gossan.validations.edges import training_gate
 from gossan.validations.gates import Gate

@@ -9,14 +9,14 @@ import numpy as np
 
 from gossan.config.prospectivity import Model
 from gossan.errors import InputError, suggestion
-from gossan.models.statistics import block_interval
-from gossan.models.validation import nearness, share_above
+from gossan.models.metrics import block_interval
+from gossan.models.prospectivity.evaluation import nearness, share_above
 from gossan.stages import area, pipeline
 from gossan.stages.build import Build
-from gossan.stages.inputs import Inputs
-from gossan.stages.prospectivity import train
-from gossan.stages.prospectivity.fitting import fit_all, make_estimator, prepare
-from gossan.stages.prospectivity.training import Training
+from gossan.datasets.inputs import Inputs
+from gossan.jobs.prospectivity import train
+from gossan.jobs.prospectivity.fitting import fit_all, make_estimator, prepare
+from gossan.jobs.prospectivity.training import Training
 
 CONTROL = "nearness (control)"
 

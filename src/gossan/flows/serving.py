@@ -22,13 +22,13 @@ from prefect.settings import get_current_settings
 from gossan.config.operations import Event
 from gossan.config.project import Project
 from gossan.errors import InputError, blaming
+from gossan.flows.artifacts import slug
+from gossan.flows.pipeline import Request
 from gossan.flows.presence import Presence
 from gossan.flows.server import login_file, prefect_server
-from gossan.flows.update import flow_for, national_update, parameters, regional_rescore, training
+from gossan.flows.update import fit, flow_for, national_update, parameters, regional_rescore, training
 from gossan.flows.watch import Watch
-from gossan.stages.pipeline import Request
 from gossan.store.fingerprints import fingerprint
-from gossan.tasks.artifacts import slug
 
 log = logging.getLogger(__name__)
 
@@ -38,15 +38,20 @@ def serve(request: Request, port: int, pool: str | None, training_pool: str | No
     project = request.project()
     _require_servable(request.file, project)
     releases = request.releases(project)
-    pools: dict[Any, str | None] = {national_update: pool, regional_rescore: pool, training: training_pool or pool}
     with _sole_server(releases.output), prefect_server(port) as server:
-        _require_pools({name for name in pools.values() if name})
+        _require_pools({name for name in (pool, training_pool) if name})
         # Schedules stay active at exit, so that the next start sees what was missed.
         runner = Runner(limit=1, prefetch_seconds=0, pause_on_shutdown=False)
         name = slug(project.name, fingerprint(str(releases.output))[:6])  # two projects may share a name
-        ids = {flow: _deploy(runner, flow, name, request, project, pools[flow]) for flow in pools}
-        watch = Watch(project, Presence(releases.output), list(ids.values()))
-        watch.clear_up([ids[flow] for flow in pools if not pools[flow]])
+        given = parameters(request)
+        trains = dict(given)
+        if training_pool and training_pool != pool:  # a pool's only worker cannot wait for a run on that same pool
+            _deploy(runner, fit, name, {"gpu": "gpu" in training_pool.casefold()}, project, training_pool)
+            trains["trainer"] = f"{fit.name}/{name}"
+        flows: dict[Any, dict[str, Any]] = {national_update: trains, regional_rescore: given, training: trains}
+        ids = [_deploy(runner, flow, name, own, project, pool) for flow, own in flows.items()]
+        watch = Watch(project, Presence(releases.output), ids)
+        watch.clear_up([] if pool else ids)
         watch.look()
         _announce(project, is_own_server=server is not None)
         with suppress(KeyboardInterrupt):
@@ -87,7 +92,7 @@ def _require_pools(names: set[str]) -> None:
                 raise InputError(name, "is not a work pool on this Prefect server", remedy) from None
 
 
-def _deploy(runner: Runner, flow: Flow, name: str, request: Request, project: Project, pool: str | None) -> UUID:
+def _deploy(runner: Runner, flow: Flow, name: str, given: dict[str, Any], project: Project, pool: str | None) -> UUID:
     schedules = [
         DeploymentScheduleCreate(
             schedule=CronSchedule(cron=schedule.cron, timezone=schedule.timezone),
@@ -100,7 +105,7 @@ def _deploy(runner: Runner, flow: Flow, name: str, request: Request, project: Pr
     deployment: Any = flow.to_deployment(
         name,
         schedules=schedules,
-        parameters=parameters(request),
+        parameters=given,
         work_pool_name=pool,
         entrypoint_type=EntrypointType.MODULE_PATH,
     )

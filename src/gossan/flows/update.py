@@ -1,7 +1,10 @@
-"""The three ways of bringing a project up to date. They share one pipeline."""
+"""The three ways of bringing a project up to date. They share one graph, and may send its fits to a fourth flow."""
 
 import time
+from collections.abc import Iterator
+from contextlib import contextmanager
 from contextvars import ContextVar
+from dataclasses import replace
 from functools import partial
 from importlib import import_module
 from pathlib import Path
@@ -15,13 +18,14 @@ from prefect.states import Failed
 
 from gossan.config.project import Project
 from gossan.errors import GateError, GossanError, InputError, TransientError
+from gossan.flows import pipeline
 from gossan.flows.alerts import report_ending
+from gossan.flows.artifacts import describe_release
+from gossan.flows.pipeline import Outcome, Request
 from gossan.flows.presence import Presence
 from gossan.flows.server import prefect_server
-from gossan.stages import pipeline
-from gossan.stages.pipeline import Outcome, Request
-from gossan.tasks import TrackedRunner
-from gossan.tasks.artifacts import describe_release
+from gossan.flows.tracking import Tracked
+from gossan.tasks.records import Run, Sampled
 
 RECORDING_SECONDS = 20
 server_is_temporary = ContextVar("server_is_temporary", default=False)
@@ -34,9 +38,11 @@ class HeldError(GateError):
 
 
 @flow(name="gossan-national-update", persist_result=False)
-def national_update(file: Path, output: Path | None = None, scheduler: str | None = None) -> Outcome | State:
+def national_update(
+    file: Path, output: Path | None = None, scheduler: str | None = None, trainer: str | None = None
+) -> Outcome | State:
     """Ingest what changed, train where needed, score, and publish a release."""
-    return _monitored(Request(file, output, scheduler=scheduler))
+    return _monitored(Request(file, output, scheduler=scheduler), trainer)
 
 
 @flow(name="gossan-regional-rescore", persist_result=False)
@@ -48,9 +54,32 @@ def regional_rescore(
 
 
 @flow(name="gossan-training", persist_result=False)
-def training(file: Path, output: Path | None = None, scheduler: str | None = None) -> Outcome | State:
+def training(
+    file: Path, output: Path | None = None, scheduler: str | None = None, trainer: str | None = None
+) -> Outcome | State:
     """Fit every model and whole-map statistic afresh, score, and publish a release."""
-    return _monitored(Request(file, output, retrain=True, scheduler=scheduler))
+    return _monitored(Request(file, output, retrain=True, scheduler=scheduler), trainer)
+
+
+@flow(name="gossan-fit", persist_result=False)
+def fit(run: Run, job: str, sampled: Sampled, gpu: bool = False) -> State | None:
+    """Fit one job's model on this worker, for the update that sent it. With `gpu`, a network must have one."""
+    from gossan.models.devices import usable_gpu
+    from gossan.tasks import jobs
+
+    here = replace(run, scheduler=None)  # a Dask cluster's workers have no GPU
+    try:
+        if gpu and sampled.job(job).plan.uses_gpu and not usable_gpu():
+            cause = "was sent to a GPU pool, whose worker has no GPU that torch can use"
+            raise InputError(job, cause, "Check its driver and its build of torch, or train on another pool.")
+        with Tracked(here) as executor:
+            executor.result(executor.submit(jobs.fit, job, sampled))
+    except GossanError as error:
+        get_run_logger().error("%s", error)
+        return Failed(
+            name="Failed" if isinstance(error, TransientError) else "BadInput", message=str(error), data=error
+        )
+    return None
 
 
 def flow_for(region: str | None, retrain: bool) -> Flow:
@@ -77,12 +106,12 @@ def run_tracked(request: Request) -> Outcome:
             return held.outcome
 
 
-def _monitored(request: Request) -> Outcome | State:
+def _monitored(request: Request, trainer: str | None = None) -> Outcome | State:
     """A failure that the user can act on ends the run in a state named for it, without a traceback."""
-    project, runner = None, TrackedRunner()
+    project = None
     try:
         project = request.project()
-        outcome = _persistently(request, project, runner)
+        outcome = _persistently(request, project, trainer)
         describe_release(project, outcome)
         if outcome.held:
             raise HeldError(outcome)
@@ -93,29 +122,43 @@ def _monitored(request: Request) -> Outcome | State:
     except Exception:
         _reported(project, Failed())
         raise
-    finally:
-        if server_is_temporary.get():
-            _wait_until_recorded(runner.tasks_started)
     return outcome
 
 
-def _persistently(request: Request, project: Project, runner: TrackedRunner) -> Outcome:
-    """Someone who started a run at a terminal hears of a fault at once. A deployment tries again."""
-    for pause in project.retry_seconds if deployment.id else []:
+def _persistently(request: Request, project: Project, trainer: str | None) -> Outcome:
+    """Someone who started a run at a terminal hears of a fault at once. A deployment tries again.
+
+    Prefect retries the task that failed. A fault that no task could mend calls for a fresh start.
+    """
+    pauses = project.retry_seconds if deployment.id else []
+    for pause in pauses:
         try:
-            return _attempt(request, project, runner)
+            return _attempt(request, project, pauses, trainer)
         except TransientError as error:
+            if error.retried:
+                raise
             get_run_logger().warning("%s Trying again in %g s.", error, pause)
             time.sleep(pause)
-    return _attempt(request, project, runner)
+    return _attempt(request, project, pauses, trainer)
 
 
-def _attempt(request: Request, project: Project, runner: TrackedRunner) -> Outcome:
+def _attempt(request: Request, project: Project, pauses: list[float], trainer: str | None) -> Outcome:
     presence = Presence(request.releases(project).output)
     presence.arrive(flow_run.id)
     with get_client(sync_client=True) as client:
         presence.bury_dead(client, project)
-    return pipeline.run(request, runner)
+
+    @contextmanager
+    def tracked(run: Run) -> Iterator[Tracked]:
+        executor = Tracked(run, pauses, trainer)
+        try:
+            with executor:
+                yield executor
+        finally:
+            if server_is_temporary.get():
+                _wait_until_recorded(executor.finished)
+
+    return pipeline.run(request, tracked)
 
 
 def _reported(project: Project | None, state: State) -> State:

@@ -1,89 +1,63 @@
-"""What every job leaves, and the one path that jobs without a grid take: plan, train if need be, produce.
+"""What every kind of job does: sample, train, score and report. Each step is a module, and runs as its own task.
 
-Such a kind of job is the package `stages.<kind>`, whose `plan(build, name)` gives a `Plan`.
+Steps share nothing but files, so that training can run on another machine.
 """
 
-import shutil
-from collections.abc import Callable, Sequence
-from dataclasses import dataclass, field
-from importlib import import_module
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass
 from pathlib import Path
-from typing import Any
+from typing import Any, Protocol
 
-from gossan.errors import InputError
-from gossan.stages.build import Build
-from gossan.store.files import link
-from gossan.store.fingerprints import fingerprint, folder_digest, software
-
-
-@dataclass(frozen=True)
-class Plan:
-    """A job whose inputs have passed their gates. Making one is cheap, since `gossan check` does it too."""
-
-    basis: str  # of all that training depends on: the published model is kept while this stands
-    inputs: str  # of all else that the products depend on
-    train: Callable[[Path], None]  # fills the model's folder, metrics.json included
-    produce: Callable[[Path, Path | None], None]  # fills the job's folder, given the last one if its model is the same
-    files: Sequence[str] = ()  # that it must leave
-    rows: dict[str, dict[str, int]] = field(default_factory=dict)  # what became of the rows of its own tables
-    notes: Sequence[tuple[str, str]] = ()  # for `gossan check`
+from gossan.jobs.plans import Plan
+from gossan.models.devices import Hardware
+from gossan.sources.protocol import Own, Subject
+from gossan.store.engine import Engine
+from gossan.store.layers import Layer
+from gossan.store.previous import Previous
 
 
 @dataclass(frozen=True)
-class Finished:
+class Job(Subject[Own]):
     kind: str
-    name: str
-    record: dict[str, Any]  # for the manifest
-    content: str  # a fingerprint of its results, but for those that are tiles
-    files: Sequence[str]
+    file: Path  # the project's
+    notes: Path  # a folder for what one of its steps leaves for the next
+    layers: Mapping[str, Layer]  # of the cube, for a job on the grid
+    confidential: frozenset[str]  # the sources whose values it must not show
+    previous: Previous | None
 
     @property
-    def folder(self) -> str:
+    def place(self) -> str:
         return f"{self.kind}/{self.name}"
 
+    @property
+    def folder(self) -> Path:
+        """Its own, in the staged release. Once it is trained, `model` is there."""
+        return self.staging / self.place
 
-def plan_job(build: Build, kind: str, name: str) -> Plan:
-    return import_module(f"gossan.stages.{kind}").plan(build, name)
-
-
-def run_job(build: Build, kind: str, name: str) -> Finished:
-    plan, place = plan_job(build, kind, name), f"{kind}/{name}"
-    last = build.previous.record(kind, name) if build.previous else {}
-    published = build.previous.whole(place) if build.previous and not build.retrain else None
-    inputs = fingerprint(plan.inputs, build.project.name, build.project.description)
-    record: dict[str, Any] = {"rows": plan.rows, "basis": plan.basis, "inputs": inputs, "software": software()}
-    stands = all(last.get(key) == record[key] for key in ("basis", "inputs", "software"))
-    if published and (stands or build.engine.scope):  # a region has no meaning here, so these wait for a full run
-        shutil.copytree(published, build.staging / place, copy_function=_share_chunks)
-        record = last | {"rows": plan.rows, "training_due": not stands}
-    elif build.engine.scope:
-        raise InputError(name, "has no published result to keep", "Run once without --region.")
-    else:
-        record |= _place_model(build, kind, name, plan)
-        same_model = all(last.get(key) == record[key] for key in ("model", "software"))
-        plan.produce(build.staging / place, published if same_model else None)
-    files = ["metrics.json", "report.html", *plan.files]
-    return Finished(kind, name, record, fingerprint(record["model"], record["inputs"], record["software"]), files)
+    @property
+    def checkpoints(self) -> Path:
+        """Where a network keeps each epoch, so that a training that was killed resumes."""
+        return self.cache.root.with_name("checkpoints") / self.place
 
 
-def _place_model(build: Build, kind: str, name: str, plan: Plan) -> dict[str, str]:
-    kept, folder = build.kept(kind, name, plan.basis), build.staging / kind / name
-    if kept and build.previous and (model := build.previous.whole(f"{kind}/{name}/model")):
-        trained_in = kept["trained_in"]
-    else:
-        model, trained_in = build.cache.folder([kind, plan.basis], plan.train), build.staging.name
-        shutil.rmtree(build.checkpoints, ignore_errors=True)
-    install_model(model, folder)
-    return {"model": folder_digest(model), "trained_in": trained_in}
+class Sampling(Protocol):
+    def plan(self, job: Job[Any]) -> Plan:
+        """Read the job's inputs through their gates. It is cheap, since every run and `gossan check` call it."""
+
+    def sample(self, jobs: Sequence[Job[Any]]) -> None:
+        """Leave each job's training set in its `notes`. Jobs on the grid come together, to share their features."""
 
 
-def install_model(model: Path, folder: Path) -> None:
-    shutil.copytree(model, folder / "model")
-    shutil.copyfile(model / "metrics.json", folder / "metrics.json")
+class Training(Protocol):
+    def train(self, job: Job[Any], folder: Path) -> Hardware:
+        """Fit a model and judge it on held-out data, and save both in `folder`."""
 
 
-def _share_chunks(source: str, target: str) -> None:
-    """Only Zarr's chunks are never changed in place by those who open them."""
-    file = Path(source)
-    is_chunk = file.parent.parent.suffix == ".zarr" and not file.name.startswith(".")
-    (link if is_chunk else shutil.copyfile)(file, Path(target))
+class Scoring(Protocol):
+    def score(self, jobs: Sequence[Job[Any]], engine: Engine, earlier: Mapping[str, Path]) -> None:
+        """Apply each job's model. `earlier` has, by name, the published folders that the same model made."""
+
+
+class Reporting(Protocol):
+    def report(self, job: Job[Any]) -> None:
+        """Write what people open, `metrics.json` included."""

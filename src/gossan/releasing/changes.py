@@ -4,26 +4,25 @@ from typing import Any
 
 import numpy as np
 
-from gossan.grid import Window
-from gossan.reports.findings import sentence
-from gossan.stages.build import Build
-from gossan.stages.ingest.layers import Layer
-from gossan.stages.jobs import Finished
-from gossan.stages.previous import Previous
+from gossan.config.project import Project
+from gossan.jobs import Kind
+from gossan.releasing.staged import Staged, StagedJob
 from gossan.store.files import read_json
+from gossan.store.layers import Layer
+from gossan.store.previous import Previous
 
 TILES_COMPARED = 24
 INERT = ("path", "licence", "credit", "gate")  # editing these gives no reason for values to change
 
 
-def changed_inputs(build: Build, previous: Previous) -> dict[str, list[str]]:
-    was = {name: facts["sha256"] for name, facts in previous.manifest["inputs"].items()}
-    now = build.inputs.checksums
+def changed_inputs(staged: Staged, previous: Previous) -> dict[str, list[str]]:
+    was = {name: each.sha256 for name, each in previous.manifest.inputs.items()}
+    now = staged.checksums
     return {
         "added": sorted(now.keys() - was),
         "changed": sorted(name for name in now.keys() & was if now[name] != was[name]),
         "removed": sorted(was.keys() - now),
-        "settings": _differences(previous.manifest["settings"], build.project.recipe()),
+        "settings": _differences(previous.manifest.settings, staged.project.recipe()),
     }
 
 
@@ -35,11 +34,13 @@ def _differences(was: Any, now: Any, path: str = "") -> list[str]:
     ]
 
 
-def edited(build: Build, previous: Previous, *place: str) -> bool:
+def edited(project: Project, previous: Previous, *place: str) -> bool:
     """Whether a person has changed the settings at this place in the project file."""
-    was, now = previous.manifest["settings"], build.project.recipe()
+    was = previous.manifest.settings
+    now = project.recipe()
     for key in place:
-        was, now = was.get(key, {}), now.get(key, {})
+        was = was.get(key, {})
+        now = now.get(key, {})
     return _meaning(was) != _meaning(now)
 
 
@@ -49,43 +50,39 @@ def _meaning(settings: Any) -> Any:
     return {key: _meaning(value) for key, value in settings.items() if key not in INERT}
 
 
-def job_changes(build: Build, previous: Previous, job: Finished) -> dict[str, str | None]:
+def job_changes(previous: Previous, staged: StagedJob) -> dict[str, str | None]:
     """What became of a job without a grid, and its finding before and after."""
-    was, now = previous.record(job.kind, job.name), job.record
-    if not was:
+    job, now, _ = staged
+    if not (was := previous.manifest.job(job.place)):
         fate = "new"
-    elif now.get("training_due"):
+    elif now.training_due:
         fate = "due"
-    elif was["model"] != now["model"]:
+    elif was.model != now.model:
         fate = "retrained"
     else:
-        fate = "unchanged" if was["inputs"] == now["inputs"] else "rescored"
+        fate = "unchanged" if was.inputs == now.inputs else "rescored"
     before, after = (
-        sentence(job.kind, read_json(folder / "metrics.json")) if folder else None
-        for folder in (previous.whole(job.folder) if fate == "retrained" else None, build.staging / job.folder)
+        Kind(job.kind).finding(read_json(folder / "metrics.json")) if folder else None
+        for folder in (previous.whole(job.place) if fate == "retrained" else None, job.folder)
     )
     return {"fate": fate, "before": before, "after": after}
 
 
-def changed_tiles(build: Build, previous: Previous, array: str) -> list[Window]:
-    return [tile for tile in build.tiles if [previous.digest(array, tile)] != build.engine.digests(array, tile)]
-
-
-def rescaling(build: Build, previous: Previous, layer: Layer) -> tuple[float, float]:
+def rescaling(staged: Staged, previous: Previous, layer: Layer) -> tuple[float, float]:
     """The share of a layer's cells that changed, and the factor by which their size or their spread did."""
-    tiles = changed_tiles(build, previous, layer.array)
+    tiles = staged.ledger.changed_tiles(previous.ledger, layer.array)
     sampled = tiles[:: -(-len(tiles) // TILES_COMPARED) or 1]
     if not sampled:
         return 0.0, 1.0
-    stride = max(build.grid.tile * len(sampled) // 2048, 1) | 1
+    stride = max(staged.area.grid.tile * len(sampled) // 2048, 1) | 1
     was, now = (
         np.concatenate([arrays.read(layer.array, tile).ravel()[::stride] for tile in sampled]).astype(float)
-        for arrays in (previous.arrays, build.arrays)
+        for arrays in (previous.arrays, staged.ledger.arrays)
     )
     differs = np.abs(now - was) > 0.05 * np.abs(was)
     if differs.sum() < 10:
         return 0.0, 1.0
-    share = differs.sum() * stride * len(tiles) / len(sampled) / max(build.engine.summary(layer.array).valid, 1)
+    share = differs.sum() * stride * len(tiles) / len(sampled) / max(staged.ledger.summary(layer.array).valid, 1)
     sizes = [
         [np.median(np.abs(values)), np.subtract(*np.quantile(values, [0.9, 0.1]))]
         for values in (was[differs], now[differs])

@@ -5,9 +5,9 @@ from contextlib import contextmanager
 from datetime import timedelta
 
 from gossan.config.project import Project
-from gossan.errors import GateError, InputError, kind_of, listing
+from gossan.errors import GateError, InputError, disk_faults, listing
+from gossan.releasing.mirroring import mirror
 from gossan.reports.pages import render
-from gossan.stages.releasing.mirror import mirror
 from gossan.store.files import replace_text
 from gossan.store.release import Release, damage
 from gossan.store.releases import Releases
@@ -16,17 +16,11 @@ from gossan.store.releases import Releases
 @contextmanager
 def changing(project: Project, releases: Releases) -> Iterator[None]:
     """Hold the writer's lock, and afterwards bring what describes the output into line with it."""
-    try:
-        with releases.writing():
-            yield
-            releases.tidy()
-            _write_index(project, releases)
-            mirror(project, releases)
-    except OSError as error:
-        cause = f"cannot be used ({error.strerror or error})"
-        raise kind_of(error)(
-            error.filename or releases.output, cause, "Check the disk's space and permissions."
-        ) from error
+    with disk_faults(releases.output), releases.writing():
+        yield
+        releases.tidy()
+        write_index(project, releases)
+        mirror(project, releases)
 
 
 def promote(project: Project, releases: Releases, name: str) -> None:
@@ -68,7 +62,7 @@ def revealing(project: Project, releases: Releases) -> list[Release]:
     return [each for each in releases.all() if any(shows(each, source) for source in project.confidential)]
 
 
-def _write_index(project: Project, releases: Releases) -> None:
+def write_index(project: Project, releases: Releases) -> None:
     readable = [release for release in releases.all() if _has_manifest(release)]
     index, page = (
         releases.output / "index.html",

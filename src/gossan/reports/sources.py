@@ -1,13 +1,9 @@
 """What was understood of a source, in words, for the terminal and for the release's page."""
 
-import base64
-import io
 import math
 from collections.abc import Iterator
 from pathlib import Path
 from typing import Any
-
-import numpy as np
 
 from gossan.config.project import Project
 from gossan.errors import listing
@@ -60,20 +56,6 @@ def write_sources(file: Path, project: Project, records: dict[str, Any], images:
         describe_layer=describe_layer,
     )
     file.write_text(page, encoding="utf-8")
-
-
-def thumbnail(values: np.ndarray, classes: bool) -> str:
-    """A layer as the `src` of an image. Colours follow ranks, which show the pattern whatever the skew."""
-    from matplotlib import colormaps
-    from PIL import Image
-
-    distinct, index, counts = np.unique(values[~np.isnan(values)], return_inverse=True, return_counts=True)
-    shades = np.arange(len(distinct)) % 20 if classes else (counts.cumsum() - counts / 2) / max(counts.sum(), 1)
-    pixels = np.zeros((*values.shape, 4), np.uint8)
-    pixels[~np.isnan(values)] = colormaps["tab20" if classes else "viridis"](shades, bytes=True)[index]
-    image = io.BytesIO()
-    Image.fromarray(pixels).save(image, "WEBP", quality=80, method=0)
-    return f"data:image/webp;base64,{base64.b64encode(image.getvalue()).decode()}"
 
 
 def _plain(value: Any) -> str:

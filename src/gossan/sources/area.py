@@ -11,17 +11,17 @@ from pyproj import CRS
 
 from gossan.config.project import AreaFile, GridSettings
 from gossan.datasets.crs import resolve_crs, transformer
+from gossan.datasets.inputs import Inputs
 from gossan.datasets.rasters import Band, open_bands
 from gossan.datasets.shapes import Shapes, projected, single_parts
 from gossan.datasets.tables import READERS, ROW, open_table
 from gossan.errors import InputError
 from gossan.grid import Grid, Window
-from gossan.stages.build import AREA, Build
-from gossan.stages.ingest.rows import filtered
-from gossan.stages.ingest.shapes import painted
-from gossan.stages.ingest.warp import warp
-from gossan.stages.inputs import Inputs
-from gossan.store.engine import Step
+from gossan.sources.rows import filtered
+from gossan.sources.shapes import painted
+from gossan.sources.warp import warp
+from gossan.store.area import AREA, Area
+from gossan.store.engine import Engine, Step
 from gossan.store.fingerprints import fingerprint
 
 LONGEST_SIDE = 200_000
@@ -55,12 +55,14 @@ def lay_grid(file: Path, settings: GridSettings, inputs: Inputs, scratch: Path) 
     return grid, _step(fingerprint(area.model_dump(exclude={"path"}), [inputs.content(f) for f in files]), outline)
 
 
-def mark_area(build: Build, step: Step) -> None:
-    build.engine.build("area", [step], build.grid.tiles())
-    if not build.area_cells:
+def mark_area(engine: Engine, step: Step) -> Area:
+    engine.build("area", [step], engine.arrays.grid.tiles())
+    area = Area(engine.ledger)
+    if not area.cells:
         raise InputError("grid.area", "holds no cell's centre", "Check the area's file, or use a smaller 'cell'.")
     store, name = AREA.split("/")
-    build.arrays.describe(store, {name: {"long_name": "1 inside the study area"}})
+    engine.arrays.describe(store, {name: {"long_name": "1 inside the study area"}})
+    return area
 
 
 def _metric_crs(file: Path, stated: str) -> CRS:

@@ -1,55 +1,43 @@
 """An expression is one layer, made cell by cell from other layers of the cube."""
 
-from __future__ import annotations
-
-import re
-from collections.abc import Sequence
+from collections.abc import Iterable
 from functools import partial
+from graphlib import CycleError, TopologicalSorter
 
 import numpy as np
 
-from gossan.config.hole_summaries import HoleSummaries
+from gossan.config.project import Project
 from gossan.config.sources import Formula
-from gossan.features.expressions import Expression
-from gossan.stages.build import Build
-from gossan.stages.ingest import Ingested
-from gossan.stages.ingest.layers import Gridder, Layer, from_cube
+from gossan.errors import InputError
+from gossan.features.expressions import Expression, names_in
+from gossan.sources.layers import Gridder, from_cube
+from gossan.sources.protocol import Source
+from gossan.store.layers import Layer
 
 
-def link_formula(build: Build, name: str, sources: list[Ingested], more: Sequence[Layer] = ()) -> Gridder:
-    """An expression's gridder. It may read any layer of `sources`, and any other expression."""
-    formulas = _formulas(build)
-    known = {layer.name: layer for layers in (more, *(source.layers for source in sources)) for layer in layers}
-    known |= {each: _layer(each, settings) for each, settings in formulas.items()}
-    expression = Expression.parse(formulas[name].formula, known, known[name].file)
+def formula_layers(project: Project) -> dict[str, Layer]:
+    return {name: _layer(name, each) for name, each in project.sources.items() if isinstance(each, Formula)}
+
+
+def formula_order(project: Project) -> dict[str, list[str]]:
+    """Each expression with the others that it reads, which come before it."""
+    layers = formula_layers(project)
+    reads = {name: sorted(names_in(layer.description) & layers.keys()) for name, layer in layers.items()}
+    try:
+        return {name: reads[name] for name in TopologicalSorter(reads).static_order()}
+    except CycleError as error:
+        circle = error.args[1][::-1]
+        cause = f"depends on itself ({' reads '.join(circle)})"
+        raise InputError(layers[circle[0]].file, cause, "Break the circle.") from error
+
+
+def formula_gridder(source: Source[Formula], layers: Iterable[Layer]) -> Gridder:
+    """It may read any of these layers, and any other expression."""
+    known = {layer.name: layer for layer in layers} | formula_layers(source.project)
+    own = known[source.name]
+    expression = Expression.parse(source.settings.formula, known, own.file)
     reads = [known[each] for each in expression.layers]
-    return from_cube(build, [known[name]], reads, partial(_evaluated, expression), formulas[name].formula)
-
-
-def with_those_it_reads(build: Build, name: str, sources: list[Ingested], more: Sequence[Layer] = ()) -> list[Gridder]:
-    """An expression's gridder, followed by those of all the expressions that it needs."""
-    names, gridders = [name], []
-    for each in names:
-        gridders.append(link_formula(build, each, sources, more))
-        names += sorted({layer.name for layer in gridders[-1].reads} & _formulas(build).keys() - set(names))
-    return gridders
-
-
-def awaited(build: Build, name: str, sources: list[Ingested]) -> list[str]:
-    """The layers of predictions that an expression needs. They do not exist until their job has run."""
-    text = " ".join(settings.formula for settings in _formulas(build).values())
-    layers = [
-        Layer(layer, source, source, "", "gridded")
-        for source, settings in build.project.sources.items()
-        if isinstance(settings, HoleSummaries) and settings.core_grades
-        for layer in re.findall(rf"{re.escape(source)}_[A-Z][a-z]?_predicted(?:_surrounding)?", text)
-    ]
-    gridders = with_those_it_reads(build, name, sources, layers)
-    return sorted({layer.name for gridder in gridders for layer in gridder.reads if layer in layers})
-
-
-def _formulas(build: Build) -> dict[str, Formula]:
-    return {name: settings for name, settings in build.project.sources.items() if isinstance(settings, Formula)}
+    return from_cube(source.ledger, [own], reads, partial(_evaluated, expression), source.settings.formula)
 
 
 def _layer(name: str, settings: Formula) -> Layer:

@@ -17,12 +17,12 @@ from gossan.features.idw import sample_spacing
 from gossan.features.intervals import Intervals, best_intercepts
 from gossan.features.logs import basement_depths, shares
 from gossan.features.surrounding import declustered
-from gossan.stages.build import Build
-from gossan.stages.ingest.drillholes import load
-from gossan.stages.ingest.layers import Gridder, Layer, layer_name
-from gossan.stages.ingest.reading import Reading
-from gossan.stages.ingest.scattered import Samples, from_around, interpolated
-from gossan.validations.gates import Gate
+from gossan.sources.drillholes import load
+from gossan.sources.layers import Gridder, layer_name
+from gossan.sources.protocol import Fit, Reading, Source
+from gossan.sources.scattered import Samples, from_around, interpolated
+from gossan.store.layers import Layer
+from gossan.store.manifest import Gate
 
 PROBABILITY = "_probability"
 
@@ -35,29 +35,33 @@ class Summary(NamedTuple):
     quantity: str | None = None
 
 
-def read(build: Build, name: str, settings: HoleSummaries, folder: Path) -> Reading:
+def read(source: Source[HoleSummaries], folder: Path) -> Reading:
     """There is no file to read: the holes have passed their own gate."""
+    name = source.name
+    settings = source.settings
     notes = [["holes", settings.drillholes], *([["predictions", settings.core_grades]] if settings.core_grades else [])]
     return Reading(gate=Gate(edge="source", subject=name, checks=[]), facts={"notes": notes})
 
 
-def gridders(build: Build, name: str, settings: HoleSummaries, folder: Path, fit: dict[str, Any]) -> list[Gridder]:
-    holes, place = _holes(build, name, settings), f"'sources.{name}'"
+def gridders(source: Source[HoleSummaries], folder: Path, fit: Fit) -> list[Gridder]:
+    name = source.name
+    settings = source.settings
+    holes, place = _holes(source, name, settings), f"'sources.{name}'"
     positions = np.column_stack(
-        build.grid.positions(*transformer(holes.crs, build.grid.crs).transform(*holes.collars["x", "y"].to_numpy().T))
+        source.grid.positions(*transformer(holes.crs, source.grid.crs).transform(*holes.collars["x", "y"].to_numpy().T))
     )
-    predictions = _predictions(build, settings)
+    predictions = _predictions(source, settings)
     kinds = {
         "assays": _assayed(holes, settings, place),
         "predictions": predicted(holes, predictions, settings),
         "basement": _basement(holes, settings, place),
         "rocks": _rocks(holes, settings, place),
     }
-    on_grid = build.grid.whole.holds(*positions.T)
+    on_grid = source.grid.whole.holds(*positions.T)
     made: list[Gridder] = []
     for kind, summaries in kinds.items():
         if found := [each for each in summaries if not np.isnan(each.values[on_grid]).all()]:
-            made += _gridders(build, name, settings, positions, found, fit.setdefault(kind, {}))
+            made += _gridders(source, name, settings, positions, found, fit.setdefault(kind, {}))
     if not made:
         remedy = "Check the holes' 'crs'. They need assays, or logs with 'cover' or 'rocks' named here."
         raise InputError(place, f"no hole of {settings.drillholes} on the grid has anything to summarise", remedy)
@@ -65,14 +69,14 @@ def gridders(build: Build, name: str, settings: HoleSummaries, folder: Path, fit
 
 
 def _gridders(
-    build: Build,
+    source: Source,
     name: str,
     settings: HoleSummaries,
     positions: np.ndarray,
     summaries: list[Summary],
     fit: dict[str, Any],
 ) -> Iterator[Gridder]:
-    grid = build.grid
+    grid = source.grid
     values, logarithms = np.column_stack([each.values for each in summaries]), summaries[0].units == "ppm"
     reach = math.ceil(settings.radius / grid.cell) if settings.radius else max(grid.whole.shape) // 2
     exclusion = max(settings.exclusion / grid.cell, 2)
@@ -95,7 +99,7 @@ def _gridders(
         )
         for each in summaries
     ]
-    if layers[0].quantity in {getattr(each, "quantity", None) or "" for each in build.project.sources.values()}:
+    if layers[0].quantity in {getattr(each, "quantity", None) or "" for each in source.project.sources.values()}:
         layers = [replace(layer, role="auxiliary") for layer in layers]  # a map of the cover is the better guide to it
     if settings.targeted:
         yield from_around(layers, samples, fit["radius"] / grid.cell, exclusion)
@@ -103,21 +107,21 @@ def _gridders(
     yield interpolated(layers, samples, fit["radius"] / grid.cell)
 
 
-def _holes(build: Build, name: str, settings: HoleSummaries) -> Drillholes:
-    if settings.drillholes not in build.readings:
+def _holes(source: Source, name: str, settings: HoleSummaries) -> Drillholes:
+    if settings.drillholes not in source.readings:
         raise InputError(
             f"'sources.{name}'", f"needs {settings.drillholes}, which could not be read", "Mend that first."
         )
-    holes = load(build, settings.drillholes)
+    holes = load(source, settings.drillholes)
     if not holes.crs:
         cause = f"the holes of {settings.drillholes} are in a local grid, which has no place on the map"
         raise InputError(f"'sources.{name}'", cause, "Give their collars in a known CRS.")
     return holes
 
 
-def _predictions(build: Build, settings: HoleSummaries) -> pl.LazyFrame | None:
+def _predictions(source: Source, settings: HoleSummaries) -> pl.LazyFrame | None:
     """None as well in `gossan check`, which runs no job."""
-    file = build.staging / "core_grades" / str(settings.core_grades) / "intervals.parquet"
+    file = source.staging / "core_grades" / str(settings.core_grades) / "intervals.parquet"
     return pl.scan_parquet(file, glob=False) if settings.core_grades and file.exists() else None
 
 

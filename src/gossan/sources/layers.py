@@ -2,48 +2,20 @@
 
 import re
 from collections.abc import Callable, Iterable, Iterator, Sequence
-from dataclasses import dataclass, replace
+from dataclasses import replace
 from functools import partial
-from pathlib import Path
-from typing import Any, Literal, NamedTuple, Protocol
+from typing import Any, NamedTuple
 
 import numpy as np
 
 from gossan.features.geology import contacts
 from gossan.features.proximity import density, distance
 from gossan.grid import Grid, Window
-from gossan.stages.build import Build
-from gossan.stages.ingest.reading import Reading
 from gossan.store.arrays import Arrays
-from gossan.store.release import CUBE
+from gossan.store.layers import Layer
+from gossan.store.ledger import Ledger
 
-Role = Literal["field", "gridded", "proximity", "classes", "derived", "auxiliary"]
 CONTACT_REACH = 48  # cells
-
-
-@dataclass(frozen=True)
-class Layer:
-    """One variable of the cube. Its role decides which features are made from it."""
-
-    name: str
-    source: str
-    file: str
-    description: str
-    role: Role
-    units: str | None = None
-    quantity: str | None = None
-    classes: list[str] | None = None  # names by code, where the codes are Gossan's own
-    derivation: str | None = None  # the name under `derive` that made it
-
-    @property
-    def array(self) -> str:
-        return f"{CUBE}/{self.name}"
-
-    @property
-    def attributes(self) -> dict[str, Any]:
-        known = {"units": self.units, "quantity": self.quantity, "classes": self.classes, "derivation": self.derivation}
-        stated = {key: value for key, value in known.items() if value}
-        return {"long_name": self.description, "source": self.source, "role": self.role, **stated}
 
 
 class Gridder(NamedTuple):
@@ -64,14 +36,6 @@ class Surface(NamedTuple):
     on: Callable[[Grid], tuple[Window, Callable[[Window], Iterable[np.ndarray]]]]  # its extent, and its `compute`
 
 
-class Kind(Protocol):
-    def read(self, build: Build, name: str, settings: Any, folder: Path) -> Reading:
-        """Parse and validate the files, leaving in `folder` whatever `gridders` needs."""
-
-    def gridders(self, build: Build, name: str, settings: Any, folder: Path, fit: dict[str, Any]) -> list[Gridder]:
-        """`fit` holds the whole-source statistics frozen by the last release. Add any that it lacks."""
-
-
 def layer_name(*parts: str) -> str:
     """Join a source's name to parts that come from files, which must be safe as a folder's name."""
     source, *rest = parts
@@ -79,7 +43,7 @@ def layer_name(*parts: str) -> str:
 
 
 def from_cube(
-    build: Build,
+    ledger: Ledger,
     layers: list[Layer],
     reads: Sequence[Layer],
     function: Callable[..., Iterable[np.ndarray]],
@@ -88,9 +52,9 @@ def from_cube(
     """Layers that are `function(*given, stack)`, cell by cell, of a stack of other layers."""
 
     def inputs(window: Window) -> object:
-        return given, [build.engine.digests(layer.array, window) for layer in reads]
+        return given, [ledger.digests(layer.array, window) for layer in reads]
 
-    return Gridder(layers, inputs, partial(_of_stack, build.arrays, reads, partial(function, *given)), reads=reads)
+    return Gridder(layers, inputs, partial(_of_stack, ledger.arrays, reads, partial(function, *given)), reads=reads)
 
 
 def _of_stack(

@@ -12,8 +12,8 @@ from gossan.datasets.crs import transformer
 from gossan.datasets.rasters import Band
 from gossan.features import mosaics
 from gossan.grid import Grid, Window
-from gossan.stages.ingest.layers import Surface
-from gossan.stages.ingest.warp import coarser, footprint, pixel_metres, warp
+from gossan.sources.layers import Surface
+from gossan.sources.warp import coarser, footprint, pixel_metres, warp
 
 COMPARED_CELLS = 1 << 16  # an overlap is averaged down to about this many
 FEATHER, WIDEST_FEATHER = 8, 256  # cells

@@ -1,49 +1,59 @@
-"""The release's page of sources: what was understood of each, with a small map of every layer."""
+"""A small map of every layer, for the release's page of sources."""
 
+import base64
+import io
+from collections.abc import Sequence
 from functools import partial
 from pathlib import Path
-from typing import Any
 
 import numpy as np
+from pydantic import BaseModel
 
 from gossan.grid import Window
-from gossan.reports.sources import thumbnail, write_sources
-from gossan.stages.build import Build
-from gossan.stages.ingest import Ingested
-from gossan.stages.ingest.layers import Layer
+from gossan.sources.protocol import Source
 from gossan.store.arrays import Arrays
-from gossan.store.files import read_json, write_json
+from gossan.store.layers import Layer
+from gossan.store.workers import in_parallel
 
 PIXELS = 260
+FILE = "preview.json"
 
 
-def describe_sources(build: Build, sources: list[Ingested]) -> None:
-    layers = [layer for source in sources for layer in source.layers]
-    keys = {layer.name: ["preview", layer, build.grid, build.engine.digests(layer.array)] for layer in layers}
-    folders = {name: build.cache.find(key) for name, key in keys.items()}
-    made: dict[str, Any] = {}
-    preview = partial(_preview, build.arrays, build.tiles)
-    build.engine.workers.run(
-        "previews", [(preview, layer) for layer in layers if not folders[layer.name]], made.update, "layers"
-    )
-
-    def save(name: str, folder: Path) -> None:
-        write_json(folder / "preview.json", made[name])
-
-    previews = {
-        name: read_json((folder or build.cache.folder(keys[name], partial(save, name))) / "preview.json")
-        for name, folder in folders.items()
-    }
-    for source in sources:
-        if absent := [unit for layer in source.layers for unit in previews[layer.name]["units_in_no_cell"]]:
-            source.record["units_in_no_cell"] = absent
-    images = {name: each["image"] for name, each in previews.items()}
-    write_sources(
-        build.staging / "sources.html", build.project, {source.name: source.record for source in sources}, images
-    )
+class Preview(BaseModel, frozen=True):
+    image: str
+    units_in_no_cell: list[str]  # they lie outside the area, or are too thin to cover a cell's centre
 
 
-def _preview(arrays: Arrays, tiles: list[Window], layer: Layer) -> dict[str, Any]:
+def previews(source: Source, layers: Sequence[Layer]) -> dict[str, Preview]:
+    cache = source.cache.of(__name__)
+    keys = {layer.name: [layer, source.grid, source.ledger.digests(layer.array)] for layer in layers}
+    folders = {name: found for name, key in keys.items() if (found := cache.find(key))}
+    due = [layer for layer in layers if layer.name not in folders]
+    made = in_parallel(source.workers, "previews", "layers", partial(_preview, source.arrays, source.area.tiles), due)
+    for layer, preview in zip(due, made, strict=True):
+        folders[layer.name] = cache.folder(keys[layer.name], partial(_save, preview))
+    return {name: Preview.model_validate_json((folders[name] / FILE).read_bytes()) for name in keys}
+
+
+def _thumbnail(values: np.ndarray, classes: bool) -> str:
+    """A layer as the `src` of an image. Colours follow ranks, which show the pattern whatever the skew."""
+    from matplotlib import colormaps
+    from PIL import Image
+
+    distinct, index, counts = np.unique(values[~np.isnan(values)], return_inverse=True, return_counts=True)
+    shades = np.arange(len(distinct)) % 20 if classes else (counts.cumsum() - counts / 2) / max(counts.sum(), 1)
+    pixels = np.zeros((*values.shape, 4), np.uint8)
+    pixels[~np.isnan(values)] = colormaps["tab20" if classes else "viridis"](shades, bytes=True)[index]
+    image = io.BytesIO()
+    Image.fromarray(pixels).save(image, "WEBP", quality=80, method=0)
+    return f"data:image/webp;base64,{base64.b64encode(image.getvalue()).decode()}"
+
+
+def _save(preview: Preview, folder: Path) -> None:
+    (folder / FILE).write_text(preview.model_dump_json(), encoding="utf-8")
+
+
+def _preview(arrays: Arrays, tiles: list[Window], layer: Layer) -> Preview:
     grid = arrays.grid
     stride = -(-max(grid.whole.shape) // PIXELS)
     small = np.full([-(-side // stride) for side in grid.whole.shape], np.nan, np.float32)
@@ -54,6 +64,5 @@ def _preview(arrays: Arrays, tiles: list[Window], layer: Layer) -> dict[str, Any
         small[Window(-(-tile.top // stride), -(-tile.left // stride), *part.shape).within(grid.whole)] = part
         if layer.classes:
             used[values[~np.isnan(values)].astype(int)] = True
-    # Such a unit lies outside the area, or is too thin to cover a cell's centre.
     absent = [name for code, name in enumerate(layer.classes or []) if code and not used[code]]
-    return {layer.name: {"image": thumbnail(small, classes=layer.role == "classes"), "units_in_no_cell": absent}}
+    return Preview(image=_thumbnail(small, classes=layer.role == "classes"), units_in_no_cell=absent)

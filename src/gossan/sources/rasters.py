@@ -13,36 +13,39 @@ from gossan.config.sources import Raster
 from gossan.datasets.rasters import Band, open_bands
 from gossan.errors import InputError, listing
 from gossan.grid import Grid, Window
-from gossan.stages.build import AREA, Build
-from gossan.stages.ingest.layers import Gridder, Layer, Role, layer_name, with_contacts
-from gossan.stages.ingest.mosaics import FEATHER, WIDEST_FEATHER, Mosaic, Sheet, levelled, stacked
-from gossan.stages.ingest.reading import Reading
-from gossan.stages.ingest.warp import footprint, pixel_metres, touches, warp
+from gossan.sources.layers import Gridder, layer_name, with_contacts
+from gossan.sources.mosaics import FEATHER, WIDEST_FEATHER, Mosaic, Sheet, levelled, stacked
+from gossan.sources.protocol import Fit, Reading, Source
+from gossan.sources.warp import footprint, pixel_metres, touches, warp
 from gossan.store.fingerprints import fingerprint
+from gossan.store.layers import Layer, Role
 from gossan.validations.edges import raster_gate
 
 BANDS = TypeAdapter(list[Band])
 
 
-def read(build: Build, name: str, settings: Raster, folder: Path) -> Reading:
-    files = [_facts(build, file_bands(build, settings, file)) for file in build.inputs.files(settings)]
+def read(source: Source[Raster], folder: Path) -> Reading:
+    name = source.name
+    settings = source.settings
+    files = [_facts(source, file_bands(source, settings, file)) for file in source.inputs.files(settings)]
     # A state's folder of surveys may serve a district, so a mosaic needs only one of them in the area.
     overlapping = [file for file in files if file["overlaps"]] if settings.mosaic else []
     return Reading(gate=raster_gate(name, overlapping or files), facts={"files": files})
 
 
-def gridders(build: Build, name: str, settings: Raster, folder: Path, fit: dict[str, Any]) -> list[Gridder]:
-    files = build.inputs.files(settings)
-    bands = [band for file in files for band in file_bands(build, settings, file)]
+def gridders(source: Source[Raster], folder: Path, fit: Fit) -> list[Gridder]:
+    settings = source.settings
+    files = source.inputs.files(settings)
+    bands = [band for file in files for band in file_bands(source, settings, file)]
     if settings.mosaic:
         parts = sorted({band.name for band in bands})
-        made = [_mosaic(build, name, settings, [band for band in bands if band.name == part], fit) for part in parts]
+        made = [_mosaic(source, settings, [band for band in bands if band.name == part], fit) for part in parts]
     else:
-        made = [_single(build, name, settings, band, band.file.stem if len(files) > 1 else "") for band in bands]
-    return [with_contacts(each, each.layers[0].name, build.grid) for each in made] if settings.categorical else made
+        made = [_single(source, settings, band, band.file.stem if len(files) > 1 else "") for band in bands]
+    return [with_contacts(each, each.layers[0].name, source.grid) for each in made] if settings.categorical else made
 
 
-def file_bands(build: Build, settings: Raster, file: Path) -> list[Band]:
+def file_bands(source: Source, settings: Raster, file: Path) -> list[Band]:
     """One file's bands. It is converted and scanned for gaps once, whatever becomes of the source's other files."""
 
     def scan(folder: Path) -> None:
@@ -50,15 +53,15 @@ def file_bands(build: Build, settings: Raster, file: Path) -> list[Band]:
         (folder / "bands.json").write_bytes(BANDS.dump_json(bands))
 
     reads = settings.model_dump(include={"crs", "nodata", "categorical", "variable"})
-    folder = build.cache.folder(["bands", str(file), build.inputs.content(file), reads], scan)
+    folder = source.cache.folder(["bands", str(file), source.inputs.content(file), reads], scan)
     return BANDS.validate_json((folder / "bands.json").read_bytes())
 
 
-def _facts(build: Build, bands: list[Band]) -> dict[str, Any]:
+def _facts(source: Source, bands: list[Band]) -> dict[str, Any]:
     first = bands[0]
-    near = build.grid.tiles(footprint(first, build.grid))
+    near = source.grid.tiles(footprint(first, source.grid))
     return {
-        "file": build.inputs.name(first.file),
+        "file": source.inputs.name(first.file),
         "format": first.format,
         "crs": CRS(first.crs).name,
         "pixel_metres": float(f"{pixel_metres(first):.4g}"),
@@ -70,26 +73,28 @@ def _facts(build: Build, bands: list[Band]) -> dict[str, Any]:
         "declared_codes": sorted({code for band in bands for code in band.declared_codes}),
         "found_codes": sorted({code for band in bands for code in band.found_codes}),
         "zero_fill": any(band.zero_fill for band in bands),
-        "overlaps": any(build.engine.summary(AREA, tile).valid and touches(first, build.grid, tile) for tile in near),
+        "overlaps": any(source.area.cells_in(tile) and touches(first, source.grid, tile) for tile in near),
     }
 
 
-def _single(build: Build, source: str, settings: Raster, band: Band, stem: str) -> Gridder:
-    layer = _layer(source, settings, band, stem, build.inputs.name(band.file), band.file.name)
-    grid, content, classes = build.grid, _content(build, band), settings.categorical
+def _single(source: Source, settings: Raster, band: Band, stem: str) -> Gridder:
+    layer = _layer(source.name, settings, band, stem, source.inputs.name(band.file), band.file.name)
+    grid, content, classes = source.grid, _content(source, band), settings.categorical
     surface = Mosaic(grid, [Sheet(layer.file, band, content, grid.whole)], 0, classes).surface()
     return Gridder([layer], lambda window: (content, classes), partial(_warped, band, grid, classes), surface)
 
 
-def _mosaic(build: Build, source: str, settings: Raster, bands: list[Band], fit: dict[str, Any]) -> Gridder:
-    grid, layer = build.grid, _layer(source, settings, bands[0], "", settings.path, f"Mosaic of {settings.path}")
+def _mosaic(source: Source, settings: Raster, bands: list[Band], fit: dict[str, Any]) -> Gridder:
+    grid, layer = source.grid, _layer(source.name, settings, bands[0], "", settings.path, f"Mosaic of {settings.path}")
     if len(units := {band.unit.casefold(): band.unit for band in bands if band.unit}) > 1:
         cause = f"its files have different units, {listing(units.values())}"
         raise InputError(settings.path, cause, "Make one mosaic for each unit.")
     feather = math.ceil(settings.feather / grid.cell) if settings.feather else FEATHER
     if feather > WIDEST_FEATHER:
         raise InputError(settings.path, f"its 'feather' is past the limit of {WIDEST_FEATHER} cells", "Reduce it.")
-    sheets = [Sheet(build.inputs.name(band.file), band, _content(build, band), footprint(band, grid)) for band in bands]
+    sheets = [
+        Sheet(source.inputs.name(band.file), band, _content(source, band), footprint(band, grid)) for band in bands
+    ]
     sheets = stacked([sheet for sheet in sheets if all(sheet.footprint.shape)])
     if settings.level and not settings.categorical:
         shifts = fit.get("shifts", {})
@@ -106,9 +111,9 @@ def _layer(source: str, settings: Raster, band: Band, stem: str, file: str, titl
     return Layer(layer_name(source, stem, band.name), source, file, description, role, band.unit, settings.quantity)
 
 
-def _content(build: Build, band: Band) -> str:
+def _content(source: Source, band: Band) -> str:
     reads = band.model_dump(exclude={"file", "dataset", "zero_fill"}), band.zero_fill is None
-    return fingerprint(build.inputs.content(band.file), reads)
+    return fingerprint(source.inputs.content(band.file), reads)
 
 
 def _warped(band: Band, grid: Grid, classes: bool, window: Window) -> list[np.ndarray]:

@@ -13,7 +13,7 @@ from gossan.datasets.tables import OVERFLOW, ROW, Table
 from gossan.datasets.tables.header import GEOGRAPHIC, PROJECTED
 from gossan.errors import InputError, listing
 from gossan.grid import Grid
-from gossan.stages.build import AREA, Build
+from gossan.store.area import Area
 from gossan.validations.gates import Rule
 from gossan.validations.rows import Audit
 
@@ -47,18 +47,16 @@ def placed(table: Table, keys: Iterable[str | None], audit: Audit) -> Iterator[p
     return (sound for sound, _ in _screened(table, keys, audit))
 
 
-def located(
-    build: Build, table: Table, keys: Iterable[str | None], audit: Audit, margin: int
-) -> Iterator[pl.DataFrame]:
+def located(area: Area, table: Table, keys: Iterable[str | None], audit: Audit, margin: int) -> Iterator[pl.DataFrame]:
     """Batches of sound rows within `margin` cells of the grid, with `x` and `y` in cells, and `inside`."""
     crs = resolve_crs(table.file, table.settings.crs, table.crs)
     for batch, stated in _screened(table, keys, audit):
-        at = _positions(batch["x"].to_numpy(), batch["y"].to_numpy(), crs, build.grid)
-        inside, usable = in_area(build, *at), build.grid.whole.padded(margin).holds(*at)
+        at = _positions(batch["x"].to_numpy(), batch["y"].to_numpy(), crs, area.grid)
+        inside, usable = area.holds(*at), area.grid.whole.padded(margin).holds(*at)
         audit.counts.update(outside=int(np.count_nonzero(~inside)), usable=int(np.count_nonzero(usable)))
         if not inside.any():
-            swapped = _positions(stated["y"].to_numpy(), stated["x"].to_numpy(), crs, build.grid)
-            if in_area(build, *swapped).any():
+            swapped = _positions(stated["y"].to_numpy(), stated["x"].to_numpy(), crs, area.grid)
+            if area.holds(*swapped).any():
                 audit.hints["place"] = "Swapping 'x' and 'y' would put rows in the area."
         yield batch.with_columns(x=at[0], y=at[1], inside=inside).filter(usable)
 
@@ -83,12 +81,6 @@ def table_facts(table: Table, name: str) -> dict[str, Any]:
     crs = resolve_crs(table.file, table.settings.crs, table.crs)
     columns = [table.headers[key] for key in coordinate_columns(table, crs) if key]
     return {"file": name, "crs": crs.name, "coordinates": columns}
-
-
-def in_area(build: Build, x: np.ndarray, y: np.ndarray) -> np.ndarray:
-    inside = build.grid.whole.holds(x, y)
-    inside[inside] = build.arrays.sample(AREA, build.grid.cells(x[inside], y[inside])) == 1
-    return inside
 
 
 def coordinate_columns(table: Table, crs: CRS) -> tuple[str | None, str | None]:

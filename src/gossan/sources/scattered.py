@@ -11,7 +11,8 @@ import numpy as np
 from gossan.features.idw import idw
 from gossan.features.surrounding import declustered, surrounding
 from gossan.grid import Window
-from gossan.stages.ingest.layers import Gridder, Layer
+from gossan.sources.layers import Gridder
+from gossan.store.layers import Layer
 
 STEPS = np.float32(2**14)  # in a unit of what is gridded
 

@@ -18,11 +18,11 @@ from gossan.errors import InputError
 from gossan.features.geology import paint
 from gossan.features.proximity import DENSITY_REACH, density, distance
 from gossan.grid import Grid, Window
-from gossan.stages.build import Build
-from gossan.stages.ingest.layers import CONTACT_REACH, Gridder, Layer, Role, in_metres, per_square_km, with_contacts
-from gossan.stages.ingest.reading import Reading
-from gossan.stages.ingest.rows import HAS_SHAPE, audited, located, table_facts
+from gossan.sources.layers import CONTACT_REACH, Gridder, in_metres, per_square_km, with_contacts
+from gossan.sources.protocol import Fit, Reading, Source
+from gossan.sources.rows import HAS_SHAPE, audited, located, table_facts
 from gossan.store.files import read_json, write_json
+from gossan.store.layers import Layer, Role
 from gossan.validations.gates import Rule
 from gossan.validations.rows import Audit
 
@@ -41,16 +41,18 @@ class Traces(NamedTuple):
     reach: float  # cells
 
 
-def read(build: Build, name: str, settings: Settings, folder: Path) -> Reading:
-    files = build.inputs.files(settings)
+def read(source: Source[Settings], folder: Path) -> Reading:
+    name = source.name
+    settings = source.settings
+    files = source.inputs.files(settings)
     audit = Audit(name, folder, files)
-    margin = max(math.ceil(_reach(settings, build.grid)), CONTACT_REACH + 1)
+    margin = max(math.ceil(_reach(settings, source.grid)), CONTACT_REACH + 1)
     parts, units = [np.empty(0, object)], [np.empty(0, object)]
     described = []
     for file, shown in files.items():
         table = open_table(file, settings)
         reader = _points if settings.kind == "points" else _lines_or_polygons
-        for own_parts, own_units in reader(build, table, settings, audit, margin):
+        for own_parts, own_units in reader(source, table, settings, audit, margin):
             parts.append(own_parts)
             units.append(own_units)
         described.append(table_facts(table, shown))
@@ -62,8 +64,10 @@ def read(build: Build, name: str, settings: Settings, folder: Path) -> Reading:
     return Reading(gate=audit.gate(settings.gate), facts={"files": described, "rows": audit.counts})
 
 
-def gridders(build: Build, name: str, settings: Settings, folder: Path, fit: dict[str, Any]) -> list[Gridder]:
-    grid, shapes, reach = build.grid, Shapes.load(folder), _reach(settings, build.grid)
+def gridders(source: Source[Settings], folder: Path, fit: Fit) -> list[Gridder]:
+    name = source.name
+    settings = source.settings
+    grid, shapes, reach = source.grid, Shapes.load(folder), _reach(settings, source.grid)
     around, found = max(math.ceil(reach), DENSITY_REACH), read_json(folder / "units.json")
     traces = Traces(shapes, found["names"], reach)
 
@@ -111,19 +115,19 @@ def _elsewhere(shapes: np.ndarray) -> str:
 
 
 def _points(
-    build: Build, table: Table, _: Settings, audit: Audit, margin: int
+    source: Source, table: Table, _: Settings, audit: Audit, margin: int
 ) -> Iterator[tuple[np.ndarray, np.ndarray]]:
-    for batch in located(build, table, [], audit, margin):
+    for batch in located(source.area, table, [], audit, margin):
         audit.count_duplicates(batch["x", "y"])
         yield (shapely.points(batch["x"].to_numpy(), batch["y"].to_numpy()), np.full(len(batch), UNNAMED, object))
 
 
 def _lines_or_polygons(
-    build: Build, table: Table, settings: Settings, audit: Audit, margin: int
+    source: Source, table: Table, settings: Settings, audit: Audit, margin: int
 ) -> Iterator[tuple[np.ndarray, np.ndarray]]:
     if table.geometry is None:
         raise InputError(table.file, f"holds no {settings.kind}", "Give a vector file, such as a GeoPackage.")
-    grid, dimension = build.grid, DIMENSIONS[settings.kind]
+    grid, dimension = source.grid, DIMENSIONS[settings.kind]
     crs = resolve_crs(table.file, settings.crs, table.crs)
     column = table.column(settings.column) if not isinstance(settings, Points) and settings.column else None
     for batch in audited(table, [column], audit):

@@ -21,11 +21,11 @@ from gossan.errors import InputError, listing
 from gossan.features.splines import Scales, block_means, block_sums, minimum_curvature, natural_scales
 from gossan.features.tie_lines import on_tie_lines
 from gossan.grid import Grid, Window
-from gossan.stages.build import Build
-from gossan.stages.ingest.layers import Gridder, Layer, Surface, layer_name
-from gossan.stages.ingest.reading import Reading
-from gossan.stages.ingest.rows import located
+from gossan.sources.layers import Gridder, Surface, layer_name
+from gossan.sources.protocol import Fit, Reading, Source
+from gossan.sources.rows import located
 from gossan.store.files import json_text, read_json
+from gossan.store.layers import Layer
 from gossan.validations.gates import Rule
 from gossan.validations.rows import Audit
 
@@ -86,13 +86,15 @@ def _by_cell(sums: np.ndarray, lines: Any = 0) -> np.ndarray:
     return block_sums(sums[:, X] / sums[:, COUNT], sums[:, Y] / sums[:, COUNT], sums, groups=lines)
 
 
-def read(build: Build, name: str, settings: Survey, folder: Path) -> Reading:
-    if (settings.radius or 0) > WIDEST_RADIUS * build.grid.cell:
+def read(source: Source[Survey], folder: Path) -> Reading:
+    name = source.name
+    settings = source.settings
+    if (settings.radius or 0) > WIDEST_RADIUS * source.grid.cell:
         raise InputError(settings.path, f"its 'radius' is past the limit of {WIDEST_RADIUS} cells", "Reduce it.")
-    files = build.inputs.files(settings)
+    files = source.inputs.files(settings)
     audit, channels = Audit(name, folder, files), dict[str, Channel]()
     for file in files:
-        _read_table(build, open_table(file, settings), settings, audit, channels)
+        _read_table(source, open_table(file, settings), settings, audit, channels)
     for n, channel in enumerate(channels.values()):
         np.save(folder / f"{n}.npy", channel.means())
     columns = [channel.facts() for channel in channels.values()]
@@ -100,7 +102,7 @@ def read(build: Build, name: str, settings: Survey, folder: Path) -> Reading:
     return Reading(gate=audit.gate(settings.gate), facts={"rows": audit.counts, "columns": columns})
 
 
-def _read_table(build: Build, table: Table, settings: Survey, audit: Audit, channels: dict[str, Channel]) -> None:
+def _read_table(source: Source, table: Table, settings: Survey, audit: Audit, channels: dict[str, Channel]) -> None:
     columns = {table.column(column): column for column in settings.column} or _only_measurement(table, settings)
     own = {
         key: channels.setdefault(simplified(column), Channel(column, (table.notes or {}).get(key) or None))
@@ -108,7 +110,7 @@ def _read_table(build: Build, table: Table, settings: Survey, audit: Audit, chan
     }
     line = table.column(settings.line) if settings.line else table.find(*LINE_NAMES)
     numbers: dict[str, int] = {}
-    for batch in located(build, table, [*columns, line], audit, _margin(settings, build.grid)):
+    for batch in located(source.area, table, [*columns, line], audit, _margin(settings, source.grid)):
         lines = _numbered(batch[line], numbers) if line and not settings.tie_lines else np.zeros(len(batch), int)
         for key, values in _readings(table, batch, list(columns), audit).items():
             own[key].add(batch, values, lines, settings.nodata)
@@ -124,14 +126,16 @@ def _numbered(names: pl.Series, numbers: dict[str, int]) -> np.ndarray:
     return names.replace_strict(numbers, return_dtype=pl.Int64).to_numpy()
 
 
-def gridders(build: Build, name: str, settings: Survey, folder: Path, fit: dict[str, Any]) -> list[Gridder]:
-    made, cell = [], build.grid.cell
+def gridders(source: Source[Survey], folder: Path, fit: Fit) -> list[Gridder]:
+    name = source.name
+    settings = source.settings
+    made, cell = [], source.grid.cell
     for n, channel in enumerate(read_json(folder / "columns.json")):
         column, unit, points = channel["column"], channel["unit"], np.load(folder / f"{n}.npy")
         metres = fit[column] = fit.get(column) or _fitted_scales(points, settings, cell)
         scales, title = Scales(round(metres["block"] / cell), metres["radius"] / cell), f"{column} in {name}"
         layer = Layer(layer_name(name, column), name, settings.path, title, "field", unit, settings.quantity)
-        made.append(_gridder(layer, block_means(points, scales.block), scales, build.grid))
+        made.append(_gridder(layer, block_means(points, scales.block), scales, source.grid))
     return made
 
 

@@ -34,6 +34,11 @@ class Arrays:
         folder, _, number = array.partition(":")
         return f"{folder}/{number and f'{number}.'}{tile.top // self.grid.tile}.{tile.left // self.grid.tile}"
 
+    def tile_of(self, chunk: str) -> Window:
+        row, column = map(int, chunk.rpartition("/")[2].split(".")[-2:])
+        side = self.grid.tile
+        return Window(row * side, column * side, side, side).overlap(self.grid.whole)
+
     def folder(self, array: str) -> Path:
         return self.root / array.partition(":")[0]
 

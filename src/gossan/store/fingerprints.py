@@ -3,25 +3,19 @@
 import dataclasses
 import hashlib
 import json
-import platform
 import time
+from collections.abc import Mapping
 from contextlib import suppress
-from functools import cache
-from importlib.metadata import version
+from functools import cached_property
 from pathlib import Path
-from typing import Any
+from typing import Any, NamedTuple
 
 import numpy as np
 import xxhash
 from pydantic import BaseModel
 
-import gossan
 from gossan.store.files import files_under, json_text, read_json, replace_text
 
-LIBRARIES = (
-    "dask", "geopandas", "great-expectations", "lightgbm", "numba", "numcodecs", "numpy", "polars", "prefect",
-    "pyogrio", "pyproj", "rasterio", "scikit-learn", "scipy", "shapely", "xarray", "zarr",
-)  # fmt: skip
 SETTLED_NS = 2_000_000_000  # the coarsest clock that a file system stamps files with
 
 
@@ -58,17 +52,9 @@ def folder_digest(folder: Path) -> str:
     return running.hexdigest()
 
 
-@cache
-def versions() -> dict[str, str]:
-    libraries = {name: version(name) for name in LIBRARIES}
-    return {"gossan": gossan.__version__, "python": platform.python_version(), **libraries}
-
-
-@cache
-def software() -> str:
-    """The version of every step. Taken from the code itself, so that nobody can forget to raise it."""
-    files = [file for file in files_under(Path(gossan.__file__).parent) if "__pycache__" not in file.parts]
-    return fingerprint([digest(file.read_bytes()) for file in files], versions())
+class Stamped(NamedTuple):
+    stamp: list[int]
+    sha256: str
 
 
 def stamp(file: Path) -> list[int]:
@@ -83,36 +69,57 @@ def sha256(file: Path) -> str:
 
 
 class Checksums:
-    """SHA-256 of input files, remembered so that an untouched archive is not read again."""
+    """SHA-256 of input files, remembered so that an untouched archive is not read again.
+
+    Each source has a memo of its own, so that they can be fetched at once, and looks in the others' for what it lacks.
+    """
 
     def __init__(self, memo: Path) -> None:
+        self.seen: dict[Path, Stamped] = {}
         self._memo = memo
-        self._remembered: dict[str, list[Any]] = {}
-        self._seen: dict[Path, tuple[list[int], str]] = {}
+        self._remembered = _read_memo(memo)
         self._settled_before = time.time_ns() - SETTLED_NS
-        with suppress(OSError, ValueError):
-            self._remembered = read_json(memo)
 
     def of(self, file: Path) -> str:
-        if file not in self._seen:
+        if file not in self.seen:
             now = stamp(file)
-            then, checksum = self._remembered.get(str(file), (None, ""))
-            if then != now:
-                checksum = sha256(file)
-            self._seen[file] = now, checksum
-        return self._seen[file][1]
+            known = self._remembered.get(str(file)) or self._remembered_by_others.get(str(file))
+            self.seen[file] = known if known and known.stamp == now else Stamped(now, sha256(file))
+        return self.seen[file].sha256
 
-    def changed(self) -> list[Path]:
-        """Files that have changed or gone since their checksums were taken."""
-
-        def differs(file: Path, then: list[int], checksum: str) -> bool:
-            now = stamp(file) if file.exists() else []
-            # A new link or owner moves only the last part of a stamp, and changes nothing that was read.
-            return now != then and (now[:-1] != then[:-1] or sha256(file) != checksum)
-
-        return [file for file, seen in self._seen.items() if differs(file, *seen)]
+    @property
+    def all_remembered(self) -> bool:
+        """Whether the files are those of the last run, with the same content."""
+        now = {str(file): each.sha256 for file, each in self.seen.items()}
+        return now == {file: each.sha256 for file, each in self._remembered.items()}
 
     def save(self) -> None:
         # A file written just now could be written again within the same tick of its clock.
-        settled = {str(file): seen for file, seen in self._seen.items() if seen[0][-1] < self._settled_before}
-        replace_text(self._memo, json_text(settled))
+        memo = {
+            str(file): each if each.stamp[-1] < self._settled_before else Stamped([], each.sha256)
+            for file, each in self.seen.items()
+        }
+        if memo != self._remembered:
+            self._memo.parent.mkdir(exist_ok=True)
+            replace_text(self._memo, json_text(memo))
+
+    @cached_property
+    def _remembered_by_others(self) -> dict[str, Stamped]:
+        return {file: each for memo in self._memo.parent.glob("*.json") for file, each in _read_memo(memo).items()}
+
+
+def _read_memo(memo: Path) -> dict[str, Stamped]:
+    with suppress(OSError, ValueError, TypeError):
+        return {file: Stamped(*each) for file, each in read_json(memo).items()}
+    return {}
+
+
+def changed_files(seen: Mapping[Path, Stamped]) -> list[Path]:
+    """Files that have changed or gone since their checksums were taken."""
+
+    def differs(file: Path, then: Stamped) -> bool:
+        now = stamp(file) if file.exists() else []
+        # A new link or owner moves only the last part of a stamp, and changes nothing that was read.
+        return now != then.stamp and (now[:-1] != then.stamp[:-1] or sha256(file) != then.sha256)
+
+    return [file for file, then in seen.items() if differs(file, then)]

@@ -11,16 +11,15 @@ from typing import TYPE_CHECKING, Any
 from gossan.errors import InputError, blaming, listing, suggestion
 from gossan.store.files import files_under, read_json, write_json
 from gossan.store.fingerprints import digest, sha256
-from gossan.store.ledger import read_ledger
+from gossan.store.ledger import LEDGER, read_ledger
+from gossan.store.manifest import FORMAT, JOB_KINDS, Manifest
 
 if TYPE_CHECKING:
     import xarray as xr
 
-FORMAT = 1
 MANIFEST = "manifest.json"
 CHECKSUMS = "checksums.json"
 CUBE = "cube.zarr"
-JOB_KINDS = ("prospectivity", "core_grades", "block_models", "deposit_types")
 
 
 def job_folder(job: str) -> str:
@@ -45,6 +44,11 @@ class Release:
         if manifest["format"] > FORMAT:
             raise InputError(self.path, "was written by a newer Gossan", "Upgrade Gossan to use it.")
         return manifest
+
+    @cached_property
+    def record(self) -> Manifest:
+        """The manifest, as a typed record."""
+        return Manifest.model_validate(self.manifest)
 
     @property
     def jobs(self) -> list[str]:
@@ -88,7 +92,7 @@ def _open_zarr(path: Path) -> xr.Dataset:
 
 def write_checksums(folder: Path) -> None:
     """Chunks have their digests in the ledger. Everything else, the ledger included, gets one here."""
-    chunks = read_ledger(folder)
+    chunks = read_ledger(folder / LEDGER)
     names = [file.relative_to(folder).as_posix() for file in files_under(folder)]
     write_json(folder / CHECKSUMS, {name: _sha256(folder / name) for name in names if name not in chunks})
 
@@ -100,7 +104,7 @@ def damage(folder: Path, under: str = "") -> list[str]:
     except (OSError, ValueError):
         return [CHECKSUMS]
     files = [name for name, known in checksums.items() if name.startswith(under) and _sha256(folder / name) != known]
-    chunks = {name: entry.digest for name, entry in read_ledger(folder).items() if name.startswith(under)}
+    chunks = {name: entry.digest for name, entry in read_ledger(folder / LEDGER).items() if name.startswith(under)}
     return files + [name for name, known in chunks.items() if _digest(folder / name) != known]
 
 

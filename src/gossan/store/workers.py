@@ -1,22 +1,34 @@
 """Where tile tasks run: on Dask's threads, or on a `dask.distributed` cluster with shared storage."""
 
 import os
+import threading
 import uuid
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Iterable, Sequence
 from contextvars import ContextVar
 from dataclasses import dataclass
-from functools import partial
+from functools import cache, partial
 from typing import Any
 
-from dask import threaded
-from dask.system import CPU_COUNT
-from dask.task_spec import DataNode, Task, TaskRef
 from tqdm import tqdm
 
 from gossan.errors import TransientError
 
 Call = tuple[Callable[..., Any], *tuple[Any, ...]]
 on_progress: ContextVar[Callable[[tqdm], None] | None] = ContextVar("on_progress", default=None)
+
+
+@cache
+def cpu_count() -> int:
+    """The cores that this process may use, which a container may limit."""
+    from dask.system import CPU_COUNT
+
+    return CPU_COUNT
+
+
+@cache
+def _cores() -> threading.Semaphore:
+    """Shared by all the tasks that run at once in this process."""
+    return threading.Semaphore(cpu_count())
 
 
 class _Bar(tqdm):
@@ -41,12 +53,16 @@ class Workers:
 
         A function is shipped once however many calls use it, so bind large inputs to the function.
         """
+        from dask.task_spec import DataNode, Task, TaskRef
+
         graph: dict[str, Any] = {}
         tasks, batch = [], uuid.uuid4().hex
         for number, (function, *arguments) in enumerate(calls):
             shared, task = f"step-{batch}{id(function):x}", f"tile-{batch}{number:08x}"
             graph[shared] = DataNode(shared, function)
-            graph[task] = Task(task, partial(_apply, arguments), TaskRef(shared))
+            graph[task] = Task(
+                task, partial(_apply if self.scheduler else _apply_on_a_core, arguments), TaskRef(shared)
+            )
             tasks.append(task)
         with progress(label, len(tasks), unit) as bar:
 
@@ -69,12 +85,32 @@ class Workers:
                 finished(result)
 
 
+def in_parallel(workers: Workers, label: str, unit: str, function: Callable[..., Any], *lists: Iterable[Any]) -> list:
+    """The results, in order. `function` is shipped once, so bind large inputs to it."""
+    numbered = partial(_numbered, function)
+    results: dict[int, Any] = {}
+    calls = [(numbered, number, arguments) for number, arguments in enumerate(zip(*lists, strict=True))]
+    workers.run(label, calls, results.update, unit)
+    return [results[number] for number in range(len(calls))]
+
+
+def _numbered(function: Callable[..., Any], number: int, arguments: tuple[Any, ...]) -> dict[int, Any]:
+    return {number: function(*arguments)}
+
+
+def _apply_on_a_core(arguments: list[Any], function: Callable[..., Any]) -> Any:
+    with _cores():
+        return function(*arguments)
+
+
 def _apply(arguments: list[Any], function: Callable[..., Any]) -> Any:
     return function(*arguments)
 
 
 def _on_threads(graph: dict[str, Any], tasks: list[str], finished: Callable[[Any], None]) -> None:
+    from dask import threaded
+
     after_task = (None, None, None, lambda key, result, *_: finished(result), None)
     # A pool of our own is joined on the way out, so no task outlives a failure.
-    with threaded.ContextAwareThreadPoolExecutor(CPU_COUNT) as pool:
+    with threaded.ContextAwareThreadPoolExecutor(cpu_count()) as pool:
         threaded.get(graph, tasks, pool=pool, callbacks=[after_task])

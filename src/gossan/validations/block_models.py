@@ -3,8 +3,9 @@
 from collections.abc import Mapping
 from typing import Any
 
+from gossan.store.manifest import Gate
 from gossan.validations.edges import RETRAIN, Summary
-from gossan.validations.gates import Gate, Rule, check
+from gossan.validations.gates import Rule, check
 
 FEWEST_HOLES = 3
 

@@ -3,8 +3,9 @@
 from collections.abc import Mapping
 from typing import Any
 
+from gossan.store.manifest import Gate
 from gossan.validations.edges import RETRAIN
-from gossan.validations.gates import Gate, Rule, check
+from gossan.validations.gates import Rule, check
 
 MOST_TERMS = 300
 MOST_TYPES = 200

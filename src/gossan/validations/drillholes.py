@@ -4,7 +4,8 @@ from typing import Any
 
 from gossan.config.files import Limits
 from gossan.errors import listing
-from gossan.validations.gates import Check, Rule
+from gossan.store.manifest import Check
+from gossan.validations.gates import Rule
 from gossan.validations.rows import Audit
 
 STATES = ("read", "left_out", "quarantined", "usable")

@@ -5,7 +5,8 @@ from typing import Any
 
 from gossan.config.files import Limits
 from gossan.errors import listing
-from gossan.validations.gates import Gate, Rule, check
+from gossan.store.manifest import Gate
+from gossan.validations.gates import Rule, check
 
 Summary = Sequence[Mapping[str, Any]]
 FEWEST_SITES = 3

@@ -2,11 +2,13 @@
 
 from __future__ import annotations
 
+import threading
 from collections.abc import Mapping, Sequence
 from typing import Any, NamedTuple
 
 import numpy as np
-from pydantic import BaseModel, computed_field
+
+from gossan.store.manifest import Check
 
 LARGEST = float(np.finfo(np.float32).max)
 EXAMPLES = 3
@@ -24,47 +26,19 @@ class Rule(NamedTuple):
     optional: bool = False
 
 
-class Check(BaseModel, frozen=True):
-    expectation: str
-    passed: bool
-    failures: int
-    examples: list[str] = []
-
-
-class Gate(BaseModel, frozen=True):
-    edge: str
-    subject: str
-    checks: list[Check]
-
-    @computed_field  # type: ignore[prop-decorator]
-    @property
-    def passed(self) -> bool:
-        return all(check.passed for check in self.checks)
-
-    def without_values(self) -> Gate:
-        checks = [
-            check.model_copy(update={"examples": [] if check.passed else [f"It is not so that {check.expectation}."]})
-            for check in self.checks
-        ]
-        return self.model_copy(update={"checks": checks})
-
-    @property
-    def complaint(self) -> str:
-        check = next(check for check in self.checks if not check.passed)
-        more = check.failures - len(check.examples)
-        lines = [*check.examples, *([f"And {more} more."] if more > 0 else [])]
-        return "\n  ".join([f"The {self.edge} gate failed for {self.subject}, so nothing was published.", *lines])
-
-
 class Sieve:
     """Applies rules to batch after batch. A value between two that passed must pass, so it is not sent again."""
 
     def __init__(self) -> None:
         self._passed: dict[Rule, tuple[float, float]] = {}
+        self._lock = threading.Lock()  # Great Expectations keeps its current context in a global
 
     def breaches(self, columns: Mapping[str, Any], rules: Sequence[Rule]) -> list[np.ndarray]:
         """For each rule, the positions of the rows that break it."""
-        values = {rule: np.asarray(columns[rule.column], float) for rule in rules}
+        with self._lock:
+            return self._breaches({rule: np.asarray(columns[rule.column], float) for rule in rules}, rules)
+
+    def _breaches(self, values: Mapping[Rule, np.ndarray], rules: Sequence[Rule]) -> list[np.ndarray]:
         unseen = {rule: self._unseen(rule, values[rule]) for rule in rules}
         sent = {rule: values[rule][rows] for rule, rows in unseen.items() if len(rows)}
         broken = _validate(sent) if sent else {}

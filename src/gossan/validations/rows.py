@@ -10,7 +10,8 @@ import polars as pl
 from gossan.config.files import Limits
 from gossan.datasets.tables import ROW
 from gossan.errors import listing
-from gossan.validations.gates import SIEVE, Check, Gate, Rule, check
+from gossan.store.manifest import Check, Gate
+from gossan.validations.gates import SIEVE, Rule, check
 
 QUARANTINE = "quarantine.csv"
 QUARANTINE_HEADER = "source,file,row,column,value,reason\n"

@@ -7,44 +7,44 @@ from pathlib import Path
 import numpy as np
 
 from gossan.errors import listing
-from gossan.models.blocks.model import BlockModel
-from gossan.stages.block_models import exports
-from gossan.stages.block_models.deposit import Deposit, read_deposit
-from gossan.stages.block_models.presentation import present
-from gossan.stages.block_models.scoring import STORE, score_blocks
-from gossan.stages.block_models.tonnage import TONNAGE, tonnage
-from gossan.stages.block_models.training import train
-from gossan.stages.build import Build
+from gossan.jobs.block_models import exports
+from gossan.jobs.block_models.deposit import Deposit, read_deposit
+from gossan.jobs.block_models.presentation import present
+from gossan.jobs.block_models.scoring import STORE, score_blocks
+from gossan.jobs.block_models.tonnage import TONNAGE, tonnage
+from gossan.jobs.block_models.training import train
+from gossan.jobs.outputs import add_metrics, load_model, write_csv
+from gossan.jobs.protocol import Job
+from gossan.models.blocks.model import FittedBlockModel
 from gossan.stages.jobs import Plan
-from gossan.stages.outputs import add_metrics, load_model, write_csv
 from gossan.store.fingerprints import fingerprint, steady
 from gossan.validations.block_models import blocks_gate
 
 
-def plan(build: Build, name: str) -> Plan:
-    job = build.project.block_models[name]
-    deposit = read_deposit(build, name)
+def plan(job: Job, name: str) -> Plan:
+    job = job.project.block_models[name]
+    deposit = read_deposit(job, name)
     samples, tops = replace(deposit.samples, points=steady(deposit.samples.points)), steady(deposit.tops)
     return Plan(
-        basis=fingerprint(job.model, job.folds, samples),
-        inputs=fingerprint(build.inputs.fingerprint(job), tops, deposit.names, deposit.layout, deposit.crs),
-        train=partial(train, build, job, deposit.samples),
-        produce=partial(_produce, build, name, deposit),
-        files=[f"{STORE}/.zmetadata", TONNAGE, *(exports.FILES[kind] for kind in job.exports)],
+        basis=fingerprint(settings.model, settings.folds, samples),
+        inputs=fingerprint(job.inputs.fingerprint(job), tops, deposit.names, deposit.layout, deposit.crs),
+        train=partial(train, job, job, deposit.samples),
+        produce=partial(_produce, job, name, deposit),
+        files=[f"{STORE}/.zmetadata", TONNAGE, *(exports.FILES[kind] for kind in settings.exports)],
         notes=_notes(deposit),
     )
 
 
-def _produce(build: Build, name: str, deposit: Deposit, folder: Path, _: Path | None) -> None:
-    job, layout = build.project.block_models[name], deposit.layout
-    model = load_model(BlockModel.load, folder / "model")
+def _produce(job: Job, name: str, deposit: Deposit, folder: Path, _: Path | None) -> None:
+    job, layout = job.project.block_models[name], deposit.layout
+    model = load_model(FittedBlockModel.load, folder / "model")
     ground, from_collars = deposit.surface.over(layout)
-    site = deposit.site(ground, open_sky=job.surface != "none", bands=np.unique(job.distances))
-    totals = score_blocks(build.engine.workers, model, site, folder / STORE, build.project.name)
-    build.require(blocks_gate(name, [totals.soundness]))
+    site = deposit.site(ground, open_sky=settings.surface != "none", bands=np.unique(settings.distances))
+    totals = score_blocks(job.workers, model, site, folder / STORE, job.project.name)
+    job.gates.require(blocks_gate(name, [totals.soundness]))
     table = tonnage(totals, model, site, deposit.densities)
     write_csv(folder / TONNAGE, table)
-    for kind in job.exports:
+    for kind in settings.exports:
         exports.WRITERS[kind](folder / STORE, layout, deposit.densities, folder / exports.FILES[kind])
     blocks = {
         "size": layout.size,
@@ -53,12 +53,12 @@ def _produce(build: Build, name: str, deposit: Deposit, folder: Path, _: Path | 
         "total": layout.blocks,
         "air": layout.blocks - int(table["blocks"].sum()),
         "tonnes": float(table["tonnes"].sum()),
-        "surface": job.surface if isinstance(job.surface, str) else "raster",
+        "surface": settings.surface if isinstance(settings.surface, str) else "raster",
         "ground_from_collars": from_collars,
         "composite": deposit.composite,
     }
     metrics = add_metrics(folder, {"blocks": blocks})
-    present(folder, metrics, deposit, site, table, project=build.project, job=name)
+    present(folder, metrics, deposit, site, table, project=job.project, job=name)
 
 
 def _notes(deposit: Deposit) -> list[tuple[str, str]]:

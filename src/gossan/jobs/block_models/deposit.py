@@ -7,13 +7,12 @@ import numpy as np
 from gossan.config.block_models import OTHER_ROCKS, BlockModel
 from gossan.datasets.drillholes import Drillholes
 from gossan.errors import InputError, listing, suggestion
-from gossan.models.blocks.layout import Layout
-from gossan.models.blocks.samples import Samples
-from gossan.stages.block_models.composites import composite, logged_ends, near_extent
-from gossan.stages.block_models.scoring import Site
-from gossan.stages.block_models.surface import Surface, read_surface
-from gossan.stages.build import Build
-from gossan.stages.ingest.drillholes import load
+from gossan.jobs.block_models.composites import composite, logged_ends, near_extent
+from gossan.jobs.block_models.scoring import Site
+from gossan.jobs.block_models.surface import Surface, read_surface
+from gossan.jobs.protocol import Job
+from gossan.models.blocks.geometry import BlockGrid, Composites
+from gossan.sources.drillholes import load
 from gossan.validations.block_models import drilling_gate
 
 MOST_BLOCKS, MOST_ALONG, MOST_COLUMNS = 100_000_000, 10_000, 4_000_000
@@ -21,12 +20,12 @@ MOST_BLOCKS, MOST_ALONG, MOST_COLUMNS = 100_000_000, 10_000, 4_000_000
 
 @dataclass(frozen=True)
 class Deposit:
-    samples: Samples
+    samples: Composites
     composite: float
     names: list[str]  # of the holes, by number
     tops: np.ndarray  # each hole's highest point
     surface: Surface
-    layout: Layout
+    layout: BlockGrid
     densities: np.ndarray  # of each rock
     crs: str | None
 
@@ -34,15 +33,15 @@ class Deposit:
         return Site(self.layout, ground, open_sky, self.samples.points[self.samples.logged, :3], bands, self.crs)
 
 
-def read_deposit(build: Build, name: str) -> Deposit:
-    job, where = build.project.block_models[name], f"block_models.{name}"
-    holes, near = near_extent(load(build, job.drillholes), job.extent)
+def read_deposit(job: Job, name: str) -> Deposit:
+    job, where = job.project.block_models[name], f"block_models.{name}"
+    holes, near = near_extent(load(job, settings.drillholes), settings.extent)
     samples, length = composite(holes, job, where)
     drilled = logged_ends(holes)
     layout, densities = _layout(job, drilled, where), _densities(job, samples.rocks, where)
-    build.require(drilling_gate(name, _summary(samples, layout, drilled) | {"source": job.drillholes}))
+    job.gates.require(drilling_gate(name, _summary(samples, layout, drilled) | {"source": settings.drillholes}))
     tops, xyz = _tops(holes, samples.holes, samples.points)[near], samples.points
-    surface = read_surface(build, job.surface, holes.crs, tops)
+    surface = read_surface(job, settings.surface, holes.crs, tops)
     samples = replace(samples, points=np.column_stack([xyz, surface.at(xyz[:, :2]) - xyz[:, 2]]))
     return Deposit(samples, length, holes.collars["hole"].to_list(), tops, surface, layout, densities, holes.crs)
 
@@ -55,18 +54,20 @@ def _tops(holes: Drillholes, numbers: np.ndarray, xyz: np.ndarray) -> np.ndarray
     return tops
 
 
-def _layout(job: BlockModel, drilled: np.ndarray, where: str) -> Layout:
-    low, high = (job.extent[:3], job.extent[3:]) if job.extent else (drilled.min(axis=0), drilled.max(axis=0))
+def _layout(settings: BlockModel, drilled: np.ndarray, where: str) -> BlockGrid:
+    low, high = (
+        (settings.extent[:3], settings.extent[3:]) if settings.extent else (drilled.min(axis=0), drilled.max(axis=0))
+    )
     with np.errstate(over="ignore"):
-        counts = np.ceil(np.subtract(high, low) / job.size - 1e-6).clip(1)
+        counts = np.ceil(np.subtract(high, low) / settings.size - 1e-6).clip(1)
     if counts.max() > MOST_ALONG or counts.prod() > MOST_BLOCKS or counts[:2].prod() > MOST_COLUMNS:
         limits = f"{MOST_BLOCKS:,} blocks, {MOST_COLUMNS:,} in plan and {MOST_ALONG:,} along an axis"
         cause = f"has {' x '.join(f'{count:,.6g}' for count in counts)} blocks, and the limits are {limits}"
         raise InputError(where, cause, "Raise 'size', or give a smaller 'extent'.")
-    return Layout.covering(low, high, job.size) if job.extent else Layout.around(drilled, job.size)
+    return BlockGrid.covering(low, high, settings.size) if settings.extent else BlockGrid.around(drilled, settings.size)
 
 
-def _summary(samples: Samples, layout: Layout, drilled: np.ndarray) -> dict[str, object]:
+def _summary(samples: Composites, layout: BlockGrid, drilled: np.ndarray) -> dict[str, object]:
     logged = samples.take(samples.logged)
     holes = len(np.unique(logged.holes))
     return {
@@ -78,12 +79,12 @@ def _summary(samples: Samples, layout: Layout, drilled: np.ndarray) -> dict[str,
     }
 
 
-def _densities(job: BlockModel, rocks: list[str], where: str) -> np.ndarray:
-    for rock in job.density:
+def _densities(settings: BlockModel, rocks: list[str], where: str) -> np.ndarray:
+    for rock in settings.density:
         if rock not in (*rocks, OTHER_ROCKS):
             raise InputError(where, f"'density' names '{rock}', which is not logged", suggestion(rock, rocks))
-    if OTHER_ROCKS not in job.density and (missing := [rock for rock in rocks if rock not in job.density]):
+    if OTHER_ROCKS not in settings.density and (missing := [rock for rock in rocks if rock not in settings.density]):
         raise InputError(
             where, f"'density' lacks {listing(missing)}", f"Add them, or '{OTHER_ROCKS}' for all the rest."
         )
-    return np.array([job.density[rock if rock in job.density else OTHER_ROCKS] for rock in rocks])
+    return np.array([settings.density[rock if rock in settings.density else OTHER_ROCKS] for rock in rocks])

@@ -15,9 +15,8 @@ from gossan.datasets.crs import transformer
 from gossan.datasets.rasters import Band, open_bands
 from gossan.errors import InputError
 from gossan.grid import Window
-from gossan.models.blocks.ground import on_surface, surface_through
-from gossan.models.blocks.layout import Layout
-from gossan.stages.build import Build
+from gossan.jobs.protocol import Job
+from gossan.models.blocks.geometry import BlockGrid, on_surface, surface_through
 
 Heights = Callable[[np.ndarray], np.ndarray]  # from rows of x and y
 PATCH = 1024  # pixels read at once, each way
@@ -35,7 +34,7 @@ class Surface:
     def at(self, xy: np.ndarray) -> np.ndarray:
         return self._filled(xy)[0]
 
-    def over(self, layout: Layout) -> tuple[np.ndarray, float]:
+    def over(self, layout: BlockGrid) -> tuple[np.ndarray, float]:
         """The elevation of each column, by y and x, and the share of them that the collars had to supply."""
         x, y = np.meshgrid(layout.centres["x"], layout.centres["y"])
         heights, gaps = self._filled(np.column_stack([x.ravel(), y.ravel()]))
@@ -48,10 +47,10 @@ class Surface:
         return heights, gaps
 
 
-def read_surface(build: Build, setting: Elevation | str, crs: str | None, tops: np.ndarray) -> Surface:
+def read_surface(job: Job, setting: Elevation | str, crs: str | None, tops: np.ndarray) -> Surface:
     if isinstance(setting, str):
         return Surface(surface_through(tops))
-    raster = partial(_read, list(build.inputs.files(setting)), setting, crs)
+    raster = partial(_read, list(job.inputs.files(setting)), setting, crs)
     collars = tops[on_surface(tops)]
     above = raster(collars[:, :2]) - collars[:, 2]
     if np.isnan(above).all():

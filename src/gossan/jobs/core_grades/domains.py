@@ -13,9 +13,9 @@ from gossan.datasets.crs import resolve_crs
 from gossan.datasets.shapes import projected, single_parts
 from gossan.datasets.tables import ROW, Table, open_table
 from gossan.errors import InputError
-from gossan.stages.build import Build
-from gossan.stages.ingest.reading import Reading, read_once
-from gossan.stages.ingest.rows import HAS_SHAPE, audited
+from gossan.jobs.protocol import Job
+from gossan.sources.protocol import Reading
+from gossan.sources.rows import HAS_SHAPE, audited
 from gossan.store.files import read_json, write_json
 from gossan.validations.gates import Rule
 from gossan.validations.rows import Audit
@@ -25,11 +25,11 @@ NAMED = Rule("named", "domains have names", "no name", low=1)
 
 
 def read_domains(
-    build: Build, job: str, settings: Domains, crs: str | None, collars: np.ndarray
+    job: Job, job: str, settings: Domains, crs: str | None, collars: np.ndarray
 ) -> tuple[dict[str, np.ndarray], dict[str, int]]:
     """For each domain, a mask of the collars farther inside it than the buffer; and the fate of the file's rows."""
     subject = f"{job} domains in {crs or 'a local grid'}"
-    folder, reading = read_once(build, subject, settings, partial(_read, build, subject, settings, crs))
+    folder, reading = job.read_once(subject, settings, partial(_read, job, subject, settings, crs))
     outlines = read_json(folder / OUTLINES)
     masks = {name: shapely.contains_xy(shapely.from_wkb(outline), *collars.T) for name, outline in outlines.items()}
     if not any(map(np.any, masks.values())):
@@ -38,8 +38,8 @@ def read_domains(
     return masks, reading.facts["rows"]
 
 
-def _read(build: Build, subject: str, settings: Domains, crs: str | None, folder: Path) -> Reading:
-    files = build.inputs.files(settings)
+def _read(job: Job, subject: str, settings: Domains, crs: str | None, folder: Path) -> Reading:
+    files = job.inputs.files(settings)
     audit, pieces = Audit(subject, folder, files), dict[str, list[shapely.Geometry]]()
     for file in files:
         for name, polygon in _polygons(open_table(file, settings), settings, crs, audit):

@@ -8,8 +8,8 @@ import polars as pl
 
 from gossan.features.intercepts import Metres
 from gossan.reports.pages import significant
-from gossan.stages.core_grades.core import Core
-from gossan.stages.core_grades.elements import Element
+from gossan.jobs.core_grades.core import Core
+from gossan.jobs.core_grades.elements import Element
 
 LISTED = 25  # intercepts of each element
 LOGGED, FEWEST_LOGGED = 60, 3  # holes in all, and for each element

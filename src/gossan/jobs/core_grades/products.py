@@ -8,14 +8,14 @@ import numpy as np
 import polars as pl
 
 from gossan.features.intercepts import Metres, further_potential, intercepts
-from gossan.models.grades.folds import FEWEST
+from gossan.jobs.core_grades.core import Core
+from gossan.jobs.core_grades.elements import Element
+from gossan.jobs.core_grades.presentation import page_data
+from gossan.jobs.core_grades.scoring import SCORED, ZARR, Predictions, predict
+from gossan.jobs.outputs import add_metrics, write_csv
+from gossan.jobs.protocol import Job
+from gossan.models.splitters import FEWEST_GROUPS
 from gossan.reports.core_grades import write_report
-from gossan.stages.build import Build
-from gossan.stages.core_grades.core import Core
-from gossan.stages.core_grades.elements import Element
-from gossan.stages.core_grades.presentation import page_data
-from gossan.stages.core_grades.scoring import SCORED, ZARR, Predictions, predict
-from gossan.stages.outputs import add_metrics, write_csv
 from gossan.store.arrays import CODEC
 from gossan.validations.core_grades import predictions_gate
 
@@ -24,13 +24,11 @@ FILES = (INTERVALS, f"{ZARR}/.zmetadata", POTENTIAL, INTERCEPTS, SCORED)
 CHUNK = 2**18
 
 
-def produce(
-    build: Build, name: str, core: Core, elements: Sequence[Element], folder: Path, earlier: Path | None
-) -> None:
-    predictions, scored = predict(build.engine.workers, core, folder, earlier)
+def produce(job: Job, name: str, core: Core, elements: Sequence[Element], folder: Path, earlier: Path | None) -> None:
+    predictions, scored = predict(job.workers, core, folder, earlier)
     impossible = np.count_nonzero(~((predictions.exceedance >= 0) & (predictions.exceedance <= 1)))
     unplaced = np.count_nonzero(np.isnan(core.places).any(axis=1))
-    build.require(predictions_gate(name, {"impossible": impossible, "unplaced": unplaced}))
+    job.gates.require(predictions_gate(name, {"impossible": impossible, "unplaced": unplaced}))
     logs = _logs(core, elements, predictions)
     _intervals(core, elements, logs).write_parquet(folder / INTERVALS, compression="lz4", metadata=_crs(core))
     _write_zarr(folder / ZARR, core, elements, predictions)
@@ -42,7 +40,7 @@ def produce(
     scans = sizes | {"holes_scored": scored, "unmatched": core.unmatched}
     metrics = add_metrics(folder, {"scans": scans, "potential": potential.to_dicts()})
     write_report(
-        folder, metrics, page_data(core, elements, logs, ranked), project=build.project, job=name, fewest=FEWEST
+        folder, metrics, page_data(core, elements, logs, ranked), project=job.project, job=name, fewest=FEWEST_GROUPS
     )
 
 

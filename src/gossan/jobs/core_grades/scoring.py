@@ -13,8 +13,8 @@ import numpy as np
 from gossan.features.downhole import zones
 from gossan.features.familiarity import Familiarity
 from gossan.models.grades.model import GradeModel
-from gossan.stages.core_grades.core import Core
-from gossan.stages.outputs import load_model
+from gossan.jobs.core_grades.core import Core
+from gossan.jobs.outputs import load_model
 from gossan.store.files import read_json, write_json
 from gossan.store.workers import Workers
 

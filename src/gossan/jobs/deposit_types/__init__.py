@@ -4,27 +4,27 @@ from functools import partial
 
 from gossan.config.prospectivity import PredictedDeposits
 from gossan.errors import InputError, listing, suggestion
-from gossan.stages.build import Build
-from gossan.stages.deposit_types.occurrences import Occurrences, read_occurrences
-from gossan.stages.deposit_types.products import FILES, PACKAGE, produce
-from gossan.stages.deposit_types.tracts import read_tracts
-from gossan.stages.deposit_types.training import Deposits, known_deposits, train
+from gossan.jobs.protocol import Job
+from gossan.jobs.deposit_types.occurrences import Occurrences, read_occurrences
+from gossan.jobs.deposit_types.products import FILES, PACKAGE, produce
+from gossan.jobs.deposit_types.tracts import read_tracts
+from gossan.jobs.deposit_types.training import Deposits, known_deposits, train
 from gossan.stages.jobs import Plan
 from gossan.store.fingerprints import fingerprint
 
 
-def plan(build: Build, name: str) -> Plan:
-    settings = build.project.deposit_types[name]
-    training = read_occurrences(build, f"{name}.training", settings, settings.training)
-    deposits = known_deposits(build, name, training)
-    sites = read_occurrences(build, f"{name}.sites", settings, settings.sites)
-    _check_uses(build, name, deposits, sites)
-    tracts = read_tracts(build, settings.tracts, deposits.groups) if settings.tracts else None
+def plan(job: Job, name: str) -> Plan:
+    settings = job.project.deposit_types[name]
+    training = read_occurrences(job, f"{name}.training", settings, settings.training)
+    deposits = known_deposits(job, name, training)
+    sites = read_occurrences(job, f"{name}.sites", settings, settings.sites)
+    _check_uses(job, name, deposits, sites)
+    tracts = read_tracts(job, settings.tracts, deposits.groups) if settings.tracts else None
     return Plan(
         basis=fingerprint(deposits.digest(), settings.model, settings.min_probability, settings.min_fit),
-        inputs=fingerprint(name, build.inputs.fingerprint(settings)),
-        train=partial(train, build, settings, deposits),
-        produce=lambda folder, _: produce(build, name, deposits, sites, tracts, folder),
+        inputs=fingerprint(name, job.inputs.fingerprint(settings)),
+        train=partial(train, job, settings, deposits),
+        produce=lambda folder, _: produce(job, name, deposits, sites, tracts, folder),
         files=[*FILES, *([PACKAGE] if sites.crs else [])],
         rows={"training": training.facts["rows"], "sites": sites.facts["rows"]},
         notes=[
@@ -36,17 +36,17 @@ def plan(build: Build, name: str) -> Plan:
     )
 
 
-def _check_uses(build: Build, name: str, deposits: Deposits, sites: Occurrences) -> None:
+def _check_uses(job: Job, name: str, deposits: Deposits, sites: Occurrences) -> None:
     """Refuse a misspelt type, or a map of sites that have no place, before any training."""
-    settings, jobs = build.project.deposit_types[name], build.project.prospectivity.values()
-    labels = [job.deposits for job in jobs if isinstance(job.deposits, PredictedDeposits)]
+    settings, jobs = job.project.deposit_types[name], job.project.prospectivity.values()
+    labels = [settings.deposits for job in jobs if isinstance(settings.deposits, PredictedDeposits)]
     labels = [each for each in labels if each.deposit_types == name]
     types = [*settings.model.named_types(), *(one for each in labels for one in each.type)]
     groups = [one for each in labels for one in each.group]
     for what, named, known in (("type", types, list(deposits.groups)), ("group", groups, [*deposits.groups.values()])):
         for each in named:
             if each not in known:
-                raise InputError(build.file, f"{name} has no trained {what} '{each}'", suggestion(each, known))
+                raise InputError(job.file, f"{name} has no trained {what} '{each}'", suggestion(each, known))
     if (labels or settings.tracts) and not sites.crs:
         need = "a prospectivity job" if labels else "'tracts'"
         raise InputError(settings.sites.path, f"has no coordinates, which {need} needs", "Give 'x', 'y' and 'crs'.")

@@ -20,10 +20,10 @@ from gossan.datasets.occurrences.layout import Layout, layout_of
 from gossan.datasets.occurrences.lists import TERMS, ListReader
 from gossan.datasets.tables import OVERFLOW, ROW, Table, open_table
 from gossan.errors import listing
-from gossan.models.deposits.records import Records, Term
-from gossan.stages.build import Build
-from gossan.stages.ingest.reading import Reading, read_once
-from gossan.stages.ingest.rows import FITS_HEADER, at_shapes, audited, coordinate_columns, coordinate_rules
+from gossan.jobs.protocol import Job
+from gossan.models.deposits.records import ListedTerm, Records
+from gossan.sources.protocol import Reading
+from gossan.sources.rows import FITS_HEADER, at_shapes, audited, coordinate_columns, coordinate_rules
 from gossan.store.files import read_json, write_json
 from gossan.validations.deposit_types import IS_A_LIST
 from gossan.validations.rows import Audit
@@ -73,11 +73,13 @@ class _Recipe(Settings):
     rules: Classifier
 
 
-def read_occurrences(build: Build, subject: str, job: DepositTypes, settings: Training | Sites) -> Occurrences:
-    recipe = _Recipe(table=settings, synonyms=job.synonyms, rules=job.model)
-    folder, reading = read_once(build, subject, recipe, partial(_read, build, subject, recipe))
+def read_occurrences(job: Job, subject: str, job: DepositTypes, settings: Training | Sites) -> Occurrences:
+    recipe = _Recipe(table=settings, synonyms=settings.synonyms, rules=settings.model)
+    folder, reading = job.read_once(subject, recipe, partial(_read, job, subject, recipe))
     rows = pl.read_parquet(folder / "rows.parquet", glob=False)
-    terms = [Term(**each | {"traits": tuple(each.get("traits", ()))}) for each in read_json(folder / "terms.json")]
+    terms = [
+        ListedTerm(**each | {"traits": tuple(each.get("traits", ()))}) for each in read_json(folder / "terms.json")
+    ]
     starts = np.r_[0, rows["terms"].list.len().cum_sum().to_numpy()].astype(np.int32)
     columns = rows["terms"].explode().drop_nulls().to_numpy(writable=True)
     listed = sparse.csr_array((np.ones(len(columns), np.float32), columns, starts), (len(rows), len(terms)))
@@ -88,8 +90,8 @@ def read_occurrences(build: Build, subject: str, job: DepositTypes, settings: Tr
     )
 
 
-def _read(build: Build, subject: str, recipe: _Recipe, folder: Path) -> Reading:
-    settings, files = recipe.table, build.inputs.files(recipe.table)
+def _read(job: Job, subject: str, recipe: _Recipe, folder: Path) -> Reading:
+    settings, files = recipe.table, job.inputs.files(recipe.table)
     roles = TRAINING_ROLES if isinstance(settings, Training) else SITE_ROLES
     audit, reader = Audit(subject, folder, files), ListReader(recipe.synonyms, recipe.rules)
     parts, target = [pl.DataFrame(schema=dict.fromkeys(roles, pl.String) | PLACE | {"terms": TERMS})], None

@@ -10,17 +10,17 @@ import shapely
 from pyproj import CRS
 
 from gossan.datasets.shapes import projected
-from gossan.models.deposits import storage
+from gossan.jobs.deposit_types import presentation
+from gossan.jobs.deposit_types.answers import answers
+from gossan.jobs.deposit_types.occurrences import DEGREES, Occurrences
+from gossan.jobs.deposit_types.terranes import Terranes, outline_terranes
+from gossan.jobs.deposit_types.tracts import Permissive, against_tracts
+from gossan.jobs.deposit_types.training import Deposits
+from gossan.jobs.outputs import Features, add_metrics, load_model, write_csv, write_package
+from gossan.jobs.protocol import Job
+from gossan.models.deposits.classifier import DepositClassifier
 from gossan.reports.deposit_types import write_report
-from gossan.stages.build import Build
-from gossan.stages.deposit_types import presentation
-from gossan.stages.deposit_types.answers import answers
-from gossan.stages.deposit_types.occurrences import DEGREES, Occurrences
-from gossan.stages.deposit_types.terranes import Terranes, outline_terranes
-from gossan.stages.deposit_types.tracts import Permissive, against_tracts
-from gossan.stages.deposit_types.training import Deposits
-from gossan.stages.outputs import Features, add_metrics, load_model, write_csv, write_package
-from gossan.stages.parallel import in_parallel
+from gossan.store.workers import in_parallel
 from gossan.validations.deposit_types import answers_gate
 
 SITES, PACKAGE = "sites.parquet", "sites.gpkg"
@@ -29,10 +29,10 @@ FIRST = ("id", "name", "best_type", "probability", "group", "group_probability",
 
 
 def produce(
-    build: Build, name: str, deposits: Deposits, sites: Occurrences, tracts: Permissive | None, folder: Path
+    job: Job, name: str, deposits: Deposits, sites: Occurrences, tracts: Permissive | None, folder: Path
 ) -> None:
-    settings, table = build.project.deposit_types[name], _classified(build, name, deposits, sites, folder)
-    mapper = partial(in_parallel, build.engine.workers, "Outline terranes", "groups")
+    settings, table = job.project.deposit_types[name], _classified(job, name, deposits, sites, folder)
+    mapper = partial(in_parallel, job.workers, "Outline terranes", "groups")
     terranes = outline_terranes(table, settings.terrane_link, mapper) if sites.crs and not tracts else None
     if tracts:
         table = table.hstack(against_tracts(tracts, table))
@@ -48,7 +48,7 @@ def produce(
         _write_package(folder / PACKAGE, table, sites.crs, terranes)
     metrics = add_metrics(folder, {"crs": sites.crs} | presentation.summary(table, puzzles, tracts, terranes))
     about: dict[str, Any] = {
-        "project": build.project,
+        "project": job.project,
         "job": name,
         "settings": settings,
         "notes": [*(f"Training: {each}" for each in deposits.notes), *(f"Sites: {each}" for each in sites.notes())],
@@ -56,12 +56,12 @@ def produce(
     write_report(folder, metrics, **presentation.details(table, puzzles, tracts, terranes), **about)
 
 
-def _classified(build: Build, name: str, deposits: Deposits, sites: Occurrences, folder: Path) -> pl.DataFrame:
-    classifier = load_model(storage.load, folder / "model")
-    mapper = partial(in_parallel, build.engine.workers, "Classify", "batches")
+def _classified(job: Job, name: str, deposits: Deposits, sites: Occurrences, folder: Path) -> pl.DataFrame:
+    classifier = load_model(DepositClassifier.load, folder / "model")
+    mapper = partial(in_parallel, job.workers, "Classify", "batches")
     table, probability = answers(classifier, deposits.groups, sites.records, mapper)
     facts = {"unanswered": table["best_type"].null_count(), "excess": np.abs(probability.sum(axis=1) - 1).max()}
-    build.require(answers_gate(name, facts))
+    job.gates.require(answers_gate(name, facts))
     chances = pl.DataFrame(probability, [f"P({each})" for each in classifier.classes_], orient="row")
     sites.rows.select("id").hstack(chances).write_parquet(folder / "probabilities.parquet")
     degrees = pl.DataFrame(dict(zip(("longitude", "latitude"), sites.degrees(), strict=True)), nan_to_null=True)

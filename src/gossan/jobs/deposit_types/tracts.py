@@ -15,9 +15,9 @@ from gossan.datasets.shapes import projected, single_parts
 from gossan.datasets.tables import ROW, open_table
 from gossan.datasets.tables.table import simplified
 from gossan.errors import InputError, listing
-from gossan.stages.build import Build
-from gossan.stages.deposit_types.occurrences import DEGREES
-from gossan.stages.ingest.rows import filtered
+from gossan.jobs.protocol import Job
+from gossan.jobs.deposit_types.occurrences import DEGREES
+from gossan.sources.rows import filtered
 
 EARTH = Geod(ellps="WGS84")
 LONGEST_EDGE = 2000  # in projected units; an edge that is straight on a map is curved in degrees
@@ -30,9 +30,9 @@ class Permissive(NamedTuple):
     unmatched: list[str]  # labels that name no trained type or group
 
 
-def read_tracts(build: Build, settings: Tracts, groups: dict[str, str]) -> Permissive:
+def read_tracts(job: Job, settings: Tracts, groups: dict[str, str]) -> Permissive:
     polygons, labels = np.array([]), list[str]()
-    for file in build.inputs.files(settings):
+    for file in job.inputs.files(settings):
         table = open_table(file, settings)
         key = table.column(settings.column) if settings.column else None
         batches = [batch for batch, _ in filtered(table, [key])] if table.geometry is not None else []

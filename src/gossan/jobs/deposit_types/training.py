@@ -11,15 +11,15 @@ import polars as pl
 
 from gossan.config.deposit_types import DepositTypes
 from gossan.errors import InputError, listing
-from gossan.models.deposits import folds, storage, validation
+from gossan.jobs.deposit_types.occurrences import Occurrences
+from gossan.jobs.protocol import Job
+from gossan.models.deposits import evaluation
 from gossan.models.deposits.classifier import DepositClassifier
 from gossan.models.deposits.records import MINERAL, Records
-from gossan.models.validation import Mapper
-from gossan.stages.build import Build
-from gossan.stages.deposit_types.occurrences import Occurrences
-from gossan.stages.parallel import in_parallel
+from gossan.models.splitters import NOWHERE, Mapper, geographic_blocks
 from gossan.store.files import write_json
 from gossan.store.fingerprints import fingerprint
+from gossan.store.workers import in_parallel
 from gossan.validations.deposit_types import training_gate
 
 PAPER_SHARE = 0.5  # of the deposits of some type, in which a mineral must occur
@@ -45,9 +45,9 @@ class Deposits:
         )
 
 
-def known_deposits(build: Build, name: str, table: Occurrences) -> Deposits:
+def known_deposits(job: Job, name: str, table: Occurrences) -> Deposits:
     """The rows that have a mineral and a type with enough deposits."""
-    settings, records = build.project.deposit_types[name].training, table.records
+    settings, records = job.project.deposit_types[name].training, table.records
     has_mineral = records.listed @ (records.fields == MINERAL) > 0
     rows = table.rows.with_columns(_one_spelling("type"), _one_spelling("group"), has_mineral=has_mineral)
     described = pl.col("type").is_not_null() & pl.col("has_mineral")
@@ -56,7 +56,7 @@ def known_deposits(build: Build, name: str, table: Occurrences) -> Deposits:
     )
     kept, types = rows["kept"].to_numpy(), rows.filter("kept")["type"]
     facts = {"file": settings.path, "types": types.n_unique(), "deposits": len(types)}
-    build.require(training_gate(name, facts | {"min_deposits": settings.min_deposits}))
+    job.gates.require(training_gate(name, facts | {"min_deposits": settings.min_deposits}))
     groups = rows.filter("kept").group_by("type").agg(_commonest("group").fill_null(pl.first("type")))
     return Deposits(
         records[kept].compact(),
@@ -80,9 +80,9 @@ def _notes(rows: pl.DataFrame, min_deposits: int) -> list[str]:
     return [note for note, applies in notes.items() if applies]
 
 
-def train(build: Build, settings: DepositTypes, deposits: Deposits, folder: Path) -> None:
+def train(job: Job, settings: DepositTypes, deposits: Deposits, folder: Path) -> None:
     def mapper(label: str) -> Mapper:
-        return partial(in_parallel, build.engine.workers, label, "rounds")
+        return partial(in_parallel, job.workers, label, "rounds")
 
     model, groups = settings.model, np.array(list(deposits.groups.values()))
     classifier = DepositClassifier(
@@ -93,8 +93,10 @@ def train(build: Build, settings: DepositTypes, deposits: Deposits, folder: Path
         **model.model_dump(include={"priors", "costs", "calibrate"}),
     )
     classifier.fit(deposits.records, deposits.types, deposits.regions, mapper("Hold out regions"))
-    storage.save(classifier, folder)
-    features = classifier.panel_.features
+    classifier.save(folder)
+    features = classifier.ensemble_.features
+    on_regions = evaluation.on_regions(classifier, groups, mapper("Calibrate each fold"))
+    on_types = evaluation.on_types(classifier, groups, mapper("Leave out types"))
     metrics = {
         "model": model.name,
         "types": {
@@ -107,8 +109,8 @@ def train(build: Build, settings: DepositTypes, deposits: Deposits, folder: Path
             "held_out_by": deposits.held_out_by,
             "spatial": deposits.regions is not None,
         },
-        "validation": validation.on_regions(classifier, groups, mapper("Calibrate each fold")),
-        "guard": validation.on_types(classifier, groups, mapper("Leave out types")),
+        "validation": {query: each.model_dump() for query, each in on_regions.items()},
+        "guard": {query: each.model_dump() for query, each in on_types.items()},
     }
     write_json(folder / "metrics.json", metrics)
 
@@ -127,7 +129,7 @@ def _regions(table: Occurrences, kept: np.ndarray, column: str | None, file: str
         regions = table.rows["region"].filter(kept).str.to_lowercase()
         if regions.drop_nulls().n_unique() < 2:
             raise InputError(file, f"its column '{column}' names under 2 regions", "Name another as 'region', or none.")
-        return regions.rank("dense").cast(pl.Int64).fill_null(folds.NOWHERE).to_numpy(), f"whole regions, by '{column}'"
-    if found := folds.blocks(*(each[kept] for each in table.degrees())):
+        return regions.rank("dense").cast(pl.Int64).fill_null(NOWHERE).to_numpy(), f"whole regions, by '{column}'"
+    if found := geographic_blocks(*(each[kept] for each in table.degrees())):
         return found[0], f"whole {found[1]:.2g}° blocks"
     return None, "deposits at random"

@@ -9,49 +9,52 @@ from typing import Any
 import numpy as np
 
 from gossan.errors import InputError
-from gossan.models import Scorer, evaluation
-from gossan.models.validation import Fold, nearness, share_above, success
+from gossan.models import Scorer
+from gossan.models.prospectivity import evaluation
+from gossan.models.prospectivity.evaluation import nearness, share_above, success
+from gossan.models.splitters import Fold
 from gossan.models.windows import cropped
-from gossan.stages.build import Build
-from gossan.stages.parallel import in_parallel
-from gossan.stages.prospectivity.doubt import Doubt
-from gossan.stages.prospectivity.fitting import Fitted
-from gossan.stages.prospectivity.model import HELD_OUT, LEARNT, UNDERSTANDING, Model
-from gossan.stages.prospectivity.sampling import COVER
-from gossan.stages.prospectivity.stored import stored_cube
-from gossan.stages.prospectivity.training import Training
-from gossan.stages.prospectivity.understanding import negatives, understand
+from gossan.jobs.protocol import Job
+from gossan.store.workers import in_parallel
+from gossan.jobs.prospectivity.doubt import Doubt
+from gossan.jobs.prospectivity.fitting import Fitted
+from gossan.jobs.prospectivity.model import HELD_OUT, LEARNT, UNDERSTANDING, Model
+from gossan.jobs.prospectivity.sampling import COVER
+from gossan.jobs.prospectivity.stored import stored_cube
+from gossan.jobs.prospectivity.training import Training
+from gossan.jobs.prospectivity.understanding import negatives, understand
 from gossan.store.files import write_json
 
 
-def assess(build: Build, fitted: Fitted, folder: Path) -> None:
+def assess(job: Job, fitted: Fitted, folder: Path) -> None:
     training, sample = fitted.training, fitted.training.sample
     model, about = Model.of(fitted.scorer, sample.features, sample.at(sample.pool)), training.job.settings.model
     validation: dict[str, Any] = {"block": training.block, "buffer": training.buffer, "folds": len(training.folds)}
     folds = evaluation.random_folds(training.deposit, training.barren)
-    at_random = _refitted(build, training, folds) if training.job.validated else []
+    at_random = _refitted(job, training, folds) if training.job.validated else []
     blocked = bool(fitted.fold_scorers) and training.model.needs_labels
     if reason := training.unvalidated:
         validation["skipped"] = reason
     else:
         scores = fitted.held_out_scores()
-        validation |= _held_out(training, scores) | _by_cover(build, training, scores)
+        validation |= _held_out(training, scores) | _by_cover(job, training, scores)
         validation["classification"] = _classes(training, scores)
         write_json(folder / HELD_OUT, _by_deposit(training, scores))
         if blocked and at_random:
             validation["random_split"] = _random_split(fitted, folds, at_random)
     if training.job.validated:
-        doubt = _explain(build, fitted, model, fitted.fold_scorers if blocked else at_random, folder)
+        doubt = _explain(job, fitted, model, fitted.fold_scorers if blocked else at_random, folder)
         doubt.save(model, folder, about.model_dump())
         model = replace(model, layers=model.layers.union(*(refit.layers for refit in doubt.refits)))
     model.save(folder, about.model_dump())
     write_json(folder / LEARNT, fitted.report)
+    validation = evaluation.SpatialValidation.model_validate(validation).model_dump()
     write_json(folder / "metrics.json", {"training": _counts(training), "validation": validation})
 
 
-def _explain(build: Build, fitted: Fitted, model: Model, refits: list[Scorer], folder: Path) -> Doubt:
+def _explain(job: Job, fitted: Fitted, model: Model, refits: list[Scorer], folder: Path) -> Doubt:
     training, used = fitted.training, fitted.scorer.pruned()[0]
-    account, reliance = understand(build, stored_cube(build.arrays), fitted)
+    account, reliance = understand(job, stored_cube(job.arrays), fitted)
     taught = training.inputs(training.taught)
     own = cropped(taught, 0)[:, used]
     medians = np.ma.median(np.ma.masked_invalid(own), axis=0).filled(0)
@@ -60,11 +63,9 @@ def _explain(build: Build, fitted: Fitted, model: Model, refits: list[Scorer], f
     return Doubt.of(model, models, own, reliance[used])
 
 
-def _refitted(build: Build, training: Training, folds: list[Fold]) -> list[Scorer]:
+def _refitted(job: Job, training: Training, folds: list[Fold]) -> list[Scorer]:
     """A model for each fold, unless the sites are too few to be shared out."""
-    scorers = in_parallel(
-        build.engine.workers, "refit", "models", partial(_fit, training), (fold.train for fold in folds)
-    )
+    scorers = in_parallel(job.workers, "refit", "models", partial(_fit, training), (fold.train for fold in folds))
     return [] if None in scorers else scorers
 
 
@@ -88,17 +89,17 @@ def _held_out(training: Training, scores: np.ndarray) -> dict[str, Any]:
     deposit, area, blocks = training.deposit, training.unlabelled, training.blocks
     results, searched = {}, []
     for name, each in (("model", scores), ("control", nearness(training.xy, deposit, training.folds))):
-        results[name] = evaluation.searching(each[deposit], each[area], blocks[deposit])
+        results[name] = evaluation.searching(each[deposit], each[area], blocks[deposit]).model_dump()
         searched.append(share_above(each[deposit], each[area]))
         if training.barren.any():
             results[name]["auc_against_barren"] = 1 - share_above(each[deposit], each[training.barren]).mean()
-    return evaluation.verdict(searched[0], searched[1], blocks[deposit]) | results
+    return evaluation.against_control(searched[0], searched[1], blocks[deposit]).model_dump() | results
 
 
 def _classes(training: Training, scores: np.ndarray) -> dict[str, Any]:
     rows = training.deposit | negatives(training)
     results = evaluation.classification(scores[rows], training.deposit[rows], training.blocks[rows])
-    return {"against": training.job.settings.background, **results}
+    return {"against": training.job.settings.background, **results.model_dump()}
 
 
 def _random_split(fitted: Fitted, folds: list[Fold], scorers: list[Scorer]) -> dict[str, Any]:
@@ -108,14 +109,14 @@ def _random_split(fitted: Fitted, folds: list[Fold], scorers: list[Scorer]) -> d
     return {
         "note": "Optimistic: neighbouring rows fall on both sides of a random split.",
         **{name: classes[name] for name in ("auc", "accuracy")},
-        **success(scores[training.deposit], scores[training.unlabelled]),
+        **success(scores[training.deposit], scores[training.unlabelled]).model_dump(),
     }
 
 
-def _by_cover(build: Build, training: Training, scores: np.ndarray) -> dict[str, Any]:
+def _by_cover(job: Job, training: Training, scores: np.ndarray) -> dict[str, Any]:
     if training.cover is None:
         return {}
-    source = next(each.source for each in stored_cube(build.arrays).layers.values() if each.quantity == COVER)
+    source = next(each.source for each in stored_cube(job.arrays).layers.values() if each.quantity == COVER)
     bands = evaluation.by_cover(scores, training.deposit, training.unlabelled, training.cover)
     return {"by_cover": {"source": source, "bands": bands}}
 

@@ -10,12 +10,12 @@ from gossan.config.prospectivity import Prospectivity
 from gossan.errors import InputError, suggestion
 from gossan.features.neighbourhood import REACH
 from gossan.models import MODELS, Scorer
-from gossan.stages.build import Build
-from gossan.stages.parallel import in_parallel
-from gossan.stages.prospectivity.features import Cube
-from gossan.stages.prospectivity.model import SCORER
-from gossan.stages.prospectivity.sampling import Sampler
-from gossan.stages.prospectivity.training import Job, Training
+from gossan.jobs.protocol import Job
+from gossan.store.workers import in_parallel
+from gossan.jobs.prospectivity.features import Cube
+from gossan.jobs.prospectivity.model import SCORER
+from gossan.jobs.prospectivity.sampling import Sampler
+from gossan.jobs.prospectivity.training import Job, Training
 
 
 class Fitted(NamedTuple):
@@ -33,7 +33,7 @@ class Fitted(NamedTuple):
 
 def make_estimator(job: str, settings: Prospectivity, file: Path, checkpoints: Path | None = None) -> Any:
     """The job's model, with its settings checked."""
-    from gossan.models.assembly import UnknownSettingError, make_model
+    from gossan.models.prospectivity.composition import UnknownSettingError, make_model
 
     place, name, given = f"'prospectivity.{job}.model'", settings.model.name, dict(settings.model.model_extra or {})
     if name not in MODELS:
@@ -63,18 +63,18 @@ def starting_point(settings: Prospectivity, file: Path) -> Path | None:
     return file.absolute().parent / start / SCORER if start else None
 
 
-def prepare(build: Build, cube: Cube, jobs: list[Job]) -> list[Training]:
+def prepare(job: Job, cube: Cube, jobs: list[Job]) -> list[Training]:
     sites = np.concatenate([cells for job in jobs for cells in (job.labels.deposits, job.labels.barren)])
-    sampler = Sampler(build, cube, sites)
+    sampler = Sampler(job, cube, sites)
     return [
-        Training.of(build, sampler, job, make_estimator(job.name, job.settings, build.file, build.checkpoints))
+        Training.of(job, sampler, job, make_estimator(job.name, job.settings, job.file, job.checkpoints))
         for job in jobs
     ]
 
 
-def fit_all(build: Build, trainings: list[Training]) -> list[Fitted]:
+def fit_all(job: Job, trainings: list[Training]) -> list[Fitted]:
     parts = [(n, rows) for n, each in enumerate(trainings) for rows in (each.taught, *_fold_rows(each))]
-    results, fitted = iter(in_parallel(build.engine.workers, "train", "models", partial(_fit, trainings), parts)), []
+    results, fitted = iter(in_parallel(job.workers, "train", "models", partial(_fit, trainings), parts)), []
     for each in trainings:
         scorer, report = next(results)
         folds = [next(results)[0] for _ in _fold_rows(each)] or [scorer] * len(each.folds)

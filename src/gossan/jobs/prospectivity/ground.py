@@ -12,59 +12,59 @@ from gossan.datasets.crs import resolve_crs
 from gossan.datasets.shapes import on_grid, single_parts
 from gossan.datasets.tables import ROW, open_table
 from gossan.errors import InputError
-from gossan.stages.build import Build
-from gossan.stages.ingest.rows import filtered, located
-from gossan.stages.prospectivity.predicted import predicted_sites
+from gossan.jobs.protocol import Job
+from gossan.sources.rows import filtered, located
+from gossan.jobs.prospectivity.predicted import predicted_sites
 from gossan.store.files import read_json, write_json
 from gossan.validations.rows import Audit
 
 NAME_HEADERS = ("name", "depositname", "sitename", "minename", "occurrencename", "prospectname")
 
 
-def exclusions(build: Build) -> np.ndarray:
+def exclusions(job: Job) -> np.ndarray:
     """Polygons, in cells."""
     parts = [np.array([])]
-    for settings in build.project.targets.exclude.values():
-        key = ["excluded", build.inputs.fingerprint(settings), build.grid]
-        folder = build.cache.folder(key, partial(_read_polygons, build, settings))
+    for settings in job.project.targets.exclude.values():
+        key = ["excluded", job.inputs.fingerprint(settings), job.grid]
+        folder = job.cache.folder(key, partial(_read_polygons, job, settings))
         parts.append(shapely.get_parts(shapely.from_wkb((folder / "polygons.wkb").read_bytes())))
     return np.concatenate(parts)
 
 
-def deposit_names(build: Build, settings: Deposits | PredictedDeposits | None) -> dict[int, str]:
+def deposit_names(job: Job, settings: Deposits | PredictedDeposits | None) -> dict[int, str]:
     """By cell, where the deposits' file has a column of names."""
     if not settings:
         return {}
     if isinstance(settings, PredictedDeposits):
-        return dict(predicted_sites(build, settings)[0].sort("name", descending=True).rows())
-    key = ["names", build.inputs.fingerprint(settings), build.ground]
-    return dict(read_json(build.cache.folder(key, partial(_read_names, build, settings)) / "names.json"))
+        return dict(predicted_sites(job, settings)[0].sort("name", descending=True).rows())
+    key = ["names", job.inputs.fingerprint(settings), job.area.identity]
+    return dict(read_json(job.cache.folder(key, partial(_read_names, job, settings)) / "names.json"))
 
 
-def _read_polygons(build: Build, settings: Rows, folder: Path) -> None:
+def _read_polygons(job: Job, settings: Rows, folder: Path) -> None:
     parts = []
-    for file in build.inputs.files(settings):
+    for file in job.inputs.files(settings):
         table, polygons = open_table(file, settings), np.array([])
         if table.geometry is not None:
             rows = np.concatenate([np.empty(0, int), *(batch[ROW].to_numpy() for batch, _ in filtered(table, []))])
             polygons = single_parts(table.geometry[rows - 1], dimension=2)[0]
         if not len(polygons):
             raise InputError(file, "has no polygon to exclude", "Give a file of polygons, and check any 'where'.")
-        placed = on_grid(polygons, resolve_crs(file, settings.crs, table.crs), build.grid, 0)
+        placed = on_grid(polygons, resolve_crs(file, settings.crs, table.crs), job.grid, 0)
         parts += list(single_parts(shapely.make_valid(placed), dimension=2)[0])
     (folder / "polygons.wkb").write_bytes(shapely.GeometryCollection(parts).wkb)
 
 
-def _read_names(build: Build, settings: Deposits, folder: Path) -> None:
-    files, named = build.inputs.files(settings), set[tuple[int, str]]()
+def _read_names(job: Job, settings: Deposits, folder: Path) -> None:
+    files, named = job.inputs.files(settings), set[tuple[int, str]]()
     for file in files:
         table = open_table(file, settings)
         keys = {"".join(filter(str.isalpha, header.casefold())): key for key, header in table.headers.items()}
         usual = next((keys[header] for header in NAME_HEADERS if header in keys), None)
         if column := table.column(settings.name) if settings.name else usual:
             # These rows have passed their gate as labels, so this audit is not heard.
-            for batch in located(build, table, [column], Audit("names", folder, files), margin=0):
+            for batch in located(job.area, table, [column], Audit("names", folder, files), margin=0):
                 inside = batch.filter("inside").drop_nulls(column)
-                cells = build.grid.cells(inside["x"].to_numpy(), inside["y"].to_numpy())
+                cells = job.grid.cells(inside["x"].to_numpy(), inside["y"].to_numpy())
                 named |= set(zip(cells.tolist(), map(str, inside[column]), strict=True))
     write_json(folder / "names.json", sorted(named, reverse=True))

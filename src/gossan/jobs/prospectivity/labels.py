@@ -11,10 +11,10 @@ from gossan.config.files import Rows
 from gossan.config.prospectivity import Deposits, PredictedDeposits
 from gossan.datasets.tables import open_table
 from gossan.errors import InputError
-from gossan.stages.build import Build
-from gossan.stages.ingest.reading import Reading, read_once
-from gossan.stages.ingest.rows import located
-from gossan.stages.prospectivity.predicted import predicted_sites
+from gossan.jobs.protocol import Job
+from gossan.sources.protocol import Reading
+from gossan.sources.rows import located
+from gossan.jobs.prospectivity.predicted import predicted_sites
 from gossan.validations.rows import Audit
 
 SITES = {"cell": pl.Int64, "size": pl.Float64}
@@ -29,32 +29,32 @@ class Labels(NamedTuple):
     rows: dict[str, Any]
 
 
-def read_labels(build: Build, job: str, predicted: bool = True) -> Labels:
+def read_labels(job: Job, job: str, predicted: bool = True) -> Labels:
     """Predicted deposits exist only once their job has run. Before then, pass them over with `predicted=False`."""
-    settings = build.project.prospectivity[job]
+    settings = job.project.prospectivity[job]
     found, rows = dict.fromkeys(("deposits", "barren"), pl.DataFrame(schema=SITES)), {}
     for role, sites in (("deposits", settings.deposits), ("barren", settings.barren)):
         if isinstance(sites, PredictedDeposits) and predicted:
-            chosen, rows[role] = predicted_sites(build, sites)
+            chosen, rows[role] = predicted_sites(job, sites)
             found[role] = chosen.select(pl.col("cell").unique().sort(), size=pl.lit(None, pl.Float64))
         elif isinstance(sites, Rows):
             subject = f"{job}.{role}"
-            folder, reading = read_once(build, subject, sites, partial(_read, build, subject, sites))
+            folder, reading = job.read_once(subject, sites, partial(_read, job, subject, sites))
             found[role], rows[role] = pl.read_parquet(folder / "sites.parquet", glob=False), reading.facts
     deposits, barren = found["deposits"]["cell"].to_numpy(), found["barren"]["cell"].to_numpy()
     return Labels(deposits, np.setdiff1d(barren, deposits), found["deposits"]["size"].to_numpy(), rows)
 
 
-def _read(build: Build, subject: str, sites: Rows, folder: Path) -> Reading:
-    files = build.inputs.files(sites)
+def _read(job: Job, subject: str, sites: Rows, folder: Path) -> Reading:
+    files = job.inputs.files(sites)
     audit, found = Audit(subject, folder, files), [pl.DataFrame(schema=SITES)]
     for file in files:
         table = open_table(file, sites)
         size = table.column(sites.size) if isinstance(sites, Deposits) and sites.size else None
-        for batch in located(build, table, [size], audit, margin=0):
+        for batch in located(job.area, table, [size], audit, margin=0):
             audit.count_duplicates(batch["x", "y"])
             inside = batch.filter("inside")
-            cells = build.grid.cells(inside["x"].to_numpy(), inside["y"].to_numpy())
+            cells = job.grid.cells(inside["x"].to_numpy(), inside["y"].to_numpy())
             sizes = table.numbers(inside[size]).clip(0) if size else [None] * len(cells)
             found.append(pl.DataFrame({"cell": cells, "size": sizes}, SITES))
         if size and not any(part["size"].count() for part in found) and sum(map(len, found)):

@@ -6,16 +6,16 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from gossan.grid import Window
-from gossan.stages.build import Build
-from gossan.stages.previous import Previous
-from gossan.stages.prospectivity.features import Cube
-from gossan.stages.prospectivity.model import Model
-from gossan.stages.prospectivity.overview import Thinning
-from gossan.stages.prospectivity.score import map_array
-from gossan.stages.prospectivity.stored import stored_cube
-from gossan.stages.prospectivity.train import SITES
-from gossan.stages.prospectivity.training import Job
-from gossan.stages.releasing.changes import changed_tiles
+from gossan.jobs.protocol import Job
+from gossan.store.previous import Previous
+from gossan.jobs.prospectivity.features import Cube
+from gossan.jobs.prospectivity.model import Model
+from gossan.jobs.prospectivity.overview import Thinning
+from gossan.jobs.prospectivity.score import map_array
+from gossan.jobs.prospectivity.stored import stored_cube
+from gossan.jobs.prospectivity.train import SITES
+from gossan.jobs.prospectivity.training import Job
+from gossan.releasing.changes import changed_tiles
 from gossan.store.files import read_json
 from gossan.store.release import damage, job_folder
 
@@ -29,21 +29,21 @@ class Movement(NamedTuple):
     picture: np.ndarray | None = None  # the change in percentile, reduced to a small map
 
 
-def movements(build: Build, cube: Cube, jobs: list[Job]) -> dict[str, Movement]:
-    previous = build.comparable
-    return {job.name: moved for job in jobs if previous and (moved := _movement(build, previous, cube, job))}
+def movements(job: Job, cube: Cube, jobs: list[Job]) -> dict[str, Movement]:
+    previous = job.comparable
+    return {job.name: moved for job in jobs if previous and (moved := _movement(job, previous, cube, job))}
 
 
-def _movement(build: Build, previous: Previous, cube: Cube, job: Job) -> Movement | None:
+def _movement(job: Job, previous: Previous, cube: Cube, job: Job) -> Movement | None:
     if not (folder := previous.model(job.name)):
         return None
-    array, grid = map_array(job.name, "score"), build.grid
+    array, grid = map_array(job.name, "score"), job.grid
     old, new = Model.load(folder), Model.load(job.folder / "model")
     thinning = Thinning.to(MAP_PIXELS, grid.whole)
     picture = thinning.blank()
     by_tile, moved, points, largest = Counter[Window](), 0, 0.0, (0.0, 0.0, 0.0)
-    for tile in changed_tiles(build, previous, array):
-        was, now = previous.arrays.read(array, tile), build.arrays.read(array, tile)
+    for tile in changed_tiles(job, previous, array):
+        was, now = previous.arrays.read(array, tile), job.arrays.read(array, tile)
         change = np.nan_to_num(now - was)
         by_tile[tile], moved = int(np.abs(change).sum()), moved + int(np.count_nonzero(np.abs(change) > MOVED))
         row, column = np.unravel_index(np.abs(change).argmax(), change.shape)
@@ -54,11 +54,11 @@ def _movement(build: Build, previous: Previous, cube: Cube, job: Job) -> Movemen
         points += float(np.nansum(np.abs(part))) * thinning.stride**2
     facts = {
         "model_changed": job.record["model"] != previous.manifest["prospectivity"][job.name]["model"],
-        "share_moved": moved / build.area_cells,
-        "percentile_moved": points / build.area_cells,
+        "share_moved": moved / job.area.cells,
+        "percentile_moved": points / job.area.cells,
         "largest": dict(zip(("change", "x", "y"), largest, strict=True)),
         "drivers": _drivers(
-            build, previous, cube, (old, new), array, [tile for tile, _ in by_tile.most_common(TILES_EXPLAINED)]
+            job, previous, cube, (old, new), array, [tile for tile, _ in by_tile.most_common(TILES_EXPLAINED)]
         ),
         "new_deposits": _new_deposits(previous, job, old),
         "targets": _turnover(previous, job),
@@ -67,17 +67,17 @@ def _movement(build: Build, previous: Previous, cube: Cube, job: Job) -> Movemen
 
 
 def _drivers(
-    build: Build, previous: Previous, cube: Cube, models: tuple[Model, Model], array: str, tiles: list[Window]
+    job: Job, previous: Previous, cube: Cube, models: tuple[Model, Model], array: str, tiles: list[Window]
 ) -> dict[str, float]:
     """Each source's share of the change in contributions, at the cells that moved most."""
     cubes = stored_cube(previous.arrays), cube
     totals = Counter[str]()
     for tile in tiles:
-        change = np.nan_to_num(np.abs(build.arrays.read(array, tile) - previous.arrays.read(array, tile))).ravel()
+        change = np.nan_to_num(np.abs(job.arrays.read(array, tile) - previous.arrays.read(array, tile))).ravel()
         rows, columns = np.divmod(
             np.argsort(-change, kind="stable")[: min(CELLS_EXPLAINED, np.count_nonzero(change))], tile.width
         )
-        cells = (rows + tile.top) * build.grid.width + columns + tile.left
+        cells = (rows + tile.top) * job.grid.width + columns + tile.left
         if len(cells):
             was, now = (model.contributions(each, tile, cells) for model, each in zip(models, cubes, strict=True))
             totals.update({source: np.abs(now.get(source, 0) - was.get(source, 0)).sum() for source in was | now})
@@ -91,7 +91,7 @@ def _drivers(
 def _turnover(previous: Previous, job: Job) -> dict[str, Any] | None:
     if not job.validated:
         return None
-    from gossan.stages.prospectivity.targets import TARGETS, turnover
+    from gossan.jobs.prospectivity.targets import TARGETS, turnover
 
     before = previous.release.folder(job_folder(job.name)) / TARGETS
     whole = before.exists() and not damage(previous.release.path, f"{job_folder(job.name)}/{TARGETS}")

@@ -7,23 +7,23 @@ from pathlib import Path
 import numpy as np
 
 from gossan.grid import Window
-from gossan.stages.build import Build
+from gossan.jobs.protocol import Job
 
 Results = dict[str, np.ndarray]
 
 
 def by_tile(
-    build: Build, label: str, inputs: Mapping[Window, object], compute: Callable[[Window], Results]
+    job: Job, label: str, inputs: Mapping[Window, object], compute: Callable[[Window], Results]
 ) -> dict[Window, Results]:
     """`compute` of each tile in `inputs`, which holds all that the tile's results depend on."""
-    keys = {tile: [label, build.grid, tile, own] for tile, own in inputs.items()}
-    folders = {tile: found for tile, key in keys.items() if (found := build.cache.find(key))}
+    keys = {tile: [label, job.grid, tile, own] for tile, own in inputs.items()}
+    folders = {tile: found for tile, key in keys.items() if (found := job.cache.find(key))}
 
     def keep(made: tuple[Window, Results]) -> None:
-        folders[made[0]] = build.cache.folder(keys[made[0]], partial(_save, made[1]))
+        folders[made[0]] = job.cache.folder(keys[made[0]], partial(_save, made[1]))
 
     task = partial(_computed, compute)
-    build.engine.workers.run(label, [(task, tile) for tile in keys if tile not in folders], keep)
+    job.workers.run(label, [(task, tile) for tile in keys if tile not in folders], keep)
     return {tile: _load(folders[tile]) for tile in keys}
 
 

@@ -5,14 +5,14 @@ import polars as pl
 from gossan.config.prospectivity import PredictedDeposits
 from gossan.datasets.crs import transformer
 from gossan.errors import InputError
-from gossan.stages.build import Build
-from gossan.stages.ingest.rows import in_area
+from gossan.jobs.protocol import Job
+from gossan.sources.rows import in_area
 from gossan.store.files import read_json
 
 
-def predicted_sites(build: Build, settings: PredictedDeposits) -> tuple[pl.DataFrame, dict[str, int]]:
+def predicted_sites(job: Job, settings: PredictedDeposits) -> tuple[pl.DataFrame, dict[str, int]]:
     """The `cell` and `name` of those in the area, and what became of all the job's sites."""
-    folder = build.staging / "deposit_types" / settings.deposit_types
+    folder = job.staging / "deposit_types" / settings.deposit_types
     if not (crs := read_json(folder / "metrics.json")["crs"]):  # a regional run keeps the job's last result
         raise InputError(settings.path, "was published without coordinates", "Run once without --region.")
     sites = pl.read_parquet(
@@ -20,11 +20,9 @@ def predicted_sites(build: Build, settings: PredictedDeposits) -> tuple[pl.DataF
     )
     wanted = pl.col("best_type").is_in(settings.type) | pl.col("group").is_in(settings.group)
     chosen = sites.filter("confident", wanted).drop_nulls("x")
-    x, y = build.grid.positions(
-        *transformer(crs, build.grid.crs).transform(chosen["x"].to_numpy(), chosen["y"].to_numpy())
-    )
-    inside = in_area(build, x, y)
+    x, y = job.grid.positions(*transformer(crs, job.grid.crs).transform(chosen["x"].to_numpy(), chosen["y"].to_numpy()))
+    inside = job.area.holds(x, y)
     names = chosen.filter(inside).select(pl.coalesce("name", "id")).to_series()
     counts = {"read": len(sites), "left_out": len(sites) - len(chosen), "quarantined": 0}
     counts |= {"outside": len(chosen) - len(names), "usable": len(names)}
-    return pl.DataFrame({"cell": build.grid.cells(x[inside], y[inside]), "name": names}), counts
+    return pl.DataFrame({"cell": job.grid.cells(x[inside], y[inside]), "name": names}), counts

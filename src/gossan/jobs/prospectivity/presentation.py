@@ -10,14 +10,14 @@ from scipy.special import logit
 from gossan.grid import Grid, Window
 from gossan.reports import pictures
 from gossan.reports.pictures import Legend, picture
-from gossan.stages.build import Build
-from gossan.stages.prospectivity.features import Signal
-from gossan.stages.prospectivity.overview import Thinning
-from gossan.stages.prospectivity.piecemeal import Results, by_tile
-from gossan.stages.prospectivity.reasons import Explainer, title
-from gossan.stages.prospectivity.score import map_array
-from gossan.stages.prospectivity.targets import Target
-from gossan.stages.prospectivity.training import Job
+from gossan.jobs.protocol import Job
+from gossan.jobs.prospectivity.features import Signal
+from gossan.jobs.prospectivity.overview import Thinning
+from gossan.jobs.prospectivity.piecemeal import Results, by_tile
+from gossan.jobs.prospectivity.reasons import Explainer, title
+from gossan.jobs.prospectivity.score import map_array
+from gossan.jobs.prospectivity.targets import Target
+from gossan.jobs.prospectivity.training import Job
 from gossan.store.arrays import Arrays
 
 MAP_PIXELS, LAYERS_MAPPED, CLASSES_MAPPED = 800, 5, 8
@@ -28,32 +28,32 @@ MAPS = ("percentile", "uncertainty", "novelty", "coverage")
 
 
 class Presenter:
-    def __init__(self, build: Build, job: Job, explainer: Explainer) -> None:
-        self._build, self._job, self._cube, self._account = build, job, explainer.cube, explainer.understanding
+    def __init__(self, job: Job, job: Job, explainer: Explainer) -> None:
+        self._job, self._job, self._cube, self._account = job, job, explainer.cube, explainer.understanding
         self._public = {
             each["name"]: each | {"title": title(layer), "units": layer.units}
             for each in self._account["layers"]
-            if (layer := self._cube.layers.get(each["name"])) and layer.source not in build.confidential
+            if (layer := self._cube.layers.get(each["name"])) and layer.source not in job.confidential
         }
         firsts = {self._cube.layers[name].source: name for name in reversed(self._public)}.values()
         self._mapped = sorted(self._public, key=lambda name: name not in firsts)[:LAYERS_MAPPED]
-        self._thinning = Thinning.to(MAP_PIXELS, build.grid.whole)
+        self._thinning = Thinning.to(MAP_PIXELS, job.grid.whole)
         arrays = [map_array(job.name, name) for name in ("score", *MAPS)]
         arrays += [self._cube.layers[name].array for name in self._mapped]
         inputs: dict[Window, object] = {
-            tile: [build.engine.digests(array, tile) for array in arrays] for tile in build.tiles
+            tile: [job.ledger.digests(array, tile) for array in arrays] for tile in job.area.tiles
         }
-        self._tiles = by_tile(build, "overview", inputs, partial(_summarise, build.arrays, arrays, self._thinning))
+        self._tiles = by_tile(job, "overview", inputs, partial(_summarise, job.arrays, arrays, self._thinning))
 
     def area_above(self) -> list[dict[str, float]]:
-        counts, cell = np.sum([own["above"] for own in self._tiles.values()], axis=0).tolist(), self._build.grid.cell
+        counts, cell = np.sum([own["above"] for own in self._tiles.values()], axis=0).tolist(), self._job.grid.cell
         return [
-            {"probability": p, "cells": n, "area_km2": n * cell**2 / 1e6, "share": n / self._build.area_cells}
+            {"probability": p, "cells": n, "area_km2": n * cell**2 / 1e6, "share": n / self._job.area.cells}
             for p, n in zip(PROBABILITIES, counts, strict=True)
         ]
 
     def overviews(self) -> list[dict[str, Any]]:
-        grid, small = self._build.grid, self._thinning.blank(len(MAPS) + len(self._mapped))
+        grid, small = self._job.grid, self._thinning.blank(len(MAPS) + len(self._mapped))
         for tile, own in self._tiles.items():
             self._thinning.place(tile, own["thinned"], small)
         spread = small[1][~np.isnan(small[1])]
@@ -69,14 +69,14 @@ class Presenter:
         return [picture(grid, grid.whole, self._thinning.stride, *each) for each in zip(small, legends, strict=True)]
 
     def sites(self, names: dict[int, str]) -> dict[str, Any]:
-        grid, shown = self._build.grid, {}
+        grid, shown = self._job.grid, {}
         for kind, cells in (("deposits", self._job.labels.deposits), ("barren", self._job.labels.barren)):
             some = cells[:: -(-len(cells) // MOST_SITES) or 1]
             shown[kind] = _kilometres(grid, *grid.centres(some)) | {"names": [names.get(n, "")[:80] for n in some]}
         return shown
 
     def card(self, target: Target) -> dict[str, Any]:
-        grid, reasons = self._build.grid, target.explanation.reasons
+        grid, reasons = self._job.grid, target.explanation.reasons
         by_size = sorted(reasons, key=lambda each: -abs(each.part))
         steps = [(each.title, each.part) for each in by_size[:STEPS]]
         steps += [("all other evidence", sum(each.part for each in by_size[STEPS:]))] * (len(by_size) > STEPS)
@@ -125,7 +125,7 @@ class Presenter:
         left, top, right, bottom = map(int, target.patch.outline.bounds)
         span = max(right - left, bottom - top)
         side = int(np.clip(2 * span, *CLOSE_UP_CELLS))
-        row, column = divmod(target.patch.peak_cell, self._build.grid.width)
+        row, column = divmod(target.patch.peak_cell, self._job.grid.width)
         if span <= side:
             row, column = (top + bottom) // 2, (left + right) // 2
         return Window(row - side // 2, column - side // 2, side, side)

@@ -7,47 +7,47 @@ from typing import Any
 
 from gossan.config.prospectivity import PredictedDeposits
 from gossan.reports.prospectivity import STYLE, write_report, write_style
-from gossan.stages.build import Build
-from gossan.stages.outputs import add_metrics
-from gossan.stages.prospectivity.model import LEARNT, UNDERSTANDING, Model
-from gossan.stages.prospectivity.score import map_array
-from gossan.stages.prospectivity.stored import stored_cube
-from gossan.stages.prospectivity.training import Job
+from gossan.jobs.protocol import Job
+from gossan.jobs.outputs import add_metrics
+from gossan.jobs.prospectivity.model import LEARNT, UNDERSTANDING, Model
+from gossan.jobs.prospectivity.score import map_array
+from gossan.jobs.prospectivity.stored import stored_cube
+from gossan.jobs.prospectivity.training import Job
 from gossan.store.files import read_json
 from gossan.store.geotiff import write_cog
 
 
-def make_products(build: Build, jobs: list[Job]) -> None:
+def make_products(job: Job, jobs: list[Job]) -> None:
     for job in jobs:
         model, scores = Model.load(job.folder / "model"), map_array(job.name, "score")
-        image = build.cache.folder([build.grid, build.engine.digests(scores)], partial(_write_image, build, scores))
+        image = job.cache.folder([job.grid, job.ledger.digests(scores)], partial(_write_image, job, scores))
         shutil.copytree(image, job.folder, dirs_exist_ok=True)
         write_style(job.folder / "score.qml", [model.threshold(1 - percentile / 100) for percentile in STYLE])
         if isinstance(job.settings.deposits, PredictedDeposits):
             add_metrics(job.folder, {"predicted_labels": job.settings.deposits.model_dump()})
         if job.validated:
-            _targets_and_report(build, job, model)
+            _targets_and_report(job, job, model)
 
 
-def _write_image(build: Build, scores: str, folder: Path) -> None:
-    write_cog(build.arrays, scores, build.tiles, folder / "score.tif")
+def _write_image(job: Job, scores: str, folder: Path) -> None:
+    write_cog(job.arrays, scores, job.area.tiles, folder / "score.tif")
 
 
-def _targets_and_report(build: Build, job: Job, model: Model) -> None:
-    from gossan.stages.prospectivity import ground
-    from gossan.stages.prospectivity.presentation import Presenter
-    from gossan.stages.prospectivity.reasons import Explainer
-    from gossan.stages.prospectivity.targets import find_targets, write_targets
+def _targets_and_report(job: Job, job: Job, model: Model) -> None:
+    from gossan.jobs.prospectivity import ground
+    from gossan.jobs.prospectivity.presentation import Presenter
+    from gossan.jobs.prospectivity.reasons import Explainer
+    from gossan.jobs.prospectivity.targets import find_targets, write_targets
 
     understanding = read_json(job.folder / "model" / UNDERSTANDING)
-    explainer = Explainer(build, stored_cube(build.arrays), model, job.record["model"], understanding)
-    names = ground.deposit_names(build, job.settings.deposits)
-    targets = find_targets(build, job, explainer, ground.exclusions(build), names)
-    write_targets(job.folder, build.grid, targets)
+    explainer = Explainer(job, stored_cube(job.arrays), model, job.record["model"], understanding)
+    names = ground.deposit_names(job, job.settings.deposits)
+    targets = find_targets(job, job, explainer, ground.exclusions(job), names)
+    write_targets(job.folder, job.grid, targets)
 
-    presenter = Presenter(build, job, explainer)
+    presenter = Presenter(job, job, explainer)
     account = presenter.understanding()
-    metrics = _final_metrics(build, job, account, presenter.area_above())
+    metrics = _final_metrics(job, job, account, presenter.area_above())
     data = {
         "pictures": presenter.overviews(),
         "sites": presenter.sites(names),
@@ -60,22 +60,20 @@ def _targets_and_report(build: Build, job: Job, model: Model) -> None:
         job.folder,
         metrics,
         data,
-        project=build.project,
+        project=job.project,
         job=job.name,
-        grid=build.grid,
+        grid=job.grid,
         model=job.settings.model.name,
         against_barren=job.settings.background == "barren",
         targets=[target.facts for target in targets],
-        confidential=build.confidential,
-        stale=map_array(job.name, "score") in build.engine.stale,
+        confidential=job.confidential,
+        stale=map_array(job.name, "score") in job.engine.stale,
     )
 
 
-def _final_metrics(
-    build: Build, job: Job, account: dict[str, Any], area_above: list[dict[str, float]]
-) -> dict[str, Any]:
+def _final_metrics(job: Job, job: Job, account: dict[str, Any], area_above: list[dict[str, float]]) -> dict[str, Any]:
     validation = read_json(job.folder / "metrics.json")["validation"]
-    if validation.get("by_cover", {}).get("source") in build.confidential:
+    if validation.get("by_cover", {}).get("source") in job.confidential:
         del validation["by_cover"]
     by_layer = {layer["name"]: layer["importance"] for layer in account["layers"] if layer["importance"]}
     importance = {"sources": account["sources"], "layers": by_layer}

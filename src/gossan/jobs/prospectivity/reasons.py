@@ -8,14 +8,14 @@ import numpy as np
 
 from gossan.features.neighbourhood import surroundings
 from gossan.grid import Window
-from gossan.models.explanation import grouped, most_alike
+from gossan.models.prospectivity.explanation import grouped, most_alike
 from gossan.models.windows import cropped
 from gossan.reports import wording
-from gossan.stages.build import Build
-from gossan.stages.ingest.layers import Layer
-from gossan.stages.prospectivity.features import Cube, layers_of, unit_name
-from gossan.stages.prospectivity.model import Model
-from gossan.stages.prospectivity.piecemeal import Results, by_tile
+from gossan.jobs.protocol import Job
+from gossan.store.layers import Layer
+from gossan.jobs.prospectivity.features import Cube, layers_of, unit_name
+from gossan.jobs.prospectivity.model import Model
+from gossan.jobs.prospectivity.piecemeal import Results, by_tile
 
 LEADING, NOTABLE = 4, 0.05  # sources named, and the least part of the score that is a reason
 
@@ -54,23 +54,23 @@ def title(layer: Layer) -> str:
 
 @dataclass(frozen=True)
 class Explainer:
-    build: Build
+    job: Job
     cube: Cube
     model: Model
     version: str  # of the model
     understanding: dict[str, Any]
 
     def at(self, cells: np.ndarray) -> list[Explanation]:
-        features, groups = self.model.features, self.build.grid.by_tile(cells)
+        features, groups = self.model.features, self.job.grid.by_tile(cells)
         codes = [self.cube.codes(signal) for signal, _ in features]
         arrays = [self.cube.layers[name].array for name in layers_of(features)]
         places = {tile: np.sort(cells[which]) for tile, which in groups.items()}
         inputs: dict[Window, object] = {
-            tile: [self.version, own, codes, [self.build.engine.digests(each, surroundings(tile)) for each in arrays]]
+            tile: [self.version, own, codes, [self.job.ledger.digests(each, surroundings(tile)) for each in arrays]]
             for tile, own in places.items()
         }
         found: dict[int, Explanation] = {}
-        for tile, own in by_tile(self.build, "reasons", inputs, partial(_at, self.cube, self.model, places)).items():
+        for tile, own in by_tile(self.job, "reasons", inputs, partial(_at, self.cube, self.model, places)).items():
             found |= dict(
                 zip(places[tile], map(self._explain, own["parts"], own["inputs"], own["values"]), strict=True)
             )
@@ -94,7 +94,7 @@ class Explainer:
         reasons, withheld = [], dict[str, float]()
         for (name, own), value in zip(self._columns.items(), values, strict=True):
             layer, strongest = self.cube.layers[name], own[np.argmax(parts[own] * np.sign(sums[name]))]
-            if layer.source in self.build.confidential:
+            if layer.source in self.job.confidential:
                 withheld[layer.source] = withheld.get(layer.source, 0) + sums[name]
             else:
                 words = self._words(layer, float(value), int(strongest), float(inputs[strongest]))

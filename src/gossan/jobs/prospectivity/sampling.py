@@ -9,10 +9,11 @@ import numpy as np
 
 from gossan.features.neighbourhood import fit_ranks
 from gossan.grid import Window
-from gossan.stages.build import AREA, Build
-from gossan.stages.ingest.layers import Layer
-from gossan.stages.parallel import in_parallel
-from gossan.stages.prospectivity.features import STATISTICS, Cube, Feature, Signal, unit_name
+from gossan.store.area import AREA
+from gossan.jobs.protocol import Job
+from gossan.store.layers import Layer
+from gossan.store.workers import in_parallel
+from gossan.jobs.prospectivity.features import STATISTICS, Cube, Feature, Signal, unit_name
 from gossan.validations.edges import features_gate
 
 POOL, PATCH_POOL = 20_000, 3_000  # windows are hundreds of times the size of rows
@@ -41,12 +42,12 @@ class Sample:
 
 
 class Sampler:
-    def __init__(self, build: Build, cube: Cube, sites: np.ndarray) -> None:
-        self._build, self._cube = build, cube
+    def __init__(self, job: Job, cube: Cube, sites: np.ndarray) -> None:
+        self._job, self._cube = job, cube
         self._samples: dict[View, Sample] = {}
-        pool = _pool(build)
+        pool = _pool(job)
         cells = np.union1d(pool, sites)
-        values = dict(zip(cube.layers, _gather(build, "layers", partial(_layers_at, cube), cells).T, strict=True))
+        values = dict(zip(cube.layers, _gather(job, "layers", partial(_layers_at, cube), cells).T, strict=True))
         # Deposits are found where rock is exposed, so cover says where people looked and not what is there.
         covers = [name for name, layer in cube.layers.items() if layer.quantity == COVER]
         self._cover = (cells, values[covers[0]]) if covers else None
@@ -68,20 +69,20 @@ class Sampler:
             ]
             pool = self.pool[: PATCH_POOL if view.reach else None]
             cells = np.union1d(pool, self._sites)
-            table = _gather(self._build, "features", partial(self._cube.at, features, reach=view.reach), cells)
+            table = _gather(self._job, "features", partial(self._cube.at, features, reach=view.reach), cells)
             extreme = max(np.fmax.reduce(table, axis=None, initial=0), -np.fmin.reduce(table, axis=None, initial=0))
-            self._build.require(features_gate([{"count": len(features), "extreme": extreme}]))
+            self._job.gates.require(features_gate([{"count": len(features), "extreme": extreme}]))
             self._samples[view] = Sample(features, cells, table, pool)
         return self._samples[view]
 
 
-def _pool(build: Build) -> np.ndarray:
+def _pool(job: Job) -> np.ndarray:
     """About `POOL` cells of the area, in a random order that is the same in every run."""
-    grid = build.grid
+    grid = job.grid
     everywhere = grid.height * grid.width
-    drawn = min(everywhere, POOL * everywhere // build.area_cells, 1000 * POOL)
+    drawn = min(everywhere, POOL * everywhere // job.area.cells, 1000 * POOL)
     cells = np.random.default_rng(0).choice(everywhere, drawn, replace=False)
-    return cells[build.arrays.sample(AREA, cells) == 1]
+    return cells[job.arrays.sample(AREA, cells) == 1]
 
 
 def _features(layer: Layer, sample: np.ndarray, view: View) -> list[Feature]:
@@ -103,12 +104,10 @@ def _commonest_units(layer: Layer, sample: np.ndarray) -> list[str]:
     return [name for _, name in sorted(zip(-counts, names, strict=True))]
 
 
-def _gather(
-    build: Build, label: str, read: Callable[[Window, np.ndarray], np.ndarray], cells: np.ndarray
-) -> np.ndarray:
-    if not (groups := build.grid.by_tile(cells)):
+def _gather(job: Job, label: str, read: Callable[[Window, np.ndarray], np.ndarray], cells: np.ndarray) -> np.ndarray:
+    if not (groups := job.grid.by_tile(cells)):
         return np.empty((0, 0), np.float32)
-    parts = in_parallel(build.engine.workers, label, "tiles", read, groups, (cells[each] for each in groups.values()))
+    parts = in_parallel(job.workers, label, "tiles", read, groups, (cells[each] for each in groups.values()))
     table = np.empty((len(cells), *parts[0].shape[1:]), np.float32)
     for which, part in zip(groups.values(), parts, strict=True):
         table[which] = part

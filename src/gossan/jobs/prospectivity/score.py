@@ -9,13 +9,14 @@ import numpy as np
 
 from gossan.features.neighbourhood import surroundings
 from gossan.grid import Window
-from gossan.stages.build import AREA, Build
-from gossan.stages.prospectivity import surfaces
-from gossan.stages.prospectivity.doubt import Doubt
-from gossan.stages.prospectivity.features import Cube
-from gossan.stages.prospectivity.model import Model
-from gossan.stages.prospectivity.surfaces import Surface
-from gossan.stages.prospectivity.training import Job
+from gossan.store.area import AREA
+from gossan.jobs.protocol import Job
+from gossan.jobs.prospectivity import surfaces
+from gossan.jobs.prospectivity.doubt import Doubt
+from gossan.jobs.prospectivity.features import Cube
+from gossan.jobs.prospectivity.model import Model
+from gossan.jobs.prospectivity.surfaces import Surface
+from gossan.jobs.prospectivity.training import Job
 from gossan.store.arrays import plane
 from gossan.store.engine import Step
 from gossan.store.fingerprints import fingerprint
@@ -43,13 +44,13 @@ def map_array(job: str, name: str) -> str:
     return f"{job_folder(job)}/maps.zarr/{name}"
 
 
-def score(build: Build, cube: Cube, jobs: list[Job]) -> None:
-    engine, tiles = build.engine, build.tiles
+def score(job: Job, cube: Cube, jobs: list[Job]) -> None:
+    engine, tiles = job.engine, job.area.tiles
     models = {job.name: Model.load(job.folder / "model") for job in jobs}
     sources = sorted({layer.source for layer in cube.layers.values()})
-    drawn = [(job, each) for job in jobs for each in _surfaces(build, cube, job, models[job.name], sources)]
+    drawn = [(job, each) for job in jobs for each in _surfaces(job, cube, job, models[job.name], sources)]
     coverages = [map_array(job.name, "coverage") for job in jobs if job.validated]
-    evidence = {tile: _evidence(build, cube, tile) for tile in tiles}
+    evidence = {tile: _evidence(job, cube, tile) for tile in tiles}
     recipes = [(each.arrays, _reads(cube, each), _recipe(cube, job, each)) for job, each in drawn]
 
     def inputs(tile: Window) -> dict[str, str]:
@@ -64,27 +65,27 @@ def score(build: Build, cube: Cube, jobs: list[Job]) -> None:
     engine.build("score", [Step(inputs, compute)], tiles)
     evidenced = {tile: max(engine.summary(layer.array, tile).valid for layer in cube.layers.values()) for tile in tiles}
     for job in jobs:
-        _gate(build, job, evidenced)
-        _describe(build, job, models[job.name], sources)
+        _gate(job, job, evidenced)
+        _describe(job, job, models[job.name], sources)
 
 
-def _gate(build: Build, job: Job, evidenced: dict[Window, int]) -> None:
-    engine, array = build.engine, map_array(job.name, "score")
+def _gate(job: Job, job: Job, evidenced: dict[Window, int]) -> None:
+    engine, array = job.engine, map_array(job.name, "score")
     fresh = evidenced.keys() - engine.stale.get(array, ())
     unscored = sum(max(evidenced[tile] - engine.summary(array, tile).valid, 0) for tile in fresh)
-    build.require(maps_gate(job.name, [{"unscored": unscored, "extreme": engine.summary(array).extreme}]))
+    job.gates.require(maps_gate(job.name, [{"unscored": unscored, "extreme": engine.summary(array).extreme}]))
 
 
-def _describe(build: Build, job: Job, model: Model, sources: list[str]) -> None:
+def _describe(job: Job, job: Job, model: Model, sources: list[str]) -> None:
     maps = MAPS | {"contribution": MAPS["contribution"] | {"base": model.scorer.base}}
-    build.arrays.describe(
+    job.arrays.describe(
         f"{job_folder(job.name)}/maps.zarr",
         maps if job.validated else {"score": maps["score"]},
         stacked={"contribution": ("source", sources)} if job.validated else {},
     )
 
 
-def _surfaces(build: Build, cube: Cube, job: Job, model: Model, sources: list[str]) -> list[Surface]:
+def _surfaces(job: Job, cube: Cube, job: Job, model: Model, sources: list[str]) -> list[Surface]:
     array = partial(map_array, job.name)
     if not job.validated:
         return [surfaces.scores(model, [array("score")])]
@@ -92,7 +93,7 @@ def _surfaces(build: Build, cube: Cube, job: Job, model: Model, sources: list[st
     by_source = {source: plane(array("contribution"), n) for n, source in enumerate(sources)}
     return [
         surfaces.scores(model, [array("score"), array("percentile")]),
-        surfaces.contributions(model, cube, by_source, build.project.targets.top),
+        surfaces.contributions(model, cube, by_source, job.project.targets.top),
         surfaces.uncertainty(model, doubt, array("uncertainty")),
         surfaces.novelty(model, doubt, array("novelty")),
     ]
@@ -112,11 +113,11 @@ def _recipe(cube: Cube, job: Job, surface: Surface) -> str:
     return fingerprint(job.record["model"], surface.settings, [cube.codes(signal) for signal, _ in surface.features])
 
 
-def _evidence(build: Build, cube: Cube, tile: Window) -> Evidence:
+def _evidence(job: Job, cube: Cube, tile: Window) -> Evidence:
     sizes = Counter(layer.source for layer in cube.layers.values())
-    cells = build.engine.summary(AREA, tile).valid
+    cells = job.ledger.summary(AREA, tile).valid
     shares = {layer.array: 1 / sizes[layer.source] / len(sizes) for layer in cube.layers.values()}
-    valid = {array: build.engine.summary(array, tile).valid for array in shares}
+    valid = {array: job.ledger.summary(array, tile).valid for array in shares}
     complete = sum(share for array, share in shares.items() if valid[array] == cells)
     return Evidence(complete, {array: share for array, share in shares.items() if 0 < valid[array] < cells})
 

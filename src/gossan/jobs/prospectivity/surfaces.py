@@ -7,11 +7,11 @@ from typing import NamedTuple
 import numpy as np
 
 from gossan.grid import Window
+from gossan.jobs.prospectivity.doubt import Doubt
+from gossan.jobs.prospectivity.features import Cube, Feature
+from gossan.jobs.prospectivity.model import Model
 from gossan.models import patches_at
-from gossan.models.explanation import Groups, explains_exactly, grouped, summed_contributions
-from gossan.stages.prospectivity.doubt import Doubt
-from gossan.stages.prospectivity.features import Cube, Feature
-from gossan.stages.prospectivity.model import Model
+from gossan.models.prospectivity.explanation import Groups, explains_exactly, grouped, summed_contributions
 
 WINDOWS_AT_ONCE = 256
 

@@ -11,13 +11,13 @@ import shapely
 from gossan.config.prospectivity import Targets
 from gossan.features.patches import Patch, Pieces, best_patches, find_pieces
 from gossan.grid import Grid, Window
-from gossan.stages.build import Build
-from gossan.stages.outputs import Features, read_package, write_csv, write_package
-from gossan.stages.prospectivity.piecemeal import by_tile
-from gossan.stages.prospectivity.reasons import Explainer, Explanation
-from gossan.stages.prospectivity.sampling import COVER
-from gossan.stages.prospectivity.score import map_array
-from gossan.stages.prospectivity.training import Job
+from gossan.jobs.protocol import Job
+from gossan.jobs.outputs import Features, read_package, write_csv, write_package
+from gossan.jobs.prospectivity.piecemeal import by_tile
+from gossan.jobs.prospectivity.reasons import Explainer, Explanation
+from gossan.jobs.prospectivity.sampling import COVER
+from gossan.jobs.prospectivity.score import map_array
+from gossan.jobs.prospectivity.training import Job
 from gossan.store.arrays import Arrays
 from gossan.store.fingerprints import digest
 
@@ -41,13 +41,11 @@ class Target(NamedTuple):
     explanation: Explanation
 
 
-def find_targets(
-    build: Build, job: Job, explainer: Explainer, excluded: np.ndarray, names: dict[int, str]
-) -> list[Target]:
-    grid, model = build.grid, explainer.model
-    patches = _patches(build, job, explainer, excluded)
+def find_targets(job: Job, job: Job, explainer: Explainer, excluded: np.ndarray, names: dict[int, str]) -> list[Target]:
+    grid, model = job.grid, explainer.model
+    patches = _patches(job, job, explainer, excluded)
     explanations = explainer.at(np.array([patch.peak_cell for patch in patches], np.int64))
-    sites = _Sites(grid, job, names, build.project.targets)
+    sites = _Sites(grid, job, names, job.project.targets)
     targets = []
     for rank, (patch, explanation) in enumerate(zip(patches, explanations, strict=True), 1):
         x, y = grid.coordinates(*grid.centres(np.array(patch.peak_cell)))
@@ -87,26 +85,26 @@ def turnover(before: Path, after: Path) -> dict[str, list[dict[str, Any]]]:
     }
 
 
-def _patches(build: Build, job: Job, explainer: Explainer, excluded: np.ndarray) -> list[Patch]:
+def _patches(job: Job, job: Job, explainer: Explainer, excluded: np.ndarray) -> list[Patch]:
     if len(explainer.model.percentiles) < 2:  # it scores all ground alike
         return []
-    settings, tree = build.project.targets, shapely.STRtree(excluded)
+    settings, tree = job.project.targets, shapely.STRtree(excluded)
     threshold = explainer.model.threshold(settings.top)
     covers = [each for each in explainer.cube.layers.values() if each.quantity == COVER]
     arrays = [map_array(job.name, name) for name in MEASURES]
-    arrays += [layer.array for layer in covers[:1] if layer.source not in build.confidential]
+    arrays += [layer.array for layer in covers[:1] if layer.source not in job.confidential]
     tiles = [
-        tile for tile in build.tiles if (own := build.engine.summary(arrays[0], tile)).valid and own.high >= threshold
+        tile for tile in job.area.tiles if (own := job.ledger.summary(arrays[0], tile)).valid and own.high >= threshold
     ]
     near = {tile: np.sort(tree.query(shapely.box(tile.left, tile.top, tile.right, tile.bottom))) for tile in tiles}
     shapes = np.array([digest(each) for each in shapely.to_wkb(excluded)], str)
     rule = threshold, settings.min_cells, settings.count
     inputs: dict[Window, object] = {
-        tile: [rule, [build.engine.digests(array, tile) for array in arrays], shapes[near[tile]].tolist()]
+        tile: [rule, [job.ledger.digests(array, tile) for array in arrays], shapes[near[tile]].tolist()]
         for tile in tiles
     }
-    pieces = by_tile(build, "targets", inputs, partial(_pieces, build.arrays, arrays, excluded, near, *rule))
-    return best_patches(build.grid, pieces, settings.min_cells, settings.count) if pieces else []
+    pieces = by_tile(job, "targets", inputs, partial(_pieces, job.arrays, arrays, excluded, near, *rule))
+    return best_patches(job.grid, pieces, settings.min_cells, settings.count) if pieces else []
 
 
 def _pieces(

@@ -9,15 +9,15 @@ from pathlib import Path
 import numpy as np
 
 from gossan.errors import InputError
-from gossan.models.statistics import block_interval
-from gossan.stages.build import Build
+from gossan.jobs.prospectivity.assessment import assess
+from gossan.jobs.prospectivity.features import Cube
+from gossan.jobs.prospectivity.fitting import fit_all, prepare, starting_point
+from gossan.jobs.prospectivity.labels import read_labels
+from gossan.jobs.prospectivity.model import HELD_OUT, Model, model_fingerprint
+from gossan.jobs.prospectivity.training import Job
+from gossan.jobs.protocol import Job
+from gossan.models.metrics import block_interval
 from gossan.stages.jobs import install_model
-from gossan.stages.prospectivity.assessment import assess
-from gossan.stages.prospectivity.features import Cube
-from gossan.stages.prospectivity.fitting import fit_all, prepare, starting_point
-from gossan.stages.prospectivity.labels import read_labels
-from gossan.stages.prospectivity.model import HELD_OUT, Model, model_fingerprint
-from gossan.stages.prospectivity.training import Job
 from gossan.store.files import read_json, write_json
 from gossan.store.fingerprints import fingerprint, folder_digest
 from gossan.store.release import job_folder
@@ -27,77 +27,77 @@ SITES = "sites.json"
 log = logging.getLogger(__name__)
 
 
-def train(build: Build, cube: Cube) -> list[Job]:
-    jobs = [plan_job(build, cube, name) for name in build.project.prospectivity]
-    published = {job.name: _usable_model(build, cube, job) for job in jobs}
+def train(job: Job, cube: Cube) -> list[Job]:
+    jobs = [plan_job(job, cube, name) for name in job.project.prospectivity]
+    published = {job.name: _usable_model(job, cube, job) for job in jobs}
     due = [
-        job for job in jobs if not (published[job.name] and build.kept("prospectivity", job.name, job.record["basis"]))
+        job for job in jobs if not (published[job.name] and job.kept("prospectivity", job.name, job.record["basis"]))
     ]
-    if build.engine.scope:
-        _put_off(build, due, published)
+    if job.engine.scope:
+        _put_off(job, due, published)
         due = []
-    trained = _trained(build, cube, due)
+    trained = _trained(job, cube, due)
     for job in jobs:
         old, new = published[job.name], trained.get(job.name)
-        replaces, why = _succeeds(build, job, new, old) if new else (False, "")
+        replaces, why = _succeeds(job, job, new, old) if new else (False, "")
         if new and not replaces:
             log.warning("  %s: %s", job.name, why)
         chosen = new if replaces else old
         assert chosen
         install_model(chosen, job.folder)
         write_json(job.folder / SITES, {"deposits": job.labels.deposits.tolist(), "barren": job.labels.barren.tolist()})
-        trained_in = build.staging.name if replaces else _last_record(build, job)["trained_in"]
+        trained_in = job.staging.name if replaces else _last_record(job, job)["trained_in"]
         job.record.update(model=model_fingerprint(chosen), trained_in=trained_in, **{"choice": why} if why else {})
     return jobs
 
 
-def plan_job(build: Build, cube: Cube, name: str) -> Job:
-    settings, labels = build.project.prospectivity[name], read_labels(build, name)
-    start, own = starting_point(settings, build.file), settings.model_dump(exclude={"deposits", "barren"})
+def plan_job(job: Job, cube: Cube, name: str) -> Job:
+    settings, labels = job.project.prospectivity[name], read_labels(job, name)
+    start, own = starting_point(settings, job.file), settings.model_dump(exclude={"deposits", "barren"})
     asked = fingerprint(own, labels.deposits, labels.barren, labels.sizes, start and folder_digest(start))
     layers = {layer.name: [layer.role, layer.quantity] for layer in cube.layers.values()}
-    record = {"rows": labels.rows, "asked": asked, "basis": fingerprint(asked, layers, replace(build.grid, tile=0))}
-    return Job(name, settings, labels, build.staging / job_folder(name), record)
+    record = {"rows": labels.rows, "asked": asked, "basis": fingerprint(asked, layers, replace(job.grid, tile=0))}
+    return Job(name, settings, labels, job.staging / job_folder(name), record)
 
 
-def _last_record(build: Build, job: Job) -> dict:
-    return build.previous.manifest["prospectivity"][job.name] if build.previous else {}
+def _last_record(job: Job, job: Job) -> dict:
+    return job.previous.manifest["prospectivity"][job.name] if job.previous else {}
 
 
-def _usable_model(build: Build, cube: Cube, job: Job) -> Path | None:
-    if not build.previous or replace(build.previous.arrays.grid, tile=0) != replace(build.grid, tile=0):
+def _usable_model(job: Job, cube: Cube, job: Job) -> Path | None:
+    if not job.previous or replace(job.previous.arrays.grid, tile=0) != replace(job.grid, tile=0):
         return None
-    folder = build.previous.model(job.name)
+    folder = job.previous.model(job.name)
     return folder if folder and Model.load(folder).layers <= cube.layers.keys() else None
 
 
-def _put_off(build: Build, due: list[Job], published: dict[str, Path | None]) -> None:
+def _put_off(job: Job, due: list[Job], published: dict[str, Path | None]) -> None:
     """A regional run never trains. The job keeps its old basis, so the next national run will."""
     for job in due:
         if not published[job.name]:
             raise InputError(job.name, "has no published model that fits these layers", "Run once without --region.")
-        job.record.update({key: _last_record(build, job)[key] for key in ("asked", "basis")}, training_due=True)
+        job.record.update({key: _last_record(job, job)[key] for key in ("asked", "basis")}, training_due=True)
 
 
-def _trained(build: Build, cube: Cube, jobs: list[Job]) -> dict[str, Path]:
+def _trained(job: Job, cube: Cube, jobs: list[Job]) -> dict[str, Path]:
     if not jobs:
         return {}
-    evidence = fingerprint([[layer, build.engine.digests(layer.array)] for layer in cube.layers.values()])
+    evidence = fingerprint([[layer, job.ledger.digests(layer.array)] for layer in cube.layers.values()])
     keys = {job.name: [job.record["basis"], evidence] for job in jobs}
-    folders = {job.name: found for job in jobs if (found := build.cache.find(keys[job.name]))}
+    folders = {job.name: found for job in jobs if (found := job.cache.find(keys[job.name]))}
     if untrained := [job for job in jobs if job.name not in folders]:
-        for fitted in fit_all(build, prepare(build, cube, untrained)):
+        for fitted in fit_all(job, prepare(job, cube, untrained)):
             name = fitted.training.job.name
-            folders[name] = build.cache.folder(keys[name], partial(assess, build, fitted))
-        shutil.rmtree(build.checkpoints, ignore_errors=True)
+            folders[name] = job.cache.folder(keys[name], partial(assess, job, fitted))
+        shutil.rmtree(job.checkpoints, ignore_errors=True)
     return folders
 
 
-def _succeeds(build: Build, job: Job, new: Path, old: Path | None) -> tuple[bool, str]:
+def _succeeds(job: Job, job: Job, new: Path, old: Path | None) -> tuple[bool, str]:
     """Whether the new model replaces the old, and why. Each is judged by its own held-out result."""
     if not old:
         return True, ""
-    if job.record["asked"] != _last_record(build, job)["asked"]:
+    if job.record["asked"] != _last_record(job, job)["asked"]:
         return True, "The new model is used, since the job's settings or sites have changed."
     if job.settings.always_replace:
         return True, "The new model is used, as the project file asks."

@@ -10,17 +10,18 @@ import numpy as np
 
 from gossan.config.prospectivity import Prospectivity
 from gossan.errors import InputError
-from gossan.models import Scorer, weighting
-from gossan.models.validation import Fold, blocks_of, choose_block, spatial_folds
-from gossan.stages.build import Build
+from gossan.jobs.prospectivity.labels import Labels
+from gossan.jobs.prospectivity.sampling import Sample, Sampler, View
+from gossan.jobs.protocol import Job
+from gossan.models import Scorer
+from gossan.models.prospectivity.rows import by_size, matched_to_cover, with_barren
+from gossan.models.splitters import Fold, SpatialBlockKFold, blocks_of, choose_block
 from gossan.stages.jobs import Finished
-from gossan.stages.prospectivity.labels import Labels
-from gossan.stages.prospectivity.sampling import Sample, Sampler, View
 from gossan.store.fingerprints import fingerprint
 from gossan.validations.edges import FEWEST_SITES, training_gate
 
 if TYPE_CHECKING:
-    from gossan.models.base import Estimator
+    from gossan.models.prospectivity.base import Estimator
 
 BACKGROUND, PATCH_BACKGROUND = 4000, 1500
 
@@ -63,18 +64,19 @@ class Training:
     folds: list[Fold]
 
     @classmethod
-    def of(cls, build: Build, sampler: Sampler, job: Job, model: Estimator) -> Training:
-        sample, cell = sampler.sample(View(model.reads, model.reach)), build.grid.cell
+    def of(cls, job: Job, sampler: Sampler, job: Job, model: Estimator) -> Training:
+        sample, cell = sampler.sample(View(model.reads, model.reach)), job.grid.cell
         deposits, barren = sampler.having_evidence(job.labels.deposits), sampler.having_evidence(job.labels.barren)
         sites = np.r_[deposits, barren]
         everywhere, cells = (np.r_[sites, pool[~np.isin(pool, sites)]] for pool in (sampler.pool, sample.pool))
         row = np.arange(len(everywhere))
-        xy, deposit = np.column_stack(build.grid.centres(everywhere)) * cell, row < len(deposits)
-        block = job.settings.block or choose_block(build.area_cells * cell**2, cell, xy[deposit])
+        xy, deposit = np.column_stack(job.grid.centres(everywhere)) * cell, row < len(deposits)
+        block = job.settings.block or choose_block(job.area.cells * cell**2, cell, xy[deposit])
         buffer = min(max(block / 10, 2 * cell), block)
         # Dealt over the whole pool, so that every model has the same folds.
         own = slice(len(cells))
-        folds = [Fold(fold.train[own], fold.test[own]) for fold in spatial_folds(xy, deposit, block, buffer)]
+        whole = SpatialBlockKFold(xy, block, buffer).folds(xy, deposit)
+        folds = [Fold(fold.train[own], fold.test[own]) for fold in whole]
         background = (PATCH_BACKGROUND if model.reach else BACKGROUND) * (job.settings.background == "unlabelled")
         sizes = np.full(len(cells), np.nan)
         sizes[: len(deposits)] = job.labels.sizes[np.searchsorted(job.labels.deposits, deposits)]
@@ -82,7 +84,7 @@ class Training:
         rows = xy[own], deposit[own], is_barren[own], taught[own], sizes, sampler.cover_at(cells)
         training = cls(job, model, sample, cells, *rows, block, buffer, folds)
         if model.needs_labels:
-            build.require(training_gate(job.name, training._classes()))
+            job.gates.require(training_gate(job.name, training._classes()))
         return training
 
     @property
@@ -134,9 +136,9 @@ class Training:
 
     def _weights(self, rows: np.ndarray) -> np.ndarray:
         deposit = self.deposit[rows]
-        weights = weighting.with_barren(deposit, self.barren[rows])
-        weights[deposit] = weighting.by_size(self.sizes[rows][deposit])
-        return weights if self.cover is None else weights * weighting.matched_to_cover(self.cover[rows], deposit)
+        weights = with_barren(deposit, self.barren[rows])
+        weights[deposit] = by_size(self.sizes[rows][deposit])
+        return weights if self.cover is None else weights * matched_to_cover(self.cover[rows], deposit)
 
     def _classes(self) -> list[dict[str, Any]]:
         settings = self.job.settings

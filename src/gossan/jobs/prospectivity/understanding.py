@@ -7,7 +7,7 @@ import numpy as np
 import pandas as pd
 
 from gossan.models import Scorer
-from gossan.models.explanation import (
+from gossan.models.prospectivity.explanation import (
     explains_exactly,
     grouped,
     levels_of,
@@ -17,12 +17,12 @@ from gossan.models.explanation import (
 )
 from gossan.reports.pages import significant
 from gossan.reports.pictures import SHADES
-from gossan.stages.build import Build
-from gossan.stages.ingest.layers import Layer
-from gossan.stages.parallel import in_parallel
-from gossan.stages.prospectivity.features import Cube, unit_name
-from gossan.stages.prospectivity.fitting import Fitted
-from gossan.stages.prospectivity.training import Training
+from gossan.jobs.protocol import Job
+from gossan.store.layers import Layer
+from gossan.store.workers import in_parallel
+from gossan.jobs.prospectivity.features import Cube, unit_name
+from gossan.jobs.prospectivity.fitting import Fitted
+from gossan.jobs.prospectivity.training import Training
 
 DETAILED, PAIRED, CLASSES = 16, 4, 12
 
@@ -38,7 +38,7 @@ class Effort(NamedTuple):
 FULL, SPARING = Effort(250, 2000, 300, 3, 100), Effort(40, 200, 60, 2, 16)
 
 
-def understand(build: Build, cube: Cube, fitted: Fitted) -> tuple[dict[str, Any], np.ndarray]:
+def understand(job: Job, cube: Cube, fitted: Fitted) -> tuple[dict[str, Any], np.ndarray]:
     """The account, whose layers run from the most relied on, and how much each input is relied on."""
     training, scorer = fitted.training, fitted.scorer
     effort = FULL if explains_exactly(scorer) else SPARING
@@ -49,7 +49,7 @@ def understand(build: Build, cube: Cube, fitted: Fitted) -> tuple[dict[str, Any]
     by_input = scorer.contributions(training.inputs(rows))
     parts = {name: by_input[:, own].sum(axis=1) for name, own in columns.items()}
     ranked = sorted(columns, key=lambda name: -np.abs(parts[name]).mean())
-    values = _values(build, [cube.layers[name] for name in ranked], training.cells)
+    values = _values(job, [cube.layers[name] for name in ranked], training.cells)
     importance = partial(_importance, fitted, effort)
     by_layer = importance({name: columns[name] for name in ranked[:DETAILED]})
     dependence = _Dependence(training, scorer, cube, columns, values, effort)
@@ -79,9 +79,9 @@ def _some(rows: np.ndarray, most: int) -> np.ndarray:
     return np.sort(np.random.default_rng(0).permutation(np.flatnonzero(rows))[:most])
 
 
-def _values(build: Build, layers: list[Layer], cells: np.ndarray) -> dict[str, np.ndarray]:
-    sample = partial(build.arrays.sample, cells=cells)
-    values = in_parallel(build.engine.workers, "layers", "layers", sample, [layer.array for layer in layers])
+def _values(job: Job, layers: list[Layer], cells: np.ndarray) -> dict[str, np.ndarray]:
+    sample = partial(job.arrays.sample, cells=cells)
+    values = in_parallel(job.workers, "layers", "layers", sample, [layer.array for layer in layers])
     return {layer.name: own for layer, own in zip(layers, values, strict=True)}
 
 

@@ -9,11 +9,10 @@ from weakref import WeakValueDictionary
 from gossan.config.core_scans import CoreScans
 from gossan.datasets.scans import Scans, stores
 from gossan.errors import InputError, listing
-from gossan.stages.build import Build
-from gossan.stages.ingest import drillholes
-from gossan.stages.ingest.core_scans.archive import join_files
-from gossan.stages.ingest.core_scans.files import Reader
-from gossan.stages.ingest.reading import Reading, read_once
+from gossan.sources import drillholes
+from gossan.sources.core_scans.archive import join_files
+from gossan.sources.core_scans.files import Reader
+from gossan.sources.protocol import Reading, Source, Subject
 from gossan.store.cache import Cache
 from gossan.store.files import files_under, link
 from gossan.store.fingerprints import fingerprint
@@ -22,31 +21,33 @@ NOT_OF_FILES = {"path", "aliases", "drillholes", "nvcl", "gate", "licence", "cre
 _loaded: WeakValueDictionary[Path, Scans] = WeakValueDictionary()
 
 
-def read_source(build: Build, name: str, settings: CoreScans) -> tuple[Path, Reading]:
-    binned = _bin_files(build, name, settings)  # even if the whole is cached, so that its parts stay in the cache
-    folder, reading = read_once(build, name, settings, partial(join_files, build, name, settings, binned))
-    _publish(folder / stores.STORE, build.staging / "core_scans" / f"{name}.zarr")
-    for label, holes in _absences(build, settings, stores.holes_in(folder)):
+def ingest(source: Source[CoreScans]) -> tuple[Path, Reading]:
+    name = source.name
+    settings = source.settings
+    binned = _bin_files(source, name, settings)  # even if the whole is cached, so that its parts stay in the cache
+    folder, reading = source.read_once(name, settings, partial(join_files, source, name, settings, binned))
+    _publish(folder / stores.STORE, source.staging / "core_scans" / f"{name}.zarr")
+    for label, holes in _absences(source, settings, stores.holes_in(folder)):
         reading.facts["notes"].append([label, f"{len(holes):,}: {listing(holes)}"])
         reading.facts[label.replace(" ", "_")] = holes
     return folder, reading
 
 
-def load(build: Build, name: str) -> Scans:
+def load(reader: Subject, name: str) -> Scans:
     """A source that has been read. Jobs that hold it at the same time share one copy."""
-    folder = build.readings[name]
+    folder = reader.readings[name]
     return _loaded.get(folder) or _loaded.setdefault(folder, stores.load(folder))
 
 
-def _bin_files(build: Build, name: str, settings: CoreScans) -> dict[Path, Path]:
+def _bin_files(source: Source, name: str, settings: CoreScans) -> dict[Path, Path]:
     """Each file's folder in the cache. Every file is tried, so that one message can name all that are damaged."""
-    names, recipe = build.inputs.files(settings), fingerprint(name, settings.model_dump(exclude=NOT_OF_FILES))
-    keys = {file: [recipe, label, build.inputs.content(file)] for file, label in names.items()}
-    folders: dict[Path, Any] = {file: build.cache.find(key) for file, key in keys.items()}
+    names, recipe = source.inputs.files(settings), fingerprint(name, settings.model_dump(exclude=NOT_OF_FILES))
+    keys = {file: [recipe, label, source.inputs.content(file)] for file, label in names.items()}
+    folders: dict[Path, Any] = {file: source.cache.find(key) for file, key in keys.items()}
     if due := [file for file, folder in folders.items() if not folder]:
-        bin_file = partial(_bin_file, Cache(build.cache.root), Reader(name, settings))
+        bin_file = partial(_bin_file, source.cache, Reader(name, settings))
         calls = [(bin_file, file, names[file], keys[file]) for file in due]
-        build.engine.workers.run(f"Read {name}", calls, folders.update, "files")
+        source.workers.run(f"Read {name}", calls, folders.update, "files")
     if faults := {file: fault for file, fault in folders.items() if isinstance(fault, InputError)}:
         first, *others = faults
         file, cause, remedy = faults[first].args
@@ -68,15 +69,15 @@ def _publish(store: Path, target: Path) -> None:
         link(file, copy)
 
 
-def _absences(build: Build, settings: CoreScans, holes: list[str]) -> Iterator[tuple[str, list[str]]]:
-    if missed := build.inputs.missed(settings):
+def _absences(source: Source, settings: CoreScans, holes: list[str]) -> Iterator[tuple[str, list[str]]]:
+    if missed := source.inputs.missed(settings):
         yield "not harvested", [f"{hole} ({reason})" for hole, reason in missed.items()]
-    if settings.drillholes and (unmatched := _unmatched(build, settings.drillholes, holes)):
+    if settings.drillholes and (unmatched := _unmatched(source, settings.drillholes, holes)):
         yield "unmatched", unmatched
 
 
-def _unmatched(build: Build, source: str, holes: list[str]) -> list[str]:
-    if source not in build.readings:  # `gossan check` goes on past drillholes that cannot be read
+def _unmatched(source: Source, drilling: str, holes: list[str]) -> list[str]:
+    if drilling not in source.readings:  # `gossan check` goes on past drillholes that cannot be read
         return []
-    collars = drillholes.load(build, source).match(holes)
+    collars = drillholes.load(source, drilling).match(holes)
     return [hole for hole, collar in zip(holes, collars, strict=True) if collar is None]

@@ -8,19 +8,19 @@ from gossan.config.core_scans import Aliases
 from gossan.datasets.scans.columns import part
 from gossan.datasets.tables import ROW, Table, open_table
 from gossan.errors import InputError, listing
-from gossan.stages.build import Build
-from gossan.stages.ingest.rows import filtered
+from gossan.sources.protocol import Source
+from gossan.sources.rows import filtered
 from gossan.validations.gates import Rule
 from gossan.validations.rows import Audit
 
 ONE_HOLE = Rule("holes", "an alias stands for one hole", "this scan is also given to another hole", high=1)
 
 
-def read_aliases(build: Build, settings: Aliases | None, audit: Audit) -> dict[str, str]:
+def read_aliases(source: Source, settings: Aliases | None, audit: Audit) -> dict[str, str]:
     """Collars' names, by scans' names in lower case. A scan that is given to two holes is given to neither."""
     if not settings:
         return {}
-    files = list(build.inputs.files(settings))
+    files = list(source.inputs.files(settings))
     pairs = pl.concat(_pairs(file, settings).with_columns(file=n) for n, file in enumerate(files))
     pairs = pairs.with_columns(key=pl.col("value").map_elements(str.casefold, pl.String))
     clear = pl.col("hole").n_unique().over("key") == 1

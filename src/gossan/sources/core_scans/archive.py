@@ -14,10 +14,9 @@ from gossan.datasets.scans import Scans, stores
 from gossan.datasets.scans.joining import join, require_one_level
 from gossan.datasets.scans.naming import name_holes
 from gossan.errors import InputError, listing
-from gossan.stages.build import Build
-from gossan.stages.ingest.core_scans.aliases import read_aliases
-from gossan.stages.ingest.core_scans.files import FACTS, RULES, pieces_in
-from gossan.stages.ingest.reading import Reading
+from gossan.sources.core_scans.aliases import read_aliases
+from gossan.sources.core_scans.files import FACTS, RULES, pieces_in
+from gossan.sources.protocol import Reading, Source
 from gossan.store.files import read_json
 from gossan.validations.rows import QUARANTINE, QUARANTINE_HEADER, Audit
 
@@ -25,12 +24,12 @@ NO_MINERALS = "Check that it has system results (sTSAS, sjCLST or sTSAT) or abun
 log = logging.getLogger(__name__)
 
 
-def join_files(build: Build, name: str, settings: CoreScans, binned: dict[Path, Path], folder: Path) -> Reading:
+def join_files(source: Source, name: str, settings: CoreScans, binned: dict[Path, Path], folder: Path) -> Reading:
     """Fill the folder with what `stores.load` loads."""
-    names = {file: label for each in files_in(settings) for file, label in build.inputs.files(each).items()}
+    names = {file: label for each in files_in(settings) for file, label in source.inputs.files(each).items()}
     facts = {names[file]: read_json(own / FACTS) for file, own in binned.items()}
     audit = _audit(name, folder, names, binned.values(), facts.values())
-    aliases = read_aliases(build, settings.aliases, audit)
+    aliases = read_aliases(source, settings.aliases, audit)
     if audit.counts["read"] and not (gate := audit.gate(settings.gate)).passed:
         return Reading(gate=gate, facts={})
     pieces = [piece for file, own in binned.items() for piece in pieces_in(own, names[file])]

@@ -15,7 +15,7 @@ from gossan.datasets.scans.joining import Piece
 from gossan.datasets.tables import OVERFLOW, ROW, Table
 from gossan.datasets.units import DEEPEST
 from gossan.errors import InputError
-from gossan.stages.ingest.rows import FITS_HEADER, audited
+from gossan.sources.rows import FITS_HEADER, audited
 from gossan.store.files import write_json
 from gossan.validations.gates import Rule
 from gossan.validations.rows import Audit

@@ -3,14 +3,14 @@
 A derivation is an entry in one of these modules' `DERIVATIONS`.
 """
 
-from typing import Any
+from dataclasses import replace
 
 from gossan.config.sources import Gridded, Lines, Measured, Polygons, Raster
 from gossan.errors import InputError, listing, suggestion
-from gossan.stages.build import Build
-from gossan.stages.ingest.derived import geochemistry, geology, potential, surface
-from gossan.stages.ingest.derived.parents import BODIES, CONTINUOUS, FROZEN, TYPED_LINES, UNITS, Derivation, Parent
-from gossan.stages.ingest.layers import Gridder
+from gossan.sources.derived import geochemistry, geology, potential, surface
+from gossan.sources.derived.parents import BODIES, CONTINUOUS, FROZEN, TYPED_LINES, UNITS, Derivation, Parent
+from gossan.sources.layers import Gridder
+from gossan.sources.protocol import Fit, Source
 
 DERIVATIONS: dict[str, Derivation] = {
     **potential.DERIVATIONS,
@@ -37,8 +37,11 @@ def choose(name: str, settings: Gridded) -> list[str]:
     ]
 
 
-def derive(build: Build, name: str, gridders: list[Gridder], fit: dict[str, Any], chosen: list[str]) -> list[Gridder]:
-    parent = Parent(build, name, build.project.gridded[name], gridders, fit, chosen, fit.pop(FROZEN, {}))
+def derive(source: Source, gridders: list[Gridder], fit: Fit) -> list[Gridder]:
+    settings = source.project.gridded[source.name]
+    chosen = choose(source.name, settings)
+    deriving = replace(source, cache=source.cache.of(__name__))
+    parent = Parent(deriving, source.name, settings, gridders, fit, chosen, fit.pop(FROZEN, {}))
     makers = dict.fromkeys(DERIVATIONS[key].make for key in chosen)  # some share their work
     return [gridder for make in makers for gridder in make(parent) if gridder.layers]
 

@@ -8,9 +8,10 @@ import numpy as np
 from gossan.errors import listing
 from gossan.features import composition, singularity
 from gossan.features.composition import Components
-from gossan.stages.ingest.derived.parents import Derivation, Parent, child, from_surroundings
-from gossan.stages.ingest.geochem.gridding import Medium
-from gossan.stages.ingest.layers import Gridder, Layer, from_cube
+from gossan.sources.derived.parents import Derivation, Parent, child, from_surroundings
+from gossan.sources.geochem.gridding import Medium
+from gossan.sources.layers import Gridder, from_cube
+from gossan.store.layers import Layer
 
 LOADINGS_SHOWN = 4
 FEWEST_SAMPLES = 50  # with fewer, the axes are mostly chance
@@ -30,7 +31,7 @@ def log_ratios(name: str, parent: Parent) -> Iterator[Gridder]:
                 child(layer, name, f"{layer.name}_{name}", f"{name.upper()} of {layer.description}")
                 for layer in (reads if name == "clr" else reads[:-1])
             ]
-            yield from_cube(parent.build, made, reads, composition.clr if name == "clr" else composition.ilr)
+            yield from_cube(parent.source.ledger, made, reads, composition.clr if name == "clr" else composition.ilr)
 
 
 def components(parent: Parent) -> Iterator[Gridder]:
@@ -51,7 +52,7 @@ def components(parent: Parent) -> Iterator[Gridder]:
             for n, (loadings, share) in enumerate(zip(fit.loadings, fit.explained, strict=True), 1)
         ]
         frozen["summary"] = "; ".join(f"pc{n} {layer.description}" for n, layer in enumerate(made, 1))
-        yield from_cube(parent.build, made, reads, _scores, fit)
+        yield from_cube(parent.source.ledger, made, reads, _scores, fit)
 
 
 def singularities(parent: Parent) -> Iterator[Gridder]:

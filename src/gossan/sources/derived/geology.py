@@ -13,7 +13,7 @@ from gossan.datasets.shapes import Shapes, single_parts
 from gossan.errors import InputError
 from gossan.features import geology, proximity, structure
 from gossan.grid import Grid, Window
-from gossan.stages.ingest.derived.parents import (
+from gossan.sources.derived.parents import (
     BODIES,
     TYPED_LINES,
     UNITS,
@@ -22,8 +22,9 @@ from gossan.stages.ingest.derived.parents import (
     child,
     from_surroundings,
 )
-from gossan.stages.ingest.layers import Gridder, Layer, from_cube, in_metres, layer_name
-from gossan.stages.ingest.shapes import Traces
+from gossan.sources.layers import Gridder, from_cube, in_metres, layer_name
+from gossan.sources.shapes import Traces
+from gossan.store.layers import Layer
 
 STEP = 5  # cells
 MOST_TYPES = 32
@@ -32,15 +33,15 @@ STRIKES = {"N": 0, "NE": 45, "E": 90, "NW": 135}
 
 def stepped(parent: Parent) -> Iterator[Gridder]:
     exact, _ = _distances(parent)
-    step = parent.settings.step or STEP * parent.build.grid.cell
+    step = parent.settings.step or STEP * parent.source.grid.cell
     title = f"Distance to {parent.name}, in rings of {step:g} m"
     layer = child(exact, "stepped_distance", f"{parent.name}_stepped_distance", title, "m")
-    yield from_cube(parent.build, [layer], [exact], _stepped, step)
+    yield from_cube(parent.source.ledger, [layer], [exact], _stepped, step)
 
 
 def signed(parent: Parent) -> Iterator[Gridder]:
-    (exact, traces), grid = _distances(parent), parent.build.grid
-    shapes = Shapes.load(parent.build.cache.folder(["dissolved", traces.shapes], partial(_dissolve, traces.shapes)))
+    (exact, traces), grid = _distances(parent), parent.source.grid
+    shapes = Shapes.load(parent.source.cache.folder(["dissolved", traces.shapes], partial(_dissolve, traces.shapes)))
     title = f"Distance to the edge of {parent.name}, negative inside"
     layer = child(exact, "signed_distance", f"{parent.name}_signed_distance", title, "m")
     near = partial(_shapes_near, shapes, traces.reach)
@@ -72,7 +73,7 @@ def intersections(parent: Parent) -> Iterator[Gridder]:
     def find(folder: Path) -> None:
         np.save(folder / "found.npy", structure.intersections(segments))
 
-    found = np.load(parent.build.cache.folder(["intersections", segments], find) / "found.npy")
+    found = np.load(parent.source.cache.folder(["intersections", segments], find) / "found.npy")
     yield _distance_to(parent, "intersections", "intersection", found)
 
 
@@ -93,7 +94,7 @@ def _distance_to(parent: Parent, derivation: str, part: str, segments: np.ndarra
     layer = child(exact, derivation, f"{parent.name}_{part}_distance", title, "m")
     ends = segments.reshape(-1, 2, 2)
     bounds, reach = np.hstack([ends.min(axis=1), ends.max(axis=1)]), traces.reach
-    compute = partial(_distance, segments, bounds, reach, parent.build.grid)
+    compute = partial(_distance, segments, bounds, reach, parent.source.grid)
     return Gridder([layer], lambda window: [_segments_near(segments, bounds, reach, window), reach], compute)
 
 

@@ -9,8 +9,9 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from gossan.grid import Window
-from gossan.stages.build import Build
-from gossan.stages.ingest.layers import Gridder, Layer, Role
+from gossan.sources.layers import Gridder
+from gossan.sources.protocol import Source
+from gossan.store.layers import Layer, Role
 
 # Traits of a source, beside its kind and its quantity.
 CONTINUOUS = "rasters and surveys of values"
@@ -29,7 +30,7 @@ def quantities(*names: str) -> tuple[str, ...]:
 class Parent:
     """A source, with the gridders of its own layers."""
 
-    build: Build
+    source: Source
     name: str
     settings: Any
     gridders: list[Gridder]

@@ -16,12 +16,13 @@ from gossan.datasets.rasters import Band, open_bands
 from gossan.features.geomagnetism import Direction, field_direction, grid_bearing
 from gossan.features.potential import Gradient, Spectrum, reduced_by_parts
 from gossan.grid import Grid, Window
-from gossan.stages.ingest.derived.parents import CONTINUOUS, Derivation, Parent, child, quantities
-from gossan.stages.ingest.layers import Gridder, Layer, Role, Surface
-from gossan.stages.ingest.warp import coarser, warp
+from gossan.sources.derived.parents import CONTINUOUS, Derivation, Parent, child, quantities
+from gossan.sources.layers import Gridder, Surface
+from gossan.sources.warp import coarser, warp
 from gossan.store.arrays import Arrays
 from gossan.store.cache import Cache
 from gossan.store.fingerprints import fingerprint
+from gossan.store.layers import Layer, Role
 
 MOST_PIXELS, FEWEST_ACROSS = 40_000_000, 8
 LEAST_MARGIN, WIDEST_MARGIN = 64, 500_000  # pixels, and metres
@@ -107,19 +108,19 @@ def filters(parent: Parent) -> Iterator[Gridder]:
 
 
 def _gridder(parent: Parent, layer: Layer, surface: Surface) -> Gridder:
-    build, settings, names = parent.build, parent.settings, [name for name in parent.chosen if name in FILTERS]
-    grid = _working_grid(surface, build.grid)
+    source, settings, names = parent.source, parent.settings, [name for name in parent.chosen if name in FILTERS]
+    grid = _working_grid(surface, source.grid)
     directions = _directions(settings, grid) if settings.quantity == "magnetic" else []
-    plan = Plan(grid, names, directions, settings.continuation or CONTINUATION * max(grid.cell, build.grid.cell))
+    plan = Plan(grid, names, directions, settings.continuation or CONTINUATION * max(grid.cell, source.grid.cell))
     parent.frozen(layer.name)["summary"] = _summary(plan)
-    key, filtered = fingerprint("filters", surface.content, plan), Filtered(build.arrays, layer, len(names))
-    build.cache.find(key)  # so that it is kept by a run that has no need of it
+    key, filtered = fingerprint("filters", surface.content, plan), Filtered(source.arrays, layer, len(names))
+    source.cache.find(key)  # so that it is kept by a run that has no need of it
 
     def prepare() -> None:
-        filtered.bands = _bands(build.cache, key, surface, plan) if _is_filterable(grid) else []
+        filtered.bands = _bands(source.cache, key, surface, plan) if _is_filterable(grid) else []
 
     def inputs(window: Window) -> object:
-        return key, build.engine.digests(layer.array, window)
+        return key, source.ledger.digests(layer.array, window)
 
     return Gridder([_layer(layer, name) for name in names], inputs, filtered.compute, reads=[layer], prepare=prepare)
 

@@ -10,8 +10,8 @@ from gossan.errors import InputError, listing, suggestion
 from gossan.features import terrain
 from gossan.features.ratios import RADIOMETRIC, SPECTRAL, fit_floor, ratio
 from gossan.grid import Grid, Window
-from gossan.stages.ingest.derived.parents import CONTINUOUS, Derivation, Parent, child, from_surroundings, quantities
-from gossan.stages.ingest.layers import Gridder, from_cube, layer_name
+from gossan.sources.derived.parents import CONTINUOUS, Derivation, Parent, child, from_surroundings, quantities
+from gossan.sources.layers import Gridder, from_cube, layer_name
 
 WIDEST_STEP = 128  # cells
 FEET, FOOT = re.compile(r"ft|f(oo|ee)t", re.IGNORECASE), 0.3048
@@ -21,7 +21,7 @@ ELEMENTS = {"K": "k|pot|potassium|kperc|kpct", "Th": "e?th(ppm)?|tho|thorium", "
 
 
 def relief(name: str, parent: Parent) -> Iterator[Gridder]:
-    cell = parent.build.grid.cell
+    cell = parent.source.grid.cell
     for gridder in parent.gridders:
         (layer,) = gridder.layers
         # Between a coarser source's pixels there is only interpolation to measure.
@@ -52,9 +52,9 @@ def band_ratios(parent: Parent) -> Iterator[Gridder]:
         title, units = " over ".join(layer.name for layer in reads), [layer.units or "" for layer in reads]
         layer = child(reads[0], "ratios", f"{parent.name}_{name}", title, "/".join(units) if all(units) else None)
         frozen = parent.frozen(layer.name)
-        frozen["floor"] = frozen.get("floor") or fit_floor(_sample(below, parent.build.grid))
+        frozen["floor"] = frozen.get("floor") or fit_floor(_sample(below, parent.source.grid))
         frozen["summary"] = f"{title}, which counts for at least {frozen['floor']:.3g}"
-        yield from_cube(parent.build, [layer], reads, _ratio, frozen["floor"])
+        yield from_cube(parent.source.ledger, [layer], reads, _ratio, frozen["floor"])
 
 
 def _ratio(floor: float, stack: np.ndarray) -> list[np.ndarray]:

@@ -1,25 +1,37 @@
 """Drillholes: collars, surveys, assays and lithology, each read through its own gate."""
 
+from functools import partial
 from pathlib import Path
 
 from gossan.config.drillholes import DrillholeTables
+from gossan.datasets.crs import transformer
 from gossan.datasets.drillholes import Drillholes
-from gossan.stages.build import Build
-from gossan.stages.ingest.drillholes.assays import read_assays
-from gossan.stages.ingest.drillholes.collars import read_collars
-from gossan.stages.ingest.drillholes.intake import Intake
-from gossan.stages.ingest.drillholes.lithology import read_lithology
-from gossan.stages.ingest.drillholes.storage import open_holes, save_collars
-from gossan.stages.ingest.drillholes.surveys import read_stations
-from gossan.stages.ingest.reading import Reading, read_once
+from gossan.sources.drillholes.assays import read_assays
+from gossan.sources.drillholes.collars import read_collars
+from gossan.sources.drillholes.intake import Intake
+from gossan.sources.drillholes.lithology import read_lithology
+from gossan.sources.drillholes.storage import open_holes, save_collars
+from gossan.sources.drillholes.summary import summarise
+from gossan.sources.drillholes.surveys import read_stations
+from gossan.sources.protocol import Reading, Source, Subject
 
 
-def read_source(build: Build, name: str, settings: DrillholeTables) -> tuple[Path, Reading]:
-    return read_once(build, name, settings, lambda folder: read(Intake(name, settings, build.inputs.files, folder)))
+def ingest(source: Source[DrillholeTables]) -> tuple[Path, Reading]:
+    folder, reading = source.read_once(source.name, source.settings, partial(_read_source, source))
+    holes = open_holes(folder)
+    summarise(source, holes, folder)
+    if holes.crs:
+        places = holes.collars["x", "y"].to_numpy()
+        reading.facts["bbox"] = transformer(holes.crs, "EPSG:4326").transform_bounds(*places.min(0), *places.max(0))
+    return folder, reading
 
 
-def load(build: Build, name: str) -> Drillholes:
-    return open_holes(build.readings[name])
+def load(reader: Subject, name: str) -> Drillholes:
+    return open_holes(reader.readings[name])
+
+
+def _read_source(source: Source[DrillholeTables], folder: Path) -> Reading:
+    return read(Intake(source.name, source.settings, source.inputs.files, folder))
 
 
 def read(intake: Intake) -> Reading:

@@ -23,10 +23,10 @@ from gossan.datasets.tables import ROW
 from gossan.errors import listing
 from gossan.features.censoring import fit_stand_ins, stand_ins
 from gossan.features.intervals import Intervals, pieces
-from gossan.stages.ingest.drillholes.intake import FILE, Intake, Ledger
-from gossan.stages.ingest.drillholes.joining import DEPTHS, SPAN, Collared, report_overlaps, untangled
-from gossan.stages.ingest.drillholes.storage import save_column, save_intervals
-from gossan.stages.ingest.geochem.reading import layout_facts, sound_results
+from gossan.sources.drillholes.intake import FILE, Intake, Ledger
+from gossan.sources.drillholes.joining import DEPTHS, SPAN, Collared, report_overlaps, untangled
+from gossan.sources.drillholes.storage import save_column, save_intervals
+from gossan.sources.geochem.reading import layout_facts, sound_results
 
 RECORD = [FILE, ROW, *SPAN, "ppm", "censor", "method"]
 AT_ONCE = 2**20  # results

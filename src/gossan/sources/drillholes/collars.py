@@ -12,9 +12,9 @@ from gossan.config.drillholes import LOCAL
 from gossan.datasets.drillholes.columns import GAP_CODES, NAMING, Columns
 from gossan.datasets.tables import ROW
 from gossan.datasets.units import DEEPEST
-from gossan.stages.ingest.drillholes.intake import FILE, Intake, Ledger, Test
-from gossan.stages.ingest.drillholes.joining import Collared
-from gossan.stages.ingest.drillholes.placing import axes_of, called, moved, own_crs, with_places, working_crs
+from gossan.sources.drillholes.intake import FILE, Intake, Ledger, Test
+from gossan.sources.drillholes.joining import Collared
+from gossan.sources.drillholes.placing import axes_of, called, moved, own_crs, with_places, working_crs
 from gossan.validations.drillholes import NAMED, ONE_PLACE, PLACED, READABLE
 
 SAME_PLACE = 5.0  # metres between two rows for one hole

@@ -5,7 +5,7 @@ import polars as pl
 from scipy.spatial import KDTree
 
 from gossan.errors import InputError, listing
-from gossan.stages.ingest.drillholes.intake import FILE
+from gossan.sources.drillholes.intake import FILE
 
 MOST_UPWARD = 0.4  # with more of the drilling than this on the other side, the sign is anyone's guess
 SHALLOW = 15.0  # degrees; dips that are mostly less may be measured from the vertical

@@ -13,10 +13,11 @@ from gossan.datasets.drillholes.attributes import with_attributes
 from gossan.datasets.drillholes.columns import NAMING, VOCABULARY, Columns, spelt, usual
 from gossan.datasets.tables import OVERFLOW, ROW, open_table
 from gossan.errors import InputError
-from gossan.stages.ingest.reading import Reading
-from gossan.stages.ingest.rows import audited
+from gossan.sources.protocol import Reading
+from gossan.sources.rows import audited
+from gossan.store.manifest import Gate
 from gossan.validations.drillholes import FITS, STATES, TABLES, TableAudit
-from gossan.validations.gates import Gate, Rule, check
+from gossan.validations.gates import Rule, check
 
 FILE = "file"  # a row's file, by its number in its table
 

@@ -10,7 +10,7 @@ from gossan.datasets.drillholes.names import Register, as_written, by_parts
 from gossan.datasets.tables import ROW
 from gossan.datasets.units import DEEPEST
 from gossan.features.intervals import Intervals, along, without_overlaps
-from gossan.stages.ingest.drillholes.intake import FILE, Ledger, Test
+from gossan.sources.drillholes.intake import FILE, Ledger, Test
 from gossan.validations.drillholes import APART, COLLARED, MEASURED, ORDERED, WITHIN
 
 PAST_END = 0.5  # metres, since a hole's length is often rounded

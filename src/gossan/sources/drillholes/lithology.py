@@ -8,9 +8,9 @@ from gossan.config.drillholes import Lithology
 from gossan.datasets.drillholes.columns import Columns
 from gossan.datasets.tables import ROW
 from gossan.errors import InputError, listing
-from gossan.stages.ingest.drillholes.intake import FILE, Intake, Ledger
-from gossan.stages.ingest.drillholes.joining import DEPTHS, SPAN, Collared, report_overlaps, untangled
-from gossan.stages.ingest.drillholes.storage import save_column, save_intervals
+from gossan.sources.drillholes.intake import FILE, Intake, Ledger
+from gossan.sources.drillholes.joining import DEPTHS, SPAN, Collared, report_overlaps, untangled
+from gossan.sources.drillholes.storage import save_column, save_intervals
 from gossan.validations.drillholes import ONE_ROCK
 
 

@@ -8,8 +8,8 @@ import polars as pl
 from gossan.datasets.crs import transformer
 from gossan.errors import InputError
 from gossan.features.geomagnetism import DEGREES, declinations
-from gossan.stages.ingest.drillholes.intake import Intake
-from gossan.stages.ingest.drillholes.joining import Collared
+from gossan.sources.drillholes.intake import Intake
+from gossan.sources.drillholes.joining import Collared
 
 
 def from_working_north(intake: Intake, collared: Collared, table: str, stations: pl.DataFrame) -> pl.DataFrame:

@@ -11,7 +11,7 @@ from gossan.datasets.drillholes import projection
 from gossan.datasets.drillholes.columns import METRES_IN, Columns
 from gossan.datasets.tables import ROW
 from gossan.errors import InputError
-from gossan.stages.ingest.drillholes.intake import Intake, Ledger
+from gossan.sources.drillholes.intake import Intake, Ledger
 
 
 def own_crs(intake: Intake, ledger: Ledger, columns: Columns) -> CRS | None:

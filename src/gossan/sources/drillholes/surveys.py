@@ -10,10 +10,10 @@ from gossan.datasets.drillholes.columns import Columns
 from gossan.datasets.tables import ROW
 from gossan.datasets.units import DEEPEST
 from gossan.features.desurvey import directions
-from gossan.stages.ingest.drillholes.dips import convention
-from gossan.stages.ingest.drillholes.intake import FILE, Intake, Ledger, Test
-from gossan.stages.ingest.drillholes.joining import Collared
-from gossan.stages.ingest.drillholes.norths import from_working_north
+from gossan.sources.drillholes.dips import convention
+from gossan.sources.drillholes.intake import FILE, Intake, Ledger, Test
+from gossan.sources.drillholes.joining import Collared
+from gossan.sources.drillholes.norths import from_working_north
 from gossan.validations.drillholes import BEARS, DIPS, MEASURED, ONE_WAY, ONWARD
 
 PARTS = ["depth", "azimuth", "dip"]

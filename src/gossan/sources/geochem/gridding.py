@@ -10,7 +10,6 @@ from typing import Any, NamedTuple
 import numpy as np
 import polars as pl
 
-from gossan.config.files import File
 from gossan.config.geochem import Geochem
 from gossan.config.sources import Polygons
 from gossan.datasets.geochem.cells import Censor
@@ -19,12 +18,13 @@ from gossan.errors import InputError, suggestion
 from gossan.features.idw import sample_spacing
 from gossan.features.kriging import Variogram, fit_variogram, krige
 from gossan.grid import Window
-from gossan.stages.build import Build
-from gossan.stages.ingest.geochem.reading import margin
-from gossan.stages.ingest.geochem.sites import Reducer
-from gossan.stages.ingest.layers import Gridder, Layer, layer_name
-from gossan.stages.ingest.scattered import Samples, from_around, interpolated
+from gossan.sources.geochem.reading import margin
+from gossan.sources.geochem.sites import Reducer
+from gossan.sources.layers import Gridder, layer_name
+from gossan.sources.protocol import Fit, Source
+from gossan.sources.scattered import Samples, from_around, interpolated
 from gossan.store.files import read_json, write_json
+from gossan.store.layers import Layer
 
 STORED = ("positions", "values")
 TARGETED = ("drill", "rock")
@@ -38,10 +38,12 @@ class Medium(NamedTuple):
     samples: Samples  # logarithms of ppm
 
 
-def gridders(build: Build, name: str, settings: Geochem, folder: Path, fit: dict[str, Any]) -> list[Gridder]:
-    geology = build.project.sources.get(settings.geology or "")
-    inputs = [folder.name, fit, isinstance(geology, File) and build.inputs.fingerprint(geology)]
-    reduced = build.cache.folder(inputs, partial(_reduce, build, settings, folder, fit))
+def gridders(source: Source[Geochem], folder: Path, fit: Fit) -> list[Gridder]:
+    name = source.name
+    settings = source.settings
+    geology = source.readings.get(settings.geology or "")
+    inputs = [folder.name, fit, geology and geology.name]
+    reduced = source.cache.folder(inputs, partial(_reduce, source, settings, folder, fit))
     plan = read_json(reduced / "plan.json")
     fit |= plan["fit"]
     if not plan["media"]:
@@ -61,9 +63,9 @@ def gridders(build: Build, name: str, settings: Geochem, folder: Path, fit: dict
             )
             for element in elements
         ]
-        radius = fit["radius"][medium] / build.grid.cell
+        radius = fit["radius"][medium] / source.grid.cell
         if medium in TARGETED if settings.targeted is None else settings.targeted:
-            made.append(from_around(layers, samples, radius, max(settings.exclusion / build.grid.cell, 2)))
+            made.append(from_around(layers, samples, radius, max(settings.exclusion / source.grid.cell, 2)))
             layers = [replace(layer, role="auxiliary") for layer in layers]
         origin = Medium(layer_name(name, part), elements, samples)
         if settings.gridding == "kriging":
@@ -95,9 +97,9 @@ def _kriging(layers: list[Layer], medium: Medium, radius: float, fitted: dict[st
     )
 
 
-def _reduce(build: Build, settings: Geochem, folder: Path, fit: dict[str, Any], out: Path) -> None:
-    grid, results = build.grid, Results.load(folder)
-    reducer = Reducer(settings, results, grid, _geology(build, settings))
+def _reduce(source: Source, settings: Geochem, folder: Path, fit: dict[str, Any], out: Path) -> None:
+    grid, results = source.grid, Results.load(folder)
+    reducer = Reducer(settings, results, grid, _geology(source, settings))
     if "zeros" not in fit:
         fit["zeros"] = settings.zeros or meaning_of_zero(read_json(folder / "reading.json")["facts"]["elements"])
     media = pl.Series([batch.medium for batch in results.batches], dtype=pl.Categorical)
@@ -134,23 +136,22 @@ def _side_by_side(elements: list[pl.DataFrame]) -> Samples:
     return Samples(places["x", "y"].to_numpy().astype(float), values)
 
 
-def _geology(build: Build, settings: Geochem) -> Callable[[np.ndarray], np.ndarray] | None:
+def _geology(source: Source, settings: Geochem) -> Callable[[np.ndarray], np.ndarray] | None:
     """A look-up of the unit under each position, from the source that `geology` names."""
-    from gossan.stages.ingest import ingest
-
     if not settings.geology:
         return None
     maps = [
         name
-        for name, source in build.project.sources.items()
-        if (isinstance(source, Polygons) and source.column) or getattr(source, "categorical", None)
+        for name, each in source.project.sources.items()
+        if (isinstance(each, Polygons) and each.column) or getattr(each, "categorical", None)
     ]
     if settings.geology not in maps:
         remedy = (
             suggestion(settings.geology, maps) if maps else "Add polygons with a 'column', or a categorical raster."
         )
         raise InputError(settings.path, f"its 'geology', '{settings.geology}', is not a source of units", remedy)
-    grid, units = build.grid, ingest(build, settings.geology).gridders[0]
+    grid = source.grid
+    units = source.neighbours[settings.geology]()[0]
 
     def units_at(xy: np.ndarray) -> np.ndarray:
         found, on_grid = np.full(len(xy), np.nan), np.flatnonzero(grid.whole.holds(*xy.T))

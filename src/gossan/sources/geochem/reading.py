@@ -18,9 +18,8 @@ from gossan.datasets.tables import ROW, open_table
 from gossan.datasets.units import WHOLE
 from gossan.errors import InputError, listing
 from gossan.grid import Grid
-from gossan.stages.build import Build
-from gossan.stages.ingest.reading import Reading
-from gossan.stages.ingest.rows import located, table_facts
+from gossan.sources.protocol import Reading, Source
+from gossan.sources.rows import located, table_facts
 from gossan.validations.gates import SIEVE, Rule
 from gossan.validations.rows import Audit
 
@@ -32,14 +31,18 @@ RULES = [
 ]
 
 
-def read(build: Build, name: str, settings: Geochem, folder: Path) -> Reading:
-    files = build.inputs.files(settings)
+def read(source: Source[Geochem], folder: Path) -> Reading:
+    name = source.name
+    settings = source.settings
+    files = source.inputs.files(settings)
     audit, results, described = Audit(name, folder, files), Results(folder), []
     for file, shown in files.items():
         layout = Layout.of(*with_archive(open_table(file, settings), settings))
         place = table_facts(layout.table, shown)
         described.append(place | layout_facts(layout, [*place["coordinates"], *settings.where]))
-        for rows in located(build, results.without_controls(layout), layout.keys, audit, margin(settings, build.grid)):
+        for rows in located(
+            source.area, results.without_controls(layout), layout.keys, audit, margin(settings, source.grid)
+        ):
             if len(rows):
                 parsed = list(results.parse(layout, rows, file_campaign=file.name))
                 results.add(sound_results(layout, parsed, audit))

@@ -1,0 +1,92 @@
+"""Check that a staged release is whole, take what is confidential out of it, and publish it."""
+
+import shutil
+from collections.abc import Iterable, Sequence
+from pathlib import Path
+
+from gossan.config.project import Project
+from gossan.releasing.stac import write_item
+from gossan.releasing.staged import Staged
+from gossan.store.arrays import Arrays
+from gossan.store.files import write_json
+from gossan.store.ledger import ChunkSource, write_ledger
+from gossan.store.manifest import Gate, Manifest
+from gossan.store.release import CUBE, MANIFEST, write_checksums
+from gossan.store.releases import Releases
+from gossan.validations.edges import release_gate
+from gossan.validations.log import Logged
+from gossan.validations.rows import QUARANTINE, QUARANTINE_HEADER
+
+
+def completeness_gate(staged: Staged, private: Path) -> Gate:
+    """An earlier try at publishing may have moved some files to `private` already."""
+
+    def size(name: str) -> int:
+        return next((file.stat().st_size for root in (staged.folder, private) if (file := root / name).exists()), 0)
+
+    chunks = [{"file": chunk, "whole": size(chunk) == entry.size} for chunk, entry in staged.ledger.entries.items()]
+    names = ["sources.html", *(f"{each.job.place}/{name}" for each in staged.jobs for name in each.files)]
+    names += [f"{CUBE}/.zmetadata"] * bool(staged.project.gridded)
+    return release_gate(chunks + [{"file": name, "whole": size(name) > 0} for name in names])
+
+
+def reasons_to_hold(project: Project, releases: Releases, drift: Sequence[str]) -> list[str]:
+    policy = project.releases.hold
+    return [
+        *(drift if policy != "never" else []),
+        *["The project asks for every release to be promoted."] * (policy == "always"),
+        *["The output was rolled back, and no release has been promoted since."] * releases.rolled_back,
+    ]
+
+
+def publish(
+    staged: Staged, manifest: Manifest, gates: Sequence[Logged], releases: Releases, latest: Sequence[ChunkSource]
+) -> None:
+    """`latest` holds the chunks of the last release, which are on disk for good already."""
+    private = releases.withheld(manifest.release) if any(each.confidential for each in staged.sources) else None
+    write_ledger(staged.folder, staged.ledger.entries)
+    if private:
+        _withhold(staged, private)
+    gather_quarantine(gates, staged.folder, private)
+    write_json(staged.folder / MANIFEST, document := manifest.model_dump(mode="json"))
+    write_item(staged.folder, document)
+    write_checksums(staged.folder)
+    synced = {chunk for chunk in staged.ledger.entries if any(each.shares(chunk, staged.folder) for each in latest)}
+    releases.publish(staged.folder, bool(manifest.held), synced)
+
+
+def gather_quarantine(gates: Sequence[Logged], public: Path, private: Path | None) -> None:
+    _concatenate((each.quarantine for each in gates if not each.confidential), public)
+    if private:
+        _concatenate((each.quarantine for each in gates if each.confidential), private)
+
+
+def _concatenate(parts: Iterable[Path | None], folder: Path) -> None:
+    with (folder / QUARANTINE).open("wb") as whole:
+        whole.write(QUARANTINE_HEADER.encode())
+        for part in filter(None, parts):
+            with part.open("rb") as rows:
+                shutil.copyfileobj(rows, whole)
+
+
+def _withhold(staged: Staged, private: Path) -> None:
+    """Move the confidential sources to where only later runs read them."""
+    confidential = [source for source in staged.sources if source.confidential]
+    hidden = {layer.array: layer for source in confidential for layer in source.layers}
+    # A model's folder holds its layers' ranks, and an account of all the evidence that it was offered.
+    offered = any(layer.is_evidence for layer in hidden.values())
+    models = [f"{each.job.place}/model" for each in staged.jobs if offered and each.job.layers]
+    for name in [*hidden, *models]:
+        if not (private / name).exists():
+            (private / name).parent.mkdir(parents=True, exist_ok=True)
+            (staged.folder / name).rename(private / name)
+    layers = [layer for source in staged.sources for layer in source.layers]
+    for root, is_private in ((staged.folder, False), (private, True)):
+        entries = staged.ledger.entries.items()
+        write_ledger(
+            root, {chunk: each for chunk, each in entries if (chunk.rpartition("/")[0] in hidden) == is_private}
+        )
+        own = {layer.name: layer.attributes for layer in layers if (layer.array in hidden) == is_private}
+        Arrays(root, staged.area.grid).describe(CUBE, own, title=staged.project.name)
+    write_json(private / MANIFEST, {"sources": {each.name: each.record.model_dump() for each in confidential}})
+    write_checksums(private)

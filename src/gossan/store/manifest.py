@@ -1,0 +1,139 @@
+"""What `manifest.json` says of a release, as typed records."""
+
+from typing import Any
+
+from pydantic import BaseModel, SerializerFunctionWrapHandler, computed_field, model_serializer
+
+from gossan.grid import Grid
+
+FORMAT = 1
+JOB_KINDS = ("prospectivity", "core_grades", "block_models", "deposit_types")
+Counts = dict[str, int]
+
+
+class Check(BaseModel, frozen=True):
+    expectation: str
+    passed: bool
+    failures: int
+    examples: list[str] = []
+
+
+class Gate(BaseModel, frozen=True):
+    edge: str
+    subject: str
+    checks: list[Check]
+
+    @computed_field  # type: ignore[prop-decorator]
+    @property
+    def passed(self) -> bool:
+        return all(check.passed for check in self.checks)
+
+    def without_values(self) -> "Gate":
+        checks = [
+            check.model_copy(update={"examples": [] if check.passed else [f"It is not so that {check.expectation}."]})
+            for check in self.checks
+        ]
+        return self.model_copy(update={"checks": checks})
+
+    @property
+    def complaint(self) -> str:
+        check = next(check for check in self.checks if not check.passed)
+        more = check.failures - len(check.examples)
+        lines = [*check.examples, *([f"And {more} more."] if more > 0 else [])]
+        return "\n  ".join([f"The {self.edge} gate failed for {self.subject}, so nothing was published.", *lines])
+
+
+class Sparse(BaseModel, frozen=True):
+    """A record whose optional fields are written only where they apply."""
+
+    @model_serializer(mode="wrap")
+    def _without_absent(self, serialise: SerializerFunctionWrapHandler) -> dict[str, Any]:
+        declared = type(self).model_fields
+        return {key: value for key, value in serialise(self).items() if value is not None or key not in declared}
+
+
+class LayerRecord(BaseModel, frozen=True):
+    units: str | None
+    coverage: float
+    low: float
+    high: float
+
+
+class SourceRecord(Sparse, frozen=True, extra="allow"):
+    """Its other fields are what its kind of reader understood of the files."""
+
+    kind: str
+    layers: dict[str, LayerRecord] = {}
+    basis: str = ""  # a fingerprint of the settings under which `fit` stands
+    fit: dict[str, Any] = {}  # whole-source statistics, which are frozen until --retrain
+    rows: Counts | None = None
+    tables: dict[str, Counts] | None = None  # the rows of each, where a source has several
+    bbox: tuple[float, float, float, float] | None = None  # of drillholes, in degrees
+    units_in_no_cell: list[str] | None = None
+    confidential: bool | None = None
+
+
+class JobRecord(Sparse, frozen=True):
+    rows: dict[str, Counts]  # what became of the rows of its own tables
+    basis: str  # a fingerprint of all that calls for training
+    model: str
+    trained_in: str
+    device: str | None = None  # that trained the model
+    torch: str | None = None  # the version that trained it, if it holds a network
+    asked: str | None = None  # the part of `basis` that a person chose
+    choice: str | None = None  # why a new model did or did not replace the published one
+    training_due: bool | None = None
+    inputs: str | None = None  # of all else that its products depend on
+    software: str | None = None
+
+
+class GridRecord(BaseModel, frozen=True):
+    crs: str
+    cell: float
+    west: float
+    north: float
+    height: int
+    width: int
+    tile: int
+    area_cells: int
+
+    @property
+    def grid(self) -> Grid:
+        return Grid(**self.model_dump(exclude={"area_cells"}))
+
+
+class InputRecord(BaseModel, frozen=True):
+    sha256: str
+
+
+class Fingerprints(BaseModel, frozen=True):
+    run: str  # of the settings, inputs and software
+    results: str
+
+
+class Manifest(BaseModel, frozen=True):
+    format: int = FORMAT
+    release: str
+    previous: str | None
+    created: str
+    settings: dict[str, Any]  # the project file's, as the version that wrote them had them
+    grid: GridRecord | None
+    inputs: dict[str, InputRecord]
+    versions: dict[str, str]
+    sources: dict[str, SourceRecord]
+    prospectivity: dict[str, JobRecord] = {}
+    core_grades: dict[str, JobRecord] = {}
+    block_models: dict[str, JobRecord] = {}
+    deposit_types: dict[str, JobRecord] = {}
+    gates: list[Gate]
+    quarantined: int
+    tiles: dict[str, Counts]
+    region: str | None
+    stale: dict[str, list[tuple[float, float, float, float]]]  # by store, the bounds of tiles that are out of date
+    held: list[str]
+    fingerprints: Fingerprints
+
+    def job(self, place: str) -> JobRecord | None:
+        """The record of `kind/name`, if there is such a job."""
+        kind, _, name = place.partition("/")
+        return getattr(self, kind).get(name)

@@ -1,0 +1,62 @@
+"""Fetch the files of one source or job, and take their checksums."""
+
+from collections.abc import Iterator
+from contextlib import contextmanager
+
+from gossan.config.files import files_in
+from gossan.datasets.inputs import Inputs, drop_copies, gather_inputs, rename_copies
+from gossan.errors import GossanError, UnsettledError
+from gossan.store.files import replace_text
+from gossan.store.fingerprints import Checksums, changed_files, fingerprint
+from gossan.tasks.records import Fetched, Run
+
+OUTLINES = "(outlines)"  # the area, the regions and the excluded ground. No source can have this name
+HEAVY_BYTES = 64 << 20
+
+
+def fetch(run: Run, subject: str) -> Fetched:
+    """Download what has changed, and unpack archives."""
+    releases = run.releases
+    checksums = Checksums(releases.work / "checksums" / f"{fingerprint(subject)}.json")
+    project = run.project
+    named = files_in(
+        [project.grid, project.regions, project.targets] if subject == OUTLINES else project.settings_of(subject)
+    )
+    outputs = [releases.output, releases.work, run.file.parent / project.output]
+    inputs = gather_inputs(named, run.file.parent, releases.work / "copies", run.notes, checksums, outputs)
+    listing = run.note("fetch", subject, ".inputs")
+    replace_text(listing, inputs.model_dump_json(), durable=False)  # a task that fails reads it at any time
+    return Fetched(
+        listing=listing,
+        fingerprint=fingerprint(inputs.checksums),
+        cached=checksums.all_remembered and not inputs.downloaded,
+        heavy=inputs.size > HEAVY_BYTES,
+    )
+
+
+def fetched_so_far(run: Run) -> Inputs:
+    """Everything that the run's tasks have fetched, even if it has failed since."""
+    listings = sorted(run.notes.glob("*.inputs"))
+    return Inputs.joined(Inputs.model_validate_json(file.read_bytes()) for file in listings)
+
+
+def drop_unused_copies(run: Run) -> None:
+    drop_copies(run.releases.work / "copies", run.notes)
+
+
+def require_unchanged(run: Run) -> None:
+    """What was made from an input that changed matches neither its old checksum nor its new, so it is forgotten."""
+    if changed := changed_files(fetched_so_far(run).stamps):
+        run.cache().drop_used()
+        run.releases.tidy()
+        raise UnsettledError(changed[0])
+
+
+@contextmanager
+def as_users_name_them(run: Run) -> Iterator[None]:
+    """Readers see only local copies. Make their complaints name the URL or the member instead."""
+    try:
+        yield
+    except GossanError as error:
+        rename_copies(error, fetched_so_far(run).copies)
+        raise
