@@ -1,11 +1,12 @@
 """Compare a staged release with the last: report what changed, and find drift that means a broken input."""
 
+from __future__ import annotations
+
 from collections.abc import Iterator, Mapping
 from functools import partial
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
 from gossan.errors import InputError
-from gossan.jobs.prospectivity.movement import Movement, movement
 from gossan.releasing.changes import changed_inputs, edited, job_changes, rescaling
 from gossan.releasing.holes import column_facts
 from gossan.releasing.staged import Staged, StagedJob, StagedSource
@@ -23,6 +24,9 @@ from gossan.validations.drift import (
 )
 from gossan.validations.log import GateLog
 
+if TYPE_CHECKING:
+    from gossan.jobs.prospectivity.movement import Movement
+
 Facts = list[dict[str, Any]]
 
 
@@ -32,8 +36,7 @@ def compare(staged: Staged, previous: Previous, same_ground: bool, log: GateLog)
     more_files = bool(inputs["added"] and not inputs["removed"])
     mapped = [each for each in staged.jobs if each.job.layers]
     try:
-        measured = {each.job.name: movement(each.job, each.record, previous) for each in mapped if same_ground}
-        movements = {name: moved for name, moved in measured.items() if moved}
+        movements = _movements(mapped, previous) if mapped and same_ground else {}
         gates = list(_gates(staged, previous, same_ground, movements, more_files))
     except InputError:  # a damaged release must not stand in the way of a whole one
         if not (damaged := [name for folder in previous.folders for name in damage(folder)]):
@@ -62,6 +65,12 @@ def compare(staged: Staged, previous: Previous, same_ground: bool, log: GateLog)
     records = {each.job.name: each.record.model_dump() for each in mapped}
     write_changes(staged.folder / "changes.html", staged.project, staged.area.grid, changes, pictures, records)
     return drift
+
+
+def _movements(jobs: list[StagedJob], previous: Previous) -> dict[str, Movement]:
+    from gossan.jobs.prospectivity.movement import movement
+
+    return {each.job.name: moved for each in jobs if (moved := movement(each.job, each.record, previous))}
 
 
 def _gates(
