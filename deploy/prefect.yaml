@@ -1,4 +1,4 @@
-# The three flows on work pools, to start from the UI or an automation:
+# The flows on work pools, to start from the UI or an automation:
 #
 #     GOSSAN_FILE=/project/gossan.yaml prefect deploy --all
 #
@@ -27,5 +27,13 @@ deployments:
 
   - name: gpu
     entrypoint: gossan.flows.update.training
-    parameters: *project
+    parameters:
+      <<: *project
+      trainer: gossan-fit/gpu
+    work_pool: { name: cpu }
+
+  # Only an update starts this one.
+  - name: gpu
+    entrypoint: gossan.flows.update.fit
+    parameters: { gpu: true }
     work_pool: { name: gpu }

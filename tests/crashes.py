@@ -12,17 +12,11 @@ from gossan.flows import pipeline
 PROCESSES = multiprocessing.get_context("forkserver")
 PROCESSES.set_forkserver_preload(
     [
-        "gossan.sources.cube",
-        "gossan.sources.area",
-        "gossan.jobs.prospectivity.movement",
-        "gossan.jobs.prospectivity.products",
-        "gossan.jobs.prospectivity.presentation",
-        "gossan.jobs.prospectivity.targets",
-        "gossan.releasing.previews",
-        "gossan.models.prospectivity.composition",
+        "gossan.tasks.releases",
+        "gossan.jobs.prospectivity.training",
+        "gossan.jobs.prospectivity.report",
         "gossan.models.prospectivity.classical",
-        "gossan.releasing.drift",
-        "gossan.releasing.publish",
+        "gossan.sources.rasters",
         "gossan.reports.figures",
         "great_expectations",
         "lightgbm",

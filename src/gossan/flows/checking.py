@@ -1,156 +1,153 @@
 """Read and validate a project's inputs in a temporary folder, and say what was understood."""
 
+import re
 import tempfile
 import textwrap
-from collections.abc import Callable, Iterable, Iterator
+from collections.abc import Callable, Iterator
 from functools import partial
 from pathlib import Path
 
 import polars as pl
 
-from gossan.config.files import Settings
-from gossan.config.prospectivity import Deposits, PredictedDeposits
-from gossan.config.sources import Formula
+from gossan.config.hole_summaries import HoleSummaries
 from gossan.errors import GateError, GossanError
+from gossan.features.expressions import names_in
+from gossan.flows.pipeline import Request
+from gossan.jobs import Kind
 from gossan.reports.sources import describe, describe_layer
-from gossan.stages import area, cube, pipeline
-from gossan.stages.build import AREA, Build
-from gossan.sources import Ingested, ingest
-from gossan.sources.formulas import awaited, with_those_it_reads
-from gossan.datasets.inputs import Inputs
-from gossan.stages.jobs import plan_job
-from gossan.jobs.prospectivity import ground
-from gossan.jobs.prospectivity.labels import read_labels
+from gossan.sources.formulas import formula_layers, formula_order
+from gossan.store.area import Area
 from gossan.store.releases import Releases
-from gossan.validations.edges import training_gate
-from gossan.validations.gates import Gate
+from gossan.tasks import jobs, sources
+from gossan.tasks.fetching import OUTLINES, as_users_name_them, fetch
+from gossan.tasks.records import GATES, Gridded, Ingested, Run
+from gossan.validations.log import GateLog, read_gates
 
 MOST_TILES = 16
 ROWS_SHOWN = 5
 Lines = Iterator[tuple[str, str]]
 
 
-class _Quiet(pipeline.Runner):
-    def gate(self, gate: Gate) -> None:
-        pass
-
-
 def check_project(file: Path, say: Callable[[str], None]) -> None:
     """One fault does not hide the next: every source is reported before the check fails."""
-    request = pipeline.Request(file)
+    request = Request(file)
     project = request.project()
-    with tempfile.TemporaryDirectory() as scratch, (releases := Releases(scratch)).writing():
-        inputs = Inputs(project, file.absolute().parent, releases.work)
-        with inputs.own_names():
-            build, outline = pipeline.start(request, _Quiet(), project, releases, inputs)
-            if outline:
-                area.mark_area(build, outline)
-                size = f"{build.grid.width:,} by {build.grid.height:,} cells of {build.grid.cell:g} m"
-                say(f"Grid: {size}, with {build.area_cells:,} in the area")
-        faults = [fault for title, lines in _parts(build) if (fault := _report(build, title, lines, say))]
+    with tempfile.TemporaryDirectory() as scratch:
+        with (releases := Releases(Path(scratch, "out"), bool(project.confidential))).writing():
+            run = request.begin(project, releases)
+            with as_users_name_them(run):
+                check = _Check(run)
+            if grid := check.area.grid if project.gridded else None:
+                size = f"{grid.width:,} by {grid.height:,} cells of {grid.cell:g} m"
+                say(f"Grid: {size}, with {check.marked.cells:,} in the area")
+            faults = [fault for part in check.parts() if (fault := _report(run, *part, say))]
     if faults:
         kind = GateError if all(isinstance(fault, GateError) for fault in faults) else GossanError
         raise kind("\n".join(map(str, faults)))
     say("\nEvery check passed.")
 
 
-def _parts(build: Build) -> Iterator[tuple[str, Callable[[], Lines]]]:
-    """Each thing to check, by its title, in the order of a run."""
-    project, read = build.project, list[Ingested]()
-    for name, holes in project.down_hole.items():
-        yield f"{name} ({holes.kind})", partial(_down_hole, build, name)
-    for name, source in sorted(project.gridded.items(), key=lambda named: isinstance(named[1], Formula)):
-        yield f"{name} ({source.kind})", partial(_source, build, name, read)
-    for kind, names in project.jobs.items():
-        lines = _job if kind == "prospectivity" else partial(_plan, kind)
-        yield from ((f"{name} ({kind})", partial(lines, build, name)) for name in names)
-    if project.targets.exclude:
-        yield "targets", partial(_exclusions, build)
+class _Check:
+    """Calls the run's own tasks one by one, as far as they go without training."""
+
+    def __init__(self, run: Run) -> None:
+        self._run = run
+        self._fetched = {subject: fetch(run, subject) for subject in (OUTLINES, *run.project.subjects)}
+        self.area = sources.area(run, "", self._fetched[OUTLINES])
+        self.marked = Area(sources.open_ledger(run, self.area))
+        self._ingested: dict[str, Ingested] = {}
+        self._gridded: dict[str, Gridded] = {}
+
+    def parts(self) -> Iterator[tuple[str, str, Callable[[], Lines]]]:
+        """Each subject, with its title and what there is to say of it, in the order of a run."""
+        project = self._run.project
+        formulas = formula_order(project)
+        for name in (*project.down_hole, *(name for name in project.gridded if name not in formulas)):
+            yield name, f"{name} ({project.sources[name].kind})", partial(self._source, name)
+        for name in formulas:
+            yield name, f"{name} ({project.sources[name].kind})", partial(self._formula, name)
+        for place in (*project.jobs_off_grid, *project.jobs_on_grid):
+            kind, _, name = place.partition("/")
+            yield place, f"{name} ({kind})", partial(self._job, place)
+
+    def _source(self, name: str) -> Lines:
+        own = self._ingest(name)
+        if name not in self._run.project.gridded:
+            yield from describe(own.record.model_dump())
+            return
+        yield from self._layers(name, own, self._read_for(name))
+
+    def _formula(self, name: str) -> Lines:
+        project = self._run.project
+        read = names_in(formula_layers(project)[name].description)
+        predicted = [other for other, each in project.sources.items() if isinstance(each, HoleSummaries)]
+        pattern = "|".join(rf"{re.escape(other)}_[A-Z][a-z]?_predicted(_surrounding)?" for other in predicted)
+        unmade = formula_layers(project).keys() - self._gridded.keys()
+        if awaited := sorted(each for each in read if each in unmade or (pattern and re.fullmatch(pattern, each))):
+            yield "not checked", f"It reads {awaited[0]}, which only a run can make."
+            return
+        yield from self._layers(name, None, list(self._gridded.values()))
+
+    def _layers(self, name: str, own: Ingested | None, upstream: list[Ingested] | list[Gridded]) -> Lines:
+        everywhere = self.marked.tiles
+        tiles = everywhere[:: -(-len(everywhere) // MOST_TILES)]
+        gridded, gate = sources.grid_tiles(self._run, name, self.area, own, upstream, tiles)
+        self._gridded[name] = gridded
+        record = gridded.record.model_dump()
+        yield from describe(record)
+        for layer, facts in record["layers"].items():
+            yield "layer", f"{layer}: {describe_layer(facts)}"
+        if tiles == everywhere:
+            GateLog(self._run.note("grid", name, GATES), gridded.confidential).require(gate)
+        else:
+            sample = f"{len(tiles)} of {len(everywhere)} tiles"
+            yield "", f"These are estimates from {sample}, so only a run can pass or fail them."
+
+    def _job(self, place: str) -> Lines:
+        project = self._run.project
+        if unread := [name for name in project.needs(place) if name in project.sources and name not in self._ingested]:
+            yield from (("not checked", f"It needs {name}, which could not be read.") for name in unread)
+            return
+        evidence = jobs.gather_evidence(self.area, [self._fetched[place], *self._read_for(place)])
+        job = jobs.open_job(self._run, "sample", place, evidence)
+        plan = Kind(job.kind).sampling.plan(job)
+        for table, rows in plan.rows.items():
+            yield from ((table, text) for _, text in describe({"rows": rows}))
+        yield from plan.notes
+
+    def _ingest(self, name: str) -> Ingested:
+        if name not in self._ingested:
+            holes = list(self._ingested.values())
+            self._ingested[name] = sources.ingest(self._run, name, self.area, self._fetched[name], holes)
+        return self._ingested[name]
+
+    def _read_for(self, subject: str) -> list[Ingested]:
+        """The sources that it needs, but for drilling that has already been reported as unreadable."""
+        project = self._run.project
+        needs = project.needs(subject)
+        return [self._ingest(name) for name in needs if name in project.gridded or name in self._ingested]
 
 
-def _report(build: Build, title: str, lines: Callable[[], Lines], say: Callable[[str], None]) -> GossanError | None:
+def _report(
+    run: Run, subject: str, title: str, lines: Callable[[], Lines], say: Callable[[str], None]
+) -> GossanError | None:
     fault = None
     told: list[tuple[str, str]] = []
-    build.quarantines.clear()
     try:
-        with build.inputs.own_names():
+        with as_users_name_them(run):
             told.extend(lines())
     except GossanError as error:
         fault = error
     say(f"\n{title}")
-    for label, text in [*told, *_quarantined(build.quarantines), *([("FAILED", str(fault))] if fault else [])]:
-        say(
-            textwrap.fill(
-                text, 118, initial_indent=f"  {label:15} ", subsequent_indent=" " * 18, break_on_hyphens=False
-            )
-        )
+    wrap = partial(textwrap.fill, width=118, subsequent_indent=" " * 18, break_on_hyphens=False)
+    for label, text in [*told, *_quarantined(run, subject), *([("FAILED", str(fault))] if fault else [])]:
+        say(wrap(text, initial_indent=f"  {label:15} "))
     return fault
 
 
-def _down_hole(build: Build, name: str) -> Lines:
-    yield from describe(ingest(build, name).record)
-
-
-def _waits(build: Build, settings: Settings) -> Lines:
-    for section, name, _ in settings.references():
-        if section == "sources" and name not in build.readings:
-            yield "not checked", f"It needs {name}, which could not be read."
-
-
-def _plan(kind: str, build: Build, name: str) -> Lines:
-    if waits := list(_waits(build, build.project.jobs[kind][name])):
-        yield from waits
-        return
-    plan = plan_job(build, kind, name)
-    for table, rows in plan.rows.items():
-        yield from ((table, text) for _, text in describe({"rows": rows}))
-    yield from plan.notes
-
-
-def _source(build: Build, name: str, read: list[Ingested]) -> Lines:
-    source = ingest(build, name)
-    yield from describe(source.record)
-    tiles = build.tiles[:: -(-len(build.tiles) // MOST_TILES)]
-    if isinstance(build.project.sources[name], Formula):
-        if predictions := awaited(build, name, read):
-            yield "not checked", f"It reads {predictions[0]}, which only a run can make."
-            return
-        gridders = with_those_it_reads(build, name, read)
-        source.gridders.append(gridders[0])
-    else:
-        gridders = source.gridders
-        read.append(source)
-    cube.grid_layers(build, gridders, tiles)
-    gate = cube.gate_layers(build, source, sum(build.engine.summary(AREA, tile).valid for tile in tiles))
-    for layer, facts in source.record["layers"].items():
-        yield "layer", f"{layer}: {describe_layer(facts)}"
-    if tiles == build.tiles:
-        build.require(gate)
-    else:
-        yield (
-            "",
-            f"These are estimates from {len(tiles)} of {len(build.tiles)} tiles, so only a run can pass or fail them.",
-        )
-
-
-def _job(build: Build, name: str) -> Lines:
-    if isinstance(sites := build.project.prospectivity[name].deposits, PredictedDeposits):
-        yield "deposits", f"They are predicted by {sites.path}, so only a run can count them."
-    labels = read_labels(build, name, predicted=False)
-    for role, rows in labels.rows.items():
-        yield role, f"{len(getattr(labels, role)):,} cells"
-        yield from describe({"rows": rows})
-    if isinstance(sites, Deposits):
-        build.require(training_gate(name, [{"name": "deposit", "cells": len(labels.deposits), "file": sites.path}]))
-
-
-def _exclusions(build: Build) -> Lines:
-    yield "excluded", f"{len(ground.exclusions(build)):,} polygons"
-
-
-def _quarantined(files: Iterable[Path]) -> Lines:
-    for file in files:
-        for _, name, row, column, value, reason in pl.read_csv(
-            file, glob=False, has_header=False, infer_schema=False, n_rows=ROWS_SHOWN
-        ).rows():
+def _quarantined(run: Run, subject: str) -> Lines:
+    gates = read_gates(*(run.note(step, subject, GATES) for step in ("ingest", "sample")))
+    for file in filter(None, (each.quarantine for each in gates)):
+        rows = pl.read_csv(file, glob=False, has_header=False, infer_schema=False, n_rows=ROWS_SHOWN).rows()
+        for _, name, row, column, value, reason in rows:
             yield "quarantined", f"{name}, row {row}: {reason}" + (f" ('{value:.60}' in {column})" if value else "")

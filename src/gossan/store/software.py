@@ -42,7 +42,7 @@ def software(*modules: str) -> str:
 
 
 def dependencies(*modules: str) -> Dependencies:
-    files = {file for module in modules for file in _files_of(module)}
+    files = {_files_of(module)[0] for module in modules}
     libraries: set[str] = set()
     unread = list(files)
     while unread:

@@ -1,20 +1,36 @@
 """The installed command, with Prefect."""
 
+import json
 import os
 import sqlite3
 import subprocess
 import sys
 from contextlib import closing
 from pathlib import Path
+from uuid import UUID
 
 from filelock import FileLock
 from processes import BIN, eventually, has_ended, running
+from servers import website
 from support import command, field
+
+from gossan.store.workers import cpu_count
 
 
 def recorded(query):
     with closing(sqlite3.connect(Path(os.environ["PREFECT_HOME"], "prefect.db"))) as database:
         return database.execute(query).fetchall()
+
+
+def inputs_by_task():
+    runs = recorded("select id, name, task_inputs from task_run")
+    names = {UUID(key): name for key, name, _ in runs}
+    return {name: {names[UUID(each["id"])] for each in json.loads(inputs)["inputs"]} for _, name, inputs in runs}
+
+
+def last_states():
+    newest = "select id from flow_run order by created desc limit 1"
+    return dict(recorded(f"select name, state_name from task_run where flow_run_id = ({newest})"))
 
 
 def test_the_tracked_demo_records_its_tasks_and_gates_and_calls_nobody(demo, monkeypatch):
@@ -25,9 +41,24 @@ def test_the_tracked_demo_records_its_tasks_and_gates_and_calls_nobody(demo, mon
     validation = release.metrics("copper")["validation"]
     assert validation["model"]["search"] < 0.15 < validation["control"]["search"]
     assert "synthetic" in (release.folder("copper") / "report.html").read_text()
-    tasks = dict(recorded("select name, state_type from task_run"))
-    assert set(tasks.values()) == {"COMPLETED"}
-    assert {"Ingest soils", "Build the cube", "Train", "Score", "Publish"} <= set(tasks)
+    assert {kind for (kind,) in recorded("select state_type from task_run")} == {"COMPLETED"}
+    edges = inputs_by_task()
+    assert edges["fetch soils"] == set()
+    assert edges["ingest soils"] == {"area", "fetch soils"}
+    assert edges["grid soils"] == {"area", "ingest soils"}
+    assert edges["ingest scans"] == {"area", "fetch scans", "ingest holes"}
+    assert edges["sample core_grades/core"] == {"area", "fetch core_grades/core", "ingest holes", "ingest scans"}
+    maps = "prospectivity/tungsten, prospectivity/copper"
+    assert {"assemble", "score deposit_types/occurrences"} <= edges[f"sample {maps}"]
+    for job in release.jobs:
+        together = maps if job in maps else job
+        assert edges[f"train {job}"] == {f"sample {together}"}
+        assert f"train {job}" in edges[f"score {together}"]
+        assert edges[f"report {job}"] == {f"score {together}"}
+        assert f"report {job}" in edges["compare"]
+    assert edges["publish"] == {"compare"}
+    overlapping = "a.id < b.id and a.start_time < b.end_time and b.start_time < a.end_time"
+    assert recorded(f"select * from task_run a, task_run b where {overlapping}") or cpu_count() == 1
     assert len(recorded("select * from artifact where description like '%gate passed%'")) == len(
         release.manifest["gates"]
     )
@@ -49,6 +80,24 @@ def test_a_killed_run_leaves_no_server_and_a_failed_gate_no_traceback(survey, mo
     assert failed.stderr.count("has no value in the area") == 1
     assert recorded("select state_name from flow_run order by created") == [("Crashed",), ("GateFailed",)]
     assert recorded("select * from artifact where description like '%gate failed%'")
+
+
+def test_idle_tasks_show_as_cached_and_a_failed_download_as_failed(survey, monkeypatch):
+    monkeypatch.setenv("PREFECT_HOME", str(survey.folder / "prefect"))
+    survey.planted().jobs["gold"]["products"] = ["score"]
+    survey.run()
+    survey.raster("decoy.tif", field(2) * 1.01)
+    assert command("run", survey.file).returncode == 0
+    states = last_states()
+    idle = ("fetch signal", "area", "ingest signal", "grid signal", "train prospectivity/gold")
+    assert {states[name] for name in idle} == {"Cached"}
+    assert {states[name] for name in ("fetch decoy", "ingest decoy", "grid decoy", "publish")} == {"Completed"}
+
+    with website(monkeypatch, secure=False) as archive:
+        survey.sources["gone"] = {"kind": "raster", "path": f"{archive.url}/gone.tif?token=S3CRET"}
+        assert command("run", survey.save()).returncode == 2
+    assert last_states()["fetch gone"] == "Failed"
+    assert b"S3CRET" not in b"".join(file.read_bytes() for file in (survey.folder / "prefect").glob("prefect.db*"))
 
 
 def test_the_demo_never_overwrites_a_project(survey):

@@ -17,7 +17,7 @@ from support import command, contents, field
 
 import gossan
 
-DEPLOY = Path(__file__).resolve().parents[1] / "deploy"
+DEPLOY = Path(__file__).resolve().parents[2] / "deploy"
 INITDB = shutil.which("initdb") or max(Path("/usr/lib/postgresql").glob("*/bin/initdb"), default=None)
 SETTINGS = {"PREFECT_PASSWORD": "for the UI", "POSTGRES_PASSWORD": "p@ss/word", "GOSSAN_PROJECT": str(DEPLOY)}
 SECRET = "T0KEN-OF-THE-WEBHOOK"
@@ -97,7 +97,7 @@ def serving(api, survey, *options):
     with running(log, BIN / "gossan", "serve", survey.save(), *options) as serve:
         eventually(lambda: "Prefect's UI is at" in log.read_text() or has_ended(serve))
         assert not has_ended(serve), log.read_text()
-        own = [each for each in api.all("deployments") if each["parameters"]["file"] == str(survey.file)]
+        own = [each for each in api.all("deployments") if each["parameters"].get("file") == str(survey.file)]
         yield serve, {each["entrypoint"].rpartition(".")[2]: each for each in own if "test" in each["name"]}
 
 
@@ -112,26 +112,53 @@ def test_the_server_wants_its_password(stack, survey, monkeypatch):
 
 
 @pytest.mark.slow
-def test_training_is_routed_to_the_gpu_pool_and_run_by_its_worker(stack, survey, monkeypatch):
+def test_an_update_sends_only_its_fits_to_the_gpu_pool_and_carries_on(stack, survey, monkeypatch):
     api, services = stack
     survey.planted().jobs["gold"]["products"] = ["score"]
     monkeypatch.setenv("GOSSAN_FILE", str(survey.save()))
+    monkeypatch.setenv("CUDA_VISIBLE_DEVICES", "")
     shutil.copy(DEPLOY / "prefect.yaml", survey.folder)
     setup = [part.replace("$$", "$") for part in services["setup"]["command"]]
     done = subprocess.run(setup, cwd=survey.folder, capture_output=True, text=True, check=False)
     assert done.returncode == 0, done.stdout + done.stderr
-    by_pool = {each["work_pool_name"]: each for each in api.all("deployments")}
-    assert sorted(each["work_pool_name"] or "" for each in api.all("deployments"))[-3:] == ["cpu", "cpu", "gpu"]
+    declared = {
+        each["entrypoint"].rpartition(".")[2]: each for each in api.all("deployments") if each["work_pool_name"]
+    }
+    assert {name for name, each in declared.items() if each["work_pool_name"] == "gpu"} == {"fit"}
+    assert declared["training"]["parameters"]["trainer"] == f"gossan-fit/{declared['fit']['name']}"
 
-    log = survey.folder / "worker.log"
+    def tasks(run):
+        return {each["name"] for each in api.all("task_runs", flow_runs={"id": {"any_": [run]}})}
+
+    def sent_to_the_pool():
+        return api.all("flow_runs", work_pools={"name": {"any_": ["gpu"]}}, sort="START_TIME_ASC")
+
+    schedules = json.loads(compose(SETTINGS | {"GOSSAN_TRAINING_POOL": "gpu"}).stdout)["services"]["schedules"]
+    address = f"tcp://127.0.0.1:{free_port()}"
+    flags = [address if flag.startswith("tcp://") else flag for flag in schedules["command"][3:]]
+    logs = survey.folder / "cpu.log", survey.folder / "gpu.log"
     with (
-        running(log, *services["gpu-worker"]["command"]),
-        serving(api, survey, "--training-pool", "gpu") as (_, served),
+        running(survey.folder / "dask.log", *services["dask-scheduler"]["command"], "--host", address),
+        running(survey.folder / "dask.log", "dask", "worker", address, "--no-dashboard", "--host", "127.0.0.1"),
+        running(logs[0], *services["worker"]["command"]),
+        running(logs[1], *services["gpu-worker"]["command"]),
+        serving(api, survey, *flags) as (_, served),
     ):
-        assert {name for name, each in served.items() if each["work_pool_name"] == "gpu"} == {"training"}
-        runs = [api.start(each["id"]) for each in (by_pool["gpu"], served["training"])]
-        assert [api.ending(run) for run in runs] == ["Completed", "Completed"], log.read_text()
-    assert gossan.open_release(survey.output).jobs == ["prospectivity/gold"]
+        assert {each["work_pool_name"] for each in served.values()} == {"cpu"}
+        update = api.start(served["national_update"]["id"])
+        assert api.ending(update) == "Completed", [log.read_text() for log in logs]
+        (fit,) = sent_to_the_pool()
+        eventually(lambda: tasks(fit["id"]) == {"fit prospectivity/gold"})
+        eventually(lambda: {"grid signal", "train prospectivity/gold", "score prospectivity/gold"} <= tasks(update))
+        release = gossan.open_release(survey.output)
+        assert release.record.prospectivity["gold"].device == "cpu"
+
+        survey.jobs["gold"]["model"] = {"name": "mlp"}
+        survey.save()
+        refused = api.start(served["national_update"]["id"])
+        assert api.ending(refused) == "BadInput"
+        assert "has no GPU that torch can use" in api.state(refused)["message"]
+    assert gossan.open_release(survey.output) == release
 
 
 class Watched:
@@ -209,18 +236,20 @@ def test_only_passing_faults_are_retried_and_each_failure_is_reported_once(stack
         eventually(lambda: not serve.children())  # its logs are sent as it exits
         if ending != "Completed":
             eventually(lambda: watched.alerts(run))
-        return ending, str(api.all("logs", logs=of_run)).count("Trying again"), watched.alerts(run)
+        eventually(lambda: all(each["state_type"] != "RUNNING" for each in api.all("task_runs", task_runs=of_run)))
+        retried = [each["name"] for each in api.all("task_runs", task_runs=of_run) if each["run_count"] > 1]
+        return ending, retried, watched.alerts(run)
 
     api, _ = stack
     with serving(api, survey) as (serve, served):
         watched.archive.faults.append(503)
-        assert outcome() == ("Completed", 1, [])
+        assert outcome() == ("Completed", ["fetch tmi"], [])
         watched.serve_raster(field(1) * 1000)
-        assert outcome() == ("Held", 0, [("held", "gates")])
+        assert outcome() == ("Held", [], [("held", "gates")])
         watched.serve_raster(field(1) * float("nan"))
-        assert outcome() == ("GateFailed", 0, [("gate", "gates")])
+        assert outcome() == ("GateFailed", [], [("gate", "gates")])
         survey.file.write_text("nmae: test")
-        assert outcome() == ("BadInput", 0, [("error", "all")])
+        assert outcome() == ("BadInput", [], [("error", "all")])
     assert len(watched.hook.posted) == 3
     recorded = [api.all(kind) for kind in ("logs", "artifacts", "flow_runs", "deployments")]
     assert SECRET not in str([recorded, contents(survey.output), (survey.folder / "serve.log").read_text()])
