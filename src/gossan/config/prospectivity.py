@@ -79,6 +79,10 @@ class Prospectivity(Settings):
     products: list[Literal["score", "report"]] = Field(["score", "report"], min_length=1)
     """`[score]` publishes the score alone, without validation or a report. The score is the same either way."""
 
+    @property
+    def validated(self) -> bool:
+        return "report" in self.products
+
     @field_validator("deposits", mode="before")
     @classmethod
     def _file_or_job(cls, deposits: Any) -> Any:

@@ -1,7 +1,6 @@
 """Rank models on the same folds. Nothing is published."""
 
 import time
-from collections.abc import Iterator
 from dataclasses import replace
 from typing import NamedTuple
 
@@ -9,14 +8,18 @@ import numpy as np
 
 from gossan.config.prospectivity import Model
 from gossan.errors import InputError, suggestion
+from gossan.flows import graph
+from gossan.flows.execution import Untracked
+from gossan.flows.pipeline import Request
+from gossan.jobs.prospectivity.estimators import make_estimator
+from gossan.jobs.prospectivity.fitting import fit_with_folds
+from gossan.jobs.prospectivity.sampling import Training, plan, training_sets
+from gossan.jobs.protocol import Job
 from gossan.models.metrics import block_interval
 from gossan.models.prospectivity.evaluation import nearness, share_above
-from gossan.stages import area, pipeline
-from gossan.stages.build import Build
-from gossan.datasets.inputs import Inputs
-from gossan.jobs.prospectivity import train
-from gossan.jobs.prospectivity.fitting import fit_all, make_estimator, prepare
-from gossan.jobs.prospectivity.training import Training
+from gossan.tasks.fetching import as_users_name_them
+from gossan.tasks.jobs import gather_evidence, open_job
+from gossan.tasks.records import Evidence, Run
 
 CONTROL = "nearness (control)"
 
@@ -30,9 +33,9 @@ class Standing(NamedTuple):
     seconds: float  # of processor time, to fit it and its folds
 
 
-def compare(request: pipeline.Request, job: str | None, chosen: dict[str, Model]) -> dict[str, list[Standing]]:
+def compare(request: Request, job: str | None, chosen: dict[str, Model]) -> dict[str, list[Standing]]:
     """For each job, or the one named, its models from best to worst."""
-    project, runner = request.project(), pipeline.Runner()
+    project = request.project()
     if not project.prospectivity or (job and job not in project.prospectivity):
         raise InputError(
             request.file, f"has no job {job or 'to compare models on'}", suggestion(job or "", project.prospectivity)
@@ -45,33 +48,37 @@ def compare(request: pipeline.Request, job: str | None, chosen: dict[str, Model]
     for name, each in variants.items():
         for settings in each:
             make_estimator(name, settings, request.file)
-    with (releases := request.releases(project)).writing():
-        inputs = Inputs(project, request.file.absolute().parent, releases.work, releases.output)
-        with inputs.own_names():
-            build, outline = pipeline.start(request, runner, project, releases, inputs)
-            assert outline
-            area.mark_area(build, outline)
-            cube = pipeline.gather_evidence(build, runner)[-1]
-            jobs = {name: train.plan_job(build, cube, name) for name in variants}
-            trainings = {
-                name: prepare(build, cube, [replace(jobs[name], settings=each) for each in variants[name]])
-                for name in jobs
-            }
-            return {
-                name: _ranked(each[0], dict(_results(build, dict(zip(chosen, each, strict=True)))))
-                for name, each in trainings.items()
-            }
+    releases = request.releases(project)
+    standings = {}
+    with releases.writing():
+        run = request.begin(project, releases)
+        evidence = _gather_evidence(run)
+        with as_users_name_them(run):
+            for name, each in variants.items():
+                opened = open_job(run, "sample", f"prospectivity/{name}", evidence)
+                plan(opened)
+                trainings = training_sets([replace(opened, settings=settings) for settings in each])
+                results = {label: _held_out(opened, own) for label, own in zip(chosen, trainings, strict=True)}
+                standings[name] = _ranked(trainings[0], results)
+    return standings
 
 
-def _results(build: Build, trainings: dict[str, Training]) -> Iterator[tuple[str, tuple[np.ndarray, float]]]:
-    for label, training in trainings.items():
-        if reason := training.unvalidated:
-            raise InputError(
-                training.job.name, f"cannot be validated: {reason}", "Add deposits, or use a smaller 'block'."
-            )
-        start = time.process_time()
-        scores = fit_all(build, [training])[0].held_out_scores()
-        yield label, (share_above(scores[training.deposit], scores[training.unlabelled]), time.process_time() - start)
+def _gather_evidence(run: Run) -> Evidence:
+    """Run the graph as far as the cube, with the jobs whose predictions may serve as layers or labels."""
+    with Untracked(run) as executor:
+        fetched = graph.fetch_all(run, executor)
+        area, cube, reports = graph.stage(run, executor, fetched, with_maps=False)
+        upstream = [executor.result(each) for each in (*fetched.values(), *reports, cube)]
+        return gather_evidence(executor.result(area), upstream)
+
+
+def _held_out(job: Job, training: Training) -> tuple[np.ndarray, float]:
+    if reason := training.unvalidated:
+        raise InputError(job.name, f"cannot be validated: {reason}", "Add deposits, or use a smaller 'block'.")
+    estimator = make_estimator(job.name, training.settings, job.file, job.checkpoints)
+    start = time.process_time()
+    scores = fit_with_folds(job.workers, estimator, training).held_out_scores()
+    return share_above(scores[training.deposit], scores[training.unlabelled]), time.process_time() - start
 
 
 def _ranked(training: Training, results: dict[str, tuple[np.ndarray, float]]) -> list[Standing]:

@@ -70,7 +70,7 @@ def decide(
 
 def choose(plan: Plan, new: Path, published: Published | None) -> Choice:
     """Whether a new model replaces the published one, and why. Each is judged by its own held-out result."""
-    from gossan.models.statistics import block_interval  # a run with nothing to do never loads the models
+    from gossan.models.metrics import block_interval  # a run with nothing to do never loads the models
 
     if not (plan.asked and published and published.model and plan.published_fits):
         return Choice(True)

@@ -9,47 +9,48 @@ from typing import Any
 import numpy as np
 
 from gossan.errors import InputError
+from gossan.jobs.plans import HELD_OUT, HeldOut
+from gossan.jobs.prospectivity.doubt import Doubt
+from gossan.jobs.prospectivity.fitting import Fitted, fit
+from gossan.jobs.prospectivity.labels import noted_labels
+from gossan.jobs.prospectivity.model import LEARNT, UNDERSTANDING, Model
+from gossan.jobs.prospectivity.sampling import COVER, Training
+from gossan.jobs.prospectivity.stored import stored_cube
+from gossan.jobs.prospectivity.understanding import negatives, understand
+from gossan.jobs.protocol import Job
 from gossan.models import Scorer
 from gossan.models.prospectivity import evaluation
 from gossan.models.prospectivity.evaluation import nearness, share_above, success
 from gossan.models.splitters import Fold
 from gossan.models.windows import cropped
-from gossan.jobs.protocol import Job
-from gossan.store.workers import in_parallel
-from gossan.jobs.prospectivity.doubt import Doubt
-from gossan.jobs.prospectivity.fitting import Fitted
-from gossan.jobs.prospectivity.model import HELD_OUT, LEARNT, UNDERSTANDING, Model
-from gossan.jobs.prospectivity.sampling import COVER
-from gossan.jobs.prospectivity.stored import stored_cube
-from gossan.jobs.prospectivity.training import Training
-from gossan.jobs.prospectivity.understanding import negatives, understand
 from gossan.store.files import write_json
+from gossan.store.workers import in_parallel
 
 
 def assess(job: Job, fitted: Fitted, folder: Path) -> None:
     training, sample = fitted.training, fitted.training.sample
-    model, about = Model.of(fitted.scorer, sample.features, sample.at(sample.pool)), training.job.settings.model
+    model, about = Model.of(fitted.scorer, sample.features, sample.at(sample.pool)), training.settings.model
     validation: dict[str, Any] = {"block": training.block, "buffer": training.buffer, "folds": len(training.folds)}
     folds = evaluation.random_folds(training.deposit, training.barren)
-    at_random = _refitted(job, training, folds) if training.job.validated else []
-    blocked = bool(fitted.fold_scorers) and training.model.needs_labels
+    at_random = _refitted(job, fitted, folds) if training.settings.validated else []
+    blocked = bool(fitted.fold_scorers) and training.needs_labels
     if reason := training.unvalidated:
         validation["skipped"] = reason
     else:
         scores = fitted.held_out_scores()
         validation |= _held_out(training, scores) | _by_cover(job, training, scores)
         validation["classification"] = _classes(training, scores)
-        write_json(folder / HELD_OUT, _by_deposit(training, scores))
+        write_json(folder / HELD_OUT, HeldOut(**_by_deposit(training, scores)).model_dump())
         if blocked and at_random:
             validation["random_split"] = _random_split(fitted, folds, at_random)
-    if training.job.validated:
+    if training.settings.validated:
         doubt = _explain(job, fitted, model, fitted.fold_scorers if blocked else at_random, folder)
         doubt.save(model, folder, about.model_dump())
         model = replace(model, layers=model.layers.union(*(refit.layers for refit in doubt.refits)))
     model.save(folder, about.model_dump())
     write_json(folder / LEARNT, fitted.report)
     validation = evaluation.SpatialValidation.model_validate(validation).model_dump()
-    write_json(folder / "metrics.json", {"training": _counts(training), "validation": validation})
+    write_json(folder / "metrics.json", {"training": _counts(job, training), "validation": validation})
 
 
 def _explain(job: Job, fitted: Fitted, model: Model, refits: list[Scorer], folder: Path) -> Doubt:
@@ -63,15 +64,15 @@ def _explain(job: Job, fitted: Fitted, model: Model, refits: list[Scorer], folde
     return Doubt.of(model, models, own, reliance[used])
 
 
-def _refitted(job: Job, training: Training, folds: list[Fold]) -> list[Scorer]:
+def _refitted(job: Job, fitted: Fitted, folds: list[Fold]) -> list[Scorer]:
     """A model for each fold, unless the sites are too few to be shared out."""
-    scorers = in_parallel(job.workers, "refit", "models", partial(_fit, training), (fold.train for fold in folds))
+    scorers = in_parallel(job.workers, "refit", "models", partial(_fit, fitted), (fold.train for fold in folds))
     return [] if None in scorers else scorers
 
 
-def _fit(training: Training, rows: np.ndarray) -> Scorer | None:
+def _fit(fitted: Fitted, rows: np.ndarray) -> Scorer | None:
     with suppress(InputError):
-        return training.fit(rows)[0]
+        return fit(fitted.estimator, fitted.training, rows).scorer
     return None
 
 
@@ -99,7 +100,7 @@ def _held_out(training: Training, scores: np.ndarray) -> dict[str, Any]:
 def _classes(training: Training, scores: np.ndarray) -> dict[str, Any]:
     rows = training.deposit | negatives(training)
     results = evaluation.classification(scores[rows], training.deposit[rows], training.blocks[rows])
-    return {"against": training.job.settings.background, **results.model_dump()}
+    return {"against": training.settings.background, **results.model_dump()}
 
 
 def _random_split(fitted: Fitted, folds: list[Fold], scorers: list[Scorer]) -> dict[str, Any]:
@@ -121,8 +122,8 @@ def _by_cover(job: Job, training: Training, scores: np.ndarray) -> dict[str, Any
     return {"by_cover": {"source": source, "bands": bands}}
 
 
-def _counts(training: Training) -> dict[str, int]:
-    labels = training.job.labels
+def _counts(job: Job, training: Training) -> dict[str, int]:
+    labels = noted_labels(job)
     deposits, barren = int(training.deposit.sum()), int(training.barren.sum())
     return {
         "deposits": deposits,

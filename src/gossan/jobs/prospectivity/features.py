@@ -8,6 +8,7 @@ import numpy as np
 
 from gossan.features.neighbourhood import Neighbourhood, Ranks, ranked, surroundings
 from gossan.grid import Window
+from gossan.jobs.protocol import Job
 from gossan.models import InputColumn, patches_at
 from gossan.store.arrays import Arrays
 from gossan.store.layers import Layer
@@ -110,6 +111,10 @@ class Cube:
         for own, code in enumerate(self.codes(signal)):
             renumbered[values == np.float32(code)] = own
         return renumbered
+
+
+def evidence_of(job: Job) -> Cube:
+    return Cube(job.arrays, {name: layer for name, layer in job.layers.items() if layer.is_evidence})
 
 
 def unit_name(layer: Layer, code: float) -> str:

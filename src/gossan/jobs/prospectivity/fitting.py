@@ -1,27 +1,33 @@
-"""Fit jobs' models and their folds side by side."""
+"""Fit a job's model and its folds side by side."""
 
 from functools import partial
-from pathlib import Path
-from typing import Any, NamedTuple
+from typing import TYPE_CHECKING, Any, NamedTuple
 
 import numpy as np
 
-from gossan.config.prospectivity import Prospectivity
-from gossan.errors import InputError, suggestion
-from gossan.features.neighbourhood import REACH
-from gossan.models import MODELS, Scorer
-from gossan.jobs.protocol import Job
-from gossan.store.workers import in_parallel
-from gossan.jobs.prospectivity.features import Cube
-from gossan.jobs.prospectivity.model import SCORER
-from gossan.jobs.prospectivity.sampling import Sampler
-from gossan.jobs.prospectivity.training import Job, Training
+from gossan.errors import InputError
+from gossan.jobs.prospectivity.sampling import Training
+from gossan.models import Scorer
+from gossan.models.devices import Hardware
+from gossan.models.splitters import Fold
+from gossan.store.workers import Workers, in_parallel
+
+if TYPE_CHECKING:
+    from gossan.models.prospectivity.base import Estimator
+
+
+class Fit(NamedTuple):
+    scorer: Scorer
+    report: dict[str, Any]
+    hardware: Hardware
 
 
 class Fitted(NamedTuple):
     training: Training
+    estimator: "Estimator"  # never itself fitted
     scorer: Scorer
     report: dict[str, Any]
+    hardware: Hardware
     fold_scorers: list[Scorer]  # none, if the job is not validated
 
     def held_out_scores(self) -> np.ndarray:
@@ -31,62 +37,28 @@ class Fitted(NamedTuple):
         return scores
 
 
-def make_estimator(job: str, settings: Prospectivity, file: Path, checkpoints: Path | None = None) -> Any:
-    """The job's model, with its settings checked."""
-    from gossan.models.prospectivity.composition import UnknownSettingError, make_model
-
-    place, name, given = f"'prospectivity.{job}.model'", settings.model.name, dict(settings.model.model_extra or {})
-    if name not in MODELS:
-        raise InputError(file, f"{place} is an unknown model, '{name}'", suggestion(name, MODELS))
-    if start := starting_point(settings, file):
-        given["start_from"] = start
-    try:
-        model = make_model(name, given)
-        if checkpoints and model.stops_early:
-            model = make_model(name, given | {"checkpoints": checkpoints})
-    except UnknownSettingError as error:
-        raise InputError(
-            file, f"{place} has an unknown key '{error.setting}'", suggestion(error.setting, error.known)
-        ) from error
-    except ValueError as error:
-        raise InputError(file, f"{place} has a setting out of range", str(error)) from error
-    if model.reach > REACH:
-        raise InputError(file, f"{place} reads past the limit of {REACH} cells around each", "Use a smaller patch.")
-    if model.needs_labels and not settings.deposits:
-        raise InputError(file, f"'prospectivity.{job}.deposits' is missing", f"Add it: {name} learns from deposits.")
-    return model
-
-
-def starting_point(settings: Prospectivity, file: Path) -> Path | None:
-    """The saved network that the job's model starts from, if any."""
-    start = settings.model.starting_folder
-    return file.absolute().parent / start / SCORER if start else None
-
-
-def prepare(job: Job, cube: Cube, jobs: list[Job]) -> list[Training]:
-    sites = np.concatenate([cells for job in jobs for cells in (job.labels.deposits, job.labels.barren)])
-    sampler = Sampler(job, cube, sites)
-    return [
-        Training.of(job, sampler, job, make_estimator(job.name, job.settings, job.file, job.checkpoints))
-        for job in jobs
-    ]
-
-
-def fit_all(job: Job, trainings: list[Training]) -> list[Fitted]:
-    parts = [(n, rows) for n, each in enumerate(trainings) for rows in (each.taught, *_fold_rows(each))]
-    results, fitted = iter(in_parallel(job.workers, "train", "models", partial(_fit, trainings), parts)), []
-    for each in trainings:
-        scorer, report = next(results)
-        folds = [next(results)[0] for _ in _fold_rows(each)] or [scorer] * len(each.folds)
-        fitted.append(Fitted(each, scorer, report, [] if each.unvalidated else folds))
-    return fitted
-
-
-def _fold_rows(training: Training) -> list[np.ndarray]:
+def fit_with_folds(workers: Workers, estimator: "Estimator", training: Training) -> Fitted:
     """A model that never sees a label has nothing to hold out, and stands for every fold."""
-    return [fold.train for fold in training.folds] if training.model.needs_labels and not training.unvalidated else []
+    folds = [] if training.unvalidated else training.folds
+    parts = [training.taught, *(fold.train for fold in folds if training.needs_labels)]
+    whole, *of_folds = in_parallel(workers, "train", "models", partial(fit, estimator, training), parts)
+    return Fitted(training, estimator, *whole, [each.scorer for each in of_folds or [whole] * len(folds)])
 
 
-def _fit(trainings: list[Training], part: tuple[int, np.ndarray]) -> tuple[Scorer, dict[str, Any]]:
-    number, rows = part
-    return trainings[number].fit(rows)
+def fit(estimator: "Estimator", training: Training, rows: np.ndarray) -> Fit:
+    """A model of these rows alone."""
+    from sklearn.base import clone
+
+    rows = rows & training.taught & (training.unlabelled | training.needs_labels)
+    try:
+        fitted = clone(estimator).fit(
+            training.inputs(rows),
+            training.deposit[rows],
+            training.weights(rows) if training.needs_labels else None,
+            groups=training.blocks[rows],
+            columns=[feature.column for feature in training.sample.features],
+            folds=[Fold(fold.train[rows], fold.test[rows]) for fold in training.folds],
+        )
+    except ValueError as error:
+        raise InputError(training.name, f"its model cannot be fitted ({error})", "Check its settings.") from error
+    return Fit(fitted.scorer_, fitted.report_, fitted.hardware_)

@@ -12,9 +12,9 @@ from gossan.datasets.crs import resolve_crs
 from gossan.datasets.shapes import on_grid, single_parts
 from gossan.datasets.tables import ROW, open_table
 from gossan.errors import InputError
+from gossan.jobs.prospectivity.predicted import predicted_sites
 from gossan.jobs.protocol import Job
 from gossan.sources.rows import filtered, located
-from gossan.jobs.prospectivity.predicted import predicted_sites
 from gossan.store.files import read_json, write_json
 from gossan.validations.rows import Audit
 

@@ -11,12 +11,13 @@ from gossan.config.files import Rows
 from gossan.config.prospectivity import Deposits, PredictedDeposits
 from gossan.datasets.tables import open_table
 from gossan.errors import InputError
+from gossan.jobs.prospectivity.predicted import are_predicted, predicted_sites
 from gossan.jobs.protocol import Job
 from gossan.sources.protocol import Reading
 from gossan.sources.rows import located
-from gossan.jobs.prospectivity.predicted import predicted_sites
 from gossan.validations.rows import Audit
 
+NOTED = "labels.npz"
 SITES = {"cell": pl.Int64, "size": pl.Float64}
 
 
@@ -29,20 +30,30 @@ class Labels(NamedTuple):
     rows: dict[str, Any]
 
 
-def read_labels(job: Job, job: str, predicted: bool = True) -> Labels:
-    """Predicted deposits exist only once their job has run. Before then, pass them over with `predicted=False`."""
-    settings = job.project.prospectivity[job]
+def read_labels(job: Job) -> Labels:
+    """Predicted deposits exist only once their job has run. Until then, as in `gossan check`, they are passed over."""
+    settings = job.settings
     found, rows = dict.fromkeys(("deposits", "barren"), pl.DataFrame(schema=SITES)), {}
     for role, sites in (("deposits", settings.deposits), ("barren", settings.barren)):
-        if isinstance(sites, PredictedDeposits) and predicted:
+        if isinstance(sites, PredictedDeposits) and are_predicted(job, sites):
             chosen, rows[role] = predicted_sites(job, sites)
             found[role] = chosen.select(pl.col("cell").unique().sort(), size=pl.lit(None, pl.Float64))
         elif isinstance(sites, Rows):
-            subject = f"{job}.{role}"
+            subject = f"{job.name}.{role}"
             folder, reading = job.read_once(subject, sites, partial(_read, job, subject, sites))
             found[role], rows[role] = pl.read_parquet(folder / "sites.parquet", glob=False), reading.facts
     deposits, barren = found["deposits"]["cell"].to_numpy(), found["barren"]["cell"].to_numpy()
     return Labels(deposits, np.setdiff1d(barren, deposits), found["deposits"]["size"].to_numpy(), rows)
+
+
+def note_labels(job: Job, labels: Labels) -> None:
+    """Keep them for the job's later steps, so that they pass their gate once."""
+    np.savez(job.notes / NOTED, deposits=labels.deposits, barren=labels.barren, sizes=labels.sizes)
+
+
+def noted_labels(job: Job) -> Labels:
+    with np.load(job.notes / NOTED) as arrays:
+        return Labels(**arrays, rows={})
 
 
 def _read(job: Job, subject: str, sites: Rows, folder: Path) -> Reading:

@@ -11,16 +11,16 @@ import numpy as np
 from gossan.features.neighbourhood import Ranks, fit_ranks
 from gossan.grid import Window
 from gossan.jobs.outputs import load_model
+from gossan.jobs.prospectivity.estimators import SCORER
 from gossan.jobs.prospectivity.features import Cube, Feature, Signal, layers_of
 from gossan.models import Scorer, load_scorer
 from gossan.models.prospectivity.explanation import grouped, summed_contributions
 from gossan.models.storage import read_description, write_description
-from gossan.store.files import files_under
-from gossan.store.fingerprints import digest, fingerprint
 
-SCORER = "scorer"
 REFITS = "refits"
-HELD_OUT, LEARNT, UNDERSTANDING = "held_out.json", "report.json", "understanding.json"
+LEARNT = "report.json"
+UNDERSTANDING = "understanding.json"
+SITES = "sites.json"
 PERCENTILE_LEVELS = np.r_[np.linspace(0, 0.9, 91), np.linspace(0.901, 1, 100)]
 
 
@@ -75,10 +75,6 @@ class Model:
     def percentile(self, scores: np.ndarray) -> np.ndarray:
         known, ranks = np.array(self.percentiles).T
         return np.interp(scores, known, 100 * ranks).astype(np.float32)
-
-
-def model_fingerprint(folder: Path) -> str:
-    return fingerprint([digest(file.read_bytes()) for file in files_under(folder)])
 
 
 def _pairs(stored: list[list[float]]) -> Ranks:

@@ -6,17 +6,16 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from gossan.grid import Window
-from gossan.jobs.protocol import Job
-from gossan.store.previous import Previous
-from gossan.jobs.prospectivity.features import Cube
-from gossan.jobs.prospectivity.model import Model
+from gossan.jobs.prospectivity.features import Cube, evidence_of
+from gossan.jobs.prospectivity.labels import noted_labels
+from gossan.jobs.prospectivity.model import SITES, Model
 from gossan.jobs.prospectivity.overview import Thinning
-from gossan.jobs.prospectivity.score import map_array
+from gossan.jobs.prospectivity.scoring import map_array
 from gossan.jobs.prospectivity.stored import stored_cube
-from gossan.jobs.prospectivity.train import SITES
-from gossan.jobs.prospectivity.training import Job
-from gossan.releasing.changes import changed_tiles
+from gossan.jobs.protocol import Job
 from gossan.store.files import read_json
+from gossan.store.manifest import JobRecord
+from gossan.store.previous import Previous
 from gossan.store.release import damage, job_folder
 
 MOVED = 0.05  # in log-odds
@@ -29,20 +28,16 @@ class Movement(NamedTuple):
     picture: np.ndarray | None = None  # the change in percentile, reduced to a small map
 
 
-def movements(job: Job, cube: Cube, jobs: list[Job]) -> dict[str, Movement]:
-    previous = job.comparable
-    return {job.name: moved for job in jobs if previous and (moved := _movement(job, previous, cube, job))}
-
-
-def _movement(job: Job, previous: Previous, cube: Cube, job: Job) -> Movement | None:
-    if not (folder := previous.model(job.name)):
+def movement(job: Job, record: JobRecord, previous: Previous) -> Movement | None:
+    was_recorded = previous.manifest.job(job.place)
+    if not (was_recorded and (folder := previous.whole(f"{job.place}/model"))):
         return None
     array, grid = map_array(job.name, "score"), job.grid
     old, new = Model.load(folder), Model.load(job.folder / "model")
     thinning = Thinning.to(MAP_PIXELS, grid.whole)
     picture = thinning.blank()
     by_tile, moved, points, largest = Counter[Window](), 0, 0.0, (0.0, 0.0, 0.0)
-    for tile in changed_tiles(job, previous, array):
+    for tile in job.ledger.changed_tiles(previous.ledger, array):
         was, now = previous.arrays.read(array, tile), job.arrays.read(array, tile)
         change = np.nan_to_num(now - was)
         by_tile[tile], moved = int(np.abs(change).sum()), moved + int(np.count_nonzero(np.abs(change) > MOVED))
@@ -53,12 +48,17 @@ def _movement(job: Job, previous: Previous, cube: Cube, job: Job) -> Movement | 
         thinning.place(tile, part, picture)
         points += float(np.nansum(np.abs(part))) * thinning.stride**2
     facts = {
-        "model_changed": job.record["model"] != previous.manifest["prospectivity"][job.name]["model"],
+        "model_changed": record.model != was_recorded.model,
         "share_moved": moved / job.area.cells,
         "percentile_moved": points / job.area.cells,
         "largest": dict(zip(("change", "x", "y"), largest, strict=True)),
         "drivers": _drivers(
-            job, previous, cube, (old, new), array, [tile for tile, _ in by_tile.most_common(TILES_EXPLAINED)]
+            job,
+            previous,
+            evidence_of(job),
+            (old, new),
+            array,
+            [tile for tile, _ in by_tile.most_common(TILES_EXPLAINED)],
         ),
         "new_deposits": _new_deposits(previous, job, old),
         "targets": _turnover(previous, job),
@@ -89,7 +89,7 @@ def _drivers(
 
 
 def _turnover(previous: Previous, job: Job) -> dict[str, Any] | None:
-    if not job.validated:
+    if not job.settings.validated:
         return None
     from gossan.jobs.prospectivity.targets import TARGETS, turnover
 
@@ -102,7 +102,7 @@ def _new_deposits(previous: Previous, job: Job, old: Model) -> list[dict[str, An
     """How deposits that have since been added ranked on the map before them: the fairest test there is."""
     grid = previous.arrays.grid
     cells = np.setdiff1d(
-        job.labels.deposits, read_json(previous.release.folder(job_folder(job.name)) / SITES)["deposits"]
+        noted_labels(job).deposits, read_json(previous.release.folder(job_folder(job.name)) / SITES)["deposits"]
     )
     percentiles = old.percentile(previous.arrays.sample(map_array(job.name, "score"), cells))
     return [

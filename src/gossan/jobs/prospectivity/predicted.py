@@ -6,8 +6,11 @@ from gossan.config.prospectivity import PredictedDeposits
 from gossan.datasets.crs import transformer
 from gossan.errors import InputError
 from gossan.jobs.protocol import Job
-from gossan.sources.rows import in_area
 from gossan.store.files import read_json
+
+
+def are_predicted(job: Job, settings: PredictedDeposits) -> bool:
+    return (job.staging / "deposit_types" / settings.deposit_types / "sites.parquet").exists()
 
 
 def predicted_sites(job: Job, settings: PredictedDeposits) -> tuple[pl.DataFrame, dict[str, int]]:

@@ -8,16 +8,16 @@ import shapely
 from scipy.special import logit
 
 from gossan.grid import Grid, Window
-from gossan.reports import pictures
-from gossan.reports.pictures import Legend, picture
-from gossan.jobs.protocol import Job
 from gossan.jobs.prospectivity.features import Signal
+from gossan.jobs.prospectivity.labels import noted_labels
 from gossan.jobs.prospectivity.overview import Thinning
 from gossan.jobs.prospectivity.piecemeal import Results, by_tile
 from gossan.jobs.prospectivity.reasons import Explainer, title
-from gossan.jobs.prospectivity.score import map_array
+from gossan.jobs.prospectivity.scoring import map_array
 from gossan.jobs.prospectivity.targets import Target
-from gossan.jobs.prospectivity.training import Job
+from gossan.jobs.protocol import Job
+from gossan.reports import pictures
+from gossan.reports.pictures import Legend, picture
 from gossan.store.arrays import Arrays
 
 MAP_PIXELS, LAYERS_MAPPED, CLASSES_MAPPED = 800, 5, 8
@@ -28,8 +28,8 @@ MAPS = ("percentile", "uncertainty", "novelty", "coverage")
 
 
 class Presenter:
-    def __init__(self, job: Job, job: Job, explainer: Explainer) -> None:
-        self._job, self._job, self._cube, self._account = job, job, explainer.cube, explainer.understanding
+    def __init__(self, job: Job, explainer: Explainer) -> None:
+        self._job, self._cube, self._account = job, explainer.cube, explainer.understanding
         self._public = {
             each["name"]: each | {"title": title(layer), "units": layer.units}
             for each in self._account["layers"]
@@ -70,7 +70,7 @@ class Presenter:
 
     def sites(self, names: dict[int, str]) -> dict[str, Any]:
         grid, shown = self._job.grid, {}
-        for kind, cells in (("deposits", self._job.labels.deposits), ("barren", self._job.labels.barren)):
+        for kind, cells in (("deposits", noted_labels(self._job).deposits), ("barren", noted_labels(self._job).barren)):
             some = cells[:: -(-len(cells) // MOST_SITES) or 1]
             shown[kind] = _kilometres(grid, *grid.centres(some)) | {"names": [names.get(n, "")[:80] for n in some]}
         return shown

@@ -8,14 +8,14 @@ import numpy as np
 
 from gossan.features.neighbourhood import surroundings
 from gossan.grid import Window
-from gossan.models.prospectivity.explanation import grouped, most_alike
-from gossan.models.windows import cropped
-from gossan.reports import wording
-from gossan.jobs.protocol import Job
-from gossan.store.layers import Layer
 from gossan.jobs.prospectivity.features import Cube, layers_of, unit_name
 from gossan.jobs.prospectivity.model import Model
 from gossan.jobs.prospectivity.piecemeal import Results, by_tile
+from gossan.jobs.protocol import Job
+from gossan.models.prospectivity.explanation import grouped, most_alike
+from gossan.models.windows import cropped
+from gossan.reports import wording
+from gossan.store.layers import Layer
 
 LEADING, NOTABLE = 4, 0.05  # sources named, and the least part of the score that is a reason
 

@@ -1,9 +1,9 @@
 """A cube as its store describes it."""
 
-from gossan.store.layers import Layer
 from gossan.jobs.prospectivity.features import STATISTICS, Cube
 from gossan.store.arrays import Arrays
 from gossan.store.files import read_json
+from gossan.store.layers import Layer
 from gossan.store.release import CUBE
 
 

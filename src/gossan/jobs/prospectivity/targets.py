@@ -11,13 +11,13 @@ import shapely
 from gossan.config.prospectivity import Targets
 from gossan.features.patches import Patch, Pieces, best_patches, find_pieces
 from gossan.grid import Grid, Window
-from gossan.jobs.protocol import Job
 from gossan.jobs.outputs import Features, read_package, write_csv, write_package
+from gossan.jobs.prospectivity.labels import noted_labels
 from gossan.jobs.prospectivity.piecemeal import by_tile
 from gossan.jobs.prospectivity.reasons import Explainer, Explanation
 from gossan.jobs.prospectivity.sampling import COVER
-from gossan.jobs.prospectivity.score import map_array
-from gossan.jobs.prospectivity.training import Job
+from gossan.jobs.prospectivity.scoring import map_array
+from gossan.jobs.protocol import Job
 from gossan.store.arrays import Arrays
 from gossan.store.fingerprints import digest
 
@@ -41,9 +41,9 @@ class Target(NamedTuple):
     explanation: Explanation
 
 
-def find_targets(job: Job, job: Job, explainer: Explainer, excluded: np.ndarray, names: dict[int, str]) -> list[Target]:
+def find_targets(job: Job, explainer: Explainer, excluded: np.ndarray, names: dict[int, str]) -> list[Target]:
     grid, model = job.grid, explainer.model
-    patches = _patches(job, job, explainer, excluded)
+    patches = _patches(job, explainer, excluded)
     explanations = explainer.at(np.array([patch.peak_cell for patch in patches], np.int64))
     sites = _Sites(grid, job, names, job.project.targets)
     targets = []
@@ -85,7 +85,7 @@ def turnover(before: Path, after: Path) -> dict[str, list[dict[str, Any]]]:
     }
 
 
-def _patches(job: Job, job: Job, explainer: Explainer, excluded: np.ndarray) -> list[Patch]:
+def _patches(job: Job, explainer: Explainer, excluded: np.ndarray) -> list[Patch]:
     if len(explainer.model.percentiles) < 2:  # it scores all ground alike
         return []
     settings, tree = job.project.targets, shapely.STRtree(excluded)
@@ -131,10 +131,11 @@ def _pieces(
 
 class _Sites:
     def __init__(self, grid: Grid, job: Job, names: dict[int, str], settings: Targets) -> None:
-        self._grid, self._cells, self._names = grid, job.labels.deposits, names
+        self._grid, self._cells, self._names = grid, noted_labels(job).deposits, names
         self._beside = settings.beside or max(2000, 2 * grid.cell)
         self._deposits, self._barren = (
-            shapely.STRtree(shapely.points(*grid.centres(cells))) for cells in (job.labels.deposits, job.labels.barren)
+            shapely.STRtree(shapely.points(*grid.centres(cells)))
+            for cells in (noted_labels(job).deposits, noted_labels(job).barren)
         )
 
     def name(self, cell: int) -> str:

@@ -6,6 +6,10 @@ from typing import Any, NamedTuple
 import numpy as np
 import pandas as pd
 
+from gossan.jobs.prospectivity.features import Cube, unit_name
+from gossan.jobs.prospectivity.fitting import Fitted
+from gossan.jobs.prospectivity.sampling import Training
+from gossan.jobs.protocol import Job
 from gossan.models import Scorer
 from gossan.models.prospectivity.explanation import (
     explains_exactly,
@@ -17,12 +21,8 @@ from gossan.models.prospectivity.explanation import (
 )
 from gossan.reports.pages import significant
 from gossan.reports.pictures import SHADES
-from gossan.jobs.protocol import Job
 from gossan.store.layers import Layer
 from gossan.store.workers import in_parallel
-from gossan.jobs.prospectivity.features import Cube, unit_name
-from gossan.jobs.prospectivity.fitting import Fitted
-from gossan.jobs.prospectivity.training import Training
 
 DETAILED, PAIRED, CLASSES = 16, 4, 12
 
@@ -95,7 +95,7 @@ def _importance(fitted: Fitted, effort: Effort, groups: dict[str, np.ndarray]) -
 
 def negatives(training: Training) -> np.ndarray:
     """The rows that deposits are told from."""
-    return training.barren if training.job.settings.background == "barren" else training.unlabelled
+    return training.barren if training.settings.background == "barren" else training.unlabelled
 
 
 def _scale(layer: Layer, values: np.ndarray, training: Training) -> dict[str, Any]:

@@ -1,25 +1,25 @@
 """Score every tile for every job, making each feature once."""
 
 from collections import Counter
-from collections.abc import Iterator
+from collections.abc import Iterator, Mapping, Sequence
 from functools import cache, partial
+from pathlib import Path
 from typing import Any, NamedTuple
 
 import numpy as np
 
 from gossan.features.neighbourhood import surroundings
 from gossan.grid import Window
-from gossan.store.area import AREA
-from gossan.jobs.protocol import Job
 from gossan.jobs.prospectivity import surfaces
 from gossan.jobs.prospectivity.doubt import Doubt
-from gossan.jobs.prospectivity.features import Cube
+from gossan.jobs.prospectivity.features import Cube, evidence_of
 from gossan.jobs.prospectivity.model import Model
 from gossan.jobs.prospectivity.surfaces import Surface
-from gossan.jobs.prospectivity.training import Job
+from gossan.jobs.protocol import Job
+from gossan.store.area import AREA
 from gossan.store.arrays import plane
-from gossan.store.engine import Step
-from gossan.store.fingerprints import fingerprint
+from gossan.store.engine import Engine, Step
+from gossan.store.fingerprints import fingerprint, folder_digest
 from gossan.store.release import job_folder
 from gossan.validations.edges import maps_gate
 
@@ -44,50 +44,54 @@ def map_array(job: str, name: str) -> str:
     return f"{job_folder(job)}/maps.zarr/{name}"
 
 
-def score(job: Job, cube: Cube, jobs: list[Job]) -> None:
-    engine, tiles = job.engine, job.area.tiles
+def score(jobs: Sequence[Job], engine: Engine, earlier: Mapping[str, Path]) -> None:
+    """The engine keeps what it can of the published maps, tile by tile, so `earlier` is not needed."""
+    cube = evidence_of(jobs[0])
+    tiles = jobs[0].area.tiles
+    ledger = engine.ledger
     models = {job.name: Model.load(job.folder / "model") for job in jobs}
     sources = sorted({layer.source for layer in cube.layers.values()})
-    drawn = [(job, each) for job in jobs for each in _surfaces(job, cube, job, models[job.name], sources)]
-    coverages = [map_array(job.name, "coverage") for job in jobs if job.validated]
-    evidence = {tile: _evidence(job, cube, tile) for tile in tiles}
+    drawn = [(job, each) for job in jobs for each in _surfaces(job, cube, models[job.name], sources)]
+    coverages = [map_array(job.name, "coverage") for job in jobs if job.settings.validated]
+    evidence = {tile: _evidence(jobs[0], cube, tile) for tile in tiles}
     recipes = [(each.arrays, _reads(cube, each), _recipe(cube, job, each)) for job, each in drawn]
 
     def inputs(tile: Window) -> dict[str, str]:
-        covered = fingerprint(evidence[tile], [engine.digests(array, tile) for array in (AREA, *evidence[tile].patchy)])
+        covered = fingerprint(evidence[tile], [ledger.digests(array, tile) for array in (AREA, *evidence[tile].patchy)])
         keys = dict.fromkeys(coverages, covered)
-        digests = cache(lambda array, wide, reach: engine.digests(array, _around(tile.padded(reach), wide)))
+        digests = cache(lambda array, wide, reach: ledger.digests(array, _around(tile.padded(reach), wide)))
         for arrays, reads, recipe in recipes:
             keys |= dict.fromkeys(arrays, fingerprint(recipe, covered, [digests(*each) for each in reads]))
         return keys
 
     compute = partial(_score_tile, cube, [surface for _, surface in drawn], coverages, evidence)
     engine.build("score", [Step(inputs, compute)], tiles)
-    evidenced = {tile: max(engine.summary(layer.array, tile).valid for layer in cube.layers.values()) for tile in tiles}
+    evidenced = {tile: max(ledger.summary(layer.array, tile).valid for layer in cube.layers.values()) for tile in tiles}
     for job in jobs:
-        _gate(job, job, evidenced)
-        _describe(job, job, models[job.name], sources)
+        _gate(job, evidenced)
+        _describe(job, models[job.name], sources)
 
 
-def _gate(job: Job, job: Job, evidenced: dict[Window, int]) -> None:
-    engine, array = job.engine, map_array(job.name, "score")
-    fresh = evidenced.keys() - engine.stale.get(array, ())
-    unscored = sum(max(evidenced[tile] - engine.summary(array, tile).valid, 0) for tile in fresh)
-    job.gates.require(maps_gate(job.name, [{"unscored": unscored, "extreme": engine.summary(array).extreme}]))
+def _gate(job: Job, evidenced: dict[Window, int]) -> None:
+    ledger = job.ledger
+    array = map_array(job.name, "score")
+    fresh = evidenced.keys() - ledger.stale(array)
+    unscored = sum(max(evidenced[tile] - ledger.summary(array, tile).valid, 0) for tile in fresh)
+    job.gates.require(maps_gate(job.name, [{"unscored": unscored, "extreme": ledger.summary(array).extreme}]))
 
 
-def _describe(job: Job, job: Job, model: Model, sources: list[str]) -> None:
+def _describe(job: Job, model: Model, sources: list[str]) -> None:
     maps = MAPS | {"contribution": MAPS["contribution"] | {"base": model.scorer.base}}
     job.arrays.describe(
         f"{job_folder(job.name)}/maps.zarr",
-        maps if job.validated else {"score": maps["score"]},
-        stacked={"contribution": ("source", sources)} if job.validated else {},
+        maps if job.settings.validated else {"score": maps["score"]},
+        stacked={"contribution": ("source", sources)} if job.settings.validated else {},
     )
 
 
-def _surfaces(job: Job, cube: Cube, job: Job, model: Model, sources: list[str]) -> list[Surface]:
+def _surfaces(job: Job, cube: Cube, model: Model, sources: list[str]) -> list[Surface]:
     array = partial(map_array, job.name)
-    if not job.validated:
+    if not job.settings.validated:
         return [surfaces.scores(model, [array("score")])]
     doubt = Doubt.load(model, job.folder / "model")
     by_source = {source: plane(array("contribution"), n) for n, source in enumerate(sources)}
@@ -110,7 +114,9 @@ def _around(window: Window, wide: bool) -> Window:
 
 
 def _recipe(cube: Cube, job: Job, surface: Surface) -> str:
-    return fingerprint(job.record["model"], surface.settings, [cube.codes(signal) for signal, _ in surface.features])
+    return fingerprint(
+        folder_digest(job.folder / "model"), surface.settings, [cube.codes(signal) for signal, _ in surface.features]
+    )
 
 
 def _evidence(job: Job, cube: Cube, tile: Window) -> Evidence:
