@@ -26,7 +26,7 @@ def exclusions(job: Job) -> np.ndarray:
     parts = [np.array([])]
     for settings in job.project.targets.exclude.values():
         key = ["excluded", job.inputs.fingerprint(settings), job.grid]
-        folder = job.cache.folder(key, partial(_read_polygons, job, settings))
+        folder = job.cache.of(__name__).folder(key, partial(_read_polygons, job, settings))
         parts.append(shapely.get_parts(shapely.from_wkb((folder / "polygons.wkb").read_bytes())))
     return np.concatenate(parts)
 
@@ -38,7 +38,7 @@ def deposit_names(job: Job, settings: Deposits | PredictedDeposits | None) -> di
     if isinstance(settings, PredictedDeposits):
         return dict(predicted_sites(job, settings)[0].sort("name", descending=True).rows())
     key = ["names", job.inputs.fingerprint(settings), job.area.identity]
-    return dict(read_json(job.cache.folder(key, partial(_read_names, job, settings)) / "names.json"))
+    return dict(read_json(job.cache.of(__name__).folder(key, partial(_read_names, job, settings)) / "names.json"))
 
 
 def _read_polygons(job: Job, settings: Rows, folder: Path) -> None:

@@ -17,6 +17,7 @@ from gossan.jobs.outputs import load_model
 from gossan.jobs.plans import Plan
 from gossan.jobs.prospectivity.estimators import is_default, make_estimator, starting_point
 from gossan.jobs.prospectivity.features import STATISTICS, Cube, Feature, Signal, evidence_of, unit_name
+from gossan.jobs.prospectivity.ground import exclusions
 from gossan.jobs.prospectivity.labels import note_labels, noted_labels, read_labels
 from gossan.jobs.protocol import Job
 from gossan.models.prospectivity.rows import by_size, matched_to_cover, with_barren
@@ -137,6 +138,8 @@ def plan(job: Job[Prospectivity]) -> Plan:
     notes = [(role, f"{len(getattr(labels, role)):,} cells") for role in labels.rows]
     if isinstance(sites, PredictedDeposits) and "deposits" not in labels.rows:
         notes.insert(0, ("deposits", f"They are predicted by {sites.path}, so only a run can count them."))
+    if job.project.targets.exclude:
+        notes.append(("excluded", f"{len(exclusions(job)):,} polygons"))
     start = starting_point(settings, job.file)
     own = settings.model_dump(exclude={"deposits", "barren"})
     asked = fingerprint(own, labels.deposits, labels.barren, labels.sizes, start and folder_digest(start))
