@@ -1,5 +1,6 @@
 """Estimators, their validation, and fast scoring: arrays in, arrays out.
 
+Each kind of job has a package here. They share `splitters`, `calibration`, `metrics`, `storage` and `devices`.
 This package imports no other part of Gossan, and loads a learning library only when a model needs it.
 """
 

@@ -17,9 +17,7 @@ Interval = tuple[float, float]
 class Metrics(BaseModel):
     """A part of metrics.json. `model_dump` gives its keys, and `model_validate` reads them back."""
 
-    model_config = ConfigDict(
-        frozen=True, extra="forbid", serialize_by_alias=True, validate_by_name=True, defer_build=True
-    )
+    model_config = ConfigDict(frozen=True, extra="forbid", serialize_by_alias=True, validate_by_name=True)
 
 
 def omitted_if_none() -> Any:

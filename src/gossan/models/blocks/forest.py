@@ -161,7 +161,7 @@ def _agreement(child: np.ndarray, counts: np.ndarray) -> np.ndarray:
     return worth
 
 
-# Choose, from holes left out, how much each family of trees counts and how votes become probabilities.
+# Choose, from holes left out, how much each family of trees counts.
 
 
 WEIGHTING_ROUNDS = 3

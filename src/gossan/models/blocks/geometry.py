@@ -215,8 +215,8 @@ class BlockGrid(NamedTuple):
 
 # The ground surface, from the holes alone.
 
-STEEPEST = 1.5
-SURVEY_ERROR = 10.0  # a slope of 56 degrees, and metres
+STEEPEST = 1.5  # a slope of 56 degrees
+SURVEY_ERROR = 10.0  # metres
 NEIGHBOURS = 64
 MOST_POINTS = 1500
 FINEST = 5.0  # metres: collars closer than this share a pad

@@ -36,8 +36,6 @@ from gossan.models.devices import Hardware
 from gossan.models.splitters import NOWHERE, Mapper, RegionKFold
 from gossan.models.storage import read_arrays, read_description, write_arrays, write_description
 
-# Which deposits are held out together, and the ways in which each is asked.
-
 BATCH = 20_000
 ARRAYS = "classifier.npz"
 STORED_AS = {  # These names are part of the format.

@@ -76,8 +76,8 @@ def _grow(
     tallies = np.empty((2, labels.max() + 1), np.int64)
     node = 0
     count = 1
-    spans[0, 0] = 0
-    spans[0, 1] = len(rows)  # assigning whole rows would take numba seconds to compile
+    spans[0, 0] = 0  # assigning whole rows would take numba seconds to compile
+    spans[0, 1] = len(rows)
     while node < count:
         start = spans[node, 0]
         end = spans[node, 1]

@@ -14,8 +14,8 @@ from gossan.models.deposits.members import BLOCK, TrainingSet, log_means
 from gossan.models.deposits.records import FIELDS
 
 ITERATIONS = 25
-NARROWEST = 0.02
-WIDEST = 20.0  # of the variables' range
+NARROWEST = 0.02  # of the variables' range
+WIDEST = 20.0
 SHRINKAGE = 2.0  # holds each log width near the shared one; alone, leave-one-out fits a small class's accidents
 MOST_PATTERNS = 4000  # that widths are fitted on
 

@@ -1,4 +1,4 @@
-"""Records of minerals and rocks as a sparse matrix, and the features that models read from them."""
+"""Records of minerals and rocks as a sparse matrix, the features that models read, and augmented copies."""
 
 from __future__ import annotations
 

@@ -90,11 +90,9 @@ class GradeClassifier(BaseEstimator):
         """Learn from grades `y`. No model is judged on a metre whose group it was trained on."""
         fold = assign_folds(groups, y, self.classes)
         everything = np.ones(len(y), bool)
-        final, *split_fits = self._fit_splits(X, y, [everything, *(~np.isin(fold, pair) for pair in _pairs(fold))])
-        self.held_out_ = self._nested(split_fits, y, fold)
-        unseen = [
-            (split_fit.scores, np.isin(fold, pair)) for split_fit, pair in zip(split_fits, _pairs(fold), strict=True)
-        ]
+        final, *fits = self._fit_splits(X, y, [everything, *(~np.isin(fold, pair) for pair in _pairs(fold))])
+        self.held_out_ = self._nested(fits, y, fold)
+        unseen = [(fit.scores, np.isin(fold, pair)) for fit, pair in zip(fits, _pairs(fold), strict=True)]
         calibrations, self.losses_ = zip(*self._calibrated(unseen, y, everything), strict=True)
         used = {name: each for name, each in final.learners.items() if any(own.uses(name) for own in calibrations)}
         self.model_ = GradeModel(used, calibrations)
@@ -112,19 +110,19 @@ class GradeClassifier(BaseEstimator):
 
     def cross_validate(self, X: np.ndarray, y: np.ndarray, fold: np.ndarray, known: Any = True) -> list[HeldOutGrades]:
         """Predict every fold from the metres of the others that are `known`."""
-        split_fits = self._fit_splits(X, y, [~np.isin(fold, pair) & known for pair in _pairs(fold)])
-        return self._nested(split_fits, y, fold, known)
+        fits = self._fit_splits(X, y, [~np.isin(fold, pair) & known for pair in _pairs(fold)])
+        return self._nested(fits, y, fold, known)
 
     def random_split(self, X: np.ndarray, y: np.ndarray) -> list[HeldOutGrades]:
         """The paper's protocol: of single metres, 60% train, 20% calibrate and choose, and 20% test."""
         part = RandomKFold(5, self.seed).assign(y)
-        (split_fit,) = self._fit_splits(X, y, [part > 1])
+        (fit,) = self._fit_splits(X, y, [part > 1])
         tested = self._untested(y)
-        self._test(tested, [split_fit], [part == 1], y, part == 0, part > 0)
+        self._test(tested, [fit], [part == 1], y, part == 0, part > 0)
         return tested
 
     def _fit_splits(self, X: np.ndarray, y: np.ndarray, trainings: Sequence[np.ndarray]) -> list[SplitFit]:
-        split_fits = [SplitFit({}, {}) for _ in trainings]
+        fits = [SplitFit({}, {}) for _ in trainings]
         options = {"network": {"epochs": self.epochs, "checkpoints": self.checkpoints}}
         names = LEARNERS if self.model == "auto" else [self.model]
         requests = [
@@ -133,21 +131,17 @@ class GradeClassifier(BaseEstimator):
             for n, rows in enumerate(trainings)
         ]
         results = self.mapper(partial(_learn, X, y, self.classes), requests)
-        for (name, split_fit), (fitted, scores) in zip(product(names, split_fits), results, strict=True):
-            split_fit.learners[name] = fitted
-            split_fit.scores[name] = scores
-        return split_fits
+        for (name, fit), (fitted, scores) in zip(product(names, fits), results, strict=True):
+            fit.learners[name] = fitted
+            fit.scores[name] = scores
+        return fits
 
     def _nested(
-        self, split_fits: Sequence[SplitFit], y: np.ndarray, fold: np.ndarray, known: Any = True
+        self, fits: Sequence[SplitFit], y: np.ndarray, fold: np.ndarray, known: Any = True
     ) -> list[HeldOutGrades]:
         tested = self._untested(y)
         for own in np.unique(fold):
-            blind = {
-                sum(pair) - own: split_fit
-                for pair, split_fit in zip(_pairs(fold), split_fits, strict=True)
-                if own in pair
-            }
+            blind = {sum(pair) - own: fit for pair, fit in zip(_pairs(fold), fits, strict=True) if own in pair}
             others = [(fold == other) & known for other in blind]
             self._test(tested, list(blind.values()), others, y, fold == own, (fold != own) & known)
         return tested
@@ -155,20 +149,15 @@ class GradeClassifier(BaseEstimator):
     def _test(
         self,
         tested: list[HeldOutGrades],
-        split_fits: Sequence[SplitFit],
+        fits: Sequence[SplitFit],
         unseen: Sequence[np.ndarray],
         y: np.ndarray,
         rows: np.ndarray,
         known: np.ndarray,
     ) -> None:
         """Fill `rows` of `tested` from the fits' mean score, calibrated on the `unseen` metres of each."""
-        chosen = self._calibrated(
-            [(split_fit.scores, own) for split_fit, own in zip(split_fits, unseen, strict=True)], y, known
-        )
-        mean = {
-            name: np.mean([split_fit.scores[name][rows] for split_fit in split_fits], axis=0)
-            for name in split_fits[0].scores
-        }
+        chosen = self._calibrated([(fit.scores, own) for fit, own in zip(fits, unseen, strict=True)], y, known)
+        mean = {name: np.mean([fit.scores[name][rows] for fit in fits], axis=0) for name in fits[0].scores}
         for into, (calibration, _), scores, grades in zip(tested, chosen, self._parted(mean), y.T, strict=True):
             if not np.isnan(grades[known]).all():
                 exceedance = calibration.exceedance(scores)
@@ -205,7 +194,7 @@ def _pairs(fold: np.ndarray) -> list[tuple[int, int]]:
 def _learn(X: np.ndarray, y: np.ndarray, classes: Sequence[Classes], request: FitRequest) -> tuple[Any, np.ndarray]:
     """A learner, and its scores for the rows that it was not trained on."""
     rows = request.rows
-    cutoffs = cutoffs_of(classes, y[request.rows])
+    cutoffs = cutoffs_of(classes, y[rows])
     fitted = learner(request.learner).fit(X[rows], y[rows], cutoffs, request.seed, **request.options)
     scores = np.zeros((len(X), sum(map(len, cutoffs))), np.float32)
     others = np.flatnonzero(~rows)

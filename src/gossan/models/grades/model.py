@@ -133,8 +133,9 @@ def _log_loss(shares: np.ndarray, truth: np.ndarray) -> float:
 
 ROUNDS = 80
 FEATURES = 36  # each tree sees about so many, however many minerals there are
+# Rows drawn from each side of a cut-off: twice the rarer side's, within these bounds.
 FEW = 4000
-MANY = 16_000  # rows drawn from each side of a cut-off: twice the rarer side's, within these bounds
+MANY = 16_000
 TREE_SETTINGS = {
     "objective": "cross_entropy",
     "learning_rate": 0.1,
@@ -163,8 +164,8 @@ class GradeTrees:
         import lightgbm
 
         settings = TREE_SETTINGS | {"seed": seed, "feature_fraction": min(FEATURES / (3 * X.shape[2]), 1)}
-        binned = lightgbm.Dataset(_table(X), params=settings).construct()
-        ensembles = []  # once, for all elements
+        binned = lightgbm.Dataset(_table(X), params=settings).construct()  # once, for all elements
+        ensembles = []
         for column, levels in zip(grades.T, cutoffs, strict=True):
             assayed = np.flatnonzero(~np.isnan(column))
             for n, label in enumerate(soft_exceedance(column[assayed], levels).T):
@@ -211,8 +212,6 @@ def _boosted(binned: Any, rows: np.ndarray, label: np.ndarray, weight: np.ndarra
     table = binned.subset(rows).construct().set_label(label).set_weight(weight)
     return CompiledTrees.from_model(lightgbm.train(binned.params, table, ROUNDS))
 
-
-# A fitted model of every element's grade classes, and how it is stored.
 
 LEARNERS = ("trees", "network")
 

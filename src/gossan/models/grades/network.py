@@ -26,8 +26,8 @@ CHANNELS = 80
 MOST_CLASSES = 4
 STEPS = 25
 BATCH = 128
-PASSES = 12
-EPOCHS = (4, 32)  # by default, this many passes over the metres, within these bounds
+PASSES = 12  # over the metres, by default
+EPOCHS = (4, 32)  # the fewest and the most that those passes may take
 AT_ONCE = 1024
 WEIGHTS = "network.npz"
 

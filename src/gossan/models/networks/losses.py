@@ -11,8 +11,6 @@ from torch.nn.functional import binary_cross_entropy_with_logits, softplus
 from gossan.models.networks.architectures import build, middle
 from gossan.models.networks.training import TrainingSchedule, initialised, train
 
-# What networks learn to do. Each function gives one loss for each row of a batch.
-
 HIDDEN_SHARE = 0.3
 CONTEXT_WEIGHT = 50  # of GANomaly's reconstruction, as published
 

@@ -18,8 +18,6 @@ from gossan.models.prospectivity.scorers import Neutral, Scale, Scorer, Standard
 from gossan.models.splitters import Fold
 from gossan.models.windows import cropped, over_window, reach_of
 
-# The interface that every model shares.
-
 Reads = Literal["features", "layers", "patches"]
 
 

@@ -19,8 +19,6 @@ from gossan.models.prospectivity.rows import InputColumn, TrainingRows
 from gossan.models.prospectivity.scorers import Scale, Scorer
 from gossan.models.windows import by_input, cropped
 
-# Models that are built around another model.
-
 
 @dataclass(eq=False)
 class MetaEstimator(Estimator):

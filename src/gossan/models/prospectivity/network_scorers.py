@@ -15,8 +15,6 @@ from gossan.models.networks.architectures import build
 from gossan.models.prospectivity.scorers import Scorer, Standardised, Wrapper
 from gossan.models.windows import in_batches, over_window
 
-# A trained network, which scores on the calling thread's one core.
-
 BLOCK = 64  # cells on a side; small enough that a block's activations stay in the cache
 STEPS = 64  # along the path of integrated gradients
 

@@ -10,8 +10,6 @@ from gossan.models.prospectivity.base import OnStandardScores, Reads, number, se
 from gossan.models.prospectivity.rows import TrainingRows
 from gossan.models.prospectivity.scorers import Scorer, load_scorer
 
-# Networks that learn from deposits. torch is loaded only to fit them.
-
 MOST_REACH = 16
 
 

@@ -12,8 +12,6 @@ from gossan.models.splitters import Fold, StratifiedGroupHoldOut
 from gossan.models.trees import CompiledTrees
 from gossan.models.windows import cropped
 
-# What a model learns from.
-
 HELD_SHARE = 0.2
 
 

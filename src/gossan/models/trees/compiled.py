@@ -22,8 +22,6 @@ from gossan.models.trees.ensemble import (
 from gossan.models.trees.scoring import LeafSummer, goes_left, plan_keys, run_in_blocks
 from gossan.models.trees.shap import ShapSummer
 
-# The public face of the tree kernels.
-
 
 class CompiledTrees:
     """A fitted tree ensemble, laid out to score and explain many cells on the calling thread.

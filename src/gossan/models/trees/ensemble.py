@@ -12,8 +12,6 @@ import numpy as np
 
 from gossan.models.storage import FORMAT, check_format, read_arrays, write_arrays
 
-# A tree ensemble as flat arrays, which owe nothing to any library or kernel.
-
 LEAF = -1
 NEAR_ZERO = np.float32(1e-35)  # LightGBM reads anything this small as zero.
 

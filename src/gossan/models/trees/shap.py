@@ -1,4 +1,4 @@
-"""Exact path-dependent TreeSHAP for trees of any depth, as an integral.
+"""Exact path-dependent TreeSHAP for trees of any depth, as an integral, and by table for shallow ones.
 
 On the path to a leaf of value v, let z[j] be the share of the cover that follows the splits on
 feature j, and o[j] be 1 if the cell follows them all, else 0. With g[j] = z[j] (1 - t) + o[j] t,
