@@ -5,15 +5,23 @@ This package imports no other part of Gossan, and loads a learning library only 
 """
 
 from importlib import import_module
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
-from gossan.models.prospectivity.rows import InputColumn
-from gossan.models.prospectivity.scorers import Scorer, load_scorer
-from gossan.models.trees import CompiledTrees
-from gossan.models.windows import patches_at
+if TYPE_CHECKING:
+    from gossan.models.prospectivity.rows import InputColumn
+    from gossan.models.prospectivity.scorers import Scorer, load_scorer
+    from gossan.models.trees import CompiledTrees
+    from gossan.models.windows import patches_at
 
 __all__ = ["MODELS", "CompiledTrees", "InputColumn", "Scorer", "estimator", "load_scorer", "patches_at"]
 
+HOMES = {
+    "CompiledTrees": "gossan.models.trees",
+    "InputColumn": "gossan.models.prospectivity.rows",
+    "Scorer": "gossan.models.prospectivity.scorers",
+    "load_scorer": "gossan.models.prospectivity.scorers",
+    "patches_at": "gossan.models.windows",
+}
 MODELS = {
     "auto": "gossan.models.prospectivity.classical:Auto",
     "fuzzy": "gossan.models.prospectivity.fuzzy:Fuzzy",
@@ -37,6 +45,13 @@ MODELS = {
     "conv_autoencoder": "gossan.models.prospectivity.neural:ConvAutoencoder",
     "ganomaly": "gossan.models.prospectivity.neural:Ganomaly",
 }
+
+
+def __getattr__(name: str) -> Any:
+    """These names load numba, which reading a model's metrics must not."""
+    if name not in HOMES:
+        raise AttributeError(f"module {__name__!r} has no attribute {name!r}")
+    return getattr(import_module(HOMES[name]), name)
 
 
 def estimator(name: str) -> Any:

@@ -9,11 +9,16 @@ from scipy.stats import spearmanr
 
 from gossan.models.blocks.geometry import Composites
 from gossan.models.blocks.model import RockEstimator, fit
+from gossan.models.figures import (
+    BlockGradeValidation,
+    DistanceBand,
+    GradeErrors,
+    HoleValidation,
+    RandomSplitValidation,
+    RockMetrics,
+    RockSummary,
+)
 from gossan.models.metrics import (
-    Interval,
-    Metrics,
-    MulticlassMetrics,
-    Reliability,
     block_interval,
     class_metrics,
     class_rates,
@@ -25,60 +30,6 @@ from gossan.models.splitters import NOWHERE, RoundRobinGroupKFold, WithinGroupHo
 RANDOM_SHARE = 0.3
 GRADE_FOLDS = 20
 COMMON = 0.01  # of the samples
-
-
-class RockSummary(Metrics):
-    accuracy: float
-    balanced_accuracy: float
-    macro_f1: float
-    common_f1: float  # without the rocks that are too scarce for any model to find
-
-
-class RockMetrics(MulticlassMetrics):
-    common_f1: float
-
-
-class DistanceBand(Metrics):
-    """A tenth of the samples: their distances in metres from any that was trained on, and the accuracy there."""
-
-    count: int
-    low: float
-    high: float
-    mean: float
-    model: float
-    nearest: float
-
-
-class HoleValidation(Metrics):
-    """The control is the rock of the `nearest` sample in a hole that was not hidden."""
-
-    folds: int
-    model: RockMetrics
-    nearest: RockSummary
-    commonest_rock: float
-    gain: Interval  # in accuracy over the control, holding 90%
-    by_distance: list[DistanceBand]
-    calibration: Reliability
-
-
-class RandomSplitValidation(Metrics):
-    model: RockSummary
-    nearest: RockSummary
-
-
-class GradeErrors(Metrics):
-    mean: float
-    rmse: float
-    rank_correlation: float | None
-
-
-class BlockGradeValidation(Metrics):
-    """Estimates from other holes, beside the nearest assay in another hole. Grades are in ppm."""
-
-    count: int
-    mean: float
-    model: GradeErrors
-    nearest: GradeErrors
 
 
 class HeldOutRocks(NamedTuple):

@@ -6,48 +6,12 @@ import numpy as np
 
 from gossan.models.deposits.classifier import QUERIES, DepositClassifier, HeldOutScores, query_rows
 from gossan.models.deposits.ensemble import CONFIDENT, UNFAMILIAR, EnsembleCalibration, MemberScores, TypePredictions
-from gossan.models.metrics import Metrics, MulticlassMetrics, Reliability, class_metrics, reliability, tenths
+from gossan.models.figures import GroupAgreement, OutlierMetrics, TypeMetrics, UntrainedShares, UntrainedType
+from gossan.models.metrics import class_metrics, reliability, tenths
 from gossan.models.splitters import FOLDS, Mapper
 
 MOST_ROUNDS = 24  # beyond that many types, several are left out at a time
 EFFORT = 0.2  # for each of those many rounds; the outlier detector itself does not depend on it
-
-
-class GroupAgreement(Metrics):
-    count: int
-    agreement: float
-
-
-class TypeMetrics(MulticlassMetrics):
-    """Held-out deposits, queried in one form. `confident` and `unfamiliar` are shares of them."""
-
-    group_accuracy: float
-    by_group: dict[str, GroupAgreement]
-    top_three: float
-    confident: float
-    unfamiliar: float
-    accuracy_when_confident: float | None
-    calibration: Reliability
-    calibration_error: float
-    control: float  # the accuracy of always calling the commonest type
-
-
-class UntrainedShares(Metrics):
-    """What becomes of deposits whose type was left out of training."""
-
-    unfamiliar: float
-    confident: float
-    confident_in_another_group: float
-
-
-class UntrainedType(UntrainedShares):
-    taken_for: str
-
-
-class OutlierMetrics(UntrainedShares):
-    """The means over the types, and each of them."""
-
-    by_type: dict[str, UntrainedType]
 
 
 def on_regions(classifier: DepositClassifier, groups: np.ndarray, mapper: Mapper = map) -> dict[str, TypeMetrics]:

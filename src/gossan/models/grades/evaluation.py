@@ -8,17 +8,23 @@ from typing import NamedTuple
 import numpy as np
 from scipy.stats import ttest_1samp
 
+from gossan.models.figures import (
+    CutoffStep,
+    DomainComparison,
+    GradeMetrics,
+    GradeSummary,
+    GradeValidation,
+    PairedTest,
+    SampleStep,
+    TopClassReliability,
+)
 from gossan.models.grades.classifier import GradeClassifier, HeldOutGrades, assign_folds
 from gossan.models.grades.model import Classes, class_of, class_shares, cutoffs_of
 from gossan.models.metrics import (
     TAILS,
     Interval,
-    Metrics,
-    MulticlassMetrics,
-    Reliability,
     class_metrics,
     class_rates,
-    omitted_if_none,
     reliability,
     resampled_totals,
 )
@@ -27,73 +33,6 @@ from gossan.models.splitters import FEWEST_GROUPS
 BANDS = [0.02, 0.05, 0.1, 0.2, 0.35, 0.5, 0.65, 0.8, 0.9]
 PERCENTILES = range(95, 45, -5)
 SHARES = (1 / 64, 1 / 16, 1 / 4, 1 / 2)
-
-
-class GradeSummary(Metrics):
-    """Precision and recall are the top class's. If no metre was tested, there is only the count."""
-
-    count: int
-    accuracy: float | None = None
-    balanced_accuracy: float | None = None
-    precision: float | None = None
-    recall: float | None = None
-
-
-class TopClassReliability(Reliability):
-    brier: float
-    constant_brier: float  # of a model that always gives the class's rate
-
-
-class GradeMetrics(MulticlassMetrics):
-    precision: float  # of the top class
-    recall: float
-    interval: Interval  # for balanced accuracy
-    calibration: TopClassReliability
-
-
-class GradeValidation(Metrics):
-    """One element's figures."""
-
-    held_out: GradeMetrics | GradeSummary  # only a summary where one prospect has all of its assays
-    random_split: GradeSummary
-    majority: GradeSummary  # the control, which calls every metre the class that was commonest in training
-
-
-class CutoffStep(GradeSummary):
-    percentile: int
-    cutoff_ppm: float
-
-
-class SampleStep(GradeSummary):
-    metres: int
-
-
-class PairedTest(Metrics):
-    """The paper's statistics for two models' probabilities of the top class, on the same metres."""
-
-    correlation: float | None
-    mean_difference: float
-    spread: float
-    t: float | None
-    p: float | None
-    p_by_prospect: float | None  # from the prospects' means, since neighbouring metres are not independent
-
-
-class DomainComparison(PairedTest):
-    trained_in: str | None = omitted_if_none()  # if not in `domain` itself
-    domain: str
-    model: GradeSummary
-    reference: GradeSummary
-    agreement: float
-
-
-class GradeStudies(Metrics):
-    """Those that were asked for, for one element."""
-
-    cutoff: list[CutoffStep] | None = omitted_if_none()
-    samples: list[SampleStep] | None = omitted_if_none()
-    domains: list[DomainComparison] | None = omitted_if_none()
-    transfer: list[DomainComparison] | None = omitted_if_none()
 
 
 class Assayed(NamedTuple):
