@@ -46,10 +46,10 @@ def verify(releases: Releases, release: Release) -> None:
 def prune(project: Project, releases: Releases, dry_run: bool) -> list[Release]:
     settings = project.releases
     with changing(project, releases):
-        doomed = releases.prunable(settings.keep, timedelta(days=settings.grace_days), revealing(project, releases))
-        for release in [] if dry_run else doomed:
+        prunable = releases.prunable(settings.keep, timedelta(days=settings.grace_days), revealing(project, releases))
+        for release in [] if dry_run else prunable:
             releases.remove(release)
-    return doomed
+    return prunable
 
 
 def revealing(project: Project, releases: Releases) -> list[Release]:
@@ -64,10 +64,8 @@ def revealing(project: Project, releases: Releases) -> list[Release]:
 
 def write_index(project: Project, releases: Releases) -> None:
     readable = [release for release in releases.all() if _has_manifest(release)]
-    index, page = (
-        releases.output / "index.html",
-        render("index.html", project=project, releases=readable, states=releases.states()),
-    )
+    index = releases.output / "index.html"
+    page = render("index.html", project=project, releases=readable, states=releases.states())
     if not index.exists() or index.read_bytes() != page.encode():
         replace_text(index, page)
 

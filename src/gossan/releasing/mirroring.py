@@ -21,7 +21,7 @@ from gossan.store.release import MANIFEST, Release
 from gossan.store.releases import Releases
 
 if TYPE_CHECKING:
-    from gossan.store.prefix import Prefix
+    from gossan.store.s3 import Prefix, StoredObject
 
 TRANSFERS = 10  # as many as the client keeps connections for
 log = logging.getLogger(__name__)
@@ -31,7 +31,7 @@ def mirror(project: Project, releases: Releases) -> bool:
     """Bring the project's `publish` prefix up to date, and say if it was behind. The caller holds the writer's lock."""
     if not (project.publish and (url := project.publish.url)):
         return False
-    from gossan.store.prefix import POINTER, Prefix
+    from gossan.store.s3 import POINTER, Prefix
 
     # A held release is not public until someone has promoted it.
     local = [
@@ -42,17 +42,18 @@ def mirror(project: Project, releases: Releases) -> bool:
         # Only releases that came from this folder are ever deleted: a lost folder must not empty the bucket.
         record = releases.work / f"mirrored-{fingerprint(str(prefix))}.json"
         ours = kept | _recorded(record)
-        pointer, version = prefix.read(POINTER)
-        if pointer and prefix.named_in(pointer) not in ours:
+        pointer = prefix.read(POINTER)
+        published = prefix.release_in(pointer.content) if pointer else None
+        if pointer and published not in ours:
             remedy = f"Give this project a prefix of its own, or delete {POINTER} there to take that one over."
             raise InputError(prefix, "is published to from another output folder", remedy)
         latest = releases.latest()
-        behind = _recorded(record) != kept or (pointer and prefix.named_in(pointer)) != (latest and latest.id)
+        behind = _recorded(record) != kept or published != (latest and latest.id)
         replace_text(record, json_text(sorted(ours)))
         for before, release in zip([None, *local], local, strict=False):
             _send(prefix, release, before)
-        _refresh(prefix, releases.output / "index.html", *prefix.read("index.html"))
-        _refresh(prefix, releases.output / POINTER, pointer, version)
+        _refresh(prefix, releases.output / "index.html", prefix.read("index.html"))
+        _refresh(prefix, releases.output / POINTER, pointer)
         for pruned in sorted(ours - kept):
             folder = f"releases/{pruned}"
             prefix.delete([f"{folder}/{MANIFEST}"])
@@ -70,16 +71,17 @@ def _recorded(record: Path) -> set[str]:
 def _send(prefix: Prefix, release: Release, before: Release | None) -> None:
     """Add what the bucket lacks of a release, by copying from the one before wherever they agree."""
     folder = f"releases/{release.id}"
-    if prefix.read(f"{folder}/{MANIFEST}")[0]:
+    if prefix.read(f"{folder}/{MANIFEST}"):
         return
     there = prefix.sizes(folder)
-    donors = prefix.sizes(f"releases/{before.id}") if before else {}
+    earlier = prefix.sizes(f"releases/{before.id}") if before else {}
 
     def send(file: Path) -> None:
-        name, size = file.relative_to(release.path).as_posix(), file.stat().st_size
+        name = file.relative_to(release.path).as_posix()
+        size = file.stat().st_size
         if there.get(name) == size:
             return
-        if before and donors.get(name) == size and _same(file, before.path / name):
+        if before and earlier.get(name) == size and _same(file, before.path / name):
             prefix.copy(f"releases/{before.id}/{name}", f"{folder}/{name}", size)
         else:
             prefix.upload(file, f"{folder}/{name}")
@@ -95,6 +97,6 @@ def _same(file: Path, other: Path) -> bool:
     return other.exists() and (file.samefile(other) or filecmp.cmp(file, other, shallow=False))
 
 
-def _refresh(prefix: Prefix, file: Path, there: bytes | None, version: str | None) -> None:
-    if file.exists() and (content := file.read_bytes()) != there:
-        prefix.swap(file.name, content, version)
+def _refresh(prefix: Prefix, file: Path, there: StoredObject | None) -> None:
+    if file.exists() and (content := file.read_bytes()) != (there and there.content):
+        prefix.swap(file.name, content, there)

@@ -48,8 +48,8 @@ def publish(
     if private:
         _withhold(staged, private)
     gather_quarantine(gates, staged.folder, private)
-    write_json(staged.folder / MANIFEST, document := manifest.model_dump(mode="json"))
-    write_item(staged.folder, document)
+    write_json(staged.folder / MANIFEST, manifest.model_dump(mode="json"))
+    write_item(staged.folder, manifest)
     write_checksums(staged.folder)
     synced = {chunk for chunk in staged.ledger.entries if any(each.shares(chunk, staged.folder) for each in latest)}
     releases.publish(staged.folder, bool(manifest.held), synced)

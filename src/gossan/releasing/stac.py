@@ -1,99 +1,112 @@
 """Describe a release as a STAC item, so that catalogues can index it."""
 
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
+from datetime import datetime
 from pathlib import Path
-from typing import Any
+from typing import Any, NamedTuple
 from urllib.parse import quote
 
 from pyproj import CRS, Transformer
+from pystac import Asset, Item, MediaType, Provider, ProviderRole
+from pystac.extensions.projection import ProjectionExtension
 from shapely import MultiPolygon, box
 from shapely.geometry import mapping
 
+from gossan.grid import Grid
 from gossan.store.files import write_json
+from gossan.store.manifest import Manifest, SourceRecord
 from gossan.store.release import MANIFEST
 
 ITEM = "item.json"
-PROJECTION = "https://stac-extensions.github.io/projection/v2.0.0/schema.json"
+# By suffix, an asset's media type and role.
 KINDS = {
     ".zarr": ("application/vnd.zarr; version=2", "data"),
-    ".tif": ("image/tiff; application=geotiff; profile=cloud-optimized", "data"),
-    ".gpkg": ("application/geopackage+sqlite3", "data"),
+    ".tif": (MediaType.COG, "data"),
+    ".gpkg": (MediaType.GEOPACKAGE, "data"),
     ".parquet": ("application/vnd.apache.parquet", "data"),
-    ".vti": ("application/xml", "data"),
+    ".vti": (MediaType.XML, "data"),
     ".csv": ("text/csv", "metadata"),
-    ".json": ("application/json", "metadata"),
-    ".html": ("text/html", "overview"),
+    ".json": (MediaType.JSON, "metadata"),
+    ".html": (MediaType.HTML, "overview"),
 }
 
 
-def write_item(folder: Path, manifest: dict[str, Any]) -> None:
+class Attribution(NamedTuple):
+    name: str  # the file's place in the project file
+    licence: str | None
+    credit: str | None
+
+
+def write_item(folder: Path, manifest: Manifest) -> None:
     """Write `item.json` into a staged release that holds all its products. Its links are relative."""
-    settings, grid = manifest["settings"], manifest.get("grid")
-    sources = list(_credited(settings))
-    credits_ = dict.fromkeys(source["credit"] for source in sources if source["credit"])
-    properties = {
-        "datetime": manifest["created"],
-        "title": settings["name"],
-        "description": settings.get("description"),
-        "license": "other",  # each source keeps its own terms
-        "providers": [{"name": credit, "roles": ["producer", "licensor"]} for credit in credits_],
-        "gossan:sources": sources,
-        **(_projection(grid) if grid else {}),
-    }
-    item = {
-        "type": "Feature",
-        "stac_version": "1.1.0",
-        "stac_extensions": [PROJECTION] if grid else [],
-        "id": manifest["release"],
-        **_footprint(_in_degrees(grid) if grid else _around_holes(manifest["sources"])),
-        "properties": {key: value for key, value in properties.items() if value},
-        "links": [],
-        "assets": {name: _asset(name) for name in [MANIFEST, *_products(folder)] if name != ITEM},
-    }
-    write_json(folder / ITEM, item)
+    grid = manifest.grid.grid if manifest.grid else None
+    bbox = _in_degrees(grid) if grid else _around_holes(manifest.sources.values())
+    item = Item(
+        id=manifest.release,
+        geometry=mapping(_footprint(*bbox)) if bbox else None,
+        bbox=bbox or None,
+        datetime=datetime.fromisoformat(manifest.created),
+        properties={},
+        assets={name: _asset(name) for name in [MANIFEST, *_products(folder)] if name != ITEM},
+    )
+    _describe(item, manifest.settings)
+    if grid:
+        _project(item, grid)
+    document = item.to_dict(include_self_link=False)
+    document["properties"] = {key: value for key, value in item.properties.items() if value}
+    document["properties"]["datetime"] = manifest.created  # spelt as in the manifest
+    write_json(folder / ITEM, document)
 
 
-def _credited(settings: dict[str, Any], place: tuple[str, ...] = ()) -> Iterator[dict[str, Any]]:
-    """Every file that the settings name, labels and the area included, by its place in the project file."""
+def _describe(item: Item, settings: dict[str, Any]) -> None:
+    sources = list(_attributions(settings))
+    credited = dict.fromkeys(source.credit for source in sources if source.credit)
+    metadata = item.common_metadata
+    metadata.title = settings["name"]
+    metadata.description = settings.get("description") or None
+    metadata.license = "other"  # each source keeps its own terms
+    metadata.providers = [Provider(name, roles=[ProviderRole.PRODUCER, ProviderRole.LICENSOR]) for name in credited]
+    item.properties["gossan:sources"] = [source._asdict() for source in sources]
+
+
+def _attributions(settings: dict[str, Any], place: tuple[str, ...] = ()) -> Iterator[Attribution]:
+    """Of every file that the settings name, labels and the area included."""
     if isinstance(settings.get("path"), str):
-        yield {"name": ".".join(place), "licence": settings.get("licence"), "credit": settings.get("credit")}
+        yield Attribution(".".join(place), settings.get("licence"), settings.get("credit"))
     for key, value in settings.items():
         if isinstance(value, dict):
-            yield from _credited(value, (*place, key))
+            yield from _attributions(value, (*place, key))
 
 
-def _bounds(grid: dict[str, Any]) -> tuple[float, float, float, float]:
-    west, north, cell = grid["west"], grid["north"], grid["cell"]
-    return west, north - grid["height"] * cell, west + grid["width"] * cell, north
+def _bounds(grid: Grid) -> tuple[float, float, float, float]:
+    return grid.west, grid.north - grid.height * grid.cell, grid.west + grid.width * grid.cell, grid.north
 
 
-def _projection(grid: dict[str, Any]) -> dict[str, Any]:
-    crs = CRS(grid["crs"])
-    return {
-        "proj:code": ":".join(crs.to_authority(min_confidence=100) or ()),
-        "proj:wkt2": crs.to_wkt(),
-        "proj:bbox": _bounds(grid),
-        "proj:shape": [grid["height"], grid["width"]],
-        "proj:transform": [grid["cell"], 0, grid["west"], 0, -grid["cell"], grid["north"]],
-    }
+def _project(item: Item, grid: Grid) -> None:
+    crs = CRS(grid.crs)
+    ProjectionExtension.ext(item, add_if_missing=True).apply(
+        code=":".join(crs.to_authority(min_confidence=100) or ()) or None,
+        wkt2=crs.to_wkt(),
+        bbox=list(_bounds(grid)),
+        shape=[grid.height, grid.width],
+        transform=[grid.cell, 0, grid.west, 0, -grid.cell, grid.north],
+    )
 
 
-def _in_degrees(grid: dict[str, Any]) -> tuple[float, ...]:
-    return Transformer.from_crs(grid["crs"], "EPSG:4326", always_xy=True).transform_bounds(*_bounds(grid))
+def _in_degrees(grid: Grid) -> list[float]:
+    return list(Transformer.from_crs(grid.crs, "EPSG:4326", always_xy=True).transform_bounds(*_bounds(grid)))
 
 
-def _around_holes(sources: dict[str, Any]) -> tuple[float, ...]:
+def _around_holes(sources: Iterable[SourceRecord]) -> list[float]:
     """Nothing if all are on local grids, which have no place on the globe."""
-    sides = zip(*(each["bbox"] for each in sources.values() if "bbox" in each), strict=True)
-    return tuple(outermost(side) for outermost, side in zip((min, min, max, max), sides, strict=False))
+    sides = zip(*(source.bbox for source in sources if source.bbox), strict=True)
+    return [outermost(side) for outermost, side in zip((min, min, max, max), sides, strict=False)]
 
 
-def _footprint(bounds: tuple[float, ...]) -> dict[str, Any]:
-    if not bounds:
-        return {"geometry": None}
-    west, south, east, north = bounds
-    across_180 = MultiPolygon([box(west, south, 180, north), box(-180, south, east, north)])
-    return {"bbox": bounds, "geometry": mapping(box(*bounds) if west <= east else across_180)}
+def _footprint(west: float, south: float, east: float, north: float) -> Any:
+    if west <= east:
+        return box(west, south, east, north)
+    return MultiPolygon([box(west, south, 180, north), box(-180, south, east, north)])
 
 
 def _products(folder: Path, depth: int = 0) -> list[str]:
@@ -107,6 +120,6 @@ def _products(folder: Path, depth: int = 0) -> list[str]:
     return names
 
 
-def _asset(name: str) -> dict[str, Any]:
+def _asset(name: str) -> Asset:
     media_type, role = KINDS[Path(name).suffix]
-    return {"href": f"./{quote(name)}", "type": media_type, "roles": [role]}
+    return Asset(f"./{quote(name)}", media_type=media_type, roles=[role])

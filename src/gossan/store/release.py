@@ -84,10 +84,11 @@ class Release:
         return self.path / found[0]
 
 
-def _open_zarr(path: Path) -> xr.Dataset:
+def _open_zarr(path: Any) -> xr.Dataset:
+    """At a `Path`, or at an `ObjectPath` in S3."""
     import xarray as xr
 
-    return xr.open_zarr(path)
+    return xr.open_zarr(path if isinstance(path, Path) else path.zarr_store())
 
 
 def write_checksums(folder: Path) -> None:

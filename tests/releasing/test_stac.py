@@ -12,6 +12,7 @@ from pystac.validation import validate_dict
 from support import CRS, everywhere
 
 from gossan.releasing.stac import write_item
+from gossan.store.manifest import GridRecord, Manifest
 
 
 def item_of(folder, manifest):
@@ -24,7 +25,7 @@ def test_the_item_locates_a_release_and_credits_its_sources(survey):
     survey.planted().sources["signal"] |= {"licence": "CC-BY-4.0", "credit": "State Survey"}
     survey.jobs["gold"]["deposits"]["credit"] = "Mines Register"
     release = survey.run()
-    item = item_of(release.path, release.manifest)
+    item = item_of(release.path, release.record)
 
     assert item.id == release.id
     assert {provider.name for provider in item.common_metadata.providers} == {"State Survey", "Mines Register"}
@@ -41,6 +42,8 @@ def test_the_item_locates_a_release_and_credits_its_sources(survey):
 
 def test_a_footprint_across_the_180th_meridian_is_split(tmp_path):
     fiji = {"crs": "EPSG:3460", "cell": 1000, "west": 1_800_000, "north": 4_100_000, "height": 300, "width": 500}
-    manifest = {"release": "1", "created": "2026-01-01T00:00:00+00:00", "settings": {"name": "Fiji"}, "grid": fiji}
+    grid = GridRecord(**fiji, tile=256, area_cells=150_000)
+    created = "2026-01-01T00:00:00+00:00"
+    manifest = Manifest.model_construct(release="1", created=created, settings={"name": "Fiji"}, grid=grid)
     footprint = shapely.geometry.shape(item_of(tmp_path, manifest).geometry)
     assert shapely.contains_xy(footprint, [179.5, -179.5, 0], -17).tolist() == [True, True, False]

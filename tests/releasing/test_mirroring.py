@@ -14,7 +14,7 @@ from support import Survey, contents, field
 import gossan
 from gossan.config.loading import load_project
 from gossan.errors import InputError, TransientError
-from gossan.releasing.mirror import mirror
+from gossan.releasing.mirroring import mirror
 from gossan.store.releases import Releases
 
 ADDRESS = "s3://maps/survey"
@@ -24,7 +24,9 @@ class Bucket:
     """The store, and the writes that reach it. `before_write` is called ahead of each."""
 
     def __init__(self, client):
-        self.client, self.writes, self.before_write = client, [], lambda key: None
+        self.client = client
+        self.writes = []
+        self.before_write = lambda key: None
 
     def contents(self):
         keys = [each["Key"] for each in self.client.list_objects_v2(Bucket="maps").get("Contents", [])]
@@ -156,7 +158,7 @@ def test_another_output_folder_never_deletes_releases(tmp_path, bucket):
 
 
 def test_importing_the_mirror_loads_nothing_heavy():
-    script = "import sys, gossan.releasing.mirror; print(*sys.modules)"
+    script = "import sys, gossan.releasing.mirroring; print(*sys.modules)"
     loaded = subprocess.run([sys.executable, "-c", script], capture_output=True, text=True, check=True).stdout
     assert not {"boto3", "botocore", "zarr"} & set(loaded.split())
 
