@@ -1,6 +1,7 @@
 """A node of the National Virtual Core Library on loopback, whose replies have the forms of real ones."""
 
 import json
+import re
 import threading
 from contextlib import contextmanager
 from dataclasses import dataclass, field
@@ -22,6 +23,7 @@ class Dataset:
     logs: dict  # each log's name and values, by its id
     modified: str | None = "2022-09-14T14:38:39+09:30"
     masks: dict = field(default_factory=dict)  # the id of each log's mask
+    version: str = "_v704"  # which servers before 2.3.3.4 do not add to a header
 
     def add(self, algorithm, amounts, keep=None):
         mask = f"{self.id}-mask-{algorithm}"
@@ -47,9 +49,10 @@ class Dataset:
 
     def csv(self, logs, start, end):
         names, columns = zip(*(self.logs[log] for log in sorted(logs)), strict=True)
-        rows = [row for row in zip(self.depths, self.depths, *columns, strict=True) if start <= row[0] <= end]
+        rows = [row for row in zip(self.depths, self.depths, *columns, strict=True) if start < row[0] < end]
+        names = [re.sub(r"\W", "_", name) + self.version for name in names]
         lines = [["null" if cell is None or cell != cell else str(cell) for cell in row] for row in rows]
-        return "".join(",".join(line) + "\r\n" for line in [["StartDepth", "EndDepth", *names], *lines]) if rows else ""
+        return "".join(",".join(line) + "\n" for line in [["StartDepth", "EndDepth", *names], *lines]) if rows else ""
 
 
 class Node(ThreadingHTTPServer):
@@ -99,7 +102,7 @@ class Node(ThreadingHTTPServer):
 
     def downloadscalars(self, question):
         (dataset,) = [each for each in self.datasets if each.logs.keys() >= set(question["logid"])]
-        start, end = float(question.get("startdepth", [0])[0]), float(question.get("enddepth", [1e9])[0])
+        start, end = float(question.get("startdepth", [-1e9])[0]), float(question.get("enddepth", [1e9])[0])
         return dataset.csv(question["logid"], start, end)
 
     def handle_error(self, request, client_address):

@@ -59,6 +59,13 @@ def test_a_harvest_gives_what_the_same_scan_gives_as_a_package(node, fetch, read
     assert len({question["startdepth"][0] for _, question in node.asked if "logid" in question}) == 4
 
 
+@pytest.mark.parametrize("version", ["_v704", ""])
+def test_old_and_new_servers_give_the_sample_at_the_collar(node, fetch, read, version):
+    keep = np.arange(300) != 7
+    node.scan("d", "D", np.arange(300.0), version=version).add("sTSAS", {"Talc": np.ones(300)}, keep.astype(int))
+    assert read(*fetch(holes="d.").files).scans.depth_from.tolist() == np.flatnonzero(keep).tolist()
+
+
 def test_a_hole_has_all_of_its_datasets_and_each_sensor_its_own_mask(node, fetch, read):
     node.datasets[0].add("sTSAT", {"Quartz": ALL}, np.array([1, 0, 1]))
     node.scan("a", "DDH a", METRES + 3).add("sjCLST", {"Albite": ALL})

@@ -5,6 +5,7 @@ from collections import Counter
 from typing import Any, NamedTuple
 
 from gossan.config.nvcl import Nvcl
+from gossan.datasets.names import name_key
 from gossan.datasets.nvcl.service import ReplyError, Service
 from gossan.errors import InputError, TransientError, suggestion
 
@@ -47,17 +48,17 @@ def chosen(source: str, holes: list[Borehole], settings: Nvcl) -> list[Borehole]
     """The holes that are wanted, each under a name of its own."""
     if not holes:
         raise TransientError(source, "lists no scanned boreholes", "Check the address, or try later.")
-    known = {label.casefold(): label for hole in holes for label in (hole.id, hole.name)}
-    if unknown := [label for label in settings.holes if label.casefold() not in known]:
+    known = {name_key(label): label for hole in holes for label in (hole.id, hole.name)}
+    if unknown := [label for label in settings.holes if name_key(label) not in known]:
         raise InputError(source, f"has no scanned hole '{unknown[0]}'", suggestion(unknown[0], known.values()))
-    if wanted := {label.casefold() for label in settings.holes}:
-        holes = [hole for hole in holes if wanted & {hole.id.casefold(), hole.name.casefold()}]
+    if wanted := {name_key(label) for label in settings.holes}:
+        holes = [hole for hole in holes if wanted & {name_key(hole.id), name_key(hole.name)}]
     if settings.bounds and not (holes := [hole for hole in holes if _within(hole, *settings.bounds)]):
         raise InputError(source, "has no scanned hole within 'bounds'", "Give [west, south, east, north] in degrees.")
     holes = sorted(hole._replace(name=hole.id) if settings.names == "id" else hole for hole in holes)
-    counts = Counter(hole.name.casefold() for hole in holes)
+    counts = Counter(name_key(hole.name) for hole in holes)
     return [
-        hole._replace(name=f"{hole.name} ({hole.id})") if counts[hole.name.casefold()] > 1 else hole for hole in holes
+        hole._replace(name=f"{hole.name} ({hole.id})") if counts[name_key(hole.name)] > 1 else hole for hole in holes
     ]
 
 

@@ -13,7 +13,7 @@ from gossan.datasets.nvcl.catalogue import Dataset, Log
 from gossan.datasets.nvcl.service import ReplyError, Service
 from gossan.datasets.remote.replies import FetchError
 from gossan.datasets.scans.minerals import plain
-from gossan.datasets.scans.results import ALGORITHMS, MASK, MASKED, is_weight, lacking, result_name
+from gossan.datasets.scans.results import ALGORITHMS, MASK, MASKED, is_weight, lacking, result_name, unversioned
 from gossan.datasets.units import DEEPEST
 
 WINDOW = 250  # metres in one request, which is some 30,000 samples
@@ -52,7 +52,8 @@ def _window(service: Service, logs: list[Log], low: float, high: float) -> pl.Da
     """The samples that start from `low` up to `high`. A reply with no header is a gap only in mid-scan."""
     question: dict[str, object] = {"logid": [log.id for log in logs]}
     if math.isfinite(low) or math.isfinite(high):
-        question |= {"startdepth": round(max(low - OVERLAP, 0)), "enddepth": round(min(high + OVERLAP, DEEPEST))}
+        # A server leaves out a sample at `startdepth` itself.
+        question |= {"startdepth": round(max(low - OVERLAP, -1)), "enddepth": round(min(high + OVERLAP, DEEPEST))}
     ask = partial(service.ask, "downloadscalars.html", question, lambda text: _samples(logs, text) if text else None)
     if (reply := ask()) is None and (reply := ask()) is None and math.isinf(high - low):
         raise ReplyError("the server sent no samples")
@@ -64,7 +65,7 @@ def _samples(logs: list[Log], reply: bytes) -> pl.DataFrame:
     """Results by their usual names, and one mask that keeps what all of the logs' masks keep."""
     results = [log.name for log in logs if result_name(log.name)]
     lines = reply.decode("utf-8-sig", "replace").splitlines()
-    headers = [plain(header) for header in lines[0].split(",")]
+    headers = [unversioned(header) for header in lines[0].split(",")]
     rows = pl.Series(lines[1:], dtype=pl.String).replace("", None).drop_nulls().str.split(",")
     if not set(map(plain, DEPTHS + results)) <= set(headers) or (rows.list.len() != len(headers)).any():
         raise ReplyError("the server sent an incomplete table")

@@ -76,7 +76,7 @@ def part(table: Table, role: str, stated: str | None = None) -> str | None:
     inherited = (name for each in DRILLHOLE_PARTS.get(role, ()) for name in DRILLHOLES["columns"][each])
     names = [*inherited, *VOCABULARY["columns"][role]]
     units = ["", *LENGTHS] if role.startswith("depth") else ["", "pct"]
-    headers = {plain(header): header for header in table.headers.values()}
+    headers = {results.unversioned(header): header for header in table.headers.values()}
     usual = (plain(name) + unit for name in names for unit in units)
     return table.find(*(headers[name] for name in usual if name in headers))
 

@@ -23,13 +23,18 @@ NAMES = {
 }
 
 
+def unversioned(header: str) -> str:
+    """A header's letters and digits, without the version that NVCL servers add, as in Min1_sTSAS_v704."""
+    return plain(re.sub(r"_v\d[\d._]*\s*$", "", header))
+
+
 def result_name(header: str) -> str | None:
     """The usual spelling of a system result's name. No other scalar is ever read, so assays cannot be."""
-    return NAMES.get(plain(header))
+    return NAMES.get(unversioned(header))
 
 
 def is_any_result(header: str) -> bool:
-    return bool(re.fullmatch(r"(min|grp|wt)\d[sud](tsa[svt]|jclst)", plain(header)))
+    return bool(re.fullmatch(r"(min|grp|wt)\d[sud](tsa[svt]|jclst)", unversioned(header)))
 
 
 def is_weight(name: str) -> bool:
