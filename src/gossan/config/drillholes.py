@@ -30,13 +30,15 @@ class DirectionColumns(HoleColumns):
     """Degrees clockwise from north."""
     dip: Text | None = None
     """Degrees from the horizontal."""
+    date: Text | None = None
+    """The date or the year of a magnetic azimuth."""
 
 
 class CollarColumns(DirectionColumns):
     """Which column of the collars plays which part, where it has no usual name."""
 
-    z: Text | None = None
-    """The collar's elevation."""
+    z: Names | None = None
+    """The collar's elevation. Of several, a row uses the first that is filled."""
     length: Text | None = None
     """The hole's length."""
 
@@ -83,6 +85,8 @@ class Collars(Angled):
     """Which column plays which part."""
     elevations: LengthUnit | None = None
     """Their unit, if it is not that of `lengths`."""
+    guess_elevations: bool = False
+    """Says that no unread column holds an elevation, so that a collar with none takes the nearest's, or 0."""
 
 
 class Surveys(Angled):
@@ -108,6 +112,8 @@ class Lithology(HoleTable):
     """The rock's column. Of several, a row uses the first that is filled."""
     ignore: Names = []
     """Codes that are not rock, such as for lost core."""
+    match_case: bool = False
+    """Keeps codes that differ only in case, such as `Sif` and `SIF`, as two rocks."""
 
 
 class DrillholeTables(Settings):
@@ -128,8 +134,8 @@ class DrillholeTables(Settings):
     """The unit of lengths whose columns state none. Default: metres."""
     north: Literal["grid", "geographic", "magnetic"] | None = None
     """The north of azimuths whose columns state none. Default: grid north, unless the collars are in degrees."""
-    surveyed: Annotated[int, Field(ge=1900, le=2029)] = 2010
-    """The year of magnetic azimuths, for the reference field's declination."""
+    surveyed: Annotated[int, Field(ge=1900, le=2029)] | None = None
+    """The year of magnetic azimuths in holes that have no date."""
     declination: Annotated[float, Field(ge=-360, le=360)] | None = None
     """Degrees clockwise from geographic north, or a local grid's, to magnetic north. Default: the reference field's."""
     gate: Limits = Limits()

@@ -19,6 +19,7 @@ VOCABULARY = packaged("drillholes/vocabulary.yaml")
 NAMING = ("hole", "number", "alias")  # the parts that say which hole a row is from
 UNITS = {*LENGTHS, *ANGLES}
 GAP_CODES = [-999.0, -9999.0, -99999.0, -999.25, -32768.0]
+ROUNDING = 0.011  # degrees or metres by which a stored number may miss a right angle, or the top of its hole
 
 
 def _words(header: str) -> list[str]:
@@ -42,6 +43,19 @@ def usual(*parts: str) -> set[str]:
     return {spelt(name)[0] for part in parts for name in VOCABULARY["columns"][part]}
 
 
+def suggests_elevation(header: str) -> bool:
+    return not rules_out_elevation(header) and not set(_words(header)).isdisjoint(VOCABULARY["elevation_words"])
+
+
+def rules_out_elevation(header: str) -> bool:
+    return not set(_words(header)).isdisjoint(VOCABULARY["other_words"])
+
+
+def from_collar(depth: pl.Expr) -> pl.Expr:
+    """A depth that is negative only by rounding is zero."""
+    return pl.when(depth.is_between(-ROUNDING, 1e-4)).then(0.0).otherwise(depth)
+
+
 def text(cells: pl.Expr) -> pl.Expr:
     """Cells without their padding, and null where they say nothing."""
     stripped = cells.str.strip_chars()
@@ -53,6 +67,7 @@ class Columns:
     table: Table
     stated: dict[str, list[str]] = field(default_factory=dict)  # headers from the project file, by part
     merged: bool = False  # the table joins many companies' columns, so a part may be in several
+    passed_over: tuple[str, ...] = ()  # attributes that were not joined to the table
 
     @cached_property
     def layout(self) -> dict[str, Any]:
@@ -89,12 +104,27 @@ class Columns:
     def header(self, part: str) -> str:
         return " or ".join(dict.fromkeys(self.table.headers[key] for key in self.keys(part)))
 
+    def unread(self, parts: list[str]) -> dict[str, str]:
+        """The headers, by key, of the columns that play none of these parts and that no filter reads."""
+        read = {key for part in [*parts, "length_unit", "z_unit"] for key in self.keys(part)}
+        read.update(map(self.table.column, self.table.settings.where))
+        return {key: name for key, name in self.table.headers.items() if key not in read and name not in ("", "H1000")}
+
     def cells(self, part: str) -> pl.Expr:
         return pl.coalesce(*(text(pl.col(key)) for key in self.keys(part)), pl.lit(None, pl.String))
 
     def numbers(self, rows: pl.DataFrame, part: str) -> pl.Series:
         found = [self._numbers(rows[key]) for key in self.keys(part)]
         return rows.with_columns(found=pl.coalesce(*found, pl.lit(None, pl.Float64)))["found"]
+
+    def degrees(self, rows: pl.DataFrame, part: str) -> pl.Expr:
+        """Angles, where 90.000002 is 90."""
+        angle = pl.lit(self.numbers(rows, part))
+        square = (angle / 90).round() * 90
+        return pl.when((angle - square).abs() < ROUNDING).then(square).otherwise(angle)
+
+    def depths(self, rows: pl.DataFrame, part: str, default: str | None) -> pl.Expr:
+        return from_collar(pl.lit(self.metres(rows, part, default)))
 
     def norths(self, rows: pl.DataFrame) -> pl.Expr:
         """Which north each row's azimuth is from, where its header says."""

@@ -1,9 +1,13 @@
-"""Which collar a name stands for, when tables and archives spell names in their own ways."""
+"""Which collar or rock a name stands for, when tables and archives spell names in their own ways."""
 
 import re
+import unicodedata
 from collections.abc import Callable, Iterable, Sequence
 from functools import cache
 
+import polars as pl
+
+from gossan.datasets.names import STRAY, name_key
 from gossan.datasets.numbers import tidy
 
 Spelling = Callable[[str], str]
@@ -15,7 +19,7 @@ def as_written(name: str) -> str:
 
 def by_parts(name: str) -> str:
     """Runs of letters and of digits, so that dd_12 is DD-12, but DD1-2 is not. A spreadsheet's 7.0 or 7 is 007."""
-    name = tidy(name).casefold()
+    name = name_key(tidy(name))
     if number := re.fullmatch(r"0*(\d+?)(\.0)?", name):
         return number[1]
     return re.sub(r"(?<!\d) | (?!\d)", "", re.sub(r"[\W_]+", " ", name))
@@ -23,6 +27,22 @@ def by_parts(name: str) -> str:
 
 def run_together(name: str) -> str:
     return by_parts(name).replace(" ", "")
+
+
+def without_strays(name: str) -> str:
+    return " ".join(unicodedata.normalize("NFC", STRAY.sub("", name)).split())
+
+
+def one_spelling(names: pl.Series, key: Spelling = name_key) -> pl.Series:
+    """Each name in the commonest of its spellings."""
+    counts = names.drop_nulls().alias("name").value_counts().sort("count", "name", descending=[True, False])
+    commonest: dict[str, str] = {}
+    return names.replace({name: commonest.setdefault(key(name), name) for name in counts["name"]})
+
+
+def called(name: str, known: Sequence[str]) -> list[str]:
+    """The known names that a setting means: the one that is written so, or else all that are spelt like it."""
+    return [name] if name in known else [each for each in known if name_key(each) == name_key(name)]
 
 
 class Register:

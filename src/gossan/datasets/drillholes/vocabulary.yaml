@@ -15,7 +15,12 @@ columns:
              nat_north, ycollar, collar_y, collar_north, collar_northing, northing, north, y, location_y, y_coord,
              ycoord, dh_north, northing_amg, amg_n, local_north, local_northing]
   z: [zcollar, collar_z, collar_rl, collar_elevation, elevation, elev, rl, z, nat_rl, mga_rl, ahd_rl, rl_ahd,
-      elevation_ahd, location_z, z_coord, zcoord, dh_rl, altitude, height, amg_rl, local_rl]
+      elevation_ahd, location_z, z_coord, zcoord, dh_rl, altitude, height, amg_rl, local_rl, reduced_level, asl, masl,
+      amsl, elevation_asl, elevation_masl, ground_elevation, surface_elevation, collar_elev, elevación, cota]
+  date: [survey_date, date_surveyed, surveyed_date, date_complete, date_completed, completed_date, completion_date,
+         completed, end_date, date_end, finish_date, date_finished, drill_date, date_drilled, drilled_date, drilled,
+         drilling_date, max_drilled_depth_date, start_date, date_start, date_started, started, date, survey_year,
+         year_drilled, drill_year, year]
   length: [max_depth, total_depth, total_hole_depth, final_depth, end_depth, hole_depth, max_drilled_depth, eoh,
            eoh_depth, td, total_length, hole_length, length, drill_depth, depth]
   depth: [depth, at, surveyed_depth, survey_depth, measured_depth, md, distance, dist, depth_from, from]
@@ -36,6 +41,13 @@ columns:
 
 # Words in an azimuth's header that say which north it is from.
 norths: {mag: magnetic, magnetic: magnetic, "true": geographic, mga: grid, amg: grid, utm: grid}
+
+# Words in a header that suggest an elevation, and those that rule one out.
+elevation_words: [rl, z, elev, elevation, alt, altitude, height, level, asl, masl, amsl, msl, ahd, dem, dtm, srtm, lidar,
+                  topo]
+other_words: [id, fid, objectid, "no", num, number, anumber, code, type, name, count, year, date, zone, datum, epsg, srid,
+              x, y, east, easting, north, northing, lat, latitude, lon, long, longitude, depth, length, dip, azimuth,
+              diameter, accuracy, accrcy, error, method, water, ppm, ppb, pct]
 
 # Of a table that holds another's further columns, one cell to a row.
 attributes:

@@ -6,6 +6,7 @@ import numpy as np
 
 from gossan.config.block_models import OTHER_ROCKS, BlockModel
 from gossan.datasets.drillholes import Drillholes
+from gossan.datasets.drillholes.names import called
 from gossan.errors import InputError, listing, suggestion
 from gossan.models.blocks.layout import Layout
 from gossan.models.blocks.samples import Samples
@@ -79,11 +80,17 @@ def _summary(samples: Samples, layout: Layout, drilled: np.ndarray) -> dict[str,
 
 
 def _densities(job: BlockModel, rocks: list[str], where: str) -> np.ndarray:
-    for rock in job.density:
-        if rock not in (*rocks, OTHER_ROCKS):
-            raise InputError(where, f"'density' names '{rock}', which is not logged", suggestion(rock, rocks))
-    if OTHER_ROCKS not in job.density and (missing := [rock for rock in rocks if rock not in job.density]):
+    stated: dict[str, float] = {}
+    for name, density in job.density.items():
+        if name == OTHER_ROCKS:
+            continue
+        if not (meant := called(name, rocks)):
+            raise InputError(where, f"'density' names '{name}', which is not logged", suggestion(name, rocks))
+        if twice := [rock for rock in meant if stated.setdefault(rock, density) != density]:
+            remedy = "Give one, or if they are two rocks, add match_case: true to the lithology."
+            raise InputError(where, f"'density' has two values for '{twice[0]}'", remedy)
+    if OTHER_ROCKS not in job.density and (missing := [rock for rock in rocks if rock not in stated]):
         raise InputError(
             where, f"'density' lacks {listing(missing)}", f"Add them, or '{OTHER_ROCKS}' for all the rest."
         )
-    return np.array([job.density[rock if rock in job.density else OTHER_ROCKS] for rock in rocks])
+    return np.array([stated.get(rock) or job.density[OTHER_ROCKS] for rock in rocks])

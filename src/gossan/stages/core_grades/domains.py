@@ -10,6 +10,7 @@ import shapely
 
 from gossan.config.core_grades import Domains
 from gossan.datasets.crs import resolve_crs
+from gossan.datasets.names import name_key
 from gossan.datasets.shapes import projected, single_parts
 from gossan.datasets.tables import ROW, Table, open_table
 from gossan.errors import InputError
@@ -41,9 +42,10 @@ def read_domains(
 def _read(build: Build, subject: str, settings: Domains, crs: str | None, folder: Path) -> Reading:
     files = build.inputs.files(settings)
     audit, pieces = Audit(subject, folder, files), dict[str, list[shapely.Geometry]]()
+    spellings: dict[str, str] = {}
     for file in files:
         for name, polygon in _polygons(open_table(file, settings), settings, crs, audit):
-            pieces.setdefault(name, []).append(polygon)
+            pieces.setdefault(spellings.setdefault(name_key(name), name), []).append(polygon)
     inner = {name: shapely.union_all(own).buffer(-settings.buffer).wkb_hex for name, own in sorted(pieces.items())}
     write_json(folder / OUTLINES, inner)
     return Reading(gate=audit.gate(settings.gate), facts={"rows": audit.counts})

@@ -12,6 +12,7 @@ import polars as pl
 from gossan.config.hole_summaries import HoleSummaries
 from gossan.datasets.crs import transformer
 from gossan.datasets.drillholes import Drillholes
+from gossan.datasets.drillholes.names import called
 from gossan.errors import InputError, suggestion
 from gossan.features.idw import sample_spacing
 from gossan.features.intervals import Intervals, best_intercepts
@@ -166,10 +167,10 @@ def _intervals(holes: Drillholes, table: pl.DataFrame) -> Intervals:
 
 
 def _chosen(asked: list[str] | None, known: list[str], place: str, what: str) -> list[str]:
-    """The known names that were asked for: as written, or else in any case. All of them, if none was."""
+    """The known names that were asked for, or all of them if none was."""
     found = []
     for name in known if asked is None else asked:
-        if not (alike := [name] if name in known else [each for each in known if each.casefold() == name.casefold()]):
+        if not (alike := called(name, known)):
             raise InputError(place, f"'{name}' is no {what}", suggestion(name, known) if known else "Remove it.")
         found += alike
     return list(dict.fromkeys(found))

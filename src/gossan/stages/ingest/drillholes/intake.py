@@ -8,7 +8,8 @@ from typing import Any, NamedTuple
 import polars as pl
 
 from gossan.config.drillholes import DrillholeTables, HoleTable
-from gossan.config.files import File, Limits
+from gossan.config.files import File, Limits, listed
+from gossan.datasets.drillholes import las
 from gossan.datasets.drillholes.attributes import with_attributes
 from gossan.datasets.drillholes.columns import NAMING, VOCABULARY, Columns, spelt, usual
 from gossan.datasets.tables import OVERFLOW, ROW, open_table
@@ -94,26 +95,35 @@ class Intake:
     def opened(self, ledger: Ledger, also: Callable[[str], object] = lambda header: False) -> Iterator[Columns]:
         """Each file of a table. `also` says which attributes are wanted besides those that play a part."""
         settings = ledger.settings
-        stated = {part: [name] for part, name in settings.columns.model_dump().items() if name}
+        stated = {part: listed(names) for part, names in settings.columns.model_dump().items() if names}
         stated |= {part: [settings.x] for part in ("longitude", "easting") if settings.x}
         stated |= {part: [settings.y] for part in ("latitude", "northing") if settings.y}
         stated["rock"] = getattr(settings, "column", [])
         named = [name for names in (*stated.values(), settings.where) for name in names]
         wanted = usual(*VOCABULARY["columns"].keys() - {*NAMING, "length_unit"}) | {spelt(name)[0] for name in named}
+        passed_over: set[str] = set()
+
+        def is_wanted(name: str) -> bool:
+            if not (spelt(name)[0] in wanted or also(name)):
+                passed_over.add(name)
+            return name not in passed_over
+
         for file in ledger.files:
-            table = open_table(file, settings)
+            table = (las.open_log if file.suffix.lower() == las.SUFFIX else open_table)(file, settings)
             if more := settings.attributes:
                 tables = [open_table(each, more) for each in self.files(more)]
-                table = with_attributes(table, tables, lambda name: spelt(name)[0] in wanted or bool(also(name)))
-            columns = Columns(table, stated, merged=bool(more))
+                table = with_attributes(table, tables, is_wanted)
+            columns = Columns(table, stated, merged=bool(more), passed_over=tuple(sorted(passed_over)))
             if not any(map(columns.has, NAMING)):
                 columns.require("hole")
             yield columns
 
     def describe(self, ledger: Ledger, columns: Columns, parts: list[str], **more: Any) -> None:
-        """Record which column was taken for each part."""
+        """Record which column was taken for each part, and which for none."""
         found = {part: columns.header(part) for part in parts}
-        self.described.append({"file": ledger.files[columns.table.file], **found, **more})
+        unread = [name for name in columns.unread(parts).values() if name in more.get("unused", [name])]
+        unused = {"unused": [*unread, *columns.passed_over]}
+        self.described.append({"file": ledger.files[columns.table.file], **found, **more, **unused})
         for part in sorted({"length", "depth", "depth_from", "depth_to"} & set(parts)):
             for key in columns.keys(part):
                 self._units.setdefault(
@@ -136,6 +146,8 @@ class Intake:
             table: {state: each[state] for state in STATES} for table, each in zip(audits, summaries, strict=True)
         }
         rows = {state: sum(each[state] for each in summaries) for state in STATES}
+        for table, counts in tables.items() if len(tables) > 1 else ():
+            self.notes.append((table, ", ".join(f"{n:,} {state.replace('_', ' ')}" for state, n in counts.items())))
         facts = {"files": self.described, "rows": rows, "tables": tables, "notes": self.notes}
         return Reading(gate=Gate(edge="source", subject=self.name, checks=checks), facts=facts)
 

@@ -53,7 +53,7 @@ class Collared:
     def intervals(self, ledger: Ledger, columns: Columns, rows: pl.DataFrame) -> pl.DataFrame:
         """A batch's sound intervals, with `start` and `end` as `features.intervals` has them."""
         top, base = pl.col("depth_from"), pl.col("depth_to")
-        rows = rows.with_columns(**{part: columns.metres(rows, part, ledger.lengths) for part in DEPTHS})
+        rows = rows.with_columns(**{part: columns.depths(rows, part, ledger.lengths) for part in DEPTHS})
         # Such as standards, blanks and samples from the surface.
         rows = ledger.leave_out(rows, pl.all_horizontal(columns.cells(part).is_null() for part in DEPTHS))
         if columns.layout.get("spots"):

@@ -5,7 +5,10 @@ from collections.abc import Iterator
 import polars as pl
 
 from gossan.config.drillholes import Lithology
-from gossan.datasets.drillholes.columns import Columns
+from gossan.datasets.drillholes.columns import Columns, text
+from gossan.datasets.drillholes.names import one_spelling, without_strays
+from gossan.datasets.names import name_key
+from gossan.datasets.numbers import number
 from gossan.datasets.tables import ROW
 from gossan.errors import InputError, listing
 from gossan.stages.ingest.drillholes.intake import FILE, Intake, Ledger
@@ -21,7 +24,11 @@ def read_lithology(intake: Intake, collared: Collared) -> None:
     batches = [rows for columns in intake.opened(ledger) for rows in _rows(intake, ledger, settings, columns, collared)]
     if not sum(map(len, batches)):
         return
-    logged = _once_each(ledger, pl.concat(batches))
+    logged = pl.concat(batches)
+    rocks = logged["rock"] if settings.match_case else one_spelling(logged["rock"])
+    if merged := sorted(set(logged["rock"].unique()) - set(rocks.unique())):
+        intake.notes.append(("same rock", f"{listing(merged, 20)}, which differ from a commoner code only in case"))
+    logged = _once_each(ledger, logged.with_columns(rock=rocks))
     if (run_on := [code for code in settings.ignore if "," in code]) and not logged["ignored"].any():
         raise InputError(settings.path, f"has no code '{run_on[0]}'", "List 'ignore' in brackets, like [NR, Void].")
     # A code that is not rock, such as a void, still cuts into a longer interval around it.
@@ -33,10 +40,6 @@ def read_lithology(intake: Intake, collared: Collared) -> None:
     save_column(intake.folder, "lithology", rocks)
     metres = pl.DataFrame({"rock": rocks, "m": cut.lengths}).group_by("rock").sum().sort(-pl.col("m"), "rock")
     intake.notes.append(("rocks", listing((f"{rock} ({length:,.0f} m)" for rock, length in metres.rows()), 20)))
-    if alike := metres.filter(pl.col("rock").str.to_lowercase().is_duplicated())["rock"].to_list():
-        intake.notes.append(
-            ("kept apart", f"{listing(sorted(alike, key=str.casefold), 20)}, which differ only in case")
-        )
 
 
 def _rows(
@@ -46,13 +49,20 @@ def _rows(
     columns.require("rock", how="as 'column'")
     intake.describe(ledger, columns, [collared.naming(columns), *DEPTHS, "rock"])
     ledger.audit.hints["filter"] = f"Check that '{columns.header('rock')}' holds the rock, or name its 'column'."
+    not_rock = set(map(_meaning, settings.ignore))
     for rows in ledger.batches(columns, [*DEPTHS, "rock"]):
-        rows = ledger.leave_out(
-            rows.with_columns(rock=columns.cells("rock").str.normalize("NFC")), pl.col("rock").is_null()
-        )
+        rows = rows.with_columns(rock=columns.cells("rock"))
+        codes = {code: without_strays(code) for code in rows["rock"].drop_nulls().unique()}
+        rows = ledger.leave_out(rows.with_columns(rock=text(pl.col("rock").replace(codes))), pl.col("rock").is_null())
         rows = collared.intervals(ledger, columns, rows)
-        ignored = columns.table.matches(rows["rock"].alias(columns.keys("rock")[0]), settings.ignore)
+        ignored = pl.col("rock").is_in([code for code in codes.values() if _meaning(code) in not_rock])
         yield rows.select(FILE, ROW, *SPAN, "rock").with_columns(ignored=ignored)
+
+
+def _meaning(code: str) -> str | float:
+    """A spreadsheet may write the code 07 as 7 or 7.0."""
+    value = number(code, ".")
+    return name_key(code) if value is None else value
 
 
 def _once_each(ledger: Ledger, logged: pl.DataFrame) -> pl.DataFrame:

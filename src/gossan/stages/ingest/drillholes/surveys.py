@@ -48,12 +48,15 @@ def _surveyed(intake: Intake, collared: Collared) -> pl.DataFrame:
 
 def _rows(intake: Intake, ledger: Ledger, columns: Columns, collared: Collared) -> Iterator[pl.DataFrame]:
     columns.require(*PARTS)
-    intake.describe(ledger, columns, [collared.naming(columns), *PARTS])
+    intake.describe(ledger, columns, [collared.naming(columns), *PARTS, "date"])
     dips, bears = _possible(intake.settings.surveys)
-    for rows in ledger.batches(columns, PARTS):
-        angles = {part: columns.numbers(rows, part) for part in ("azimuth", "dip")}
+    for rows in ledger.batches(columns, [*PARTS, "date"]):
+        angles = {part: columns.degrees(rows, part) for part in ("azimuth", "dip")}
         rows = rows.with_columns(
-            depth=columns.metres(rows, "depth", ledger.lengths), **angles, north=columns.norths(rows)
+            depth=columns.depths(rows, "depth", ledger.lengths),
+            **angles,
+            north=columns.norths(rows),
+            date=columns.cells("date"),
         )
         rows = ledger.leave_out(rows, pl.all_horizontal(columns.cells(part).is_null() for part in PARTS))
         rows, (has_collar, within) = collared.joined(ledger, columns, rows, "depth")
@@ -61,13 +64,18 @@ def _rows(intake: Intake, ledger: Ledger, columns: Columns, collared: Collared) 
         rows = ledger.screen(
             columns, rows, has_collar, measured, within, Test(DIPS, dips, "dip"), Test(BEARS, bears, "azimuth")
         )
-        yield rows.select(FILE, ROW, "north", *STATION)
+        yield rows.select(FILE, ROW, "north", "date", *STATION)
 
 
 def _at_collars(intake: Intake, collared: Collared, surveyed: pl.DataFrame) -> pl.DataFrame:
     """A collar's direction is its hole's first station, unless the survey has its own there."""
-    rows = collared.table.with_columns(collar=pl.int_range(pl.len()), depth=0.0).select(FILE, "north", *STATION)
-    rows = rows.filter(*_possible(intake.settings.collars))
+    rows = collared.table.with_columns(collar=pl.int_range(pl.len()), depth=0.0)
+    dips, bears = _possible(intake.settings.collars)
+    # Such a hole is taken as vertical, though its collar says that it is not.
+    alone = rows.filter(pl.col("dip") != 0, ~pl.col("collar").is_in(surveyed["collar"].implode()))
+    alone = collared.ledger.sift(alone, DIPS, dips, "dip", pl.col("dip"))
+    collared.ledger.sift(alone, BEARS, bears, "azimuth", pl.col("azimuth"))
+    rows = rows.filter(dips, bears).select(FILE, "north", "date", *STATION)
     needed = ~pl.col("collar").is_in(surveyed.filter(pl.col("depth") == 0)["collar"].implode())
     if rows.filter(needed).is_empty():
         return surveyed.clear()
