@@ -130,9 +130,12 @@ def test_the_papers_network_needs_no_coordinates_at_all(tmp_path):
     survey = project(tmp_path, model={"name": "pnn", "priors": "equal"})
     pl.read_csv(tmp_path / "known.csv").drop("longitude", "latitude").write_csv(tmp_path / "known.csv")
     survey.table("mrds.txt", minerals=["scheelite; garnet", None], rocks=["limestone", "granite"])
+    with (tmp_path / "mrds.txt").open("a") as stream:
+        stream.write("Total,2\nExported from the state database in 2020,\n")
     release = survey.run()
     sites = pl.read_parquet(release.path / "deposit_types/types/sites.parquet")
     assert sites.select("id", "best_type", "rocks").row(0) == ("2", "W skarn", "carbonate")
+    assert len(sites) == 2
     assert "deposits at random" in finding(release, "deposit_types/types")
     assert "diopside or hedenbergite" in release.metrics("deposit_types/types")["training"]["minerals"]
     assert (

@@ -31,6 +31,9 @@ from gossan.validations.rows import Audit
 DEGREES = "EPSG:4326"
 TRAINING_ROLES, SITE_ROLES = ("type", "group", "region"), ("id", "name")
 PLACE = {"x": pl.Float64, "y": pl.Float64}
+FOOTER = (
+    r"(?i)^\W*(((grand|sub) ?)?totals?\W*$|(total|count|sources?|notes?)\b.*:|(total )?\d+ (rows?|records?|sites?)\b)"
+)
 
 
 @dataclass(frozen=True)
@@ -98,7 +101,10 @@ def _read(build: Build, subject: str, recipe: _Recipe, folder: Path) -> Reading:
         crs = _crs(table, layout)
         target = target or (crs.srs if crs else None)  # the first file's
         places = coordinate_columns(table, crs) if crs else ()
-        for batch in audited(table, [*layout.minerals, *layout.rocks, *layout.single.values(), *places], audit):
+        first = next(iter(table.headers))
+        keys = [*layout.minerals, *layout.rocks, *layout.single.values(), *filter(None, places)]
+        for batch in audited(table, [first, *keys], audit):
+            batch = _without_footer(batch, first, keys, audit)
             batch = _listed(table, batch, layout, reader, audit)
             batch = _placed(table, batch, crs, target, audit) if crs and target else batch
             batch = _named(batch, layout, f"{name}, row " * (len(files) > 1))
@@ -118,6 +124,16 @@ def _crs(table: Table, layout: Layout) -> CRS | None:
         own = own or DEGREES  # they only sort deposits into blocks, for which any datum will do
     stated = settings.crs or settings.x or settings.y or own or table.geometry is not None
     return resolve_crs(table.file, settings.crs, own) if stated else None
+
+
+def _without_footer(batch: pl.DataFrame, first: str, keys: list[str], audit: Audit) -> pl.DataFrame:
+    """Last rows that begin as a total or a note does, or that have a sentence and nothing else, are no occurrences."""
+    others = [_tidy(key).is_null() for key in keys if key != first]
+    is_sentence = _tidy(first).str.contains(r"^([^,; ]+ ){3}") & pl.all_horizontal(pl.lit(bool(others)), *others)
+    is_footer = (_tidy(first).str.contains(FOOTER) | is_sentence).fill_null(False)
+    kept = batch.filter((~is_footer).cum_sum(reverse=True) > 0)
+    audit.counts["left_out"] += len(batch) - len(kept)
+    return kept
 
 
 def _listed(table: Table, batch: pl.DataFrame, layout: Layout, reader: ListReader, audit: Audit) -> pl.DataFrame:
