@@ -173,7 +173,7 @@ def test_names_that_look_like_patterns_stay_names(tmp_path):
     survey = Survey(tmp_path / "it's [2024] {a} #1 *%20")
     drill(survey, np.array([[5, 5], [40, 50], [60, 20]]), ["7", "<b>", "9"])
     survey.sources["holes"]["gate"] = {"max_quarantined": 0.5}
-    survey.text("[a].csv", "hole,depth,Talc\n../H0,1,0.5\n^H.*$,1,0.2\nH0,-1,0.2\n")
+    survey.text("[a].csv", "hole,depth,Talc_SWIR\n../H0,1,0.5\n^H.*$,1,0.2\nH0,-1,0.2\n")
     survey.sources["scans"] = {"kind": "core_scans", "path": "[a].csv", "gate": {"max_quarantined": 0.5}}
     survey.vector("f.gpkg", [shapely.box(*centres(9, 1), *centres(1, 9))], unit=["../x"])
     survey.sources["map"] = {"kind": "polygons", "path": "f.gpkg", "column": "unit"}

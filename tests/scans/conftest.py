@@ -30,7 +30,7 @@ def read(tmp_path_factory):
         if not pieces:
             return SimpleNamespace(scans=None, frame=pd.DataFrame(), quarantine=bad)
         require_one_level(pieces)
-        names, shared = name_holes(pieces, aliases or {})
+        names, shared = name_holes(pieces, aliases or {}, reader.settings.unique_names)
         scans, _ = join("scans", pieces, names)
         index = pd.MultiIndex.from_arrays([[scans.holes[n] for n in scans.hole_numbers], scans.depth_from])
         frame = pd.DataFrame(scans.abundance, index, pd.MultiIndex.from_arrays([scans.sensors, scans.minerals]))

@@ -69,7 +69,7 @@ def test_every_damaged_package_is_named_at_once(tmp_path):
 
 
 def test_the_gate_fails_on_many_bad_rows_and_a_source_needs_a_mineral(tmp_path):
-    survey = project(tmp_path, path="scans.csv")
+    survey = project(tmp_path, path="scans.csv", unit="fraction")
     survey.table("scans.csv", hole="A", depth=[1, -2], Talc=0.5)
     assert "row 3 of scans.csv: the depth is missing or impossible ('-2' in depth)" in survey.refusal(1)
     survey.table("scans.csv", hole="A", depth=[1, 2], Talc=pd.NA)

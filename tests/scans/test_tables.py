@@ -79,7 +79,7 @@ def test_binned_parquet_is_unchanged_in_any_order_and_any_batches(read, tmp_path
     rows[["m1", "m2"]] = rng.random((60, 2), "f4")
     rows.loc[7, ["m1", "m2"]] = NAN
     rows.sample(frac=1, random_state=0).to_parquet(tmp_path / "all.parquet")
-    scans = read(tmp_path / "all.parquet", minerals="m?", sensor="XRD").scans
+    scans = read(tmp_path / "all.parquet", minerals="m?", sensor="XRD", unit="fraction").scans
     np.testing.assert_array_equal(scans.abundance, rows[["m1", "m2"]].dropna())
     assert (scans.holes, list(scans.starts), scans.sensors) == (["10", "11"], [0, 29, 59], ["XRD", "XRD"])
 
@@ -87,12 +87,15 @@ def test_binned_parquet_is_unchanged_in_any_order_and_any_batches(read, tmp_path
 @pytest.mark.parametrize("minerals", ["Talc,Wood", "mineral,weight", "Min1 sTSAS,Wt1 sTSAS"])
 @pytest.mark.parametrize("rows", ["", "A,1,0,1,1\n", "A,-1,1,1,1\n", "A,1,1,,\n"])
 def test_a_table_with_nothing_to_read_gives_nothing(table, minerals, rows):
-    assert table(f"hole,depth,Final Mask,{minerals}\n{rows}").scans is None
+    assert table(f"hole,depth,Final Mask,{minerals}\n{rows}", unit="fraction").scans is None
 
 
 def test_bad_rows_are_quarantined(table):
     good = "".join(f"A,{n},{n + 1},0.5\n" for n in range(10, 20))
-    found = table(f"hole,from,to,Talc\n,0,1,1\nA,x,1,1\nA,3,2,1\nA,4,5,55\nA,5,6,lots\nA,6,7,1,1\nA,7,9999,1\n{good}")
+    found = table(
+        unit="fraction",
+        text=f"hole,from,to,Talc\n,0,1,1\nA,x,1,1\nA,3,2,1\nA,4,5,55\nA,5,6,lots\nA,6,7,1,1\nA,7,9999,1\n{good}",
+    )
     assert len(found.frame) == 10
     cells = [["hole", ""], ["from", "x"], ["to", "2"], ["Talc", "55"], ["Talc", "lots"], ["", ""], ["to", "9999"]]
     assert found.quarantine == [[str(row), *cell] for row, cell in enumerate(cells, 2)]
@@ -149,6 +152,48 @@ def test_different_holes_of_one_name_are_kept_apart_until_they_have_aliases(read
     assert read(*files, aliases={"east": "DDH1"}).scans.holes == ["DDH1", "DDH1 (west)"]
 
 
+def test_scans_that_only_a_name_joins_are_kept_apart_until_the_user_says(read, tmp_path):
+    files = [scanned(tmp_path, "top", 0), scanned(tmp_path, "deep", 1, top=200)]
+    assert read(*files).scans.holes == ["DDH1 (deep)", "DDH1 (top)"]
+    assert read(*files, aliases={"ddh1 (top)": "DDH1", "deep": "DDH1"}).scans.holes == ["DDH1"]
+    assert read(*files, unique_names=True).scans.holes == ["DDH1"]
+
+
+@pytest.mark.parametrize("by_depth", [False, True])
+def test_two_holes_of_one_name_in_one_file(read, tmp_path, monkeypatch, by_depth):
+    monkeypatch.setattr("gossan.datasets.tables.parquet.BATCH_CELLS", 90)
+    one, other = np.random.default_rng(0).random((2, 30))
+
+    def holes(second, **keys):
+        rows = pd.DataFrame({"hole": "A", "depth": np.tile(np.arange(30.0), 2), "Talc_SWIR": np.r_[one, second]})
+        (rows.sort_values("depth", kind="stable") if by_depth else rows).to_parquet(tmp_path / "s.parquet")
+        return read(tmp_path / "s.parquet", **keys).frame["SWIR", "Talc"]
+
+    np.testing.assert_allclose(holes(other)["A (s.parquet, pass 2)"], other, atol=1e-6)
+    np.testing.assert_allclose(holes(0.9 * one)["A"], 0.95 * one, atol=1e-6)
+
+
+def test_a_long_table_with_two_holes_of_one_name_is_refused(table):
+    text = "hole,depth,mineral,percent\n" + "".join(f"A,{n},Talc,{talc}\n" for talc in (20, 90) for n in range(5))
+    with pytest.raises(InputError, match="gives A two abundances of Talc at 0 m"):
+        table(text)
+    np.testing.assert_allclose(table(text, unique_names=True).frame, 0.55)
+
+
+@pytest.mark.parametrize(
+    "text", ["hole,depth,Pyrite,Rutile\nA,0,0.4,0.1\n", "hole,depth,mineral,value\nA,0,Pyrite,0.4\n"]
+)
+def test_traces_in_per_cent_are_not_taken_for_fractions(table, text):
+    with pytest.raises(InputError, match="fractions or traces in per cent"):
+        table(text)
+    assert table(text, unit="percent").frame.iloc[0, 0] == pytest.approx(0.004)
+
+
+def test_a_table_saved_from_an_nvcl_server(table):
+    header = "StartDepth,EndDepth,Min1_sTSAS_v704,Wt1_sTSAS_v704,Final_Mask_v1\n"
+    expect(table(f"{header}-1e-7,-1e-7,Talc,1,1\n1,1,Talc,1,0\n", "A.csv"), [("A", 0)], ["SWIR:Talc"], [[1]])
+
+
 def test_groups_and_species_are_not_mixed(read, tmp_path):
     (export := tmp_path / "SM_1.csv").write_text(GSWA)
     package = write_package(tmp_path, "A", np.array([0.5]), {"Phengite": np.ones(1)})
@@ -158,13 +203,19 @@ def test_groups_and_species_are_not_mixed(read, tmp_path):
 
 
 def test_a_holes_digest_depends_on_that_hole_alone(table):
-    alone = table("hole,depth,Talc\nB,0,0.5\n").scans.digests
+    alone = table("hole,depth,Talc_SWIR\nB,0,0.5\n").scans.digests
     others = table("hole,depth,Albite,Talc,Quartz_TIR\nA,0,1,0,1\nB,0,0,0.5,\nC,0,0,0.5,0\nD,1,0,0.5,\n").scans.digests
     assert [digest in alone for digest in others] == [False, True, False, False]
 
 
 def test_a_quarantined_mineral_is_not_taken_for_none_of_it(read, tmp_path):
-    rows = ["0,SWIR,Talc,.2", "0,SWIR,Chlorite,.8", "1,SWIR,Talc,lost core?", "1,SWIR,Chlorite,.5", "1,TIR,Quartz,1"]
+    rows = [
+        "0,SWIR,Talc,.2",
+        "0,SWIR,Chlorite,.8",
+        "1,SWIR,Talc,lost core?",
+        "1,swir (sTSAS),Chlorite,.5",
+        "1,TIR,Quartz,1",
+    ]
     (file := tmp_path / "A.csv").write_text("\n".join(["depth,sensor,mineral,weight", *rows]))
     found = read(file)
     assert found.quarantine == [["4", "weight", "lost core?"]]

@@ -43,7 +43,9 @@ class CoreScans(Rows):
     sensor: Text = "SWIR"
     """The sensor of columns that name none. It can be any word, such as `XRD`."""
     unit: Literal["fraction", "percent"] | None = None
-    """Default: told from the values."""
+    """Default: told from the headers and the values, or else Gossan asks."""
+    unique_names: bool = False
+    """Says that no two holes share a name, so that scans of one name are always joined."""
 
     @field_validator("aliases", mode="before")
     @classmethod

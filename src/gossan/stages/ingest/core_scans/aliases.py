@@ -5,6 +5,7 @@ from pathlib import Path
 import polars as pl
 
 from gossan.config.core_scans import Aliases
+from gossan.datasets.names import name_key
 from gossan.datasets.scans.columns import part
 from gossan.datasets.tables import ROW, Table, open_table
 from gossan.errors import InputError, listing
@@ -17,13 +18,13 @@ ONE_HOLE = Rule("holes", "an alias stands for one hole", "this scan is also give
 
 
 def read_aliases(build: Build, settings: Aliases | None, audit: Audit) -> dict[str, str]:
-    """Collars' names, by scans' names in lower case. A scan that is given to two holes is given to neither."""
+    """Collars' names, by the `name_key` of scans' names. A scan that is given to two holes is given to neither."""
     if not settings:
         return {}
     files = list(build.inputs.files(settings))
     pairs = pl.concat(_pairs(file, settings).with_columns(file=n) for n, file in enumerate(files))
-    pairs = pairs.with_columns(key=pl.col("value").map_elements(str.casefold, pl.String))
-    clear = pl.col("hole").n_unique().over("key") == 1
+    pairs = pairs.with_columns(key=pl.col("value").map_elements(name_key, pl.String))
+    clear = pl.col("hole").map_elements(name_key, pl.String).n_unique().over("key") == 1
     for (n,), rows in pairs.filter(~clear).group_by("file", maintain_order=True):
         audit.quarantine(files[n], ONE_HOLE, rows[[ROW, "column", "value"]])
     return dict(pairs.filter(clear)[["key", "hole"]].iter_rows())

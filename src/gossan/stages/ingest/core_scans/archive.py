@@ -37,9 +37,11 @@ def join_files(build: Build, name: str, settings: CoreScans, binned: dict[Path, 
     if not any(piece.bins.minerals for piece in pieces):
         raise InputError(listing(facts, 3), "has no minerals", NO_MINERALS)
     require_one_level(pieces)
-    holes, shared = name_holes(pieces, aliases)
+    holes, shared = name_holes(pieces, aliases, settings.unique_names)
     if shared:
-        log.warning("  %s: scans of different rock share a name, and are kept apart: %s", name, listing(shared))
+        log.warning(
+            "  %s: scans that may be of different holes share a name, and are kept apart: %s", name, listing(shared)
+        )
     scans, repeated = join(name, pieces, holes)
     stores.save(scans, folder, settings.by)
     notes = [*_contents(scans), *_remarks(facts, repeated, shared)]
@@ -82,4 +84,7 @@ def _remarks(facts: dict[str, Any], repeated: int, shared: list[str]) -> Iterato
     if repeated:
         yield "read twice", f"{repeated:,} m, averaged"
     if shared:
-        yield "shared names", f"Scans of different rock are called {listing(shared)}. Give each scan an alias."
+        yield (
+            "shared names",
+            f"{listing(shared)} may each be several holes. Give each scan an alias, or add unique_names: true.",
+        )

@@ -8,10 +8,12 @@ from typing import Any
 import polars as pl
 
 from gossan.config.core_scans import CoreScans
+from gossan.datasets.drillholes.columns import ROUNDING
 from gossan.datasets.scans import results, tables, tsg
 from gossan.datasets.scans.bins import Binned, Bins
 from gossan.datasets.scans.columns import Layout
 from gossan.datasets.scans.joining import Piece
+from gossan.datasets.scans.naming import Passes
 from gossan.datasets.tables import OVERFLOW, ROW, Table
 from gossan.datasets.units import DEEPEST
 from gossan.errors import InputError
@@ -59,30 +61,31 @@ class Reader:
             facts["results"] += results.algorithms(samples.columns)
             weights = {name: (name, name) for name in samples.columns if results.is_weight(name)}
             samples = _screened(file, samples, audit, {"top": ("Depth", "top")}, weights, 1)
-            yield from results.bin_results(samples, self.settings.by)
+            yield from results.bin_results(Passes().marked(samples), self.settings.by)
 
     def _table(self, file: Path, audit: Audit, facts: dict[str, Any]) -> Iterator[Binned]:
         table, layout = tables.open_scans(file, self.settings)
         facts["results"] += results.algorithms(layout.results.values())
-        facts["left_out"] += [header for key, header in table.headers.items() if header and key not in layout.keys]
-        listed, spoilt, whole = [], [], 1.0
-        for read, batch, whole in self._batches(table, layout, audit):
+        read = {*layout.keys, *map(table.column, self.settings.where)}
+        facts["left_out"] += [header for key, header in table.headers.items() if header and key not in read]
+        passes = Passes()
+        listed = []
+        whole = 1.0
+        for batch, sound, whole in self._batches(table, layout, audit):
             facts["unit"] = "fractions" if whole == 1 else "percentages"
             if layout.results:
-                yield from results.bin_results(tables.as_results(layout, batch, whole), self.settings.by)
+                yield from results.bin_results(tables.as_results(layout, passes.marked(sound), whole), self.settings.by)
             elif layout.minerals:
-                yield from tables.bin_wide(layout, batch, whole, self.settings.by)
+                yield from tables.bin_wide(layout, passes.marked(sound), whole, self.settings.by)
             else:
-                listed.append(batch)
-                spoilt.append(_unmasked(read).join(batch, ROW, "anti").select(tables.sample_keys(layout)))
+                rejected = _unmasked(batch).join(sound, ROW, "anti")
+                listed += [sound.with_columns(sound=True), rejected.with_columns(sound=False)]
         if listed:
-            # The rest of a sample would say that it has none of the mineral that was quarantined.
             rows = pl.concat(listed, how="diagonal")
-            kept = rows.join(
-                pl.concat(spoilt), tables.sample_keys(layout), "anti", nulls_equal=True, maintain_order="left"
-            )
-            audit.counts.update(left_out=len(rows) - len(kept), usable=len(kept) - len(rows))
-            yield from tables.bin_listed(layout, kept, whole, self.settings)
+            kept = tables.whole_samples(layout, rows, whole, self.settings)
+            lost = int(rows["sound"].sum()) - len(kept)
+            audit.counts.update(left_out=lost, usable=-lost)
+            yield from tables.bin_listed(file, kept, self.settings)
 
     def _batches(
         self, table: Table, layout: Layout, audit: Audit
@@ -108,7 +111,8 @@ def _screened(
     file: Path, samples: pl.DataFrame, audit: Audit, places: Quoted, amounts: Quoted, whole: float
 ) -> pl.DataFrame:
     """The samples that are sound and not masked."""
-    unmasked = _unmasked(samples)
+    depths = pl.col("top", "base")
+    unmasked = _unmasked(samples).with_columns(pl.when(depths < -ROUNDING).then(depths).otherwise(depths.clip(0)))
     rules = _rules(unmasked, places, amounts, whole * tables.WHOLE)
     cells = {f"{key} as text": pl.col(key).cast(pl.String) for _, _, key in rules if key}
     measures = {"named": pl.col("hole").str.len_bytes().clip(0, 1), "length": pl.col("base") - pl.col("top")}
