@@ -41,13 +41,16 @@ def _declinations(intake: Intake, crs: str | None, table: str, stations: pl.Data
     if not crs:
         remedy = "Add 'declination' to the source: the degrees clockwise from the grid's north to magnetic north."
         raise InputError(path, "has magnetic azimuths, on a local grid", remedy)
-    places = np.array(transformer(crs, DEGREES).transform(*stations["x", "y"].to_numpy().T))
+    longitude, latitude = transformer(crs, DEGREES).transform(*stations["x", "y"].to_numpy().T)
     years = _years(stations["date"]).fill_null(_years(stations["drilled"])).fill_null(settings.surveyed or 0).to_numpy()
     found = np.zeros(len(stations))
     for year in np.unique(years[years > 0]):
-        found[years == year] = declinations(*places[:, years == year], date(year, 7, 1))
+        own = years == year
+        found[own] = declinations(longitude[own], latitude[own], date(year, 7, 1))
     if (undated := years == 0).any():
-        possible = np.array([declinations(*places[:, undated], date(year, 7, 1)) for year in LIKELY_YEARS])
+        possible = np.array(
+            [declinations(longitude[undated], latitude[undated], date(year, 7, 1)) for year in LIKELY_YEARS]
+        )
         found[undated] = (possible.min(axis=0) + possible.max(axis=0)) / 2
         error = np.ptp(possible, axis=0) / 2 * np.cos(np.radians(stations["dip"].to_numpy()[undated]))
         if holes := stations["hole"].filter(undated).filter(error > NEGLIGIBLE).unique(maintain_order=True).to_list():
