@@ -7,6 +7,7 @@ from pathlib import Path
 from typing import Any
 
 import numpy as np
+import shapely
 
 from gossan.errors import InputError
 from gossan.models import Scorer, evaluation
@@ -23,6 +24,8 @@ from gossan.stages.prospectivity.training import Training
 from gossan.stages.prospectivity.understanding import negatives, understand
 from gossan.store.files import write_json
 
+SHAPES_WITHIN = 0.8  # the share of lines and bodies on measured ground which shows that they were mapped there alone
+
 
 def assess(build: Build, fitted: Fitted, folder: Path) -> None:
     training, sample = fitted.training, fitted.training.sample
@@ -35,11 +38,13 @@ def assess(build: Build, fitted: Fitted, folder: Path) -> None:
         validation["skipped"] = reason
     else:
         scores = fitted.held_out_scores()
-        validation |= _held_out(training, scores) | _by_cover(build, training, scores)
-        validation["classification"] = _classes(training, scores)
-        write_json(folder / HELD_OUT, _by_deposit(training, scores))
+        area = searched_ground(build, training)
+        validation |= _held_out(training, scores, area) | _by_cover(build, training, scores, area)
+        validation["classification"] = _classes(training, scores, area)
+        validation["share_with_data"] = area.sum() / training.unlabelled.sum()
+        write_json(folder / HELD_OUT, _by_deposit(training, scores, area))
         if blocked and at_random:
-            validation["random_split"] = _random_split(fitted, folds, at_random)
+            validation["random_split"] = _random_split(fitted, folds, at_random, area)
     if training.job.validated:
         doubt = _explain(build, fitted, model, fitted.fold_scorers if blocked else at_random, folder)
         doubt.save(model, folder, about.model_dump())
@@ -47,6 +52,18 @@ def assess(build: Build, fitted: Fitted, folder: Path) -> None:
     model.save(folder, about.model_dump())
     write_json(folder / LEARNT, fitted.report)
     write_json(folder / "metrics.json", {"training": _counts(training), "validation": validation})
+
+
+def searched_ground(build: Build, training: Training) -> np.ndarray:
+    """The unlabelled rows that deposits are ranked against. Ground with no data is never rightly rejected."""
+    measured, at_shapes = training.sample.surveyed
+    has_data = np.isin(training.cells, measured)
+    if len(at_shapes) and np.isin(at_shapes, measured).mean() < SHAPES_WITHIN:
+        known = np.r_[at_shapes, training.cells[~training.unlabelled]]
+        outline = shapely.multipoints(np.column_stack(build.grid.centres(known))).convex_hull
+        has_data |= shapely.intersects_xy(outline, *build.grid.centres(training.cells))
+    ground = training.unlabelled & has_data
+    return ground if ground.any() else training.unlabelled
 
 
 def _explain(build: Build, fitted: Fitted, model: Model, refits: list[Scorer], folder: Path) -> Doubt:
@@ -74,18 +91,19 @@ def _fit(training: Training, rows: np.ndarray) -> Scorer | None:
     return None
 
 
-def _by_deposit(training: Training, scores: np.ndarray) -> dict[str, Any]:
+def _by_deposit(training: Training, scores: np.ndarray, area: np.ndarray) -> dict[str, Any]:
     """Enough to compare this model with a later one, deposit by deposit."""
     return {
         "block": training.block,
         "cells": training.cells[training.deposit].tolist(),
         "blocks": training.blocks[training.deposit].tolist(),
-        "searched": share_above(scores[training.deposit], scores[training.unlabelled]).round(5).tolist(),
+        "searched": share_above(scores[training.deposit], scores[area]).round(5).tolist(),
     }
 
 
-def _held_out(training: Training, scores: np.ndarray) -> dict[str, Any]:
-    deposit, area, blocks = training.deposit, training.unlabelled, training.blocks
+def _held_out(training: Training, scores: np.ndarray, area: np.ndarray) -> dict[str, Any]:
+    deposit = training.deposit
+    blocks = training.blocks
     results, searched = {}, []
     for name, each in (("model", scores), ("control", nearness(training.xy, deposit, training.folds))):
         results[name] = evaluation.searching(each[deposit], each[area], blocks[deposit])
@@ -95,28 +113,28 @@ def _held_out(training: Training, scores: np.ndarray) -> dict[str, Any]:
     return evaluation.verdict(searched[0], searched[1], blocks[deposit]) | results
 
 
-def _classes(training: Training, scores: np.ndarray) -> dict[str, Any]:
-    rows = training.deposit | negatives(training)
+def _classes(training: Training, scores: np.ndarray, area: np.ndarray) -> dict[str, Any]:
+    rows = training.deposit | (negatives(training) & (area | training.barren))
     results = evaluation.classification(scores[rows], training.deposit[rows], training.blocks[rows])
     return {"against": training.job.settings.background, **results}
 
 
-def _random_split(fitted: Fitted, folds: list[Fold], scorers: list[Scorer]) -> dict[str, Any]:
+def _random_split(fitted: Fitted, folds: list[Fold], scorers: list[Scorer], area: np.ndarray) -> dict[str, Any]:
     training = replace(fitted.training, folds=folds)
     scores = fitted._replace(training=training, fold_scorers=scorers).held_out_scores()
-    classes = _classes(training, scores)
+    classes = _classes(training, scores, area)
     return {
         "note": "Optimistic: neighbouring rows fall on both sides of a random split.",
         **{name: classes[name] for name in ("auc", "accuracy")},
-        **success(scores[training.deposit], scores[training.unlabelled]),
+        **success(scores[training.deposit], scores[area]),
     }
 
 
-def _by_cover(build: Build, training: Training, scores: np.ndarray) -> dict[str, Any]:
+def _by_cover(build: Build, training: Training, scores: np.ndarray, area: np.ndarray) -> dict[str, Any]:
     if training.cover is None:
         return {}
     source = next(each.source for each in stored_cube(build.arrays).layers.values() if each.quantity == COVER)
-    bands = evaluation.by_cover(scores, training.deposit, training.unlabelled, training.cover)
+    bands = evaluation.by_cover(scores, training.deposit, area, training.cover)
     return {"by_cover": {"source": source, "bands": bands}}
 
 

@@ -1,5 +1,6 @@
 """Sample the cube once, at a seeded pool of cells and at every job's sites, into tables that folds read."""
 
+import math
 from collections.abc import Callable
 from dataclasses import dataclass
 from functools import partial
@@ -7,6 +8,7 @@ from typing import NamedTuple
 
 import numpy as np
 
+from gossan.config.sources import Formula, Shapes
 from gossan.features.neighbourhood import fit_ranks
 from gossan.grid import Window
 from gossan.stages.build import AREA, Build
@@ -27,6 +29,13 @@ class View(NamedTuple):
     reach: int
 
 
+class Surveyed(NamedTuple):
+    """Sampled cells where there are data. A distance to a fault has a value everywhere, and so proves none."""
+
+    measured: np.ndarray  # by a source that knows where it ends
+    at_shapes: np.ndarray  # of the other sources: lines, points and bodies
+
+
 @dataclass(frozen=True)
 class Sample:
     """One view of the pool and the sites, where these have any evidence."""
@@ -35,6 +44,7 @@ class Sample:
     cells: np.ndarray  # in order
     table: np.ndarray  # (cells, features), or windows
     pool: np.ndarray  # in random order; a smaller one is the start of a larger
+    surveyed: Surveyed
 
     def at(self, cells: np.ndarray) -> np.ndarray:
         return self.table[np.searchsorted(self.cells, cells)]
@@ -53,6 +63,7 @@ class Sampler:
         self._at_pool = {name: each[np.isin(cells, pool)] for name, each in values.items() if name not in covers}
         self._evidenced = cells[np.any([~np.isnan(values[name]) for name in self._at_pool] or [cells < 0], axis=0)]
         self._sites, self.pool = self.having_evidence(sites), self.having_evidence(pool)
+        self._surveyed = _surveyed(build, cube, cells, {name: values[name] for name in self._at_pool})
 
     def having_evidence(self, cells: np.ndarray) -> np.ndarray:
         return cells[np.isin(cells, self._evidenced)]
@@ -71,7 +82,7 @@ class Sampler:
             table = _gather(self._build, "features", partial(self._cube.at, features, reach=view.reach), cells)
             extreme = max(np.fmax.reduce(table, axis=None, initial=0), -np.fmin.reduce(table, axis=None, initial=0))
             self._build.require(features_gate([{"count": len(features), "extreme": extreme}]))
-            self._samples[view] = Sample(features, cells, table, pool)
+            self._samples[view] = Sample(features, cells, table, pool, self._surveyed)
         return self._samples[view]
 
 
@@ -82,6 +93,25 @@ def _pool(build: Build) -> np.ndarray:
     drawn = min(everywhere, POOL * everywhere // build.area_cells, 1000 * POOL)
     cells = np.random.default_rng(0).choice(everywhere, drawn, replace=False)
     return cells[build.arrays.sample(AREA, cells) == 1]
+
+
+def _surveyed(build: Build, cube: Cube, cells: np.ndarray, values: dict[str, np.ndarray]) -> Surveyed:
+    spacing = build.grid.cell * max(math.sqrt(build.area_cells / len(cells)), 1)
+    measured = np.zeros(len(cells), bool)
+    at_shapes = measured.copy()
+    for name, own in values.items():
+        layer = cube.layers[name]
+        source = build.project.sources.get(layer.source)
+        if not isinstance(source, Shapes | Formula):
+            measured |= ~np.isnan(own)
+        elif layer.role == "classes" and not layer.derivation:
+            if (own == 0).any():  # the code of ground that is in no polygon
+                at_shapes |= own > 0
+            else:
+                measured |= own > 0
+        elif name == f"{layer.source}_distance":
+            at_shapes |= own <= spacing
+    return Surveyed(cells[measured], cells[at_shapes])
 
 
 def _features(layer: Layer, sample: np.ndarray, view: View) -> list[Feature]:
