@@ -10,7 +10,7 @@ from gossan.config.files import Rows
 from gossan.config.prospectivity import Deposits, PredictedDeposits
 from gossan.datasets.crs import resolve_crs
 from gossan.datasets.shapes import on_grid, single_parts
-from gossan.datasets.tables import ROW, open_table
+from gossan.datasets.tables import ROW, Table, open_table
 from gossan.errors import InputError
 from gossan.stages.build import Build
 from gossan.stages.ingest.rows import filtered, located
@@ -41,6 +41,13 @@ def deposit_names(build: Build, settings: Deposits | PredictedDeposits | None) -
     return dict(read_json(build.cache.folder(key, partial(_read_names, build, settings)) / "names.json"))
 
 
+def name_column(table: Table, settings: Deposits) -> str | None:
+    if settings.name:
+        return table.column(settings.name)
+    keys = {"".join(filter(str.isalpha, header.casefold())): key for key, header in table.headers.items()}
+    return next((keys[header] for header in NAME_HEADERS if header in keys), None)
+
+
 def _read_polygons(build: Build, settings: Rows, folder: Path) -> None:
     parts = []
     for file in build.inputs.files(settings):
@@ -59,9 +66,7 @@ def _read_names(build: Build, settings: Deposits, folder: Path) -> None:
     files, named = build.inputs.files(settings), set[tuple[int, str]]()
     for file in files:
         table = open_table(file, settings)
-        keys = {"".join(filter(str.isalpha, header.casefold())): key for key, header in table.headers.items()}
-        usual = next((keys[header] for header in NAME_HEADERS if header in keys), None)
-        if column := table.column(settings.name) if settings.name else usual:
+        if column := name_column(table, settings):
             # These rows have passed their gate as labels, so this audit is not heard.
             for batch in located(build, table, [column], Audit("names", folder, files), margin=0):
                 inside = batch.filter("inside").drop_nulls(column)
