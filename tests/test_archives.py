@@ -67,7 +67,6 @@ def test_one_dataset_needs_no_choosing(tmp_path):
     parts = ["gis/f.shp", "gis/f.SHX", "gis/f.dbf"]
     clutter = ["gis/f.shp.xml", "__MACOSX/gis/f.shp", "ReadMe.txt", "LICENSE", "report.pdf", "preview.png", "gis/"]
     (tmp_path / "s.zip").write_bytes(zipped(dict.fromkeys(parts + clutter, A)))
-    assert archives.datasets_in(tmp_path / "s.zip") == ["gis/f.shp"]
     assert set(inputs_of(tmp_path, "s.zip")[0].checksums) == {f"s.zip/{part}" for part in parts}
     assert len(copies(tmp_path)) == 3
 

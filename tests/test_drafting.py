@@ -1,6 +1,9 @@
 """`gossan init` and `gossan check`."""
 
+import io
+import re
 import shutil
+import tarfile
 import zipfile
 
 import numpy as np
@@ -8,11 +11,12 @@ import pytest
 import shapely
 from click.testing import CliRunner
 from ruamel.yaml import YAML
-from support import CRS, EAST, NORTH, PLACED, SHARED, SOUTH, WEST, centres, field, needs_real_data
+from support import CRS, EAST, NORTH, PLACED, SHARED, SOUTH, TRANSFORM, WEST, centres, field, needs_real_data
 
 import gossan
 from gossan.cli import main
 from gossan.datasets.demo import write_demo
+from gossan.stages.drafting import contents
 
 
 def cli(*arguments):
@@ -67,6 +71,109 @@ def test_whole_numbers_in_order_are_no_classes(survey):
     assert [name for name, keys in YAML().load(survey.file)["sources"].items() if "categorical" in keys] == ["map"]
 
 
+def drafted(survey):
+    assert cli("init", survey.folder).exit_code == 0
+    return YAML().load(survey.file)
+
+
+def soils(survey, name, rows, columns):
+    x, y = centres(rows, columns)
+    return survey.table(name, Easting=x, Northing=y, Cu_ppm=x % 37 + 1, Zn_ppm=y % 23 + 1, Pb_ppm=7)
+
+
+def test_every_file_is_drafted_or_listed(survey):
+    halves = [shapely.box(WEST, SOUTH, WEST + 4000, NORTH), shapely.box(WEST + 4000, SOUTH, EAST, NORTH)]
+    survey.vector("bedrock_area.shp", halves, unit=["granite", "basalt"])
+    survey.vector("study_area.gpkg", [shapely.union_all(halves)])
+    survey.vector("camp_area.gpkg", halves[:1])
+    survey.raster("heights.bt", field(1), driver="BT")
+    names = ["a_broken.zip", "model.dwg", "report.pdf", "lonely.dbf"]
+    for name in names:
+        survey.text(name, "nothing")
+    draft = drafted(survey)
+    assert draft["grid"]["area"] == "study_area.gpkg"
+    assert set(draft["sources"]) == {"bedrock_area", "heights"}
+    assert set(re.findall(r"# Left out: (\S+): \w", survey.file.read_text())) == {*names, "camp_area.gpkg"}
+
+
+def test_the_area_follows_the_samples_and_files_of_one_layout_are_one_source(survey):
+    rows, columns = np.indices((70, 90))[:, ::2, ::2].reshape(2, -1)
+    soils(survey, "soil_north.csv", rows[rows < 20], columns[rows < 20])
+    west = (rows >= 20) & (columns < 20)
+    soils(survey, "soil_west.csv", [*rows[west], 900], [*columns[west], 900])  # and one stray
+    soils(survey, "stream.csv", rows[:90], columns[:90])
+    draft = drafted(survey)
+    assert {each["path"] for each in draft["sources"].values()} == {"soil_*.csv", "stream.csv"}
+    survey.file.write_text(survey.file.read_text().replace("cell: EDIT", "cell: 100"))
+    cells = re.search(r"with ([\d,]+) in the area", cli("check", edited(survey.file, CRS)).stdout)[1]
+    assert int(cells.replace(",", "")) == pytest.approx(20 * 90 + 50 * 20, rel=0.15)
+
+
+def test_the_area_holds_surveys_that_lie_side_by_side(survey):
+    rows, columns = np.indices((70, 90))[:, ::2, ::2].reshape(2, -1)
+    soils(survey, "soil.csv", rows[rows < 30], columns[rows < 30])
+    soils(survey, "stream.csv", rows[rows >= 30], columns[rows >= 30])
+    draft = drafted(survey)
+    assert (draft["grid"]["area"]["path"], set(draft["sources"])) == ("s*.csv", {"soil", "stream"})
+
+
+def test_tiles_become_a_mosaic_and_bands_do_not(survey):
+    for n in (0, 1):
+        survey.raster(f"dem_{n}.tif", field(n), TRANSFORM @ TRANSFORM.translation(90 * n, 0))
+        survey.raster(f"band_{n}.tif", field(n))
+    sources = drafted(survey)["sources"]
+    assert set(sources) == {"dem", "band_0", "band_1"}
+    assert sources["dem"]["mosaic"]
+    assert "12,600 in the area" in cli("check", survey.file).stdout
+
+
+def test_drillholes_in_another_language_on_a_local_grid(survey):
+    holes = np.repeat(["S-1", "S-2", "S-3"], 4)
+    tops = np.tile([0, 10, 20, 30], 3)
+    survey.table("bocas.csv", Sondaje=holes[::4], Este=[5100, 5200, 5300], Norte=[9100, 9150, 9100], Cota=810)
+    survey.table("desvios.csv", Sondaje=holes, Prof=tops, Rumbo=135, Manteo=-60)
+    survey.table("roca.csv", Sondaje=holes, Desde=tops, Hasta=tops + 10, Roca="andesita")
+    for year, own in (("2019", slice(4)), ("2020", slice(4, None))):
+        survey.table(f"leyes_{year}.csv", Sondaje=holes[own], Desde=tops[own], Hasta=tops[own] + 10, Cu_pct=0.4)
+    source = drafted(survey)["sources"]["holes"]
+    assert source["lengths"] == "EDIT"
+    assert source["assays"]["path"] == "leyes_*.csv"
+    text = survey.file.read_text()
+    answers = {"x": "Este", "y": "Norte", "z": "Cota", "depth": "Prof", "azimuth": "Rumbo", "dip": "Manteo"}
+    for key, answer in (answers | {"column": "Roca", "lengths": "ft", "crs": "local"}).items():
+        text = re.sub(rf"\b{key}: EDIT", f"{key}: {answer}", text)
+    survey.file.write_text(text)
+    result = cli("check", survey.file)
+    assert result.exit_code == 0, result.stderr
+    assert result.stdout.count("12 read = 12 usable") == 3
+
+
+@pytest.mark.parametrize(("suffix", "text"), [("json", "{}"), ("csv", "x,y,Cu_ppm,Zn_ppm,Pb_ppm\n1,2,3,4,5")])
+def test_a_few_files_stand_for_thousands(survey, suffix, text, monkeypatch):
+    survey.raster("signal.tif", field(1))
+    with tarfile.open(survey.folder / "records.tar.gz", "w:gz") as archive:
+        for n in range(3000):
+            member = tarfile.TarInfo(f"records/{n}.{suffix}")
+            member.size = len(text)
+            archive.addfile(member, io.BytesIO(text.encode()))
+    opened, inspect = [], contents.inspect_file
+    monkeypatch.setattr(contents, "inspect_file", lambda *given: opened.append(given) or inspect(*given))
+    drafted(survey)
+    assert survey.file.read_text().count(f"records.tar.gz/records/*.{suffix}") == 1
+    assert len(opened) < 20
+
+
+def test_ground_with_no_data_is_not_rightly_rejected(survey):
+    """Deposits lie at random in the one corner that was mapped, so nothing can find them."""
+    random = np.random.default_rng(0)
+    ends = np.stack(centres(*(random.uniform(0, 30, (2, 40, 1)) + random.uniform(-2, 2, (2, 40, 2)))), axis=-1)
+    survey.sources["faults"] = {"kind": "lines", "path": survey.vector("faults.gpkg", shapely.linestrings(ends))}
+    survey.jobs["gold"] = {"deposits": survey.sites("gold.csv", *random.integers(0, 30, (2, 60))), "model": "logistic"}
+    validation = survey.run().metrics("gold")["validation"]
+    assert validation["share_with_data"] == pytest.approx(30 * 30 / (70 * 90), abs=0.03)
+    assert validation["model"]["search"] > 0.4
+
+
 def test_a_folder_without_evidence(tmp_path):
     assert "holds no evidence" in cli("init", tmp_path).stderr
 
@@ -105,6 +212,19 @@ def test_check_says_what_was_understood_and_writes_nothing(survey):
     ):
         assert said in result.stdout
     assert not survey.output.exists()
+
+
+def test_check_lists_unread_columns_and_its_counts_add_up(survey):
+    x, y = centres([5, 15, 25, 35, 9000, *range(40, 60)], range(25))
+    survey.planted().table("deposits.csv", x=[None, *x[1:]], y=y, Name="a", Status=[*"ab", *"a" * 23], Tonnes=1)
+    survey.jobs["gold"]["deposits"]["where"] = {"Status": "a"}
+    faults = survey.vector("faults.gpkg", [shapely.LineString([(WEST, SOUTH), (EAST, NORTH)])], age=["old"])
+    survey.sources["faults"] = {"kind": "lines", "path": faults}
+    survey.table("stations.csv", x=x[5:], y=y[5:], line=1, gravity=x[5:] % 7, operator="A")
+    survey.sources["stations"] = {"kind": "survey", "path": "stations.csv", "column": "gravity", **PLACED}
+    said = survey.cli("check").stdout
+    assert re.findall(r"unused +(.*)", said) == ["faults.gpkg: age", "stations.csv: operator", "deposits.csv: Tonnes"]
+    assert "25 read = 1 left out + 1 quarantined + 1 outside + 22 usable" in said
 
 
 def test_check_reports_every_fault(survey):

@@ -1,8 +1,9 @@
 """Lay the grid over the study area, and mark the cells that lie in it."""
 
 import math
+import tempfile
 from collections.abc import Callable, Iterator
-from functools import partial
+from functools import partial, reduce
 from pathlib import Path
 
 import numpy as np
@@ -11,22 +12,25 @@ from pyproj import CRS
 
 from gossan.config.project import AreaFile, GridSettings
 from gossan.datasets.crs import resolve_crs, transformer
+from gossan.datasets.files import COMPRESSED
 from gossan.datasets.rasters import Band, open_bands
 from gossan.datasets.shapes import Shapes, projected, single_parts
-from gossan.datasets.tables import READERS, ROW, open_table
+from gossan.datasets.tables import READERS, ROW, gdf2, open_table
 from gossan.errors import InputError
 from gossan.grid import Grid, Window
 from gossan.stages.build import AREA, Build
-from gossan.stages.ingest.rows import filtered
+from gossan.stages.ingest.rows import filtered, placed
 from gossan.stages.ingest.shapes import painted
 from gossan.stages.ingest.warp import warp
 from gossan.stages.inputs import Inputs
 from gossan.store.engine import Step
 from gossan.store.fingerprints import fingerprint
+from gossan.validations.rows import Audit
 
 LONGEST_SIDE = 200_000
 MOST_CELLS = 4_000_000_000
 MOST_TILES = 100_000
+OUTLINE_STEPS = 300  # across the points that an outline is drawn round
 
 Bounds = tuple[float, float, float, float]
 Outline = Callable[[Window], np.ndarray]  # NaN outside the area
@@ -41,17 +45,21 @@ def lay_grid(file: Path, settings: GridSettings, inputs: Inputs, scratch: Path) 
         grid = _grid(file, settings, crs, area)
         return grid, _step("box", _everywhere)
     files = list(inputs.files(area))
-    if files[0].suffix.lower() in READERS:
-        polygons = np.concatenate([_polygons(each, area, crs) for each in files])
+    if files[0].suffix.lower() in (*READERS, *COMPRESSED) or gdf2.definition(files[0]):
+        shapes = np.concatenate([_shapes(each, area, crs) for each in files])
+        polygons = shapes[shapely.get_dimensions(shapes) == 2]
+        polygons = polygons if len(polygons) else _surrounding(files[0], shapes, settings.cell)
         grid = _grid(file, settings, crs, tuple(shapely.total_bounds(polygons)))
         polygons = shapely.transform(polygons, grid.positions, interleaved=False)
         outline = partial(painted, Shapes.of(polygons, np.ones(len(polygons))))
-    elif len(files) == 1:
-        band = open_bands(files[0], scratch, area.crs, area.nodata, assumed_crs=crs.srs)[0]
-        grid = _grid(file, settings, crs, _raster_bounds(band, crs))
-        outline = partial(warp, band, grid)
     else:
-        raise InputError(area.path, "matches several rasters", "Name one as the area.")
+        bands = [
+            open_bands(each, Path(tempfile.mkdtemp(dir=scratch)), area.crs, area.nodata, assumed_crs=crs.srs)[0]
+            for each in files
+        ]
+        boxes = np.array([_raster_bounds(band, crs) for band in bands])
+        grid = _grid(file, settings, crs, (*boxes.min(axis=0)[:2], *boxes.max(axis=0)[2:]))
+        outline = partial(_in_any, bands, grid)
     return grid, _step(fingerprint(area.model_dump(exclude={"path"}), [inputs.content(f) for f in files]), outline)
 
 
@@ -92,15 +100,42 @@ def _grid(file: Path, settings: GridSettings, crs: CRS, bounds: Bounds) -> Grid:
     return Grid(crs.srs, settings.cell, west, north, height, width, settings.tile)
 
 
-def _polygons(file: Path, area: AreaFile, crs: CRS) -> np.ndarray:
+def _shapes(file: Path, area: AreaFile, crs: CRS) -> np.ndarray:
     table = open_table(file, area)
-    polygons = np.array([])
-    if table.geometry is not None:
+    if table.geometry is None:
+        with tempfile.TemporaryDirectory() as scratch:  # a source's own gate reports the rows that have no place
+            batches = placed(table, [], Audit("area", Path(scratch), {file: file.name}))
+            shapes = np.array([shapely.multipoints(batch["x", "y"].to_numpy()) for batch in batches])
+    else:
         rows = np.concatenate([batch[ROW].to_numpy() for batch, _ in filtered(table, [])])
-        polygons = single_parts(table.geometry[rows - 1], dimension=2)[0]
-    if not len(polygons):
-        raise InputError(file, "has no polygon to be the area", "Give polygons or a raster, and check any 'where'.")
-    return projected(polygons, resolve_crs(file, area.crs, table.crs), crs.srs)
+        shapes = table.geometry[rows - 1]
+        shapes = polygons if len(polygons := single_parts(shapes, dimension=2)[0]) else shapes
+    if not shapely.get_num_coordinates(shapes).any():
+        raise InputError(file, "has no shape to be the area", "Give polygons or a raster, and check any 'where'.")
+    return projected(shapes, resolve_crs(file, area.crs, table.crs), crs.srs)
+
+
+def _surrounding(file: Path, shapes: np.ndarray, cell: float) -> np.ndarray:
+    """The ground among points or lines, without the gaps that are far wider than is usual among them."""
+    places = shapely.get_coordinates(shapes)
+    places = places[np.isfinite(places).all(axis=1)]
+    span = np.ptp(np.quantile(places, [0.01, 0.99], axis=0), axis=0).max() if len(places) else 0
+    step = max(cell / 2, span / OUTLINE_STEPS)
+    corners = np.unique(np.round(places / step), axis=0) * step
+    triangles = shapely.get_parts(shapely.delaunay_triangles(shapely.multipoints(corners)))
+    if not len(triangles):
+        raise InputError(file, "encloses no ground to be the area", "Give polygons, a raster or a box.")
+    perimeters = shapely.length(triangles)
+    usual = np.quantile(perimeters, 0.75)
+    ground = shapely.coverage_union_all(triangles[perimeters <= 4 * usual])
+    parts = shapely.buffer(shapely.get_parts(shapely.make_valid(ground)), max(usual / 6, cell), quad_segs=2)
+    parts = shapely.get_parts(shapely.union_all(parts))
+    # Ground between faults was mapped, and found to have none.
+    return shapely.polygons(shapely.get_exterior_ring(parts)) if shapely.get_dimensions(shapes).max() else parts
+
+
+def _in_any(bands: list[Band], grid: Grid, window: Window) -> np.ndarray:
+    return reduce(np.fmax, (warp(band, grid, window) for band in bands))
 
 
 def _raster_bounds(band: Band, crs: CRS) -> Bounds:

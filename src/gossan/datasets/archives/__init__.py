@@ -41,11 +41,6 @@ def split(path: str) -> tuple[str, str]:
     return "/".join(parts[:end]), "/".join(parts[end:])
 
 
-def datasets_in(archive: Path) -> list[str]:
-    """The usable datasets in a zip or a tar, as paths inside it. Nothing is unpacked."""
-    return [str(member) for member in _usable(_members(archive, str(archive)))]
-
-
 def unpack(archive: Path, name: str, checksum: str, pattern: str, shelf: Shelf) -> list[Path]:
     """Copies of the datasets that a pattern matches or, with no pattern, of the only one."""
     folder = shelf.folder(name, checksum)
@@ -55,7 +50,7 @@ def unpack(archive: Path, name: str, checksum: str, pattern: str, shelf: Shelf) 
     while parts := set(files.with_listed_parts(waiting, members)) - needed:
         needed |= parts
         _require_modest(archive, name, sum(members[member] for member in needed))
-        _extract(archive, name, {member: members[member] for member in parts}, folder, shelf)
+        extract(archive, name, {member: members[member] for member in parts}, folder, shelf)
         waiting = [source for part in parts for source in files.inner_sources(folder / part, folder, f"{name}/{part}")]
     for member in chosen:
         shelf.label(folder / member, f"{name}/{member}")
@@ -83,7 +78,7 @@ def _decompressed(file: Path, name: str) -> Iterator[bytes]:
             yield chunk
 
 
-def _members(archive: Path, name: str) -> Members:
+def members_of(archive: Path, name: str) -> Members:
     kind, members, passed = format_of(archive.name), Members(), 0
     assert kind
     with _reading(name):
@@ -104,7 +99,7 @@ def _remembered_members(archive: Path, name: str, memo: Path, shelf: Shelf) -> M
     if shelf.intact(memo):
         shelf.keep(memo, label)
     else:
-        listed = {str(member): size for member, size in _members(archive, name).items()}
+        listed = {str(member): size for member, size in members_of(archive, name).items()}
         shelf.put(memo, label, [json.dumps(listed).encode()], None)
     return {PurePosixPath(member): size for member, size in json.loads(memo.read_bytes()).items()}
 
@@ -130,7 +125,8 @@ def _chosen(name: str, pattern: str, members: Members) -> list[PurePosixPath]:
     return usable
 
 
-def _extract(archive: Path, name: str, members: Members, folder: Path, shelf: Shelf) -> None:
+def extract(archive: Path, name: str, members: Members, folder: Path, shelf: Shelf) -> None:
+    _require_modest(archive, name, sum(members.values()))
     missing = Members()
     for member, size in members.items():
         if size == LINK:

@@ -10,10 +10,10 @@ from typing import Any
 
 from gossan.config.files import UNKNOWN
 from gossan.errors import InputError
+from gossan.stages.drafting.contents import inspect_folder, left_out
 from gossan.stages.drafting.drilling import possible_jobs
-from gossan.stages.drafting.found import Found
+from gossan.stages.drafting.found import LEFT_OUT, Found
 from gossan.stages.drafting.grid import draft_grid, suggest_crs
-from gossan.stages.drafting.inspection import inspect_folder
 
 INTRODUCTION = f"""\
 # Drafted by `gossan init`. {UNKNOWN} stands for what the files do not tell, and must be replaced.
@@ -32,19 +32,20 @@ def draft_project(folder: Path, file: Path) -> int:
         raise InputError(file, "exists already", "Move it, or name another with --file.")
     start = Path(os.path.relpath(folder.resolve(), file.resolve().parent))
     with tempfile.TemporaryDirectory() as scratch:
-        found, skipped = inspect_folder(folder, Path(scratch), start)
-    if not any(each.role in SECTIONS["sources"] for each in found):
-        raise InputError(
-            folder, "holds no evidence that Gossan can read", "Add rasters, vector files, assays or drillholes."
-        )
+        found = inspect_folder(folder, Path(scratch), start)
+    if not any(each.role == "source" for each in found):
+        for each in found:
+            if each.role in ("area", "deposits"):
+                each.leave_out("it is not evidence, and nothing here can be gridded")
+    if all(each.role == LEFT_OUT for each in found):
+        reasons = "".join(f"\n  {_one_line(reason)}" for reason in left_out(found))
+        remedy = f"Add rasters, vector files, assays or drillholes.{reasons}"
+        raise InputError(folder, "holds no evidence that Gossan can read", remedy)
     suggest_crs(found)
     lines = [f"name: {_yaml(folder.resolve().name)}"]
     if any(each.role == "source" for each in found):
         grid = draft_grid(found, start)
         lines += ["grid:", *_keys(grid.settings, grid.notes, "  ")]
-    else:
-        skipped += [f"{each.path}: nothing here can be gridded" for each in found if each.role != "down hole"]
-        found = [each for each in found if each.role == "down hole"]
     taken: Counter[str] = Counter(["x", "y", "spatial_ref"])
     sections = {
         section: {_name(each, taken): each for each in found if each.role in roles}
@@ -55,19 +56,18 @@ def draft_project(folder: Path, file: Path) -> int:
         lines += [f"{section}:", *entries] if entries else []
     if jobs := possible_jobs(sections["sources"]):
         lines += [OFFER, *(f"# {kind}: {_yaml(own)}" for kind, own in jobs.items())]
-    lines += [f"# Left out: {_one_line(reason)}" for reason in skipped]
+    lines += [f"# Left out: {_one_line(reason)}" for reason in left_out(found)]
     try:
         file.write_text(INTRODUCTION + "\n".join(lines) + "\n", encoding="utf-8")
     except OSError as error:
         raise InputError(file, f"cannot be written ({error.strerror})", "Name another with --file.") from error
-    return sum(f": {UNKNOWN}" in line for line in lines)
+    return sum(line.count(f": {UNKNOWN}") for line in lines)
 
 
 def _name(found: Found, taken: Counter[str]) -> str:
-    name = (
-        re.sub(r"[\W_]+", "_", Path(found.path).name.partition(".")[0].casefold()).strip("_")[:40].rstrip("_")
-        or "layer"
-    )
+    stems = (re.sub(r"\[.*?\]", "", part).partition(".")[0] for part in reversed(Path(found.path).parts))
+    words = (re.sub(r"[\W_]+", "_", each.casefold()).strip("_") for each in (found.settings.get("layer", ""), *stems))
+    name = next(filter(None, words), found.settings.get("kind", "layer"))[:40].rstrip("_")
     taken[name] += 1
     return name if taken[name] == 1 else f"{name}-{taken[name]}"
 
@@ -102,4 +102,4 @@ def _one_line(text: str) -> str:
 
 
 def _is_unknown(value: Any) -> bool:
-    return UNKNOWN in value.values() if isinstance(value, dict) else value == UNKNOWN
+    return any(map(_is_unknown, value.values())) if isinstance(value, dict) else value == UNKNOWN

@@ -20,7 +20,7 @@ def suggest_crs(found: list[Found]) -> None:
     """Where a file states no CRS, say which of the others' would put it among them. The choice stays the user's."""
     located = [(each.crs, shapely.box(*each.bounds)) for each in found if each.crs and each.bounds]
     for each in found:
-        if not each.crs and each.bounds:
+        if not each.crs and each.bounds and "crs" in each.notes:
             fitting = Counter(
                 _code(crs) for crs, box in located if box.intersects(shapely.box(*each.bounds).buffer(1e-9))
             )
@@ -33,40 +33,52 @@ def suggest_crs(found: list[Found]) -> None:
 def draft_grid(found: list[Found], start: Path) -> Found:
     draft = Found("")
     area = _area(found)
+    for each in found:
+        if each.role == "area" and each is not area:
+            each.leave_out("by its name it is an outline, and another is the area. If it is evidence, add it")
+    keys = {key: value for key, value in area.settings.items() if key in ("layer", "x", "y", "crs")} if area else {}
+    path = (start / area.path).as_posix() if area else UNKNOWN
+    outline = {"path": path, **keys} if keys else path
+    note = "the study area" if area and area.role == "area" else "the ground that has this evidence"
     if not (area and area.crs and area.bounds):
-        for key, note in (("crs", "a projected CRS"), ("cell", "in metres"), ("area", "polygons, a raster or a box")):
-            draft.guess(key, UNKNOWN, note)
+        draft.guess("crs", UNKNOWN, "a projected CRS")
+        draft.guess("cell", UNKNOWN, "in metres")
+        draft.guess("area", outline, note if area else "polygons, a raster or a box")
         return draft
     crs = _working_crs(found, area.crs, area.bounds)
     west, south, east, north = transformer(area.crs.srs, crs).transform_bounds(*area.bounds)
     size = (east - west) * (north - south)
-    pixels = [each.pixel for each in found if each.pixel]
+    pixels = [each.pixel for each in found if each.pixel and each.role == "source"]
     cell = max(np.median(pixels), math.sqrt(size / MOST_CELLS)) if pixels else math.sqrt(size / CELLS_WITHOUT_RASTERS)
     rounded = float(f"{cell:.1g}") if abs(float(f"{cell:.2g}") / cell - 1) > 0.002 else float(f"{cell:.2g}")
     draft.settings |= {"crs": crs, "cell": int(rounded) if rounded >= 1 else rounded}
-    if area.role == "area" or area.pixel:
-        path = (start / area.path).as_posix()
-        layer = area.settings.get("layer")
-        draft.guess("area", {"path": path, "layer": layer} if layer else path, "the study area")
+    if _are_bodies(area):
+        draft.guess("area", [round(west), round(south), round(east), round(north)], "replace with the mapped ground")
     else:
-        draft.guess("area", [round(west), round(south), round(east), round(north)], f"the extent of {area.path}")
+        draft.guess("area", outline, note)
     return draft
 
 
 def _area(found: list[Found]) -> Found | None:
-    """An outline, or else the smallest continuous raster, or else the widest of the other sources."""
-    located = [each for each in found if each.crs and each.bounds and each.role != "deposits"]
+    """The widest outline, or else the smallest continuous raster, or else the widest of the other sources."""
+    bounded = [each for each in found if each.bounds and each.role in ("area", "source", "ground")]
+    located = [each for each in bounded if each.crs] or [each for each in bounded if not _are_bodies(each)]
     if outlines := [each for each in located if each.role == "area"]:
-        return outlines[0]
-    if rasters := [each for each in located if each.pixel]:
+        return max(outlines, key=_extent)
+    if rasters := [each for each in located if each.settings.get("kind") == "raster"]:
         return min(rasters, key=lambda each: (not each.settings.get("quantity"), round(math.log(_extent(each)), 1)))
-    return max(located, key=_extent, default=None)
+    # A map's edge is known, and an outline round points or lines is not.
+    return max(located, key=lambda each: (not _are_bodies(each), _extent(each) * (1 + each.is_map)), default=None)
+
+
+def _are_bodies(found: Found) -> bool:
+    """Scattered polygons, between which there is mapped ground too."""
+    return found.role == "source" and found.settings.get("kind") == "polygons" and not found.is_map
 
 
 def _extent(found: Found) -> float:
-    assert found.crs
     assert found.bounds
-    return shapely.box(*found.bounds).area * (1e10 if found.crs.is_geographic else 1)
+    return shapely.box(*found.bounds).area * (1e10 if found.in_degrees else 1)
 
 
 def _working_crs(found: list[Found], own: CRS, bounds: Bounds) -> str:

@@ -1,37 +1,33 @@
-"""Tell what each file in a folder is."""
+"""Tell what a file is."""
 
 import re
-from collections.abc import Iterator
 from contextlib import suppress
 from pathlib import Path
 
 import numpy as np
+import polars as pl
 import shapely
 from pyproj import CRS
 
-from gossan.config.files import UNKNOWN, Rows
+from gossan.config.files import UNKNOWN
 from gossan.config.geochem import Geochem
 from gossan.config.locations import Location
-from gossan.config.project import Project
-from gossan.datasets import archives
-from gossan.datasets.files import find
+from gossan.datasets.files import COMPRESSED
 from gossan.datasets.geochem.declared import ARCHIVES, with_archive
 from gossan.datasets.geochem.layout import Layout
 from gossan.datasets.rasters import open_bands
-from gossan.datasets.tables import READERS, Table, open_table
+from gossan.datasets.tables import READERS, Table, open_table, spreadsheet
 from gossan.errors import InputError, listing
 from gossan.grid import Window
 from gossan.stages.drafting import drilling
 from gossan.stages.drafting.found import Bounds, Found
 from gossan.stages.ingest.warp import pixel_metres
-from gossan.stages.inputs import Inputs
 
 RASTERS = (".tif", ".tiff", ".nc", ".grd", ".ers", ".gxf", ".asc", ".img", ".bil", ".jp2", ".vrt", ".zarr")
 TABLES = (*READERS, ".dat")
-SCANS, SCAN_PARTS = ".tsg", "_tsg_hires.dat"
+FEW_POLYGONS = 3  # that a study area may have, however far apart
 # Patterns for the words of a file's name, or of a header.
-AREA = "area|aoi|boundary|clip|extent|frame|outline|tenement"
-LAND_USE = "habitat|heritage|indigenous|parks?|reserves?|roads?|states|towns?|water"
+AREA = "area|aoi|boundary|clip|extent|frame|outline"
 DERIVED = r"\dvd|agc|as|big.|cauchy|hg|pseudograv|residual|tilt|tz+|uc\d*|slope|shade"
 QUANTITIES = {
     "magnetic_rtp": "v?rtp",
@@ -50,40 +46,17 @@ COORDINATES = (
 )
 
 
-def inspect_folder(folder: Path, scratch: Path, start: Path) -> tuple[list[Found], list[str]]:
-    """What can be used, and why the rest cannot. `start` leads from the draft to the folder."""
-    found, skipped, paths = [], [], list(_paths(folder))
-    scans = [path for path in paths if path.endswith(SCANS)]
-    for n, path in enumerate(
-        path for path in paths if not path.endswith(SCANS) and not path.lower().endswith(SCAN_PARTS)
-    ):
-        is_raster = path.lower().removesuffix(".gz").endswith(RASTERS)
-        (work := scratch / str(n) / "work").mkdir(parents=True)
-        try:
-            named = Rows(path=Location(path))
-            inputs = Inputs(Project.model_construct(name="", regions=named), folder, work)
-            with inputs.own_names():
-                (file,) = inputs.files(named)
-                found += [_raster(Found(path), file, work)] if is_raster else _tables(path, file)
-        except InputError as error:
-            skipped.append(f"{path}: {error.args[1]}")
-    down_hole, unused = drilling.gather([each for each in found if each.role in drilling.ROLES], scans, start)
-    found = [each for each in found if each.role not in drilling.ROLES] + down_hole
-    skipped += [f"{path}: {why}" for path, why in unused.items() if all(each.path != path for each in found)]
-    constraints = [each for each in found if each.role == "source" and each.named(LAND_USE)]
-    skipped += [f"{each.path}: by its name, it is land use and not evidence" for each in constraints]
-    return [each for each in found if each not in constraints], skipped
-
-
-def _paths(folder: Path) -> Iterator[str]:
-    outputs = [pointer.parent for pointer in folder.rglob("latest.json")]
-    with suppress(InputError):
-        for file in find("**/*", folder.absolute(), outputs):
-            name = file.relative_to(folder.absolute()).as_posix()
-            members = (
-                [f"{name}/{member}" for member in archives.datasets_in(file)] if archives.is_archive(name) else [name]
-            )
-            yield from (member for member in members if member.lower().endswith((*RASTERS, *TABLES, SCANS)))
+def inspect_file(path: str, file: Path, scratch: Path) -> list[Found]:
+    """Each part that a file could play. One whose name does not say what it is may still be a raster."""
+    suffix = (file.with_suffix("") if file.suffix.lower() in COMPRESSED else file).suffix.lower()
+    if suffix in RASTERS or (file.is_dir() and suffix not in TABLES):
+        return [_raster(Found(path), file, scratch)]
+    if suffix not in TABLES or suffix == ".dat":
+        with suppress(InputError):
+            return [_raster(Found(path), file, scratch)]
+    if suffix not in TABLES:
+        raise InputError(path, "is in no format that Gossan reads as a grid or a table", "")
+    return _tables(path, file)
 
 
 def _raster(found: Found, file: Path, scratch: Path) -> Found:
@@ -118,25 +91,35 @@ def _holds_classes(pixels: np.ndarray, by_name: bool, has_table: bool) -> bool:
 
 def _tables(path: str, file: Path) -> list[Found]:
     layers: list[str | None] = [None]
-    if file.suffix.lower() in (".gpkg", ".gdb"):
+    if file.suffix.lower() in (".gpkg", ".gdb", ".kml", ".kmz"):
         import geopandas
 
         with suppress(RuntimeError):  # opening it as a table says what is wrong
-            names = list(geopandas.list_layers(file).dropna()["name"])
+            names = list(geopandas.list_layers(file)["name"])
             layers = names if len(names) > 1 else layers
+    elif file.suffix.lower() in spreadsheet.SUFFIXES:
+        import fastexcel
+
+        with suppress(fastexcel.FastExcelError):
+            names = fastexcel.read_excel(file).sheet_names
+            layers = [*names] if len(names) > 1 else layers
     return [each for layer in layers for each in _layer(path, file, layer)]
 
 
 def _layer(path: str, file: Path, layer: str | None) -> list[Found]:
-    table, named = (
-        open_table(file, Geochem(kind="geochem", path=Location(path), layer=layer)),
-        {"layer": layer} if layer else {},
-    )
-    in_holes = drilling.hole_tables(path, table, named)
-    # Assays with coordinates of their own can be gridded as they are.
-    if in_holes and not (in_holes[0].role == "assays" and drilling.is_placed(table)):
-        return in_holes
-    return [_table(Found(path, settings=named), table), *in_holes[:1]]
+    named = {"layer": layer} if layer else {}
+    found = Found(path, settings=dict(named))
+    in_holes = []
+    try:
+        found.table = table = open_table(file, Geochem(kind="geochem", path=Location(path), layer=layer))
+        in_holes = drilling.hole_tables(path, table, named)
+        # Assays with coordinates of their own can be gridded as they are.
+        if in_holes and not (in_holes[0].role == "assays" and drilling.is_placed(table)):
+            return in_holes
+        _table(found, table)
+    except InputError as error:
+        found.leave_out(error.args[1])
+    return [found, *in_holes[:1]]
 
 
 def _table(found: Found, table: Table) -> Found:
@@ -183,8 +166,9 @@ def _locate(found: Found, table: Table) -> int:
         if table.settings.x and table.settings.y:
             x, y = table.column(table.settings.x), table.column(table.settings.y)
         if x and y:
-            places = table.head.select(x=table.numbers(table.head[x]), y=table.numbers(table.head[y])).drop_nulls()
-            found.bounds = _bounds(*places.to_numpy().T) if len(places) else None
+            read = [pl.DataFrame({"x": table.numbers(b[x]), "y": table.numbers(b[y])}) for b in table.batches([x, y])]
+            if len(places := np.concatenate([np.empty((0, 2)), *(each.drop_nulls().to_numpy() for each in read)])):
+                found.bounds = _bounds(*np.quantile(places, [0.005, 0.995], axis=0).T)  # a stray row widens nothing
             if not table.settings.x:
                 found.settings |= {"x": table.headers[x], "y": table.headers[y]}
             return 0
@@ -197,15 +181,16 @@ def _headed(table: Table, pattern: str) -> str | None:
 
 
 def _polygons(found: Found, table: Table) -> Found:
-    if found.named(AREA):
-        found.role = "area"
-        return found
+    shapes = table.geometry[~shapely.is_missing(table.geometry)]  # type: ignore[index]
+    found.is_map = shapely.area(shapes).sum() > shapely.convex_hull(shapely.geometrycollections(shapes)).area / 2
     varied = {header: table.head[key].n_unique() for key, header in table.headers.items()}
     choices = [header for header, count in varied.items() if count > 1 and re.fullmatch(UNIT_COLUMN, header.casefold())]
     if choices:
         choices.sort(key=lambda header: "name" not in header.casefold())
         others = f"; others are {listing(choices[1:], 5)}" if choices[1:] else ""
         found.guess("column", choices[0], f"it should name the units{others}")
+    elif found.named(AREA) and not found.named(CLASSES) and (found.is_map or len(shapes) <= FEW_POLYGONS):
+        found.role = "area"
     return found
 
 
