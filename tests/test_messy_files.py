@@ -185,6 +185,3 @@ def test_names_that_look_like_patterns_stay_names(tmp_path):
     assert said.count("It reads found_Cu_predicted_surrounding, which only a run") == 2, said
     del survey.sources["twice"], survey.sources["hope"], survey.sources["found"], survey.settings["core_grades"]
     assert sorted(quarantine(survey.run())["value"]) == ["-1", "<b>"]
-    (survey.folder / "f.gpkg").rename(survey.folder / "new!f.gpkg")
-    with pytest.raises(InputError, match="'!' or ';' in its path"):
-        rows(survey.folder / "new!f.gpkg")

@@ -53,6 +53,17 @@ Share = Annotated[float, Field(ge=0, le=1)]
 Metres = Annotated[PositiveFloat, Field(allow_inf_nan=False)]
 
 
+def _taken_for_numbers(typed: Any, read: Any) -> Iterator[str]:
+    """Each `true` or `false` that became a number, however deep in lists and maps."""
+    if isinstance(typed, dict) and isinstance(read, dict):
+        yield from _taken_for_numbers([*typed, *typed.values()], [*read, *read.values()])
+    elif isinstance(read, list | tuple):
+        for pair in zip(listed(typed), read, strict=False):
+            yield from _taken_for_numbers(*pair)
+    elif isinstance(typed, bool) and type(read) in (int, float):
+        yield str(typed).lower()
+
+
 class Reference(NamedTuple):
     """A source or a job that another names."""
 
@@ -72,8 +83,9 @@ class Settings(BaseModel):
     def _no_number_is_true(cls, data: Any, validate: Callable[[Any], Self]) -> Self:
         settings = validate(data)
         for key, value in data.items() if isinstance(data, dict) else ():
-            if isinstance(value, bool) and type(getattr(settings, key, None)) in (int, float):
-                raise ValueError(f"has '{key}: {str(value).lower()}'. Give a number")
+            for word in _taken_for_numbers(value, getattr(settings, key, None)):
+                place = f"'{key}: {word}'" if isinstance(value, bool) else f"'{word}' in '{key}'"
+                raise ValueError(f"has {place}. Give a number")
         return settings
 
     @model_validator(mode="before")
@@ -128,12 +140,17 @@ class Rows(File):
     """A table, or a vector file."""
 
     x: str | None = None
-    """The column of eastings or longitudes, if it has no usual name."""
+    """The column of eastings or longitudes, if it has no usual name, or of shapes as WKT."""
     y: str | None = None
     """The column of northings or latitudes, if it has no usual name."""
+    zone: str | None = None
+    """The column of [each row's zone](project-file.md#coordinates), if it has no usual name. `none` puts every row in
+    `crs`."""
     where: dict[str, Names] = {}
-    """`{column: value}` keeps rows whose cell equals the value or lists it between semicolons, in any letter case. A
-    list of values keeps any of them."""
+    """`{column: value}` [keeps rows](project-file.md#choosing-rows) whose cell equals the value, lists it, or passes a
+    comparison such as `"<1990"`. A list of values keeps any of them."""
+    match_case: bool | None = None
+    """`true` keeps apart [names](project-file.md#names) that differ only in letter case, such as `Tr` and `TR`."""
     layer: str | None = None
     """The layer of a vector file, or the sheet of a workbook, where there are several."""
     decimal: Literal[".", ","] | None = None

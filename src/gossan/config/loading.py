@@ -14,7 +14,7 @@ from gossan.config.project import Project
 from gossan.config.prospectivity import Model
 from gossan.errors import InputError, suggestion
 
-QUOTING = "Indent with spaces. Put single quotes round text that holds ': ' or '\\', or starts with '*', '%' or '@'."
+QUOTING = "Indent with spaces. Put single quotes round text that holds ': ' or '\\', or starts with one of *%@>."
 
 
 def load_project(file: Path) -> Project:

@@ -7,6 +7,11 @@ import unicodedata
 STRAY = re.compile(r"[\x00-\x08\x0e-\x1f\x7f-\x9f\xad\u200b-\u200f\u2060\ufeff]|\.(?!\w)|(?<!\w)\.(?!\d)")
 
 
+def clean_name(text: str) -> str:
+    """A name without stray marks or spaces, and with each accent joined to its letter."""
+    return " ".join(unicodedata.normalize("NFC", STRAY.sub("", text)).split())
+
+
 def name_key(text: str) -> str:
     """The form by which names are compared: case, spacing, stray marks and the form of an accent change nothing."""
-    return " ".join(unicodedata.normalize("NFC", STRAY.sub("", text).casefold()).split())
+    return clean_name(text.casefold())

@@ -15,7 +15,7 @@ MAX_MEMBERS = 1_000_000
 MAX_RATIO = 200
 ANY_RATIO_BYTES = 10e9  # a grid that is nearly all gaps packs a thousandfold
 MAX_BYTES = 1e12
-STREAMED = ("", ".csv", ".psv", ".tab", ".tsv", ".txt")  # text tables are read without being unpacked
+STREAMED = ("", ".csv", ".psv", ".tab", ".tsv", ".txt", ".xyz")  # text tables are read without being unpacked
 PAPERWORK = re.compile(
     r".*\.(docx?|html?|ini|log|lyrx?|md|mxd|pdf|qgz|rtf|sld|style|url)|thumbs\.db"
     r"|.*(read.?me|licen[cs]e|copyright|disclaimer|metadata)[^.]*(\.txt)?",

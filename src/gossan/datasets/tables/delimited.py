@@ -10,11 +10,12 @@ import zlib
 from collections import Counter
 from collections.abc import Callable, Iterator
 from concurrent.futures import ThreadPoolExecutor
+from contextlib import contextmanager
 from dataclasses import dataclass
-from functools import reduce
+from functools import partial, reduce
 from itertools import islice
 from pathlib import Path
-from typing import Any
+from typing import Any, TextIO
 
 import numpy as np
 import polars as pl
@@ -24,19 +25,22 @@ import pyarrow.csv
 from charset_normalizer import from_bytes
 
 from gossan.config.files import Rows
+from gossan.datasets.tables import spaced
 from gossan.datasets.tables.header import Header, find_header
 from gossan.datasets.tables.table import HEAD_ROWS, OVERFLOW, ROW, Table, key
 from gossan.datasets.tables.template import as_template, header_records
 from gossan.errors import InputError, blaming
 
 OPENERS: dict[str, Callable[..., Any]] = {".gz": gzip.open, ".bz2": bz2.open, ".xz": lzma.open}
-SUFFIXES = (".csv", ".tsv", ".txt", *OPENERS)
+SUFFIXES = (".csv", ".tsv", ".txt", ".xyz", *OPENERS)
 ENCODINGS = ["utf_8", "utf_16", "cp1252"]  # in order of trust, since almost any bytes are valid in the last
 HEAD_BYTES = 1 << 20
 BLOCK_BYTES = 1 << 22
 BATCH_BYTES = 1 << 26
 FAULTS = (OSError, EOFError, LookupError, UnicodeError, csv.Error, lzma.LZMAError, zlib.error, pa.ArrowException)
 REMEDY = "Check that it is a whole CSV file, with its quotes closed, and state 'encoding' if it is not UTF-8."
+
+csv.field_size_limit(max(csv.field_size_limit(), HEAD_BYTES))  # one cell may hold a whole polygon
 
 
 def open_table(file: Path, settings: Rows) -> Table:
@@ -50,6 +54,9 @@ def open_table(file: Path, settings: Rows) -> Table:
         delimiter = "\t" if "\nH1000\t" in text else max(",;\t|", key=lambda each: _regularity(_records(text, each)))
         records = _records(text, delimiter)
     template = header_records(records)
+    lines = [line.rstrip("\n") for line in islice(io.StringIO(text, newline=None), HEAD_ROWS)]
+    if not template and spaced.is_spaced(file, lines, delimiter):
+        return spaced.open_table(file, settings, lines, partial(_as_text, file, encoding))
     header = find_header(records, settings)
     if template:
         header = Header([name.strip() for name in template["H1000"]], {}, records.index(template["H1000"]) + 1, True)
@@ -63,6 +70,12 @@ def open_table(file: Path, settings: Rows) -> Table:
 
 def _open(file: Path) -> Any:
     return OPENERS.get(file.suffix.lower(), open)(file, "rb")
+
+
+@contextmanager
+def _as_text(file: Path, encoding: str) -> Iterator[TextIO]:
+    with blaming(file, REMEDY, *FAULTS), io.TextIOWrapper(_open(file), encoding) as stream:
+        yield stream
 
 
 def _encoding(start: bytes) -> str:

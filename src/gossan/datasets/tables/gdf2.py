@@ -16,6 +16,7 @@ from gossan.errors import InputError, blaming
 BATCH_BYTES = 1 << 25
 HEAD_BYTES = 1 << 16
 MOST_COLUMNS = 20_000
+CHECKED_COLUMNS = 20  # enough to show that the widths cut through numbers
 RECORD = re.compile(r"\s*DEFN[^;]*?RT\s*=\s*(\w*)\s*;(.*)", re.IGNORECASE)
 FIELD = re.compile(r"\s*([^:]+?)\s*:\s*(\d*)([ADEFGILX])(\d*)(?:\.\d*)?\s*(?:[:,](.*))?", re.IGNORECASE)
 NOT_DATA = ("COMM", "PROJ", "TRNS")
@@ -41,9 +42,12 @@ def definition(file: Path) -> Path | None:
 def open_table(file: Path, settings: Rows) -> Table:
     dfn = definition(file)
     assert dfn
+    with blaming(file, REMEDY, OSError), file.open(encoding="latin-1") as stream:
+        lines = (line.removeprefix("\xef\xbb\xbf").rstrip() for line in stream)
+        first = next((line for line in lines if not NO_RECORD.match(line)), "")
     with blaming(dfn, REMEDY, OSError):
-        columns = _columns(dfn, dfn.read_text("utf-8-sig", "replace"))
-    layout = _Layout(file, {key(n): column for n, column in enumerate(columns)})
+        columns = _as_written(_columns(dfn, dfn.read_text("utf-8-sig", "replace")), first)
+    layout = _Layout(file, {key(n): column for n, column in enumerate(columns)}, _ending(columns, first))
     headers = {key: column.name for key, column in layout.columns.items()}
     head = next(layout.batches(list(headers), HEAD_BYTES), None)
     if head is None:
@@ -59,7 +63,7 @@ def _columns(dfn: Path, text: str) -> list[Column]:
     records = [match for line in text.splitlines() if (match := RECORD.match(line))]
     records = [match for match in records if match[1].upper() not in NOT_DATA]
     fields = [(match[1], part) for match in records for part in match[2].split(";") if ":" in part]
-    if len({kind.upper() for kind, _ in fields}) != 1:
+    if len({kind.upper() or "DATA" for kind, _ in fields}) != 1:
         raise InputError(dfn, "does not define exactly one kind of data record", "Export the table as CSV.")
     columns: list[Column] = []
     start = 0
@@ -73,6 +77,20 @@ def _columns(dfn: Path, text: str) -> list[Column]:
             columns.append(Column(part, start + n * width, width, kind not in "AL", null, unit))
         start += count * width
     return columns
+
+
+def _as_written(columns: list[Column], record: str) -> list[Column]:
+    """Many packages declare a first field for the record's type, and then leave it blank, or leave it out."""
+    if len(columns) < 2 or (kind := columns[0]).name.upper() != "RT" or re.match(r"(?i)DATA|[A-Z]{4}(?![A-Z])", record):
+        return columns
+    is_blank = not record[: kind.width].strip() and len(record) > columns[-1].start + columns[-1].width - kind.width
+    return [column._replace(start=column.start - (0 if is_blank else kind.width)) for column in columns[1:]]
+
+
+def _ending(columns: list[Column], record: str) -> str:
+    """A star may follow the last field of every record."""
+    beyond = len(record.split()) > len(columns) or len(record) > max((c.start + c.width for c in columns), default=0)
+    return "*" if record.endswith("*") and not record.endswith("**") and beyond else ""
 
 
 def _attribute(name: str, attributes: str) -> str:
@@ -90,6 +108,7 @@ def _null(attributes: str) -> float | None:
 class _Layout:
     file: Path
     columns: dict[str, Column]
+    ending: str
 
     @property
     def width(self) -> int:
@@ -103,6 +122,7 @@ class _Layout:
                 if not lines[-1].endswith("\n") and len(lines) > 1:
                     lines[-1] = self._unless_cut(*lines[-2:])
                 line = pl.col("line").str.strip_prefix("\xef\xbb\xbf").str.strip_chars_end(" \t\n\x1a")
+                line = line.str.strip_suffix(self.ending).str.strip_chars_end() if self.ending else line
                 records = pl.DataFrame({"line": lines}).select(line).with_row_index(ROW, first)
                 records = records.filter(~pl.col("line").str.contains(NO_RECORD.pattern))
                 first += len(lines)
@@ -111,7 +131,11 @@ class _Layout:
 
     def _unless_cut(self, before: str, last: str) -> str:
         """A file that was cut short may end in part of a number. Only records of a fixed width can show that."""
-        if len(before.rstrip()) != self.width or len(last) >= self.width or NO_RECORD.match(last):
+        if (
+            len(before.rstrip().removesuffix(self.ending).rstrip()) != self.width
+            or len(last) >= self.width
+            or NO_RECORD.match(last)
+        ):
             return last
         return "?"  # which has no number in any field, and so is quarantined
 
@@ -128,6 +152,8 @@ class _Layout:
         words = pl.col("words")
         extra = words.list.len().cast(pl.Int64) - len(columns)
         trimmed = spaced & ((length.is_in(ends) & (extra < 0)) | ((length == self.width) & (extra > 0)))
+        for column in [column for column in columns if column.numeric][:CHECKED_COLUMNS]:
+            trimmed &= ~line.str.slice(column.start, column.width).str.contains(r"\S\s+\S")
         cut = pl.concat([records.filter(whole), others.filter(trimmed).drop("words")]).select(
             ROW,
             pl.lit(0, pl.Int64).alias(OVERFLOW),

@@ -29,7 +29,7 @@ def find_header(rows: Sequence[Cells], settings: Rows) -> Header:
     located = [n for n, cells in enumerate(filled) if cells & x_names and cells & y_names]
     fullest = max(map(len, filled))
     start = next(n for n, cells in enumerate(filled) if len(cells) > 0.6 * fullest)
-    if located and located[0] > start and _has_number(rows[located[0]]) and not _has_number(rows[start]):
+    if located and located[0] > start and has_number(rows[located[0]]) and not has_number(rows[start]):
         located = []  # a row of data, with codes such as X and Y
     start = located[0] if located else start
     names = [tidy(cell or "") for cell in rows[start]]
@@ -42,8 +42,8 @@ def find_header(rows: Sequence[Cells], settings: Rows) -> Header:
 def _states_units(row: Cells) -> bool:
     cells = [tidy(cell).strip("()[]") for cell in row if cell]
     units = any(unit_factor(cell) or cell.lower() in {*LENGTHS, *ANGLES} for cell in cells)
-    return (units and not _has_number(cells)) or (bool(cells) and all(map(is_nothing, cells)))
+    return (units and not has_number(cells)) or (bool(cells) and all(map(is_nothing, cells)))
 
 
-def _has_number(row: Cells) -> bool:
+def has_number(row: Cells) -> bool:
     return any(number(tidy(cell), ".") is not None for cell in row if cell)

@@ -11,13 +11,15 @@ import numpy as np
 import polars as pl
 
 from gossan.config.files import Rows
-from gossan.datasets.numbers import NOTHING, AmbiguousNumberError, marks_shown, number, tidy
+from gossan.datasets.names import clean_name, name_key
+from gossan.datasets.numbers import NOTHING, AmbiguousNumberError, degrees, marks_shown, number, tidy
 from gossan.errors import InputError, suggestion
 
 ROW = "row"  # as a spreadsheet numbers them; features and Parquet records count from 1
 OVERFLOW = "overflow"  # how many cells a row has beyond the last header
 HEAD_ROWS = 500
 BETWEEN = ";"  # the items of a cell that is a list
+ANGLE_HEADER = re.compile(r"lon|lng|lat|^[xy]$")  # simplified
 
 
 def key(position: int) -> str:
@@ -26,7 +28,11 @@ def key(position: int) -> str:
 
 
 def simplified(header: str) -> str:
-    return re.sub(r"[\s_\-]+", "", tidy(header).casefold())
+    return re.sub(r"[\s_\-]+", "", name_key(tidy(header)))
+
+
+def _between_semicolons(text: str) -> list[str]:
+    return text.split(BETWEEN)
 
 
 @dataclass(frozen=True)
@@ -75,29 +81,40 @@ class Table:
         return values.set(~values.is_finite().fill_null(True), None)
 
     def number(self, text: str, key: str) -> float | None:
+        """The number in a cell. A percentage is the number shown, and a coordinate may have minutes and seconds."""
         try:
-            return number(tidy(text), self._decimal_marks[key])
+            value = number(tidy(text).removesuffix("%").rstrip(), self._decimal_marks[key])
         except AmbiguousNumberError as error:
             raise InputError(
                 self.file,
                 f"'{text}' in column '{self.headers[key]}' could have a decimal comma or a thousands separator",
                 "Add decimal: ',' or decimal: '.' beside its path.",
             ) from error
+        return degrees(tidy(text)) if value is None and key in self._coordinates else value
 
-    def matches(self, cells: pl.Series, wanted: list[str]) -> pl.Series:
-        """Which cells equal a wanted value, as text or as a number, or list one between semicolons."""
+    def matches(
+        self, cells: pl.Series, wanted: list[str], items: Callable[[str], Iterable[str]] = _between_semicolons
+    ) -> pl.Series:
+        """Which cells equal a wanted value, as a name or as a number, or have one among their `items`."""
+        compared = clean_name if self.settings.match_case else name_key
 
         def forms(text: str, decimal: str | None) -> set[str | float | None]:
-            return {tidy(text).casefold(), number(tidy(text), decimal or ".")} - {None}
+            return {compared(tidy(text)), number(tidy(text), decimal or ".")} - {None}
 
         accepted = {form for value in wanted for form in forms(value, ".")}
         decimal = self._decimal_marks[cells.name]
         hits = [
             text
             for text in cells.drop_nulls().unique()
-            if any(forms(part, decimal) & accepted for part in {text, *text.split(BETWEEN)})
+            if any(forms(part, decimal) & accepted for part in {text, *items(text)})
         ]
         return cells.is_in(hits).fill_null("" in accepted)
+
+    @cached_property
+    def _coordinates(self) -> set[str]:
+        stated = {simplified(name) for name in (self.settings.x, self.settings.y) if name}
+        names = {key: simplified(header) for key, header in self.headers.items()}
+        return {key for key, name in names.items() if name in stated or ANGLE_HEADER.search(name)}
 
     @cached_property
     def _decimal_marks(self) -> dict[str, str | None]:

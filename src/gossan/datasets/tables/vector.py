@@ -5,6 +5,7 @@ from __future__ import annotations
 import warnings
 from pathlib import Path
 from typing import TYPE_CHECKING
+from urllib.parse import quote
 
 import numpy as np
 import polars as pl
@@ -17,27 +18,32 @@ if TYPE_CHECKING:
     from geopandas import GeoDataFrame
     from pandas import Series
 
-SUFFIXES = (".shp", ".gpkg", ".geojson", ".json", ".fgb", ".gdb", ".gml", ".kml", ".mif", ".tab")
+SUFFIXES = (".shp", ".gpkg", ".geojson", ".json", ".fgb", ".gdb", ".gml", ".kml", ".kmz", ".mif", ".tab")
 
 
 def open_table(file: Path, settings: Rows) -> Table:
     import geopandas
     from pyogrio.errors import DataLayerError, DataSourceError
 
-    if "!" in str(file) or ";" in file.name:  # pyogrio would take the path for a URL, and open another file
-        raise InputError(file, "has '!' or ';' in its path, which a vector file cannot", "Rename it, or its folder.")
     remedy = "Check that it is whole, and that a Shapefile has its .shx and .dbf beside it."
     with blaming(file, remedy, DataSourceError, DataLayerError, UnicodeError), warnings.catch_warnings():
         warnings.simplefilter("ignore")  # of shapes that cannot be read, which the gate reports by row
-        layers = geopandas.list_layers(file)
+        layers = geopandas.list_layers(gdal_path(file))
         names = list(layers["name"])
         if settings.layer and settings.layer not in names:
             raise InputError(file, f"has no layer '{settings.layer}'", suggestion(settings.layer, names))
         choices = [settings.layer] if settings.layer else list(layers.dropna()["name"]) or names
         if len(choices) != 1:
             raise InputError(file, f"has {len(choices)} layers ({listing(choices)})", "Name one with 'layer'.")
-        frame = geopandas.read_file(file, layer=choices[0], on_invalid="ignore", encoding=settings.encoding)
+        frame = geopandas.read_file(gdal_path(file), layer=choices[0], on_invalid="ignore", encoding=settings.encoding)
     return geometry_table(file, settings, frame)
+
+
+def gdal_path(file: Path) -> str:
+    """Pyogrio takes '!' and ';' for parts of a URL, except in the paths of GDAL's own file systems."""
+    if "!" not in str(file) and ";" not in file.name:
+        return str(file)
+    return f"/vsicached?file={quote(str(file))}" if file.suffix.lower() == ".kml" else f"/vsisubfile/0,{file}"
 
 
 def geometry_table(file: Path, settings: Rows, frame: GeoDataFrame) -> Table:

@@ -11,6 +11,8 @@ from pyproj import CRS
 from gossan.datasets.crs import resolve_crs, transformer
 from gossan.datasets.tables import OVERFLOW, ROW, Table
 from gossan.datasets.tables.header import GEOGRAPHIC, PROJECTED
+from gossan.datasets.tables.where import kept
+from gossan.datasets.tables.zones import OWN_CRS, with_own_crs, zone_columns
 from gossan.errors import InputError, listing
 from gossan.grid import Grid
 from gossan.stages.build import AREA, Build
@@ -18,6 +20,7 @@ from gossan.validations.gates import Rule
 from gossan.validations.rows import Audit
 
 FITS_HEADER = Rule(OVERFLOW, "rows fit the header", "more cells than the header has", high=0)
+KNOWN_ZONE = Rule("known_zone", "zones are understood", "its zone or datum is not understood", low=1)
 HAS_SHAPE = Rule("parts", "rows have a shape of the right kind", "no shape, or one of another kind", low=1)
 
 
@@ -28,7 +31,7 @@ def filtered(table: Table, keys: Iterable[str | None]) -> Iterator[tuple[pl.Data
         read = len(batch)
         for key, values in wanted.items():
             misshapen = batch.get_column(OVERFLOW, default=0) > 0  # its cells may have moved: let the gate see it
-            batch = batch.filter(table.matches(batch[key], values) | misshapen)
+            batch = batch.filter(kept(table, batch[key], values) | misshapen)
         yield batch, read
 
 
@@ -36,7 +39,7 @@ def audited(table: Table, keys: Iterable[str | None], audit: Audit) -> Iterator[
     for name in table.settings.where:
         seen = table.head[table.column(name)].drop_nulls().unique(maintain_order=True)
         audit.hints["filter"] = f"Check 'where': its column '{name}' holds {listing(seen, 6) or 'nothing'}."
-    for batch, read in filtered(table, keys):
+    for batch, read in filtered(table, [*keys, *zone_columns(table)]):
         audit.counts.update(read=read, left_out=read - len(batch))
         if len(batch):
             yield batch
@@ -71,11 +74,9 @@ def _screened(table: Table, keys: Iterable[str | None], audit: Audit) -> Iterato
         (rule, table.headers.get(key or "", ""), key) for rule, key in zip(coordinate_rules(crs), (x, y), strict=True)
     ]
     for batch in audited(table, [x, y, *keys], audit):
-        if x and y:
-            batch = batch.with_columns(x=table.numbers(batch[x]), y=table.numbers(batch[y]))
-        else:
-            batch = at_shapes(table, batch)
-        yield audit.screen(table.file, batch, [(FITS_HEADER, "", None), *rules] if OVERFLOW in batch else rules), batch
+        batch = at_coordinates(table, batch, crs, x, y) if x and y else at_shapes(table, batch)
+        general = [(rule, "", None) for rule in (FITS_HEADER, KNOWN_ZONE) if rule.column in batch]
+        yield audit.screen(table.file, batch, [*general, *rules]), batch
 
 
 def table_facts(table: Table, name: str) -> dict[str, Any]:
@@ -102,6 +103,21 @@ def coordinate_columns(table: Table, crs: CRS) -> tuple[str | None, str | None]:
         columns = listing(table.headers.values())
         raise InputError(table.file, "has no obvious coordinates", f"Name 'x' and 'y' from its columns: {columns}.")
     return x, y
+
+
+def at_coordinates(table: Table, batch: pl.DataFrame, crs: CRS, x: str, y: str) -> pl.DataFrame:
+    """Rows with `x` and `y` in `crs`, moved there from any other zone or datum that they state."""
+    batch = batch.with_columns(x=table.numbers(batch[x]), y=table.numbers(batch[y]))
+    if not zone_columns(table):
+        return batch
+    systems = with_own_crs(table, batch, crs, x)[OWN_CRS]
+    places = batch["x", "y"].to_numpy(writable=True)
+    places[systems.is_null().to_numpy()] = np.nan
+    for own in set(systems.drop_nulls().unique()) - {crs.srs}:
+        rows = systems.eq_missing(own).to_numpy()
+        places[rows] = np.column_stack(transformer(own, crs.srs).transform(*places[rows].T))
+    found = pl.DataFrame(np.where(np.isfinite(places), places, np.nan), ["x", "y"], orient="row").fill_nan(None)
+    return batch.with_columns(*found, systems.is_not_null().alias(KNOWN_ZONE.column))
 
 
 def at_shapes(table: Table, batch: pl.DataFrame) -> pl.DataFrame:

@@ -1,6 +1,7 @@
 """Lines and points become distance and density; polygons become units and their contacts."""
 
 import math
+from collections import Counter, defaultdict
 from collections.abc import Iterator
 from functools import partial
 from pathlib import Path
@@ -12,9 +13,10 @@ import shapely
 
 from gossan.config.sources import Lines, Points, Polygons
 from gossan.datasets.crs import resolve_crs
+from gossan.datasets.names import clean_name, name_key
 from gossan.datasets.shapes import Shapes, on_grid, single_parts
 from gossan.datasets.tables import ROW, Table, open_table
-from gossan.errors import InputError
+from gossan.errors import InputError, listing
 from gossan.features.geology import paint
 from gossan.features.proximity import DENSITY_REACH, density, distance
 from gossan.grid import Grid, Window
@@ -29,6 +31,7 @@ from gossan.validations.rows import Audit
 Settings = Lines | Points | Polygons
 DIMENSIONS = {"points": 0, "lines": 1, "polygons": 2}
 REACH = 200  # cells
+LONGEST_SYMBOL = 3  # letters
 ABSENT, UNNAMED = "(none)", "(unnamed)"
 IN_RANGE = Rule("extent", "coordinates are possible", "its coordinates are impossible in its CRS", high=1)
 
@@ -55,7 +58,7 @@ def read(build: Build, name: str, settings: Settings, folder: Path) -> Reading:
             units.append(own_units)
         described.append(table_facts(table, shown))
     shapes = np.concatenate(parts)
-    names, labels = np.unique(np.concatenate(units), return_inverse=True)
+    names, labels = np.unique(_one_spelling(np.concatenate(units), settings), return_inverse=True)
     if len(shapes):
         Shapes.of(shapes, labels).save(folder)
         write_json(folder / "units.json", {"names": list(names), "elsewhere": _elsewhere(shapes)})
@@ -88,9 +91,12 @@ def gridders(build: Build, name: str, settings: Settings, folder: Path, fit: dic
         ]
     absent = fit.setdefault("elsewhere", settings.elsewhere or found["elsewhere"]) == "absent"
     # New units go on the end, so that the codes in distant tiles stay as they were.
-    fit["units"] = list(dict.fromkeys([ABSENT, *fit.get("units", []), *found["names"]]))
-    codes = {unit: code for code, unit in enumerate(fit["units"])}
-    shapes = shapes._replace(labels=np.array([codes[unit] for unit in found["names"]])[shapes.labels])
+    compared = clean_name if settings.match_case else name_key
+    known = fit.get("units", [ABSENT])
+    taken = set(map(compared, known))
+    fit["units"] = known + [unit for unit in found["names"] if compared(unit) not in taken]
+    codes = {compared(unit): code for code, unit in enumerate(fit["units"])}
+    shapes = shapes._replace(labels=np.array([codes[compared(unit)] for unit in found["names"]])[shapes.labels])
     unit = layer("unit", f"{settings.column} in {name}", "classes", classes=fit["units"])
     return [with_contacts(gridder([unit], shapes, 0, _units, absent), name, grid)]
 
@@ -98,6 +104,24 @@ def gridders(build: Build, name: str, settings: Settings, folder: Path, fit: dic
 def painted(shapes: Shapes, window: Window) -> np.ndarray:
     near = shapes.near(window)
     return paint(near.segments, near.starts, near.labels, window)
+
+
+def _one_spelling(units: np.ndarray, settings: Settings) -> np.ndarray:
+    """Each unit as its name is most often spelt."""
+    compared = clean_name if settings.match_case else name_key
+    counts = Counter(units)
+    spellings: dict[str, Counter[str]] = defaultdict(Counter)
+    for unit, count in counts.items():
+        spellings[compared(unit)][clean_name(unit) or UNNAMED] += count
+    for key, own in spellings.items():
+        # On geological maps, Tr may be a Tertiary rhyolite and TR the Triassic.
+        is_symbol = len(key) <= LONGEST_SYMBOL and not all(each.isupper() or each.islower() for each in own)
+        if is_symbol and len(own) > 1 and settings.kind == "polygons" and settings.match_case is None:
+            cause = f"has map symbols that differ only in letter case ({listing(sorted(own))})"
+            raise InputError(settings.path, cause, "Add match_case: true if they are different units, or else false.")
+    usual = {key: max(own, key=lambda each: (own[each], not each.islower(), each)) for key, own in spellings.items()}
+    names = {unit: usual[compared(unit)] for unit in counts}
+    return np.array([names[unit] for unit in units], object)
 
 
 def _reach(settings: Settings, grid: Grid) -> float:

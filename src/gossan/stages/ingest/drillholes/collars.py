@@ -10,6 +10,7 @@ from gossan.config.drillholes import LOCAL
 from gossan.datasets.drillholes.columns import GAP_CODES, NAMING, Columns, suggests_elevation
 from gossan.datasets.drillholes.names import one_spelling
 from gossan.datasets.tables import ROW
+from gossan.datasets.tables.zones import OWN_CRS
 from gossan.datasets.units import DEEPEST
 from gossan.errors import InputError
 from gossan.stages.ingest.drillholes.elevations import POSSIBLE, with_elevations
@@ -21,7 +22,7 @@ from gossan.validations.drillholes import NAMED, ONE_PLACE, PLACED, READABLE
 SAME_PLACE = 5.0  # metres between two rows for one hole
 # A dip may be from the vertical.
 MEASURES = {"z": POSSIBLE, "length": (0.01, DEEPEST), "azimuth": (-360, 360), "dip": (-90, 180)}
-KEPT = [*NAMING, "x", "y", "north", "date", *MEASURES]
+KEPT = [*NAMING, "x", "y", OWN_CRS, "north", "date", *MEASURES]
 
 
 def read_collars(intake: Intake) -> Collared | None:
@@ -31,7 +32,8 @@ def read_collars(intake: Intake) -> Collared | None:
     for columns in files:
         crs = own_crs(intake, ledger, columns)
         if batches := [rows for rows in _rows(intake, ledger, columns, crs) if len(rows)]:
-            found.append((crs, pl.concat(batches)))
+            zones = pl.concat(batches).partition_by(OWN_CRS, as_dict=True, include_key=False)
+            found += [(CRS(own) if own else None, rows) for (own,), rows in zones.items()]
         unwanted += _all_names(columns) if ledger.settings.where else []
     if not found:
         return None

@@ -10,6 +10,7 @@ from gossan.datasets.crs import resolve_crs, transformer
 from gossan.datasets.drillholes import projection
 from gossan.datasets.drillholes.columns import METRES_IN, Columns
 from gossan.datasets.tables import ROW
+from gossan.datasets.tables.zones import OWN_CRS, with_own_crs
 from gossan.errors import InputError
 from gossan.stages.ingest.drillholes.intake import Intake, Ledger
 
@@ -34,8 +35,9 @@ def axes_of(crs: CRS | None) -> list[str]:
 
 
 def with_places(ledger: Ledger, columns: Columns, crs: CRS | None, rows: pl.DataFrame) -> pl.DataFrame:
-    """Rows with `x` and `y`, where `x` is null if they are impossible. A shape may also give a missing `z`."""
-    if columns.table.geometry is not None and not ledger.settings.x:
+    """Rows with `x` and `y` in their OWN_CRS. `x` is null if they are impossible. A shape may give a missing `z`."""
+    rows = rows.with_columns(pl.lit(crs.srs if crs else None, pl.String).alias(OWN_CRS))
+    if columns.table.geometry is not None and not columns.table.settings.x:
         shapes = columns.table.geometry[rows[ROW].to_numpy() - 1]
         points, metres = shapely.centroid(shapes), METRES_IN[ledger.lengths or "m"]
         x, y = np.array([shapely.get_x(points), shapely.get_y(points)]) * (1 if crs else metres)
@@ -46,6 +48,9 @@ def with_places(ledger: Ledger, columns: Columns, crs: CRS | None, rows: pl.Data
             (columns.numbers(rows, axis) if crs else columns.metres(rows, axis, ledger.lengths)).to_numpy()
             for axis in axes_of(crs)
         )
+        if crs:
+            rows = with_own_crs(columns.table, rows.with_columns(y=y), crs, columns.keys(axes_of(crs)[0])[0])
+            x = np.where(rows[OWN_CRS].is_null(), np.nan, x)
     if crs and crs.is_projected and len(rows) and np.mean((abs(x) <= 180) & (abs(y) <= 90) & (x * y != 0)) > 0.5:
         remedy = "Give their own 'crs' beside its path, such as EPSG:4326, or use crs: local."
         raise InputError(columns.table.file, f"has coordinates that look like degrees, not {crs.name}", remedy)
