@@ -52,9 +52,10 @@ def test_columns_that_are_plainly_no_elevation_are_listed_and_raise_no_question(
     assert ("lithology", "2 read, 1 left out, 0 quarantined, 1 usable") in found.facts["notes"]
 
 
-def test_elevations_that_cannot_be_read_are_not_zero(read):
-    with pytest.raises(InputError, match="such as 'c 410' in RL"):
-        read(collars="hole,x,y,RL; A,0,0,c 410")
+@pytest.mark.parametrize(("header", "cell"), [("RL", "c 410"), ("Dip", "60-")])
+def test_a_column_that_cannot_be_read_does_not_give_a_vertical_hole_at_0_m(read, header, cell):
+    with pytest.raises(InputError, match=f"in {header}, such as '{cell}'"):
+        read(collars=f"hole,x,y,{header}; A,0,0,{cell}")
 
 
 def test_rounding_makes_no_angle_or_depth_impossible(read):

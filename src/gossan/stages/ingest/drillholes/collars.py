@@ -73,11 +73,10 @@ def _without_bad_measures(ledger: Ledger, columns: Columns, rows: pl.DataFrame) 
         cell = columns.cells(part)
         unknown = cell.cast(pl.Float64, strict=False).is_in([0.0, *GAP_CODES]).fill_null(False)
         bad = rows.filter(pl.col(part).is_null(), cell.is_not_null(), ~unknown)
-        if part == "z" and len(bad) > rows[part].count():
-            cause = (
-                f"has elevations that cannot be read, such as '{bad.select(cell).item(0, 0)}' in {columns.header(part)}"
-            )
-            raise InputError(columns.table.file, cause, "Give plain numbers, or name another column as 'z'.")
+        figures = bad.select(cell.filter(cell.str.contains(r"\d"))).to_series()
+        if part in ("z", "dip") and len(figures) > rows[part].count():
+            cause = f"has mostly values that cannot be used in {columns.header(part)}, such as '{figures[0]}'"
+            raise InputError(columns.table.file, cause, f"Give plain numbers, or name another column as '{part}'.")
         ledger.report(READABLE, bad.with_columns(column=pl.lit(columns.header(part)), value=cell))
     return rows
 
