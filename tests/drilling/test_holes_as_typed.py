@@ -48,8 +48,8 @@ def test_columns_that_are_plainly_no_elevation_are_listed_and_raise_no_question(
     )
     assert found.holes.collars["z"].to_list() == [410, 410]
     assert [file["unused"] for file in found.facts["files"]] == [["Zone", "Rig", "Note"], ["Tool"], ["Colour"]]
-    assert ("surveys", "2 read, 0 left out, 1 quarantined, 1 usable") in found.facts["notes"]
-    assert ("lithology", "2 read, 1 left out, 0 quarantined, 1 usable") in found.facts["notes"]
+    counts = {table: list(states.values()) for table, states in found.facts["tables"].items()}
+    assert counts == {"collars": [2, 0, 0, 2], "surveys": [2, 0, 1, 1], "lithology": [2, 1, 0, 1]}
 
 
 @pytest.mark.parametrize(("header", "cell"), [("RL", "c 410"), ("Dip", "60-")])

@@ -146,8 +146,6 @@ class Intake:
             table: {state: each[state] for state in STATES} for table, each in zip(audits, summaries, strict=True)
         }
         rows = {state: sum(each[state] for each in summaries) for state in STATES}
-        for table, counts in tables.items() if len(tables) > 1 else ():
-            self.notes.append((table, ", ".join(f"{n:,} {state.replace('_', ' ')}" for state, n in counts.items())))
         facts = {"files": self.described, "rows": rows, "tables": tables, "notes": self.notes}
         return Reading(gate=Gate(edge="source", subject=self.name, checks=checks), facts=facts)
 
