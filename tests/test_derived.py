@@ -6,7 +6,7 @@ import rasterio
 import shapely
 import xarray as xr
 from pyproj import Transformer
-from support import CELL, CRS, NORTH, PLACED, WEST, Survey, centres, everywhere, field
+from support import CELL, CRS, HEIGHT, NORTH, PLACED, WEST, WIDTH, Survey, centres, everywhere, field
 
 from gossan.features.geomagnetism import Direction
 from gossan.features.potential import Spectrum, reduced_by_parts
@@ -65,7 +65,7 @@ def gravity_source(survey, form):
     if form == "mosaic":
         survey.raster("g1.tif", values[:, :55])
         survey.raster("g2.tif", values[:, 35:] + 9, rasterio.Affine(CELL, 0, WEST + 35 * CELL, 0, -CELL, NORTH))
-        return {"kind": "raster", "path": "g?.tif", "mosaic": True}
+        return {"kind": "raster", "path": "g?.tif", "mosaic": True, "level": True}
     if form == "survey":
         path = survey.table("g.csv", x=x[1::2].ravel(), y=y[1::2].ravel(), mgal=values[1::2].ravel())
         return {"kind": "survey", "path": path, **PLACED}
@@ -101,6 +101,22 @@ def test_a_total_field_is_reduced_to_the_pole_once(survey, direction):
     assert misfit(cube["tmi_vertical_derivative"], cube["done_vertical_derivative"].values) < 0.02
     assert "done_rtp" not in cube
     assert cube["done_tilt"][35, 45] > 89
+
+
+def test_an_undated_survey_is_refused_where_the_field_has_turned(survey):
+    survey.grid["crs"] = brazil = "EPSG:31982"
+    source = {"kind": "raster", "path": survey.raster("tmi.tif", field(1), crs=brazil), "quantity": "magnetic"}
+    assert "'sources.tmi': has no 'date'" in survey.refusal(tmi=source)
+    assert "tmi_analytic_signal" in survey.cube(tmi=source | {"derive": "analytic_signal"})
+    assert "tmi_rtp" in survey.cube(tmi=source | {"date": 1978})
+
+
+def test_packed_reflectances_need_their_scale_and_offset(survey):
+    stored = [np.full((HEIGHT, WIDTH), number, "u2") for number in (2000, 4000)]
+    source = raster(survey, "s2", stored, quantity="sentinel2", bands={"B2": 1, "B4": 2})
+    assert "Add 'scale' and 'offset'" in survey.refusal(s2=source)
+    cube = survey.cube(s2=source | {"scale": 1e-4, "offset": -0.1})
+    np.testing.assert_allclose(cube["s2_iron_oxide"], 3, rtol=1e-5)
 
 
 def test_a_wide_grid_is_reduced_with_the_direction_of_each_part():

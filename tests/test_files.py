@@ -1,8 +1,10 @@
 """Which local files a path stands for."""
 
+from pathlib import PurePosixPath
+
 import pytest
 
-from gossan.datasets.files import find, with_companions
+from gossan.datasets.files import choose, find, with_companions, with_listed_parts
 from gossan.errors import InputError
 
 
@@ -34,6 +36,17 @@ def test_a_dataset_is_found_once_with_what_changes_its_meaning(tmp_path, path, p
     touch(tmp_path, "tmi.grd", "tmi.grd.xml", "tmi.grd.gi", "tmi.tif", "OLD.GRD", "OLD.GRD.xml")
     (file,) = find(path, tmp_path)
     assert names(tmp_path, with_companions(file)) == parts
+
+
+@pytest.mark.parametrize("pattern", ["*", "**/*", "*/hdr.adf", "*/*.adf"])
+def test_an_arcinfo_grid_is_its_folder_with_its_tables(tmp_path, pattern):
+    parts = ["geol/hdr.adf", "geol/vat.adf", "geol/w001001.adf", "geol.aux.xml", "info/arc.dir", "info/arc0001.nit"]
+    touch(tmp_path, *parts, "mag/hdr.adf", "mag/w001001.adf")
+    assert names(tmp_path, find(pattern, tmp_path)) == ["geol", "mag"]
+    assert names(tmp_path, with_companions(tmp_path / "geol")) == parts
+    listed = [PurePosixPath(name) for name in [*parts, "mag/hdr.adf"]]
+    assert list(map(str, choose(pattern, listed))) == ["geol", "mag"]
+    assert list(map(str, with_listed_parts([PurePosixPath("geol")], listed))) == parts
 
 
 @pytest.mark.parametrize("output", ["out", "."])

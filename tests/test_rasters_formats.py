@@ -125,6 +125,118 @@ def test_formats_are_told_by_content_and_refused_if_truncated(survey, name, driv
         on_grid(file, crs=CRS)
 
 
+# How each sense stores a north-up grid.
+SENSES = {
+    1: HOLED[::-1], -1: HOLED[::-1].T, 2: HOLED.T, -2: HOLED,
+    3: HOLED[:, ::-1], -3: HOLED[:, ::-1].T, 4: HOLED[::-1, ::-1].T, -4: HOLED[::-1, ::-1],
+}  # fmt: skip
+
+
+def write_gxf(file, stored, body=None, **header):
+    place = {"PTSEPARATION": CELL, "RWSEPARATION": CELL, "XORIGIN": WEST + CELL / 2, "YORIGIN": SOUTH + CELL / 2}
+    header = {"TITLE": "", "POINTS": stored.shape[1], "ROWS": len(stored), **place, "DUMMY": "999.0", **header}
+    body = body or "\n".join(" ".join(f"{value:g}" for value in row) for row in np.nan_to_num(stored, nan=999))
+    file.write_text("".join(f"#{label}\n{data}\n" for label, data in header.items()) + f"#GRID\n{body}\n")
+    return file
+
+
+@pytest.mark.parametrize("sense", SENSES)
+def test_gxf_in_every_sense(tmp_path, sense):
+    file = write_gxf(tmp_path / "a.gxf", SENSES[sense], SENSE=f'"{sense}"', TRANSFORM='0.5, 56000, "nT"')
+    np.testing.assert_array_equal(on_grid(file, crs=CRS)[""], HOLED / 2 + 56000)
+    (band,) = open_bands(write_gxf(file, SENSES[sense], SENSE=sense, PTSEPARATION=7), tmp_path, CRS)
+    assert band.transform[0:5:4] == ((7, -CELL) if SENSES[sense].shape == HOLED.shape else (CELL, -7))
+
+
+def test_gxf_turns_anticlockwise_about_its_south_west_node(tmp_path):
+    file = write_gxf(tmp_path / "a.gxf", np.rot90(HOLED, -1)[::-1], ROTATION=90, XORIGIN=WEST + (WIDTH - 0.5) * CELL)
+    np.testing.assert_allclose(on_grid(file, crs=CRS)[""], HOLED, atol=1e-3)
+
+
+MGA = '"GDA94",6378137,0.08181919104,0\n"Transverse Mercator",0,141,0.9996,\\\n500000,10000000'
+
+
+@pytest.mark.parametrize("name", [None, "GDA94 / MGA zone 54", "*Our own"])
+@pytest.mark.parametrize(("unit", "metres"), [("km", 1000), ("ft", 0.3048)])
+def test_gxf_coordinates_are_in_its_own_unit(tmp_path, name, unit, metres):
+    place = {"PTSEPARATION": CELL, "RWSEPARATION": CELL, "XORIGIN": WEST + CELL / 2, "YORIGIN": SOUTH + CELL / 2}
+    header = {label: length / metres for label, length in place.items()}
+    header |= {"MAP_PROJECTION": f'"{name}"\n{MGA}'} if name else {}
+    file = write_gxf(tmp_path / "a.gxf", SENSES[1], UNIT_LENGTH=f'"{unit}",{metres}', **header)
+    np.testing.assert_array_equal(on_grid(file, crs=None if name else CRS)[""], HOLED)
+
+
+def test_compressed_gxf_is_scaled_once_and_a_short_one_is_refused(tmp_path):
+    body = '""%(!!&%\n""%\'%*\n%,%-'
+    file = write_gxf(tmp_path / "a.gxf", np.empty((2, 4)), body, GTYPE=2, TRANSFORM="2 1")
+    (band,) = open_bands(file, tmp_path, CRS)
+    np.testing.assert_array_equal(band.read(band.whole), [[11, 11, 15, 17], [np.nan, np.nan, np.nan, 181]])
+    with pytest.raises(InputError, match="holds 3 values, and states 8"):
+        open_bands(write_gxf(file, np.empty((2, 4)), "1 2 3"), tmp_path, CRS)
+
+
+@pytest.mark.parametrize("nodes", [True, False])
+@pytest.mark.parametrize("author", [b"GDAL", b"Zmap"])
+def test_zmap_limits_are_nodes_unless_gdal_wrote_edges(survey, nodes, author):
+    with rasterio.Env(ZMAP_PIXEL_IS_POINT=nodes or author != b"GDAL"):
+        source = survey.folder / survey.raster("a.tif", PATTERN)
+        rasterio.shutil.copy(source, file := survey.folder / "a.dat", driver="ZMap")
+    file.write_bytes(file.read_bytes().replace(b"GDAL", author))
+    np.testing.assert_array_equal(on_grid(file, crs=CRS)[""], PATTERN)
+
+
+def write_er_mapper(folder, registration, cell=100, rotation="0:0:0.0"):
+    PATTERN.astype("<f4").tofile(folder / "a")
+    (folder / "a.ers").write_text(
+        "DatasetHeader Begin\nDataSetType = ERStorage\nDataType = Raster\nByteOrder = LSBFirst\n"
+        f'CoordinateSpace Begin\nDatum = "RAW"\nProjection = "RAW"\nRotation = {rotation}\nCoordinateSpace End\n'
+        f"RasterInfo Begin\nCellType = IEEE4ByteReal\nNrOfLines = {HEIGHT}\nNrOfCellsPerLine = {WIDTH}\n"
+        f"NrOfBands = 1\nCellInfo Begin\nXdimension = {cell}\nYdimension = {cell}\nCellInfo End\n"
+        "RegistrationCellX = 2.5\nRegistrationCellY = 10\n"
+        f"RegistrationCoord Begin\n{registration}\nRegistrationCoord End\nRasterInfo End\nDatasetHeader End\n"
+    )
+    return folder / "a.ers"
+
+
+@pytest.mark.parametrize(("x", "y"), [("MetersX", "MetersY"), ("Eastings", "Northings")])
+def test_er_mapper_is_placed_by_its_registration_cell(tmp_path, x, y):
+    registration = f"{x} = {WEST + 250}\n{y} = {NORTH - 1000}"
+    np.testing.assert_array_equal(on_grid(write_er_mapper(tmp_path, registration), crs=CRS)[""], PATTERN)
+    with pytest.raises(InputError, match=r"is rotated by -0:30:0"):
+        on_grid(write_er_mapper(tmp_path, registration, rotation="-0:30:0"), crs=CRS)
+
+
+def test_er_mapper_just_south_of_the_equator(tmp_path):
+    file = write_er_mapper(tmp_path, "Longitude = 30:15:0.0\nLatitude = -0:30:0.0", cell=0.01)
+    (band,) = open_bands(file, tmp_path, "EPSG:4326")
+    np.testing.assert_allclose(band.transform, [0.01, 0, 30.225, 0, -0.01, -0.4])
+
+
+@pytest.mark.parametrize("engine", ["scipy", "h5netcdf"])
+@pytest.mark.parametrize("order", ["xy", "yx", "txy", "yxt", "xty"])
+def test_netcdf_in_any_order_of_axes(tmp_path, engine, order):
+    data = dataset(mag=HOLED)
+    data["mag"] = (data.mag.expand_dims(t=[1]) if "t" in order else data.mag).transpose(*order)
+    packing = {"mag": {"dtype": "i2", "scale_factor": 0.5, "_FillValue": -1}}
+    data.to_netcdf(tmp_path / "a.nc", engine=engine, encoding=packing)
+    np.testing.assert_array_equal(on_grid(tmp_path / "a.nc")[""], HOLED)
+
+
+@pytest.mark.parametrize("order", ["ij", "ji"])
+def test_netcdf_axes_known_by_their_attributes_in_kilometres(tmp_path, order):
+    data = dataset(mag=HOLED).drop_vars("crs").drop_attrs().rename(x="i", y="j").transpose(*order)
+    axes = {name: (name, data[name].values / 1000, {"axis": axis, "units": "km"}) for name, axis in ("iX", "jY")}
+    data.assign_coords(axes).to_netcdf(tmp_path / "a.nc", engine="scipy")
+    np.testing.assert_allclose(on_grid(tmp_path / "a.nc", crs=CRS)[""], HOLED, atol=1e-6)
+
+
+@pytest.mark.parametrize(("corner", "inset"), [("corner", 0), ("CENTER", CELL / 2)])
+def test_esri_ascii_by_corner_or_centre(tmp_path, corner, inset):
+    place = f"xll{corner} {WEST + inset}\nyll{corner} {SOUTH + inset}\ncellsize {CELL}"
+    np.savetxt(tmp_path / "a.asc", PATTERN, "%g", header=f"ncols {WIDTH}\nnrows {HEIGHT}\n{place}", comments="")
+    np.testing.assert_array_equal(on_grid(tmp_path / "a.asc", crs=CRS)[""], PATTERN)
+
+
 def test_er_mapper_names_its_crs(tmp_path):
     PATTERN.astype(">f4").tofile(tmp_path / "a")
     (tmp_path / "a.ers").write_text(
@@ -182,6 +294,30 @@ def test_imagery_has_a_layer_for_each_band_and_alpha_masks_them(survey):
 def test_misplaced_rasters_are_named_with_cause(survey, placed, cause):
     with pytest.raises(InputError, match=rf"a\.tif: .*{cause}"):
         on_grid(survey.folder / survey.raster("a.tif", PATTERN, **placed))
+
+
+def write_arcinfo(folder, values):
+    """Floats, in one uncompressed tile."""
+    folder.mkdir(parents=True)
+    layout = struct.pack(">8s8x2i232x2d16x5i", b"GRID1.2", 2, 1, CELL, CELL, 1, 1, WIDTH, 1, HEIGHT)
+    (folder / "hdr.adf").write_bytes(layout)
+    (folder / "dblbnd.adf").write_bytes(struct.pack(">4d", WEST, SOUTH, WEST + WIDTH * CELL, NORTH))
+    (folder / "sta.adf").write_bytes(bytes(32))
+    words = values.size * 2
+    for name, body in [("w001001", struct.pack(">H", words) + values.astype(">f4").tobytes()),
+                       ("w001001x", struct.pack(">2i", 50, words))]:  # fmt: skip
+        header = struct.pack(">6s18xi72x", b"\0\0\x27\x0a\xff\xff", 50 + len(body) // 2)
+        (folder / f"{name}.adf").write_bytes(header + body)
+
+
+def test_a_glob_reads_arcinfo_grids_in_a_folder_or_an_archive(survey):
+    write_arcinfo(survey.folder / "grids/k", PATTERN)
+    write_arcinfo(survey.folder / "grids/th", PATTERN + 1)
+    shutil.make_archive(survey.folder / "all", "zip", survey.folder / "grids")
+    source = {"kind": "raster", "crs": CRS}
+    cube = survey.cube(loose=source | {"path": "grids/*"}, packed=source | {"path": "all.zip/*"})
+    for name in ("loose", "packed"):
+        np.testing.assert_array_equal([cube[f"{name}_k"], cube[f"{name}_th"]], [PATTERN, PATTERN + 1])
 
 
 def test_a_cube_reads_back_as_a_source_and_facts_say_what_was_understood(survey):

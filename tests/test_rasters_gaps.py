@@ -71,6 +71,18 @@ def test_real_zeros_that_reach_the_fill_stay(survey):
     assert (found[30:34, 50:76] == 0).all()
 
 
+@pytest.mark.parametrize("share", [0.03, 0.1, 0.4])
+@pytest.mark.parametrize("seed", range(5))
+def test_zeros_round_a_sparse_survey_are_fill_and_those_within_it_are_not(survey, share, seed):
+    rng = np.random.default_rng(seed)
+    values = np.where(rng.random((120, 120)) < share, rng.lognormal(size=(120, 120)), 0).astype("f4")
+    np.testing.assert_array_equal(read(survey, values), values)
+    from_middle = np.abs(np.indices(values.shape) - 60).sum(axis=0)
+    found = read(survey, np.where(from_middle > 55, 0, values))
+    assert np.isnan(found[from_middle > 58]).all()
+    np.testing.assert_array_equal(found[from_middle < 38], values[from_middle < 38])
+
+
 def test_nan_beside_a_declared_code_and_an_override(survey):
     values = FIELDS["elevation"].copy()
     values[0, :3] = np.nan, -5, 77
@@ -93,6 +105,18 @@ def test_fill_is_found_in_a_raster_too_large_to_scan_whole(survey):
     values = np.where(outside, 0, 100 + np.sin(rows / 90) + columns / 99).astype("f4")
     values[2000, 300] = 0
     np.testing.assert_array_equal(np.isnan(read(survey, values)), outside)
+
+
+@needs_real_data
+def test_curnamonas_mineral_indices_end_with_their_survey(tmp_path):
+    folder = SHARED / "data/curnamona/Remote Sensing"
+    with rasterio.open(folder / "Quartz_Index.tif") as raster:
+        surveyed = ndimage.binary_fill_holes(raster.read(1) != 0)
+    for file in folder.glob("*.tif"):
+        (band,) = open_bands(file, tmp_path)
+        missing = np.isnan(band.read(band.whole))
+        assert missing[~surveyed].mean() > 0.95, file.name
+        assert missing[surveyed].mean() < 0.3, file.name
 
 
 @needs_real_data

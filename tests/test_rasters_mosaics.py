@@ -2,6 +2,7 @@ import numpy as np
 import pytest
 from rasterio import Affine
 from support import HEIGHT, TRANSFORM, WIDTH, Survey, field
+from test_rasters_classes import write_table
 
 from gossan.features.mosaics import Step, shifts
 from gossan.stages.ingest import rasters
@@ -15,7 +16,7 @@ def piece(survey, name, rows, columns, level=0, values=TRUTH, finer=1):
 
 
 def mosaic(survey, **settings):
-    return survey.cube(mag={"kind": "raster", "path": "*.tif", "mosaic": True, **settings}).mag.values
+    return survey.cube(mag={"kind": "raster", "path": "*.tif", "mosaic": True, "level": True, **settings}).mag.values
 
 
 def fitted(survey):
@@ -32,6 +33,32 @@ def test_shifts_are_removed_along_a_chain_and_across_a_border(survey):
     np.testing.assert_allclose(values[:, :75], TRUTH[:, :75], atol=1e-3)
     np.testing.assert_allclose(values[:, 75:], TRUTH[:, 75:], atol=1)
     assert fitted(survey) == pytest.approx({"a.tif": 0, "b.tif": -250, "c.tif": 80, "d.tif": -33}, abs=1)
+
+
+@pytest.mark.parametrize(("quantity", "step"), [(None, 50), ("elevation", 50), ("gravity", 50), ("magnetic_rtp", 0)])
+def test_only_magnetics_are_shifted_by_default(survey, quantity, step):
+    piece(survey, "a", (0, 70), (0, 60))
+    piece(survey, "b", (0, 70), (50, 90), 50)
+    values = mosaic(survey, level=None, quantity=quantity, derive=[])
+    np.testing.assert_allclose((values - TRUTH)[35, [10, 80]], [0, step], atol=1e-3)
+
+
+def test_a_class_keeps_its_name_whatever_each_file_numbers_it(survey):
+    tables = {"a": {10: "Granite", 20: "Basalt"}, "b": {10: "Basalt", 20: "Shale"}}
+    halves = np.where(np.indices(TRUTH.shape)[0] < 35, 10, 20).astype("f4")
+    for (name, table), columns in zip(tables.items(), [(0, 45), (45, 90)], strict=True):
+        piece(survey, name, (0, 70), columns, values=halves)
+        write_table(survey.folder / f"{name}.tif", Value=list(table), Rock=list(table.values()))
+
+    def corners():
+        layer = survey.cube(rock={"kind": "raster", "path": "*.tif", "mosaic": True, "categorical": True}).rock
+        return [layer.classes[int(code)] for code in layer.values[::69, ::89].ravel()]
+
+    assert corners() == ["Granite", "Basalt", "Basalt", "Shale"]
+    write_table(survey.folder / "b.tif", Value=[10, 20], Rock=["Basalt", "Slate"])
+    assert corners() == ["Granite", "Basalt", "Basalt", "Slate"]
+    (survey.folder / "b.tif.vat.dbf").unlink()
+    assert "name their classes, but not b.tif" in survey.refusal()
 
 
 def test_finer_lies_over_coarser_and_keeps_its_anomaly(survey):

@@ -196,9 +196,18 @@ def test_a_vrt_brings_its_sources(tmp_path, site):
     assert set(inputs_of(tmp_path, f"{site.url}/v/all.vrt")[0].checksums) == {site.url + name for name in site.files}
 
 
-@pytest.mark.parametrize("path", ["/wfs", "/export.csv"])
-def test_urls_that_differ_only_in_their_queries_stay_apart(tmp_path, site, path):
-    site.files = {f"{path}?layer=a": OLD, f"{path}?layer=b": NEW}
+@pytest.mark.parametrize(("key", "downloads"), [("st", 2), ("sv=1&sig=1&st", 1), ("sv=1&sig=1&sku", 2), ("token", 1)])
+def test_only_a_login_can_change_without_a_download(tmp_path, site, key, downloads):
+    for value in ("WA", "SA"):
+        resolved(tmp_path, f"{site.url}/a.csv?{key}={value}")
+    assert len(site.sent) == downloads
+
+
+@pytest.mark.parametrize(
+    ("path", "key"), [("/wfs", "layer"), *(("/holes.csv", key) for key in ("st", "skip", "policy", "signature", "sig"))]
+)
+def test_urls_that_differ_only_in_their_queries_stay_apart(tmp_path, site, path, key):
+    site.files = {f"{path}?{key}=WA": OLD, f"{path}?{key}=SA": NEW}
     urls = [site.url + name for name in site.files]
     for _ in range(2):
         assert contents(tmp_path, *urls) == {site.url + path: OLD, f"{site.url}{path} (2)": NEW}

@@ -29,8 +29,8 @@ class Measured(Derivable):
     continuation: Metres | None = None
     """Metres for `upward` and `residual`. Default: 10 cells or pixels, whichever are larger."""
     date: Annotated[datetime.date, PlainSerializer(str)] | None = None
-    """A magnetic survey's date or year, from 1900 to 2029, for the field's direction from IGRF-14. Default:
-    2000-01-01."""
+    """A magnetic survey's date or year, from 1900 to 2029, for the field's direction from IGRF-14. Gossan asks
+    for it [where it matters](layers.md#potential-fields)."""
     inclination: float | None = Field(None, ge=-90, le=90)
     """The field's degrees down from horizontal, in place of IGRF's."""
     declination: float | None = Field(None, ge=-360, le=360)
@@ -56,18 +56,28 @@ class Raster(Measured, File):
     kind: Literal["raster"]
     nodata: GapCodes | None = None
     """More gap codes, as stored, before any unpacking. `[]` turns off the search for undeclared codes and zero fill."""
+    scale: float | None = Field(None, allow_inf_nan=False)
+    """What stored values are multiplied by. Default: the file's own, or 1."""
+    offset: float | None = Field(None, allow_inf_nan=False)
+    """What is then added. Default: the file's own, or 0."""
     categorical: bool = False
-    """The values are classes."""
+    """The values are classes. An attribute table gives their names."""
     variable: Names = []
     """Variables of a netCDF file or Zarr store; in other formats, bands by description or number. Default: all."""
     mosaic: bool = False
     """Joins a glob's files into one layer for each band."""
-    level: bool = True
-    """Removes constant shifts between a mosaic's surveys. Turn it off for calibrated data, such as elevations."""
+    level: bool | None = None
+    """Removes constant shifts between a mosaic's surveys. Default: only for `magnetic` and `magnetic_rtp`, since other
+    quantities are calibrated."""
     feather: Metres | None = None
     """Metres over which a survey fades in from its edge, up to 256 cells. Default: 8 cells."""
     gate: Limits = Limits()
     """Limits for its gates."""
+
+    @property
+    def levelled(self) -> bool:
+        wanted = self.quantity in ("magnetic", "magnetic_rtp") if self.level is None else self.level
+        return wanted and not self.categorical
 
 
 class Survey(Measured, Rows):

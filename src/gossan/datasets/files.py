@@ -14,7 +14,8 @@ from gossan.store.files import files_under
 
 # These change what a file means, and are never data themselves.
 SIDECARS = (
-    ".aux.xml", ".cpg", ".dbf", ".hdr", ".jgw", ".msk", ".pgw", ".prj", ".shx", ".tfw", ".tifw", ".wld",
+    ".aux.xml", ".cpg", ".dbf", ".hdr", ".jgw", ".msk", ".pgw", ".prj", ".shx", ".tfw", ".tifw", ".vat.cpg",
+    ".vat.dbf", ".wld",
 )  # fmt: skip
 # What belongs to one format alone. An ER Mapper header's pixels are in the file with no suffix.
 PARTNERS = {".dat": (".dfn", ".met"), ".dfn": (".dat", ".met"), ".ers": ("",), ".grd": (".grd.xml",)}
@@ -25,6 +26,8 @@ CLUTTER = (
 TSG_PARTS = (".bip", "_tir.tsg", "_tir.bip")
 TSG_EXTRAS = (".ini", "_tir.ini", "_mir.tsg", "_mir.bip", "_mir.ini")
 FOLDERS = (".gdb", ".zarr")  # datasets that are folders
+MARKERS = ("hdr.adf", "HDR.ADF", ".zgroup", "zarr.json")  # and what shows one, whatever its name
+ARCINFO_TABLES = re.compile(r"arc(\.dir|\d{4}\w?\.\w+)", re.IGNORECASE)  # in `info`, beside the grids' folders
 COMPRESSED = (".bz2", ".gz", ".xz")
 WILDCARD = re.compile(r"[*?[]")
 AnyPath = TypeVar("AnyPath", bound=PurePath)
@@ -35,16 +38,25 @@ def find(path: str, folder: Path, outputs: Iterable[Path] = ()) -> list[Path]:
     pattern = os.path.expanduser(path.replace("\\", "/"))  # noqa: PTH111
     exact = Path(os.path.normpath(folder / pattern))
     if exact.exists():
-        return [exact]
+        return [_arcinfo_folder(exact)]
     written = _written(outputs, (folder / fixed_folder(pattern)).resolve())
     matches = glob.glob(pattern, root_dir=folder, recursive=True)  # noqa: PTH207
     files = [Path(os.path.normpath(folder / match)) for match in sorted(matches)]
-    files = [file for file in files if not file.is_dir() or file.suffix.lower() in FOLDERS]
+    files = [_arcinfo_folder(file) for file in files if not file.is_dir() or is_dataset_folder(file)]
     if found := datasets(file for file in files if written.isdisjoint(file.resolve().parents)):
         return found
     if exact.parent.is_dir() and (neighbours := sorted(n.name for n in exact.parent.iterdir() if is_data(n))):
         raise InputError(exact, "no such file", suggestion(exact.name, neighbours))
     raise InputError(exact, "no such file", "Paths are relative to the project file.")
+
+
+def is_dataset_folder(folder: Path) -> bool:
+    return folder.suffix.lower() in FOLDERS or any((folder / name).is_file() for name in MARKERS)
+
+
+def _arcinfo_folder(file: Path) -> Path:
+    """Any part of an ArcInfo grid stands for the whole."""
+    return file.parent if file.suffix.lower() == ".adf" and is_dataset_folder(file.parent) else file
 
 
 def fixed_folder(pattern: str) -> str:
@@ -62,6 +74,8 @@ def _written(outputs: Iterable[Path], searched: Path) -> set[Path]:
 def choose(pattern: str, listed: Collection[PurePosixPath]) -> list[PurePosixPath]:
     """What `find` would give if the files listed, in an archive or a bucket, were on disk."""
     exact = PurePosixPath(pattern)
+    if exact.suffix.lower() == ".adf" and exact.parent.name:  # as `_arcinfo_folder`
+        return choose(str(exact.parent), listed)
     if exact in listed or any(str(file).startswith(f"{exact}/") for file in listed):
         return [exact]
     fixed = PurePosixPath(fixed_folder(pattern)).parts
@@ -71,8 +85,11 @@ def choose(pattern: str, listed: Collection[PurePosixPath]) -> list[PurePosixPat
 
 def with_folders(listed: Iterable[PurePosixPath]) -> list[PurePosixPath]:
     """The files that are not hidden, with a folder that is a dataset standing for all that it holds."""
-    visible = (file for file in listed if not any(part.startswith((".", "__MACOSX")) for part in file.parent.parts))
-    return sorted({next((up for up in file.parents if up.suffix.lower() in FOLDERS), file) for file in visible})
+    visible = [file for file in listed if not any(part.startswith((".", "__MACOSX")) for part in file.parent.parts)]
+    marked = {file.parent for file in visible if file.name in MARKERS and file.parent.name}
+    return sorted(
+        {next((up for up in file.parents if up.suffix.lower() in FOLDERS or up in marked), file) for file in visible}
+    )
 
 
 def _matches(pattern: Sequence[str], parts: Sequence[str]) -> bool:
@@ -84,7 +101,12 @@ def _matches(pattern: Sequence[str], parts: Sequence[str]) -> bool:
 
 
 def is_data(file: PurePath) -> bool:
-    return not file.name.lower().endswith(SIDECARS + CLUTTER) and not file.name.startswith((".", "~$"))
+    clutter = file.name.lower().endswith(SIDECARS + CLUTTER) or file.name.startswith((".", "~$"))
+    return not (clutter or _is_arcinfo_table(file))
+
+
+def _is_arcinfo_table(file: PurePath) -> bool:
+    return bool(ARCINFO_TABLES.fullmatch(file.name)) and file.parent.name.lower() == "info"
 
 
 def datasets(files: Iterable[AnyPath]) -> list[AnyPath]:
@@ -115,13 +137,16 @@ def with_listed_parts(chosen: Collection[PurePosixPath], listed: Collection[Pure
     """The listed files that make up the chosen datasets."""
     own = {part for file in chosen for part in (file, *possible_sidecars(file))}
     folders = tuple(f"{file}/" for file in chosen if file not in listed)
+    workspaces = {file.parent for file in chosen if file / "vat.adf" in listed}
+    own.update(file for file in listed if _is_arcinfo_table(file) and file.parent.parent in workspaces)
     return [file for file in listed if file in own or str(file).startswith(folders)]
 
 
 def with_companions(file: Path) -> list[Path]:
     """Every file that reading this one may touch."""
     if file.is_dir():
-        return files_under(file)
+        tables = sorted(file.parent.glob("info/arc*")) if (file / "vat.adf").is_file() else []
+        return [*files_under(file), *filter(Path.is_file, possible_sidecars(file)), *tables]
     found: set[Path] = set()
     waiting, followed = [file], set()
     while waiting:

@@ -20,6 +20,12 @@ class Direction(NamedTuple):
     inclination: float
     declination: float
 
+    def angle_to(self, other: "Direction") -> float:
+        one, two = math.radians(self.inclination), math.radians(other.inclination)
+        apart = math.radians(self.declination - other.declination)
+        cosine = math.sin(one) * math.sin(two) + math.cos(one) * math.cos(two) * math.cos(apart)
+        return math.degrees(math.acos(min(cosine, 1)))
+
 
 def field_direction(crs: str, x: float, y: float, day: date) -> Direction:
     """The main field's direction at sea level, at a place given in a grid's CRS."""

@@ -1,4 +1,4 @@
-"""Rasters: whatever GDAL opens, Geosoft grids and Zarr stores."""
+"""Rasters: whatever GDAL opens, Geosoft and GXF grids, and Zarr stores."""
 
 from gossan.datasets.rasters.bands import Band, open_bands
 

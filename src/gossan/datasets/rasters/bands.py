@@ -2,18 +2,21 @@
 
 from __future__ import annotations
 
+import math
 from collections.abc import Sequence
-from itertools import count
+from itertools import count, product
 from pathlib import Path
 
 import numpy as np
 import rasterio
 from pydantic import BaseModel
+from pyproj import CRS
 from rasterio.enums import ColorInterp, MaskFlags
 
 from gossan.datasets.crs import resolve_crs
 from gossan.datasets.rasters import gaps
-from gossan.datasets.rasters.formats import chosen, datasets, opened
+from gossan.datasets.rasters.class_names import class_names
+from gossan.datasets.rasters.formats import Dataset, chosen, datasets, opened
 from gossan.errors import InputError
 from gossan.grid import Window
 
@@ -39,6 +42,8 @@ class Band(BaseModel, frozen=True):
     undeclared_codes: tuple[float, ...] = ()  # that cannot be measurements here
     found_codes: tuple[float, ...] = ()  # those of them that the scan saw
     zero_fill: Path | None = None  # a coarse map of where zero means no data
+    classes: tuple[tuple[float, str], ...] = ()  # every value in order, with its name, if the file names its classes
+    class_codes: tuple[int, ...] = ()  # what each of those values is read as
 
     @property
     def whole(self) -> Window:
@@ -52,6 +57,9 @@ class Band(BaseModel, frozen=True):
             rows = np.arange(window.top, window.bottom) * fill.shape[0] // self.height
             columns = np.arange(window.left, window.right) * fill.shape[1] // self.width
             values[fill[rows][:, columns] & (values == 0)] = np.nan
+        if self.class_codes:
+            places = np.searchsorted([value for value, _ in self.classes], values)  # gaps sort last
+            return np.array([*self.class_codes, np.nan], np.float32)[places]
         if (self.scale, self.offset) != (1, 0):
             values = (values.astype(float) * self.scale + self.offset).astype(np.float32)
         return values
@@ -90,6 +98,16 @@ class Band(BaseModel, frozen=True):
         np.save(fill_map, binary_dilation(fill, np.ones((3, 3))) if shape != self.whole.shape else fill)
         return band.model_copy(update={"zero_fill": fill_map})
 
+    def _with_class_names(self, raster: rasterio.DatasetReader) -> Band:
+        if not (names := class_names(self.file, raster, self.band)):
+            return self
+        present: set[float] = set()
+        for top, left in product(range(0, self.height, OVERVIEW_SIDE), range(0, self.width, OVERVIEW_SIDE)):
+            values = self._stored(raster, Window(top, left, OVERVIEW_SIDE, OVERVIEW_SIDE).overlap(self.whole))
+            present.update(np.unique(values[~np.isnan(values)]).tolist())
+        classes = tuple((value, names.get(value, f"{value:.10g}")) for value in sorted(present | names.keys()))
+        return self.model_copy(update={"classes": classes})
+
     def _sample_windows(self) -> list[Window]:
         if self.height * self.width <= 1 << 20:
             return [self.whole]
@@ -115,7 +133,9 @@ def open_bands(
     for dataset in grids:
         with opened(file, dataset.path) as raster:
             system = resolve_crs(file, crs, raster.crs.to_wkt() if raster.crs else assumed_crs)
-            if system.is_geographic and abs(raster.xy(raster.height // 2, raster.width // 2)[1]) > 90:
+            transform = _transform(dataset, raster, system)
+            middle = rasterio.transform.xy(transform, raster.height // 2, raster.width // 2)
+            if system.is_geographic and abs(middle[1]) > 90:
                 cause = f"its coordinates are not degrees, but its CRS is {system.name}"
                 raise InputError(file, cause, "Add the right 'crs' beside its path.")
             numbers = _band_numbers(raster)
@@ -132,7 +152,7 @@ def open_bands(
                         filter(None, [dataset.variable if len(grids) > 1 else "", name if len(names) > 1 else ""])
                     ),
                     crs=system.srs,
-                    transform=raster.transform[:6],
+                    transform=transform[:6],
                     height=raster.height,
                     width=raster.width,
                     scale=raster.scales[n],
@@ -142,8 +162,16 @@ def open_bands(
                     declared_codes=tuple(code for code in declared if np.isfinite(code)),
                 )
                 fill_map = scratch / f"{next(serial)}.npy"
-                bands.append(band if nodata == [] else band._with_undeclared_gaps(raster, classes, fill_map))
+                band = band if nodata == [] else band._with_undeclared_gaps(raster, classes, fill_map)
+                bands.append(band._with_class_names(raster) if classes else band)
     return bands
+
+
+def _transform(dataset: Dataset, raster: rasterio.DatasetReader, crs: CRS) -> rasterio.Affine:
+    """In the CRS's unit. Headers seldom tell the two kinds of foot apart, so the CRS decides between them."""
+    transform = dataset.transform or raster.transform
+    factor = dataset.metres / crs.axis_info[0].unit_conversion_factor if dataset.metres and crs.is_projected else 1
+    return transform if math.isclose(factor, 1, rel_tol=1e-5) else rasterio.Affine(*(factor * n for n in transform[:6]))
 
 
 def _band_numbers(raster: rasterio.DatasetReader) -> dict[str, int]:

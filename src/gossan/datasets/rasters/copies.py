@@ -1,5 +1,6 @@
 """Tiled GeoTIFF copies of rasters that GDAL cannot read, or cannot read by window."""
 
+import math
 from pathlib import Path
 from typing import Any
 
@@ -16,6 +17,14 @@ def require_copiable(file: Path, height: int, width: int, bands: int) -> None:
     if height * width * bands > MOST_PIXELS or max(height, width) > LONGEST_SIDE:
         cause = f"has {width:,} by {height:,} pixels, past the limit of {MOST_PIXELS:,}, or {LONGEST_SIDE:,} a side"
         raise InputError(file, cause, "Check that it is undamaged, or export it as a tiled GeoTIFF.")
+
+
+def from_south_west(x: float, y: float, across: float, up: float, rotation: float, height: int) -> rasterio.Affine:
+    """The transform of a grid that turns by `rotation` degrees anticlockwise about its south-west node."""
+    cos, sin = math.cos(math.radians(rotation)), math.sin(math.radians(rotation))
+    a, b, d, e = across * cos, up * sin, across * sin, -up * cos
+    last = height - 0.5
+    return rasterio.Affine(a, b, x - a / 2 - b * last, d, e, y - d / 2 - e * last)
 
 
 def new_copy(

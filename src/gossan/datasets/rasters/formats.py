@@ -12,12 +12,14 @@ import rasterio.shutil
 from rasterio._err import CPLE_BaseError
 from rasterio.errors import NotGeoreferencedWarning, RasterioError
 
+from gossan.datasets.rasters import cf_arrays
 from gossan.datasets.rasters.copies import LAYOUT, require_copiable
 from gossan.datasets.rasters.geosoft import copy_geosoft, is_geosoft
-from gossan.datasets.rasters.zarr_stores import copy_zarr, is_zarr, zarr_grids
+from gossan.datasets.rasters.gxf import copy_gxf, is_gxf
+from gossan.datasets.rasters.placement import placed
 from gossan.errors import InputError, blaming, suggestion
 
-TEXT_DRIVERS = {"AAIGrid", "GRASSASCIIGrid", "GSAG", "GXF", "XYZ", "ZMap"}
+TEXT_DRIVERS = {"AAIGrid", "GRASSASCIIGrid", "GSAG", "XYZ", "ZMap"}
 WIDE_STRIP = 2048
 NAMES = {
     "AAIGrid": "ESRI ASCII", "AIG": "ArcInfo", "ERS": "ER Mapper", "GS7BG": "Surfer", "GSAG": "Surfer",
@@ -38,15 +40,19 @@ class Dataset(NamedTuple):
     path: str  # what GDAL opens
     format: str
     bands: Sequence[str] = ()  # the ones chosen, in a format that has no variables
+    transform: rasterio.Affine | None = None  # in place of GDAL's
+    metres: float | None = None  # in a unit of its coordinates, where that may not be its CRS's unit
 
 
 def datasets(file: Path, scratch: Path, variables: Sequence[str]) -> list[Dataset]:
     """The grids in a file: all of them, or those named."""
-    with blaming(file, REMEDY, RasterioError, CPLE_BaseError), rasterio.Env(**OPTIONS):
+    with blaming(file, REMEDY, RasterioError, CPLE_BaseError, OSError), rasterio.Env(**OPTIONS):
         if is_geosoft(file):
             copy_geosoft(file, scratch / "0.tif")
             return [Dataset("", str(scratch / "0.tif"), "Geosoft", variables)]
-        found = (_from_zarr if is_zarr(file) else _from_gdal)(file, scratch, variables)
+        if is_gxf(file):
+            return [Dataset("", str(scratch / "0.tif"), "GXF", variables, metres=copy_gxf(file, scratch / "0.tif"))]
+        found = (_from_xarray if _needs_xarray(file) else _from_gdal)(file, scratch, variables)
     if not found:
         raise InputError(file, "holds no georeferenced grid", "Export it as a GeoTIFF.")
     return found
@@ -71,11 +77,19 @@ def opened(file: Path, dataset: str) -> Iterator[rasterio.DatasetReader]:
         yield raster
 
 
-def _from_zarr(file: Path, scratch: Path, variables: Sequence[str]) -> list[Dataset]:
-    grids = zarr_grids(file)
-    found = [Dataset(name, str(scratch / f"{n}.tif"), "Zarr") for n, name in enumerate(chosen(file, grids, variables))]
-    for dataset in found:
-        copy_zarr(file, grids[dataset.variable], Path(dataset.path))
+def _needs_xarray(file: Path) -> bool:
+    is_netcdf = file.is_file() and _signature(file) in (b"CDF", b"\x89HD")
+    return cf_arrays.gdal_misplaces(file) if is_netcdf else cf_arrays.is_zarr(file)
+
+
+def _from_xarray(file: Path, scratch: Path, variables: Sequence[str]) -> list[Dataset]:
+    found = []
+    kind = "Zarr" if file.is_dir() else "netCDF"
+    with cf_arrays.open_store(file) as store:
+        grids = cf_arrays.grids_in(store)
+        for n, name in enumerate(chosen(file, grids, variables)):
+            cf_arrays.copy_array(file, grids[name], copy := scratch / f"{n}.tif")
+            found.append(Dataset(name, str(copy), kind, metres=cf_arrays.axis_metres(grids[name])))
     return found
 
 
@@ -103,7 +117,8 @@ def _variables(file: Path) -> dict[str, str]:
 
 def _windowed(file: Path, variable: str, path: str, copy: Path) -> Dataset:
     with opened(file, path) as raster:
-        if raster.transform.is_identity or raster.transform.is_degenerate:
+        transform = placed(file, raster)
+        if transform.is_identity or transform.is_degenerate:
             raise InputError(file, "is not georeferenced", "Export it with its position, or add a world file.")
         if "complex" in raster.dtypes[0]:
             raise InputError(file, "holds complex numbers", "Export their amplitude or their phase.")
@@ -112,7 +127,7 @@ def _windowed(file: Path, variable: str, path: str, copy: Path) -> Dataset:
             rasterio.shutil.copy(raster, path := str(copy), **LAYOUT)
         elif _ends_early(file, raster):
             raise InputError(file, "is truncated", "Download it again.")
-        return Dataset(variable, path, NAMES.get(raster.driver, raster.driver))
+        return Dataset(variable, path, NAMES.get(raster.driver, raster.driver), transform=transform)
 
 
 def _slow_by_window(raster: rasterio.DatasetReader) -> bool:

@@ -9,6 +9,8 @@ USUAL_CODES = (
     9999, 32767, 65535, 99999, 999999, 9999999, 2147483647, 4294967295, 1e10, 1e20, 1e30,
 )  # fmt: skip
 INLET = 4  # pixels from its middle to its shore
+BAY = 4  # mean spacings of detections from its middle to its shore; narrower ones count as surveyed
+SPECK = 4  # pixels in the usual patch of detections, at most
 SPIKE = 20  # times as common as the values nearest to it
 
 
@@ -45,7 +47,7 @@ def zero_fill(values: np.ndarray) -> np.ndarray | None:
     """The zeros that pad a survey out to its rectangle, if it has them.
 
     Fill reaches the raster's edge, and the survey ends abruptly against it along a simple outline.
-    Real zeros do otherwise: densities and thicknesses taper to them, and detections are speckled.
+    Real zeros do otherwise: densities and thicknesses taper to them, and detections are speckled among them.
     """
     from scipy import ndimage
 
@@ -54,8 +56,10 @@ def zero_fill(values: np.ndarray) -> np.ndarray | None:
     fill = outside & (values == 0)
     survey = ~np.isnan(values) & (values != 0)
     shore = ndimage.binary_dilation(fill) & survey
-    if not shore.any() or shore.sum() > 0.2 * survey.sum() or 2 * fill.sum() < shore.sum():
+    if not shore.any() or 2 * fill.sum() < shore.sum():
         return None
+    if shore.sum() > 0.2 * survey.sum():
+        return _beyond_detections(survey, fill)
     if min((values > 0).sum(), (values < 0).sum()) > 0.01 * survey.sum():
         return fill  # a field of both signs crosses zero, and never rests on it
     inland = ndimage.binary_dilation(fill, iterations=3) & ~ndimage.binary_dilation(fill, iterations=2) & survey
@@ -63,6 +67,22 @@ def zero_fill(values: np.ndarray) -> np.ndarray | None:
     if not abrupt:
         return None
     return fill & ~_outline(survey) if ((values == 0) & ~outside).any() else fill
+
+
+def _beyond_detections(detected: np.ndarray, zeros: np.ndarray) -> np.ndarray | None:
+    """The fill round a sparse survey: the zeros beyond its outermost detections, if luck cannot explain so many."""
+    from scipy import ndimage
+
+    patches = np.bincount(ndimage.label(detected, np.ones((3, 3)))[0].ravel())[1:]
+    if np.median(patches) > SPECK:
+        return None
+    count = detected.sum()
+    reach = round(BAY * np.sqrt(detected.size / count))
+    voids = ndimage.label(ndimage.distance_transform_edt(np.pad(~detected, reach + 1, constant_values=True)) > reach)[0]
+    beyond = (ndimage.distance_transform_edt(voids != voids[0, 0]) < reach - 1)[(slice(reach + 1, -reach - 1),) * 2]
+    fill = beyond & zeros
+    # Detections strewn over the whole raster leave a fringe of under 3 / √count of the ground that they span.
+    return fill if fill.sum() > 6 / np.sqrt(count) * (~beyond).sum() else None
 
 
 def _outline(survey: np.ndarray) -> np.ndarray:

@@ -15,7 +15,7 @@ import rasterio
 from pyproj import CRS
 from pyproj.exceptions import CRSError
 
-from gossan.datasets.rasters.copies import new_copy
+from gossan.datasets.rasters.copies import from_south_west, new_copy
 from gossan.errors import InputError, blaming
 
 HEADER = struct.Struct("<5i7d436x")
@@ -62,10 +62,7 @@ class Header(NamedTuple):
     @property
     def transform(self) -> rasterio.Affine:
         across, up = (self.element_spacing, self.vector_spacing)[:: self.order]
-        cos, sin = math.cos(math.radians(self.rotation)), math.sin(math.radians(self.rotation))
-        a, b, d, e = across * cos, up * sin, across * sin, -up * cos
-        last = self.shape[0] - 0.5
-        return rasterio.Affine(a, b, self.x - a / 2 - b * last, d, e, self.y - d / 2 - e * last)
+        return from_south_west(self.x, self.y, across, up, self.rotation, self.shape[0])
 
 
 def is_geosoft(file: Path) -> bool:

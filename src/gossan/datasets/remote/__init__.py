@@ -32,11 +32,14 @@ if TYPE_CHECKING:
 
 PAUSES_SECONDS = (1, 4, 16)  # between attempts
 # Parts of a query that grant access to a file, and do not choose it.
-SIGNATURE = re.compile(
-    r"(x-amz-.*|x-goog-.*|awsaccesskeyid|googleaccessid|signature|expires|policy|key-pair-id"
-    r"|sig|s[eiprstv]|sip|spr|srt|sk\w+|(access_)?token|api_?key)=.*",
-    re.IGNORECASE,
-)
+LOGIN = r"x-amz-.*|x-goog-.*|(access_)?token|api_?key"
+# Ordinary words, such as `st` and `policy`, do so only beside the keys that mark a kind of signed link.
+SIGNED_LINKS = {
+    ("sig", "sv"): r"sig|s[eiprstv]|sip|spr|srt|sk(oid|tid|[estv])",  # Azure
+    ("signature", "awsaccesskeyid"): r"signature|awsaccesskeyid|expires",
+    ("signature", "googleaccessid"): r"signature|googleaccessid|expires",
+    ("signature", "key-pair-id"): r"signature|key-pair-id|expires|policy",  # CloudFront
+}
 # A server cannot always be listed, so each format's sidecars are asked for by name.
 ASKED = {
     ".asc": (".prj", ".asc.aux.xml"), ".bil": (".hdr", ".prj"), ".bsq": (".hdr", ".prj"), ".flt": (".hdr", ".prj"),
@@ -44,7 +47,8 @@ ASKED = {
     ".grd": (".grd.xml", ".grd.aux.xml", ".prj"), ".gxf": (".prj",), ".img": (".hdr", ".img.aux.xml"),
     ".jpg": (".jgw", ".wld", ".prj", ".jpg.aux.xml"), ".png": (".pgw", ".wld", ".prj", ".png.aux.xml"),
     ".nc": (".nc.aux.xml",), ".shp": (".shx", ".dbf", ".prj", ".cpg"),
-    ".tif": (".tfw", ".prj", ".tif.aux.xml", ".tif.msk"), ".tiff": (".tfw", ".prj", ".tiff.aux.xml", ".tiff.msk"),
+    ".tif": (".tfw", ".prj", ".tif.aux.xml", ".tif.msk", ".tif.vat.dbf", ".tif.vat.cpg"),
+    ".tiff": (".tfw", ".prj", ".tiff.aux.xml", ".tiff.msk", ".tiff.vat.dbf", ".tiff.vat.cpg"),
     ".tsg": files.TSG_PARTS,
 }  # fmt: skip
 REQUIRED = ("", ".bip", ".dat", ".dbf", ".shx")
@@ -69,8 +73,13 @@ def fetch(url: Url, shelf: Shelf) -> list[Path]:
     with closing(Web(url)) as web:
         if not names_a_file(path):
             return [_Mirror(url, web, shelf, f"{url.path}?{url.query}").answer(path)]
-        choice = "&".join(pair for pair in url.query.split("&") if not SIGNATURE.fullmatch(pair))
-        return [_Mirror(url, web, shelf, choice).dataset(path)]
+        return [_Mirror(url, web, shelf, _without_login(url.query)).dataset(path)]
+
+
+def _without_login(query: str) -> str:
+    keys = {pair: pair.partition("=")[0].lower() for pair in query.split("&")}
+    signed = [words for marks, words in SIGNED_LINKS.items() if set(marks) <= set(keys.values())]
+    return "&".join(pair for pair, key in keys.items() if not re.fullmatch("|".join([LOGIN, *signed]), key))
 
 
 class _Mirror:

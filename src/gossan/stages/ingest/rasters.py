@@ -1,6 +1,7 @@
 """Rasters. Each band of each file is a layer, unless the files are joined in a mosaic."""
 
 import math
+from dataclasses import replace
 from functools import partial
 from pathlib import Path
 from typing import Any
@@ -22,6 +23,7 @@ from gossan.store.fingerprints import fingerprint
 from gossan.validations.edges import raster_gate
 
 BANDS = TypeAdapter(list[Band])
+NO_CLASS = "(none)"
 
 
 def read(build: Build, name: str, settings: Raster, folder: Path) -> Reading:
@@ -51,7 +53,8 @@ def file_bands(build: Build, settings: Raster, file: Path) -> list[Band]:
 
     reads = settings.model_dump(include={"crs", "nodata", "categorical", "variable"})
     folder = build.cache.folder(["bands", str(file), build.inputs.content(file), reads], scan)
-    return BANDS.validate_json((folder / "bands.json").read_bytes())
+    stated = settings.model_dump(include={"scale", "offset"}, exclude_none=True)
+    return [band.model_copy(update=stated) for band in BANDS.validate_json((folder / "bands.json").read_bytes())]
 
 
 def _facts(build: Build, bands: list[Band]) -> dict[str, Any]:
@@ -76,6 +79,7 @@ def _facts(build: Build, bands: list[Band]) -> dict[str, Any]:
 
 def _single(build: Build, source: str, settings: Raster, band: Band, stem: str) -> Gridder:
     layer = _layer(source, settings, band, stem, build.inputs.name(band.file), band.file.name)
+    layer, (band,) = _with_named_classes(layer, [band])
     grid, content, classes = build.grid, _content(build, band), settings.categorical
     surface = Mosaic(grid, [Sheet(layer.file, band, content, grid.whole)], 0, classes).surface()
     return Gridder([layer], lambda window: (content, classes), partial(_warped, band, grid, classes), surface)
@@ -86,12 +90,15 @@ def _mosaic(build: Build, source: str, settings: Raster, bands: list[Band], fit:
     if len(units := {band.unit.casefold(): band.unit for band in bands if band.unit}) > 1:
         cause = f"its files have different units, {listing(units.values())}"
         raise InputError(settings.path, cause, "Make one mosaic for each unit.")
+    layer, bands = _with_named_classes(layer, bands)
     feather = math.ceil(settings.feather / grid.cell) if settings.feather else FEATHER
     if feather > WIDEST_FEATHER:
         raise InputError(settings.path, f"its 'feather' is past the limit of {WIDEST_FEATHER} cells", "Reduce it.")
     sheets = [Sheet(build.inputs.name(band.file), band, _content(build, band), footprint(band, grid)) for band in bands]
     sheets = stacked([sheet for sheet in sheets if all(sheet.footprint.shape)])
-    if settings.level and not settings.categorical:
+    if not settings.levelled:
+        fit.pop("shifts", None)
+    else:
         shifts = fit.get("shifts", {})
         sheets = levelled(sheets, grid, shifts.get(layer.name, {}))
         own = {sheet.name: {"shift": sheet.shift, "content": sheet.content} for sheet in sheets}
@@ -104,6 +111,20 @@ def _layer(source: str, settings: Raster, band: Band, stem: str, file: str, titl
     role: Role = "classes" if settings.categorical else "field"
     description = f"{title} {band.name}".strip()
     return Layer(layer_name(source, stem, band.name), source, file, description, role, band.unit, settings.quantity)
+
+
+def _with_named_classes(layer: Layer, bands: list[Band]) -> tuple[Layer, list[Band]]:
+    """Classes are numbered in the order of their values. One name has one number, whatever each file calls it."""
+    names = list(dict.fromkeys(name for band in bands for _, name in band.classes))
+    if not names:
+        return layer, bands
+    if unnamed := [band.file.name for band in bands if not band.classes]:
+        cause = f"some of its files name their classes, but not {listing(unnamed)}"
+        raise InputError(layer.file, cause, "Give every file an attribute table, or none.")
+    names = names if bands[0].classes[0][0] == 0 else [NO_CLASS, *names]  # so that values 1, 2, 3 stay as they are
+    codes = {name: code for code, name in enumerate(names)}
+    coded = [band.model_copy(update={"class_codes": tuple(codes[name] for _, name in band.classes)}) for band in bands]
+    return replace(layer, classes=names), coded
 
 
 def _content(build: Build, band: Band) -> str:

@@ -13,7 +13,8 @@ import rasterio
 
 from gossan.config.sources import Measured
 from gossan.datasets.rasters import Band, open_bands
-from gossan.features.geomagnetism import Direction, field_direction, grid_bearing
+from gossan.errors import InputError
+from gossan.features.geomagnetism import LAST_YEAR, Direction, field_direction, grid_bearing
 from gossan.features.potential import Gradient, Spectrum, reduced_by_parts
 from gossan.grid import Grid, Window
 from gossan.stages.ingest.derived.parents import CONTINUOUS, Derivation, Parent, child, quantities
@@ -28,6 +29,8 @@ LEAST_MARGIN, WIDEST_MARGIN = 64, 500_000  # pixels, and metres
 READ_AT_ONCE = 1024  # pixels a side
 CONTINUATION = 10  # cells or pixels, whichever are larger
 EPOCH = datetime.date(2000, 1, 1)
+SURVEY_YEARS = (1950, 1975, LAST_YEAR)  # when an undated survey may have been flown
+STEADY = 2.5  # degrees from its direction at the epoch, within which the field has stayed
 ONE_DIRECTION, MOST_DIRECTIONS = 500_000, 5  # metres, over which the field turns by about 5°; and along a side
 PER_KM = np.float32(1000)
 
@@ -109,7 +112,8 @@ def filters(parent: Parent) -> Iterator[Gridder]:
 def _gridder(parent: Parent, layer: Layer, surface: Surface) -> Gridder:
     build, settings, names = parent.build, parent.settings, [name for name in parent.chosen if name in FILTERS]
     grid = _working_grid(surface, build.grid)
-    directions = _directions(settings, grid) if settings.quantity == "magnetic" else []
+    reduced = settings.quantity == "magnetic" and names != ["analytic_signal"] and _is_filterable(grid)
+    directions = _directions(parent.name, settings, grid) if reduced else []
     plan = Plan(grid, names, directions, settings.continuation or CONTINUATION * max(grid.cell, build.grid.cell))
     parent.frozen(layer.name)["summary"] = _summary(plan)
     key, filtered = fingerprint("filters", surface.content, plan), Filtered(build.arrays, layer, len(names))
@@ -147,14 +151,28 @@ def _is_filterable(grid: Grid) -> bool:
     return min(grid.whole.shape) >= FEWEST_ACROSS
 
 
-def _directions(settings: Measured, grid: Grid) -> list[list[Direction]]:
+def _directions(source: str, settings: Measured, grid: Grid) -> list[list[Direction]]:
     """The field's direction at the grid's middle, or, if it is wide, at rows of places from edge to edge."""
     west, south, east, north = grid.bounds(grid.whole)
     if settings.inclination is not None:
         bearing = grid_bearing(grid.crs, (west + east) / 2, (south + north) / 2, settings.declination or 0)
         return [[Direction(settings.inclination, bearing)]]
-    day = settings.date or EPOCH
-    return [[field_direction(grid.crs, x, y, day) for x in _places(west, east)] for y in _places(north, south)]
+    xs = _places(west, east)
+    ys = _places(north, south)
+    if settings.date:
+        return [[field_direction(grid.crs, x, y, settings.date) for x in xs] for y in ys]
+    return [[_undated_direction(source, grid.crs, x, y) for x in xs] for y in ys]
+
+
+def _undated_direction(source: str, crs: str, x: float, y: float) -> Direction:
+    """Known only where the field has hardly turned since airborne surveys began."""
+    direction = field_direction(crs, x, y, EPOCH)
+    turn = max(direction.angle_to(field_direction(crs, x, y, datetime.date(year, 1, 1))) for year in SURVEY_YEARS)
+    if turn > STEADY:
+        cause = f"has no 'date', and reduction to the pole needs one, since the field here has turned by {turn:.1f}°"
+        remedy = "Add the year of the survey, such as 'date: 1994', or its 'inclination' and 'declination'."
+        raise InputError(f"'sources.{source}'", cause, remedy)
+    return direction
 
 
 def _places(start: float, end: float) -> list[float]:

@@ -6,6 +6,7 @@ from functools import partial
 
 import numpy as np
 
+from gossan.config.sources import Raster
 from gossan.errors import InputError, listing, suggestion
 from gossan.features import terrain
 from gossan.features.ratios import RADIOMETRIC, SPECTRAL, fit_floor, ratio
@@ -17,6 +18,8 @@ WIDEST_STEP = 128  # cells
 FEET, FOOT = re.compile(r"ft|f(oo|ee)t", re.IGNORECASE), 0.3048
 PATCHES, PATCH = 6, 32  # along a side, and cells
 RATIOS = {"radiometrics": RADIOMETRIC, **SPECTRAL}
+PACKED = SPECTRAL.keys() - {"aster"}
+BRIGHTEST_FLOOR = 10  # a tenth of a reflectance of 100 per cent
 ELEMENTS = {"K": "k|pot|potassium|kperc|kpct", "Th": "e?th(ppm)?|tho|thorium", "U": "e?u(ppm)?|ura|uranium"}
 
 
@@ -53,8 +56,21 @@ def band_ratios(parent: Parent) -> Iterator[Gridder]:
         layer = child(reads[0], "ratios", f"{parent.name}_{name}", title, "/".join(units) if all(units) else None)
         frozen = parent.frozen(layer.name)
         frozen["floor"] = frozen.get("floor") or fit_floor(_sample(below, parent.build.grid))
+        _require_reflectance(parent, frozen["floor"])
         frozen["summary"] = f"{title}, which counts for at least {frozen['floor']:.3g}"
         yield from_cube(parent.build, [layer], reads, _ratio, frozen["floor"])
+
+
+def _require_reflectance(parent: Parent, floor: float) -> None:
+    """Landsat and Sentinel-2 store reflectance with an offset that differs by product, and changes every ratio."""
+    settings = parent.settings
+    packed = isinstance(settings, Raster) and settings.quantity in PACKED and floor > BRIGHTEST_FLOOR
+    if packed and settings.scale is None and settings.offset is None:
+        remedy = (
+            "Add 'scale' and 'offset' from the product's metadata: 0.0000275 and -0.2 for Landsat Collection 2 "
+            "Level-2, or 0.0001 and -0.1 for Sentinel-2 since baseline 04.00."
+        )
+        raise InputError(settings.path, "holds stored numbers, not reflectances, so its ratios are unknown", remedy)
 
 
 def _ratio(floor: float, stack: np.ndarray) -> list[np.ndarray]:
