@@ -185,6 +185,13 @@ def test_zmap_limits_are_nodes_unless_gdal_wrote_edges(survey, nodes, author):
     np.testing.assert_array_equal(on_grid(file, crs=CRS)[""], PATTERN)
 
 
+def test_zmap_with_its_null_in_the_second_field_keeps_its_zeros(tmp_path):
+    header = "!\n@G, GRID, 4\n8, , -7.0, 1, 1\n2, 2, 500050.0, 500150.0, 7000050.0, 7000150.0\n0.0, 0.0, 0.0\n@\n"
+    (tmp_path / "a.dat").write_text(header + "     0.0    -7.0\n     1.0     2.0\n")
+    (band,) = open_bands(tmp_path / "a.dat", tmp_path, CRS)
+    np.testing.assert_array_equal(band.read(band.whole), [[0, 1], [np.nan, 2]])
+
+
 def write_er_mapper(folder, registration, cell=100, rotation="0:0:0.0"):
     PATTERN.astype("<f4").tofile(folder / "a")
     (folder / "a.ers").write_text(

@@ -142,7 +142,8 @@ def open_bands(
             names = chosen(file, numbers, dataset.bands)
             for name in names:
                 n = numbers[name]
-                declared = [code for code in [raster.nodatavals[n], *(nodata or [])] if code is not None]
+                own = raster.nodatavals[n] if dataset.nodata is None else dataset.nodata
+                declared = [code for code in [own, *(nodata or [])] if code is not None]
                 band = Band(
                     file=file,
                     dataset=dataset.path,

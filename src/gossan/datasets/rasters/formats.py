@@ -16,7 +16,7 @@ from gossan.datasets.rasters import cf_arrays
 from gossan.datasets.rasters.copies import LAYOUT, require_copiable
 from gossan.datasets.rasters.geosoft import copy_geosoft, is_geosoft
 from gossan.datasets.rasters.gxf import copy_gxf, is_gxf
-from gossan.datasets.rasters.placement import placed
+from gossan.datasets.rasters.headers import placed, stated_null
 from gossan.errors import InputError, blaming, suggestion
 
 TEXT_DRIVERS = {"AAIGrid", "GRASSASCIIGrid", "GSAG", "XYZ", "ZMap"}
@@ -41,6 +41,7 @@ class Dataset(NamedTuple):
     format: str
     bands: Sequence[str] = ()  # the ones chosen, in a format that has no variables
     transform: rasterio.Affine | None = None  # in place of GDAL's
+    nodata: float | None = None  # likewise
     metres: float | None = None  # in a unit of its coordinates, where that may not be its CRS's unit
 
 
@@ -127,7 +128,8 @@ def _windowed(file: Path, variable: str, path: str, copy: Path) -> Dataset:
             rasterio.shutil.copy(raster, path := str(copy), **LAYOUT)
         elif _ends_early(file, raster):
             raise InputError(file, "is truncated", "Download it again.")
-        return Dataset(variable, path, NAMES.get(raster.driver, raster.driver), transform=transform)
+        kind = NAMES.get(raster.driver, raster.driver)
+        return Dataset(variable, path, kind, transform=transform, nodata=stated_null(file, raster))
 
 
 def _slow_by_window(raster: rasterio.DatasetReader) -> bool:

@@ -1,4 +1,4 @@
-"""Where a raster lies, for the formats whose headers GDAL reads wrongly."""
+"""What GDAL reads wrongly in the headers of ER Mapper and ZMap grids."""
 
 import math
 import re
@@ -16,6 +16,15 @@ def placed(file: Path, raster: rasterio.DatasetReader) -> Affine:
     if raster.driver == "ERS":
         return _er_mapper(file) or raster.transform
     return _zmap(file, raster) if raster.driver == "ZMap" else raster.transform
+
+
+def stated_null(file: Path, raster: rasterio.DatasetReader) -> float | None:
+    """A ZMap grid may give its null in a second field, and leave blank the first, which GDAL then takes for zero."""
+    if raster.driver != "ZMap":
+        return None
+    with file.open("rb") as stream:
+        second = re.search(rb"(?m)^@.*\n[^,]*,\s*,\s*([-+]?\d*\.?\d+\.?([eE][-+]?\d+)?)?", stream.read(1 << 16))
+    return float(second[1] or "nan") if second else None
 
 
 def _er_mapper(file: Path) -> Affine | None:
