@@ -48,7 +48,7 @@ def nudged(survey, seed=5):
 BREAKAGES = {
     "factor of 3.28": lambda s: s.raster("decoy.tif", field(2) * 3.28),
     "decoy changed by a factor": lambda s: s.raster("decoy.tif", field(2) + 55_000),
-    "factor of 0.001": lambda s: edit_table(s, "soils.csv", lambda t: t.rename(columns={"Cu_ppm": "Cu_ppb"})),
+    "factor of 0.01": lambda s: edit_table(s, "soils.csv", lambda t: t.assign(Cu_ppm=t.Cu_ppm / 100)),
     "soils_Cu changed by": lambda s: edit_table(
         s, "soils.csv", lambda t: t.assign(Cu_ppm=t.Cu_ppm * np.where(t.x < 401_200, 1e3, 1))
     ),

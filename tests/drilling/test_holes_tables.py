@@ -155,7 +155,7 @@ def test_fans_that_are_mostly_positive_could_go_either_way(read):
 
 def test_soluble_copper_is_not_averaged_with_the_total(read):
     assays = "hole,from,to,Cu_sol_pct,CuT_pct,Cu_CN_pct; A,0,1,0.1,1,0.2; A,1,2,0.3,,"
-    assert read(collars="hole,x,y; A,0,0", assays=assays).holes.assays["Cu"].to_list() == [10_000, 3000]
+    assert read(collars="hole,x,y; A,0,0", assays=assays).holes.assays["Cu"].to_list() == [10_000]
 
 
 @pytest.mark.parametrize(

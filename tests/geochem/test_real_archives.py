@@ -60,7 +60,9 @@ def test_curnamona_rocks_where_zero_means_not_analysed(survey):
         "crs": "EPSG:4283",
     }
     assert "states no unit for BaO__" in survey.refusal(s={"kind": "geochem", **source})
-    cube = survey.cube(s={"kind": "geochem", "unit": "ppm", **source})
+    # Its Ba_ppm and BaO__ have changed places, as have several others.
+    assert "Ba is typically 0.04 ppm" in survey.refusal(1, s={"kind": "geochem", "unit": "ppm", **source})
+    cube = survey.cube(s={"kind": "geochem", "elements": ["Cu", "Al"], **source})
     table = pd.read_csv(DATA / "curnamona/rock-geochem/Rock_geochemical_data.csv")
     assert 0.5 < float(cube["s_Cu"].median()) / (table["Cu_ppb"][table["Cu_ppb"] > 0].median() / 1000) < 2
     assert np.nanmedian(cube["s_Al"]) > 30_000

@@ -67,7 +67,8 @@ class Geochem(ResultRows):
     holes: Literal["mean", "max"] = "mean"
     """A hole's value."""
     targeted: bool | None = None
-    """Whether samples were taken on what was already known. Default: for `drill` and `rock`."""
+    """Whether samples were taken on what was already known. Default: for `drill` and `rock`; Gossan asks about an
+    unknown medium that looks like them."""
     exclusion: Metres = 2000
     """Metres within which a targeted sample is no evidence."""
     level: bool = True

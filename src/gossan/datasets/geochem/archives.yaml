@@ -39,6 +39,10 @@ wamex:
   signature: [Anumber]
   settings:
     columns: {campaign: Anumber}
+wamex_export:
+  signature: [WAMEX_A_NO]
+  settings:
+    columns: {campaign: WAMEX_A_NO}
 bc_rgs:
   signature: [MASTERID]
   settings:

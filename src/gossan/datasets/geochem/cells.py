@@ -14,7 +14,11 @@ from gossan.datasets.tables import Table
 from gossan.datasets.tables.table import is_nothing
 from gossan.datasets.units import unit_factor
 
-GAP_CODES = [-99.0, -999.0, -99999.0, -999999.0, -9999999.0, *(-1111.0 * n for n in range(5, 10))]
+GAP_CODES = [
+    *(-float("9" * whole + end) for whole in range(1, 10) for end in ("", ".9", ".99", ".999", ".9999", ".25")),
+    *(-1111.0 * n for n in range(1, 9)),
+    *(-888.0, -998.0, -9998.0, -32767.0, -32768.0, 99999.0, 999999.0),
+]
 
 
 class Censor(IntEnum):

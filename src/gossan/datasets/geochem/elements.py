@@ -20,8 +20,21 @@ OXIDES = [
     "Eu2O3", "Fe2O3", "FeO", "Ga2O3", "Gd2O3", "HfO2", "Ho2O3", "K2O", "La2O3", "Li2O", "Lu2O3", "MgO", "Mn3O4",
     "MnO", "MnO2", "MoO3", "Na2O", "Nb2O5", "Nd2O3", "NiO", "P2O5", "PbO", "Pr6O11", "Rb2O", "SO3", "Sc2O3", "SiO2",
     "Sm2O3", "SnO2", "SrO", "Ta2O5", "Tb4O7", "ThO2", "TiO2", "Tm2O3", "U3O8", "V2O5", "WO3", "Y2O3", "Yb2O3", "ZnO",
-    "ZrO2",
+    "ZrO2", "Ag2O", "As2O5", "Bi2O3", "CdO", "Co3O4", "Cu2O", "EuO", "GeO2", "HgO", "In2O3", "Mn2O3", "Pr2O3",
+    "Sb2O3", "Sb2O5", "SeO2", "Tb2O3", "TeO2", "Tl2O", "UO2", "UO3", "V2O3",
 ]  # fmt: skip
+# In ppm. The upper crust, rounded from Rudnick and Gao (2003), with what soils hold of C, N, S, Br and Te.
+CRUST = {
+    "Li": 24, "Be": 2.1, "B": 17, "C": 10_000, "N": 1000, "F": 560, "Na": 24_000, "Mg": 15_000, "Al": 82_000,
+    "Si": 310_000, "P": 650, "S": 600, "Cl": 370, "K": 23_000, "Ca": 26_000, "Sc": 14, "Ti": 3800, "V": 97, "Cr": 92,
+    "Mn": 770, "Fe": 39_000, "Co": 17, "Ni": 47, "Cu": 28, "Zn": 67, "Ga": 18, "Ge": 1.4, "As": 4.8, "Se": 0.09,
+    "Br": 10, "Rb": 84, "Sr": 320, "Y": 21, "Zr": 190, "Nb": 12, "Mo": 1.1, "Ru": 0.0003, "Rh": 0.0003, "Pd": 0.0005,
+    "Ag": 0.053, "Cd": 0.09, "In": 0.056, "Sn": 2.1, "Sb": 0.4, "Te": 0.03, "I": 1.4, "Cs": 4.9, "Ba": 620, "La": 31,
+    "Ce": 63, "Pr": 7.1, "Nd": 27, "Sm": 4.7, "Eu": 1, "Gd": 4, "Tb": 0.7, "Dy": 3.9, "Ho": 0.83, "Er": 2.3,
+    "Tm": 0.3, "Yb": 2, "Lu": 0.31, "Hf": 5.3, "Ta": 0.9, "W": 1.9, "Re": 0.0002, "Os": 0.00003, "Ir": 0.00002,
+    "Pt": 0.0005, "Au": 0.0015, "Hg": 0.05, "Tl": 0.9, "Pb": 17, "Bi": 0.16, "Th": 10, "U": 2.7,
+}  # fmt: skip
+ORE_GRADE = {element: 100 * ppm for element, ppm in CRUST.items()}
 
 
 def element_in(formula: str) -> tuple[str, float]:

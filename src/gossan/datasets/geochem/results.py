@@ -1,7 +1,6 @@
 """A batch of a table's rows as results in ppm, and where they wait between reading and gridding."""
 
 import math
-import re
 from collections import Counter
 from collections.abc import Callable, Iterator, Mapping, Sequence
 from dataclasses import replace
@@ -14,7 +13,7 @@ import polars as pl
 from gossan.datasets.geochem.cells import Censor, parse_cells
 from gossan.datasets.geochem.declared import VOCABULARY
 from gossan.datasets.geochem.elements import ELEMENTS, element_in
-from gossan.datasets.geochem.layout import Assays, Layout
+from gossan.datasets.geochem.layout import REPEAT, Assays, Layout
 from gossan.datasets.numbers import tidy
 from gossan.datasets.tables import ROW, Table
 from gossan.datasets.units import spelling, unit_factor
@@ -23,6 +22,7 @@ from gossan.store.files import read_json, write_json
 ALWAYS_DETECTED = ("Al", "Fe", "Si")
 RECORD = np.dtype([
     ("x", "f4"), ("y", "f4"), ("ppm", "f4"), ("censor", "i1"), ("batch", "u4"), ("method", "u4"), ("hole", "u4"),
+    ("sample", "u4"), ("scale", "f4"),  # a sample's number within its hole, and ppm for each unit as written
 ])  # fmt: skip
 
 
@@ -60,8 +60,8 @@ class Results:
     def methods(self) -> list[str]:
         return list(self._methods)
 
-    def without_controls(self, layout: Layout) -> Table:
-        """The table less its standards and blanks, which have no place on the map."""
+    def without_controls(self, layout: Layout, counts: Counter[str]) -> Table:
+        """The table less its standards and blanks, which have no place on the map. They are added to `counts`."""
 
         def is_sample(cells: dict[str, Any]) -> tuple[bool]:
             return (layout.medium_of([cell or "" for cell in cells.values()], in_hole=False) != "control",)
@@ -69,7 +69,9 @@ class Results:
         def batches(keys: list[str]) -> Iterator[pl.DataFrame]:
             for rows in layout.table.read(keys):
                 kept = _by_combination(rows, layout.medium, is_sample, {"kept": pl.Boolean})["kept"]
-                self.left_out += Counter({"control samples": int((~kept).sum())})
+                controls = int((~kept).sum())
+                self.left_out += Counter({"control samples": controls})
+                counts.update(read=controls, left_out=controls)
                 yield rows if kept.all() else rows.filter(kept)
 
         return replace(layout.table, read=batches)
@@ -79,8 +81,11 @@ class Results:
     ) -> Iterator[tuple[Assays, pl.DataFrame]]:
         """Each assay column's results, beside their rows' `place`. `ppm` is NaN for what cannot be understood."""
         hole = pl.col(layout.hole[0]) if layout.hole else pl.lit(None, pl.String)
+        sample = pl.col(layout.sample[0] if layout.sample else ROW)
         rows = rows.with_columns(
-            hole=(hole.hash() // 2**33 + 1).cast(pl.UInt32) * hole.is_not_null(), in_hole=hole.is_not_null()
+            hole=(hole.hash() // 2**33 + 1).cast(pl.UInt32) * hole.is_not_null(),
+            sample=(sample.hash() // 2**33).cast(pl.UInt32) * hole.is_not_null(),
+            in_hole=hole.is_not_null(),
         )
 
         def batch(cells: dict[str, Any]) -> tuple[int]:
@@ -93,6 +98,10 @@ class Results:
         )
         for column in layout.assays:
             yield column, self._column(layout, rows, column, place)
+
+    @property
+    def media(self) -> list[str]:
+        return sorted({batch.medium for batch in self._batches} - {REPEAT}) or [REPEAT]
 
     def add(self, results: pl.DataFrame) -> None:
         for (element,), own in (
@@ -107,10 +116,20 @@ class Results:
     def by_element(self) -> Iterator[tuple[str, pl.DataFrame]]:
         for file in sorted(self.folder.glob("*.results")):
             records = np.fromfile(file, RECORD)
+            self._place_repeats(records)
             yield (
                 file.stem,
                 pl.DataFrame({name: np.ascontiguousarray(records[name]) for name in RECORD.names or ()}).fill_nan(None),
             )
+
+    def _place_repeats(self, records: np.ndarray) -> None:
+        """A field duplicate is of the same medium and campaign as the nearest sample."""
+        from scipy.spatial import KDTree
+
+        repeats = np.array([batch.medium == REPEAT for batch in self._batches])[records["batch"]]
+        if repeats.any() and not repeats.all():
+            xy = np.column_stack([records["x"], records["y"]])
+            records["batch"][repeats] = records["batch"][~repeats][KDTree(xy[~repeats]).query(xy[repeats])[1]]
 
     def _column(self, layout: Layout, rows: pl.DataFrame, column: Assays, place: Sequence[str]) -> pl.DataFrame:
         table, parts = layout.table, column.described_by
@@ -130,7 +149,7 @@ class Results:
             )
         cells = parse_cells(table, rows[column.key], rows[parts["flag"]] if "flag" in parts else None)
         found = (
-            rows.select(ROW, *place, "batch", "hole", cell=column.key)
+            rows.select(ROW, *place, "batch", "hole", "sample", cell=column.key)
             .hstack(described)
             .hstack(cells)
             .drop_nulls("censor")
@@ -138,10 +157,12 @@ class Results:
         if found["element"].has_nulls():
             self.left_out.update(dict(found["why"].drop_nulls().value_counts().iter_rows()))
         value, censor = pl.col("value"), pl.col("censor")
+        if _restates_an_element(layout, column):
+            found = found.filter(censor != Censor.ZERO)
+        scale = pl.coalesce("factor", "unit") * pl.col("share")
         return found.drop_nulls("element").with_columns(
-            ppm=pl.when(censor < 0).then(value.fill_null(pl.col("limit"))).otherwise(value)
-            * pl.coalesce("factor", "unit")
-            * pl.col("share"),
+            ppm=pl.when(censor < 0).then(value.fill_null(pl.col("limit"))).otherwise(value) * scale,
+            scale=scale,
             censor=pl.when((censor == Censor.ZERO) & (pl.col("limit") > 0))
             .then(pl.lit(Censor.BELOW.value, pl.Int8))
             .otherwise(censor),
@@ -169,10 +190,12 @@ def meaning_of_zero(tallies: Mapping[str, Mapping[str, int]]) -> str:
     return "missing" if zeros > 0.02 * results else "below"
 
 
-def is_partial(method: str) -> bool:
-    """FeO is only the ferrous part of the iron, unless it says otherwise, as soluble copper is part of the copper."""
-    words = re.findall("[a-z]+", method.casefold())
-    return (method.startswith("FeO") and "TOT" not in method) or not set(VOCABULARY["partial"]).isdisjoint(words)
+def _restates_an_element(layout: Layout, column: Assays) -> bool:
+    """An oxide beside its element is often worked out from it, with zero for a gap."""
+    if not column.analyte:
+        return False
+    element, share = element_in(column.analyte.formula)
+    return share < 1 and any(other.analyte and other.analyte.formula == element for other in layout.assays)
 
 
 def _by_combination(

@@ -5,29 +5,37 @@ columns:
   analyte: [analyte, element, determinand, parameter, species]
   value: [value, result, assay, concentration]
   unit: [unit, units, uom]
-  method: [method, method_code, analytical_method, lab_method]
-  limit: [detection_limit, dl, lod, ldl, lor]
+  method: [method, method_code, analytical_method, lab_method, scheme]
+  limit: [detection_limit, dl, lod, ldl, lor, detection, lower_detection, lower_limit, ldetection]
   flag: [flag, qualifier, qual, operator]
-  medium: [medium, media, sample_medium, sample_media, sample_type, surface_sample_type, samp_type]
+  medium: [medium, media, sample_medium, sample_media, sample_type, surface_sample_type, samp_type,
+           sample_source, sample_material, primary_class]
   campaign: [campaign, survey, survey_name, survey_id]
   hole: [hole, hole_id, drillhole, drillhole_id, bhid, dhid, collar_id]
+  sample: [dh_depth_from, depth_from, from_depth, from, sample_no, sample_id, sample_number, sample]
 
 # The last word of a header that says something about an assay column, as in Cu_ppm_flag.
 companions:
   flag: [flag, flg, q, qual, qualifier, mod, op]
   limit: [dl, lod, ldl, lor, mdl, limit]
   unit: [unit, units]
-  method: [method, meth]
+  method: [method, meth, am]
 
 # Words in a header that mark a column as something other than an assay.
-not_assays: [err, error, sd, sigma, 1s, 2s, se, unc, uncertainty, precision, udl, ratio, eq, equiv, equivalent, rank,
-             rec, recovery]
+not_assays: [err, error, sd, rsd, stdev, sigma, 1s, 2s, unc, uncertainty, precision, udl, ratio, eq, equiv, equivalent,
+             rank, rec, recovery, sum, plus, combined, diff, all, list, log, ln, clr, score, zscore, percentile, index,
+             threshold, cutoff, water, waters, groundwater, h2o, wat, aq, dissolved, ferrous, ferric, ii, iii, vi]
+
+# Symbols that usually mean something else after an element, such as neutron activation or a B horizon. Any other
+# symbol makes the column a sum or a ratio.
+not_symbols: [as, b, c, f, i, in, ir, la, n, na, p, re, s]
 
 # Words that may follow an element in a header with no unit.
 methods: [aa, aas, aes, ar, bleg, dn, es, fa, icp, icpms, icpoes, ina, inaa, ms, naa, oes, tot, total, xrf]
 
-# Words that mark a result as only a part of its element, or as capped. It is used only where there is no other.
-partial: [sol, soluble, as, acid, cn, cns, cyanide, ox, oxide, res, residual, cut, cap, capped]
+# Words that mark a result as only a part of its element, or as capped.
+partial: [sol, soluble, as, acid, cn, cns, cyanide, ox, oxide, res, residual, cut, cap, capped, org, organic, inorg,
+          inorganic, sulphide, sulfide, sulphate, sulfate, mmi, leach, ionic, enzyme]
 
 # Elements that tables spell out.
 names: {aluminium: Al, aluminum: Al, antimony: Sb, arsenic: As, barium: Ba, beryllium: Be, bismuth: Bi, boron: B,
@@ -37,7 +45,8 @@ names: {aluminium: Al, aluminum: Al, antimony: Sb, arsenic: As, barium: Ba, bery
         palladium: Pd, phosphorus: P, platinum: Pt, potassium: K, rhenium: Re, rubidium: Rb, scandium: Sc, selenium: Se,
         silicon: Si, silver: Ag, sodium: Na, strontium: Sr, sulfur: S, sulphur: S, tantalum: Ta, tellurium: Te,
         thallium: Tl, thorium: Th, tin: Sn, titanium: Ti, tungsten: W, uranium: U, vanadium: V, yttrium: Y, zinc: Zn,
-        zirconium: Zr}
+        zirconium: Zr, praseodymium: Pr, samarium: Sm, europium: Eu, gadolinium: Gd, terbium: Tb, dysprosium: Dy,
+        holmium: Ho, erbium: Er, thulium: Tm, ytterbium: Yb, lutetium: Lu}
 
 not_detected: [bd, bdl, bld, lod, <dl, <lod, <lor, nd, nil, tr, trace, x, n, l]
 not_measured: [b, ins, is, i/s, lnr, nr, ns, n/s, nss, snr, "-"]
@@ -50,15 +59,20 @@ flags:
 other_units: [cps, cpm, nounit, mg/l, ug/l, g/l, ng/l, us/cm, ms/cm, ph, bq/kg, g/cc, g/cm3, permil, mv]
 
 # The first medium with a matching word wins, so "rock chip from drill core" is drill. Any other value is
-# a medium of its own. Control samples are left out.
+# a medium of its own. Control samples are left out. Five-letter codes are WAMEX's.
 media:
-  control: [standard, std, blank, crm]
-  drill: [drill, drillcore, drillhole, core, cuttings, rc, rab, aircore, diamond, dd, ddh, sludge]
+  control: [standard, standards, std, blank, blanks, blk, crm]
+  drill: [drill, drillcore, drillhole, core, cuttings, rc, rab, aircore, diamond, dd, ddh, sludge, drl, rcp]
   water: [water, groundwater]
   concentrate: [concentrate, hmc, panned]
   lake: [lake]
-  stream: [stream, streamsed, strsed, ssed, ss, drainage]
+  stream: [stream, strea, streams, streamsed, streamsediment, strsed, strm, ssed, sseds, ss, drainage]
   till: [till]
   soil: [soil, soils]
-  rock: [rock, rockchip, outcrop, float, grab]
-  vegetation: [vegetation, veg, plant, biogeochemistry]
+  rock: [rock, rocks, rockc, rockchip, rockchips, rchip, rkchip, rck, rk, chip, chips, outcrop, outcr, subcrop, float, grab,
+         gossan, gossa, vein, ore, mullock, mullo, dump, costean, coste, trench]
+  vegetation: [vegetation, veget, veg, plant, biogeochemistry]
+
+# Words that say which of a site's samples this is, and nothing of its medium.
+repeats: [duplicate, duplicates, dup, dupl, dupli, fdup, fielddup, fd, replicate, rep, repeat, resample, check]
+routine: [field, lab, pulp, original, orig, primary, routine, regular, normal]

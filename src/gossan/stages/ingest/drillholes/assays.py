@@ -4,7 +4,6 @@ import shutil
 from collections import Counter, defaultdict
 from collections.abc import Iterator
 from dataclasses import replace
-from pathlib import Path
 
 import numpy as np
 import polars as pl
@@ -16,19 +15,22 @@ from gossan.datasets.drillholes.columns import Columns
 from gossan.datasets.geochem.cells import Censor
 from gossan.datasets.geochem.declared import with_archive
 from gossan.datasets.geochem.elements import ELEMENTS
-from gossan.datasets.geochem.headers import parse_header
+from gossan.datasets.geochem.headers import is_partial, parse_header
 from gossan.datasets.geochem.layout import Layout
-from gossan.datasets.geochem.results import Results, is_partial, meaning_of_zero
+from gossan.datasets.geochem.results import Results, meaning_of_zero
+from gossan.datasets.geochem.samples import reconciled
 from gossan.datasets.tables import ROW
-from gossan.errors import listing
+from gossan.errors import GateError, listing
 from gossan.features.censoring import fit_stand_ins, stand_ins
 from gossan.features.intervals import Intervals, pieces
 from gossan.stages.ingest.drillholes.intake import FILE, Intake, Ledger
 from gossan.stages.ingest.drillholes.joining import DEPTHS, SPAN, Collared, report_overlaps, untangled
 from gossan.stages.ingest.drillholes.storage import save_column, save_intervals
 from gossan.stages.ingest.geochem.reading import layout_facts, sound_results
+from gossan.validations.assays import POSSIBLE, impossible
+from gossan.validations.gates import Gate, check
 
-RECORD = [FILE, ROW, *SPAN, "ppm", "censor", "method"]
+RECORD = [FILE, ROW, *SPAN, "ppm", "censor", "method", "batch", "scale"]
 AT_ONCE = 2**20  # results
 DIGITS = 10  # so that 0.3% is exactly 3,000 ppm when it meets a cut-off
 
@@ -52,7 +54,7 @@ def read_assays(intake: Intake, collared: Collared) -> None:
             )
     if tallies:
         zeros = settings.zeros or meaning_of_zero(tallies)
-        _finish(intake, ledger, collared, waiting, _ranks(results.methods, settings.methods), zeros)
+        _finish(intake, ledger, collared, results, _ranks(results.methods, settings.methods), zeros)
         intake.notes += _notes(tallies, zeros, results)
         shutil.rmtree(waiting)
 
@@ -71,22 +73,23 @@ def _results(
     parts = [collared.naming(columns), *DEPTHS]
     facts = layout_facts(layout, [*map(columns.header, parts), *ledger.settings.where])
     intake.describe(ledger, columns, parts, **{key: facts[key] for key in ("archive", "assays", "unused")})
-    columns = replace(columns, table=results.without_controls(layout))
+    columns = replace(columns, table=results.without_controls(layout, ledger.audit.counts))
     for batch in ledger.batches(columns, DEPTHS, layout.keys):
         for rows in collared.intervals(ledger, columns, batch).iter_slices(AT_ONCE // len(layout.assays)):
             parsed = results.parse(layout, rows, file_campaign="", place=[FILE, *SPAN])
             yield sound_results(layout, list(parsed), ledger.audit)
 
 
-def _finish(intake: Intake, ledger: Ledger, collared: Collared, waiting: Path, ranks: pl.Series, zeros: str) -> None:
+def _finish(intake: Intake, ledger: Ledger, collared: Collared, results: Results, ranks: pl.Series, zeros: str) -> None:
     """Each element has its own overlaps, since a long sample for one often spans short samples for another."""
     ground, losers, finished = Intervals(np.zeros(0, int), np.zeros(0, int)), [], []
-    for folder in sorted(waiting.iterdir()):
+    for folder in sorted(results.folder.iterdir()):
         found = pl.scan_ipc(sorted(folder.iterdir()), glob=False).collect().rechunk()
         found = found.filter(pl.col("censor") != Censor.ZERO) if zeros == "missing" else found
         if not found["ppm"].count():
             continue
-        found = _once_each(_imputed(found), ranks)
+        _require_possible(intake, ledger, folder.name, found, results)
+        found = _once_each(_imputed(reconciled(found, folder.name, results.methods, SPAN)), ranks)
         cut, owners, lost = untangled(found)
         if not all(map(np.array_equal, ground, cut)):
             ground = pieces(Intervals(*map(np.concatenate, zip(ground, cut, strict=True))))
@@ -101,6 +104,12 @@ def _finish(intake: Intake, ledger: Ledger, collared: Collared, waiting: Path, r
             rows = np.searchsorted(own["start"], ground.start, "right") - 1
             ppm = np.where((rows >= 0) & (own["end"][rows] > ground.start), own["ppm"][rows], np.nan)
         save_column(intake.folder, "assays", pl.Series(file.stem, ppm, nan_to_null=True))
+
+
+def _require_possible(intake: Intake, ledger: Ledger, element: str, found: pl.DataFrame, results: Results) -> None:
+    stated = ledger.settings.gate.range_of(element) or intake.settings.gate.range_of(element)
+    if not stated and (beyond_belief := list(impossible(element, found, results, drilled=True))):
+        raise GateError(Gate(edge="source", subject=intake.name, checks=check(beyond_belief, [POSSIBLE])).complaint)
 
 
 def _imputed(found: pl.DataFrame) -> pl.DataFrame:

@@ -22,12 +22,12 @@ from gossan.grid import Window
 from gossan.stages.build import Build
 from gossan.stages.ingest.geochem.reading import margin
 from gossan.stages.ingest.geochem.sites import Reducer
+from gossan.stages.ingest.geochem.targeting import is_targeted
 from gossan.stages.ingest.layers import Gridder, Layer, layer_name
 from gossan.stages.ingest.scattered import Samples, from_around, interpolated
 from gossan.store.files import read_json, write_json
 
 STORED = ("positions", "values")
-TARGETED = ("drill", "rock")
 
 
 class Medium(NamedTuple):
@@ -61,11 +61,11 @@ def gridders(build: Build, name: str, settings: Geochem, folder: Path, fit: dict
             )
             for element in elements
         ]
+        origin = Medium(layer_name(name, part), elements, samples)
         radius = fit["radius"][medium] / build.grid.cell
-        if medium in TARGETED if settings.targeted is None else settings.targeted:
+        if is_targeted(build, settings, medium, elements, samples, fit):
             made.append(from_around(layers, samples, radius, max(settings.exclusion / build.grid.cell, 2)))
             layers = [replace(layer, role="auxiliary") for layer in layers]
-        origin = Medium(layer_name(name, part), elements, samples)
         if settings.gridding == "kriging":
             made.append(_kriging(layers, origin, radius, fit.setdefault("variograms", {})))
         else:
@@ -108,7 +108,7 @@ def _reduce(build: Build, settings: Geochem, folder: Path, fit: dict[str, Any], 
         for (medium,), own in found.with_columns(medium=media[found["batch"]]).group_by("medium"):
             if own["ppm"].count() and grid.whole.holds(own["x"].to_numpy(), own["y"].to_numpy()).any():
                 by_medium[medium][element] = reducer.cells(
-                    own, fit.setdefault("elements", {}).setdefault(f"{medium} {element}", {})
+                    element, own, fit.setdefault("elements", {}).setdefault(f"{medium} {element}", {})
                 )
     for n, medium in enumerate(sorted(by_medium)):
         samples = _side_by_side(list(by_medium[medium].values()))

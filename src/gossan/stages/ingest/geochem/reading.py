@@ -21,7 +21,8 @@ from gossan.grid import Grid
 from gossan.stages.build import Build
 from gossan.stages.ingest.reading import Reading
 from gossan.stages.ingest.rows import located, table_facts
-from gossan.validations.gates import SIEVE, Rule
+from gossan.validations.assays import POSSIBLE, impossible
+from gossan.validations.gates import SIEVE, Rule, check
 from gossan.validations.rows import Audit
 
 MOST_MEDIA = 40
@@ -35,26 +36,37 @@ RULES = [
 def read(build: Build, name: str, settings: Geochem, folder: Path) -> Reading:
     files = build.inputs.files(settings)
     audit, results, described = Audit(name, folder, files), Results(folder), []
+    usable = 0  # rows with no bad result
     for file, shown in files.items():
         layout = Layout.of(*with_archive(open_table(file, settings), settings))
         place = table_facts(layout.table, shown)
         described.append(place | layout_facts(layout, [*place["coordinates"], *settings.where]))
-        for rows in located(build, results.without_controls(layout), layout.keys, audit, margin(settings, build.grid)):
+        table = results.without_controls(layout, audit.counts)
+        for rows in located(build, table, layout.keys, audit, margin(settings, build.grid)):
             if len(rows):
                 parsed = list(results.parse(layout, rows, file_campaign=file.name))
+                before = audit.counts["quarantined"]
                 results.add(sound_results(layout, parsed, audit))
+                usable += len(rows) - (audit.counts["quarantined"] - before)
     results.save()
-    media = sorted({batch.medium for batch in results.batches})
+    media = results.media
     if len(media) > MOST_MEDIA:
         remedy = "Group them under 'media', or state one 'medium' for every row."
         raise InputError(settings.path, f"has {len(media)} sample media ({listing(media, 5)})", remedy)
-    elements = {element: _tally(found, audit) for element, found in results.by_element()}
-    if (gate := audit.gate(settings.gate)).passed and not elements:
+    elements, beyond_belief = {}, []
+    for element, found in results.by_element():
+        elements[element] = _tally(found, audit)
+        beyond_belief += [] if settings.gate.range_of(element) else impossible(element, found, results)
+    gate = audit.gate(settings.gate)
+    gate.checks.extend(check(beyond_belief or [{"possible": True}], [POSSIBLE]))
+    if gate.passed and not elements:
         found = f", only {listing(results.left_out, 5)}" if results.left_out else ""
         raise InputError(settings.path, f"has no result for any element{found}", "Check its 'columns' and 'elements'.")
+    # Each row is counted once: one near enough to inform the area is usable, and not outside.
+    outside = audit.counts["read"] - audit.counts["left_out"] - audit.counts["quarantined"] - usable
     facts = {
         "files": described,
-        "rows": audit.counts,
+        "rows": {**audit.counts, "outside": outside, "usable": usable},
         "media": media,
         "elements": elements,
         "left_out": results.left_out,
@@ -111,12 +123,11 @@ def layout_facts(layout: Layout, also_used: list[str]) -> dict[str, Any]:
             filter(None, [*said, *(f"{part} in {headers[key]}" for part, key in column.described_by.items())])
         )
 
+    used = {*layout.keys, *(layout.table.find(name) for name in also_used if name)}
     parts = {"medium": layout.medium, "campaign": layout.campaign, "hole": layout.hole}
     return {
         "archive": layout.settings.archive,
         "assays": [[headers[column.key], meaning(column)] for column in layout.assays],
         **{part: [headers[key] for key in keys] for part, keys in parts.items() if keys},
-        "unused": [
-            header for key, header in headers.items() if key not in layout.keys and header not in ("", *also_used)
-        ],
+        "unused": [header for key, header in headers.items() if header and key not in used],
     }

@@ -9,7 +9,10 @@ import polars as pl
 
 from gossan.config.geochem import Geochem
 from gossan.datasets.geochem.cells import Censor
-from gossan.datasets.geochem.results import Results, is_partial
+from gossan.datasets.geochem.elements import ORE_GRADE, OXIDES
+from gossan.datasets.geochem.headers import is_partial
+from gossan.datasets.geochem.results import Results
+from gossan.datasets.geochem.samples import reconciled
 from gossan.features.censoring import fit_stand_ins, stand_ins
 from gossan.features.levelling import border_links, geology_links, level, neighbouring_pairs
 from gossan.grid import Grid
@@ -27,14 +30,15 @@ class Reducer:
     units_at: Callable[[np.ndarray], np.ndarray] | None
     _pairs: dict[str, np.ndarray] = field(default_factory=dict)  # elements mostly share their samples
 
-    def cells(self, found: pl.DataFrame, fit: dict[str, Any]) -> pl.DataFrame:
+    def cells(self, element: str, found: pl.DataFrame, fit: dict[str, Any]) -> pl.DataFrame:
         """`cell`, `x`, `y` and `value`. Statistics already in `fit` are kept, and the rest are added to it."""
+        found = reconciled(found, element, self.results.methods, [*PLACE, "hole", "sample"])
         sites = self._sites(self._imputed(found, fit))
         if self.settings.level:
-            sites = self._levelled(sites, fit.setdefault("shifts", {}))
+            sites = self._levelled(sites, ORE_GRADE[element], fit.setdefault("shifts", {}))
         if sites["method"].n_unique() > 1:
             sites = self._by_best_method(sites, fit)
-        if sites["batch"].n_unique() > 1:
+        if sites["batch"].n_unique() > 1 or sites["method"].n_unique() > 1:
             sites = sites.group_by(PLACE).agg(pl.col("value").mean())
         cell = pl.col("y").floor().cast(pl.Int64) * 2**32 + pl.col("x").floor().cast(pl.Int64)
         return sites.group_by(cell=cell).agg(pl.col(*PLACE, "value").cast(pl.Float64).mean().cast(pl.Float32))
@@ -70,19 +74,21 @@ class Reducer:
         measured = (pl.col("censor") == Censor.MEASURED).any()
         return found.group_by(*PLACE, "batch", "method").agg(summary.cast(pl.Float32), measured=measured)
 
-    def _levelled(self, sites: pl.DataFrame, shifts: dict[str, float]) -> pl.DataFrame:
+    def _levelled(self, sites: pl.DataFrame, ore_grade: float, shifts: dict[str, float]) -> pl.DataFrame:
+        """An oxide is in its element's series. A campaign's ore-grade methods are not compared with background."""
         batches, methods = self.results.batches, self.results.methods
         kinds = sites["batch", "method"].unique().rows()
         kinds.sort(key=lambda kind: (batches[kind[0]].campaign, methods[kind[1]]))
-        names = [f"{batches[batch].campaign} | {methods[method]}".strip(" |") for batch, method in kinds]
+        series = [f"{batches[batch].campaign} | {_less_oxide(methods[method])}".strip(" |") for batch, method in kinds]
+        names = list(dict.fromkeys(series))
         if len(names) > 1 or shifts:
-            numbered = pl.DataFrame(kinds, {"batch": pl.UInt32, "method": pl.UInt32}, orient="row").with_row_index(
-                "series"
+            numbered = pl.DataFrame(kinds, {"batch": pl.UInt32, "method": pl.UInt32}, orient="row").with_columns(
+                series=pl.Series(series, dtype=pl.Enum(names)).to_physical().cast(pl.UInt32)
             )
             sites = sites.join(numbered, ["batch", "method"])
         if unknown := [name for name in names if name not in shifts]:
             known = np.array([shifts.get(name, np.nan) for name in names])
-            fitted = self._fit_shifts(sites.sort(*PLACE, "series"), known) if len(names) > 1 else [0.0]
+            fitted = self._fit_shifts(_comparable(sites, ore_grade), known) if len(names) > 1 else [0.0]
             shifts |= {
                 name: round(float(shift), 4) for name, shift in zip(names, fitted, strict=True) if name in unknown
             }
@@ -96,7 +102,8 @@ class Reducer:
         if (key := fingerprint(xy, series)) not in self._pairs:
             self._pairs[key] = neighbouring_pairs(xy, series)
         geology = geology_links(self.units_at(xy), series, values) if self.units_at else None
-        return level(np.bincount(series), known, border_links(self._pairs[key], series, values), geology)
+        sizes = np.bincount(series, minlength=len(known))
+        return level(sizes, known, border_links(self._pairs[key], series, values), geology)
 
     def _by_best_method(self, sites: pl.DataFrame, fit: dict[str, Any]) -> pl.DataFrame:
         """At each place, a measurement before a censored result, and then the preferred method."""
@@ -108,3 +115,15 @@ class Reducer:
         ranks = {name: n for n, name in reversed(list(enumerate(preferred + order)))}
         rank = pl.lit(pl.Series([ranks.get(name, 0) for name in methods])).gather("method") - 2**20 * pl.col("measured")
         return sites.filter(rank == rank.min().over(PLACE))
+
+
+def _less_oxide(method: str) -> str:
+    return " ".join(word for word in method.split() if word not in (*OXIDES, "TOTAL"))
+
+
+def _comparable(sites: pl.DataFrame, ore_grade: float) -> pl.DataFrame:
+    """One value for each place in each series, less the methods that a campaign kept for its richest samples."""
+    rich = pl.col("value").median().over("series") > np.log(ore_grade)
+    sites = sites.with_columns(rich=rich).filter(~pl.col("rich") | pl.col("rich").all().over("batch"))
+    sites = sites.sort(*PLACE, "series", "measured", "method")
+    return sites.unique([*PLACE, "series"], keep="last", maintain_order=True)
