@@ -12,10 +12,11 @@ import xlsxwriter
 import xlwt
 from holes import read_texts
 from pyproj import CRS, Transformer
-from support import SHARED, centres, needs_real_data
+from support import AWKWARD, SHARED, centres, needs_real_data
 
 from gossan.config.files import Rows
 from gossan.config.loading import load_project
+from gossan.config.prospectivity import Model
 from gossan.config.sources import Lines
 from gossan.datasets.tables import ROW, open_table
 from gossan.errors import InputError
@@ -64,6 +65,12 @@ def moved(x, y, source, target):
 def test_degrees_minutes_and_seconds(table, typed):
     found = places(table(f"Long;Lat\n-0°30';{typed}\n1 30 W;27d07m19.2s\n1 75 0;1\n1;27.5 30\n", crs="EPSG:4283"))
     assert found == pytest.approx(np.array([[-0.5, -27.122], [-1.5, 27.122]]))
+
+
+def test_degrees_minutes_and_seconds_in_columns_of_their_own(table):
+    text = "Long_Deg,Long_Min,Lat_Deg,Lat_Min,Lat_Sec,Lat_Hem\n135,1.5,27.0,7,19.2,S\n-0,30,-27,,36,\n1.5,,2,,,N\n"
+    expected = [[135.025, -27.122], [-0.5, -27.01], [1.5, 2]]
+    assert places(table(text, crs="EPSG:4283")) == pytest.approx(np.array(expected))
 
 
 def test_shapes_as_text(table, tmp_path):
@@ -219,6 +226,14 @@ def test_vector_files_under_any_name(tmp_path, suffix):
     assert (columns(found)["unit"], found.geometry[0].bounds) == (["Granite"], pytest.approx((1, 2, 3, 4)))
 
 
+def test_a_zipped_kml_keeps_its_attributes(tmp_path):
+    frame = gpd.GeoDataFrame({"unit": ["Granite"]}, geometry=[shapely.box(1, 2, 3, 4)], crs=4326)
+    frame.to_file(tmp_path / "doc.kml", driver="KML")
+    with zipfile.ZipFile(file := tmp_path / f"{AWKWARD}!.KMZ", "w") as package:
+        package.write(tmp_path / "doc.kml", "doc.kml")
+    assert columns(open_table(file, Rows(path="a")))["unit"] == ["Granite"]
+
+
 SHOWN = {"x": ["1", "2", "3"], "Cu": ["0.57%", "0.57%", "0.5"]}
 
 
@@ -305,3 +320,10 @@ def test_true_is_no_number(tmp_path, setting):
     (tmp_path / "a.yaml").write_text(f"name: a\n{grid}\nsources: {{a: {{kind: raster, path: a, {setting}}}}}")
     with pytest.raises(InputError, match="Give a number"):
         load_project(tmp_path / "a.yaml")
+
+
+def test_true_is_no_number_among_a_models_settings():
+    for settings in ({"trees": True}, {"tune": {"depth": [2, True]}}):
+        with pytest.raises(ValueError, match="Give a number"):
+            Model(**settings)
+    assert Model(name="resnet", tune={"attention": [True, False]}).name == "resnet"

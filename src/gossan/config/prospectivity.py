@@ -43,6 +43,18 @@ class PredictedDeposits(Settings):
         return self
 
 
+SWITCHES = ("attention",)  # the only settings of a model that are true or false
+
+
+def _switched(value: Any, key: str = "") -> Iterator[str]:
+    """The keys that are given `true` or `false`, however deep. Scikit-learn would take those for 1 and 0."""
+    if isinstance(value, bool):
+        yield key
+    elif isinstance(value, dict | list):
+        for name, each in value.items() if isinstance(value, dict) else ((key, each) for each in value):
+            yield from _switched(each, name)
+
+
 class Model(BaseModel):
     """A model's name, beside [its own settings](models.md#families). The name may stand alone."""
 
@@ -59,6 +71,12 @@ class Model(BaseModel):
     @classmethod
     def _name_alone(cls, data: Any) -> Any:
         return {"name": data} if isinstance(data, str) else data
+
+    @model_validator(mode="after")
+    def _no_number_is_true(self) -> Self:
+        if key := next((key for key in _switched(self.model_extra) if key not in SWITCHES), None):
+            raise ValueError(f"has true or false for '{key}'. Give a number or a name, or leave it out")
+        return self
 
 
 class Prospectivity(Settings):

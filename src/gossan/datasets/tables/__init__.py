@@ -4,7 +4,8 @@ from collections.abc import Callable
 from pathlib import Path
 
 from gossan.config.files import Rows
-from gossan.datasets.tables import delimited, gdf2, parquet, spreadsheet, vector, wkt
+from gossan.datasets.tables import delimited, gdf2, parquet, spreadsheet, vector
+from gossan.datasets.tables.coordinates import with_shapes, with_whole_angles
 from gossan.datasets.tables.table import OVERFLOW, ROW, Table
 
 __all__ = ["OVERFLOW", "READERS", "ROW", "Table", "open_table"]
@@ -17,4 +18,4 @@ READERS: dict[str, Callable[[Path, Rows], Table]] = {
 def open_table(file: Path, settings: Rows) -> Table:
     if gdf2.definition(file):
         return gdf2.open_table(file, settings)
-    return wkt.with_shapes(READERS.get(file.suffix.lower(), delimited.open_table)(file, settings))
+    return with_shapes(with_whole_angles(READERS.get(file.suffix.lower(), delimited.open_table)(file, settings)))

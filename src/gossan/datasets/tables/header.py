@@ -9,7 +9,10 @@ from gossan.datasets.tables.table import is_nothing, key, simplified
 from gossan.datasets.units import ANGLES, LENGTHS, unit_factor
 
 # Usual names of x and y, simplified.
-GEOGRAPHIC = ("longitude", "lon", "long", "lng", "x"), ("latitude", "lat", "y")
+GEOGRAPHIC = (
+    ("longitude", "lon", "long", "lng", "x", "londeg", "longdeg", "longitudedeg"),
+    ("latitude", "lat", "y", "latdeg", "latitudedeg"),
+)
 PROJECTED = ("easting", "east", "x"), ("northing", "north", "y")
 
 Cells = Sequence[str | None]

@@ -103,8 +103,8 @@ class _Layout:
         name = text.str.replace(LINE_RECORD, "$1 $2").str.replace("(?i)^line ", "")
         with self.opener() as stream:
             while block := stream.read(size) + stream.readline():
-                rows = pl.Series("text", [block.lstrip("\ufeff").removesuffix("\n")]).str.split("\n").explode()
-                rows = rows.to_frame().with_row_index(ROW, first).cast({ROW: pl.Int64})
+                lines = pl.Series("text", [block.lstrip("\ufeff").removesuffix("\n")]).str.split("\n").explode()
+                rows = lines.to_frame().with_row_index(ROW, first).cast({ROW: pl.Int64})
                 rows = rows.with_columns(starts=text.str.contains(LINE_RECORD))
                 starts = rows.filter("starts").select(ROW, line=name)
                 rows = rows.join_asof(starts, on=ROW).with_columns(pl.col("line").fill_null(pl.lit(line, pl.String)))

@@ -46,6 +46,7 @@ class Table:
     methods: dict[str, str] = field(default_factory=dict)
     limits: dict[str, str] = field(default_factory=dict)  # of detection
     geometry: np.ndarray | None = None  # one shape per row
+    geometry_column: str | None = None  # the key of the column that they were read from, if they were text
     crs: Any = None
 
     def find(self, *names: str) -> str | None:

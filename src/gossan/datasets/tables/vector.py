@@ -6,6 +6,7 @@ import warnings
 from pathlib import Path
 from typing import TYPE_CHECKING
 from urllib.parse import quote
+from zipfile import BadZipFile, ZipFile
 
 import numpy as np
 import polars as pl
@@ -26,7 +27,7 @@ def open_table(file: Path, settings: Rows) -> Table:
     from pyogrio.errors import DataLayerError, DataSourceError
 
     remedy = "Check that it is whole, and that a Shapefile has its .shx and .dbf beside it."
-    with blaming(file, remedy, DataSourceError, DataLayerError, UnicodeError), warnings.catch_warnings():
+    with blaming(file, remedy, DataSourceError, DataLayerError, UnicodeError, BadZipFile), warnings.catch_warnings():
         warnings.simplefilter("ignore")  # of shapes that cannot be read, which the gate reports by row
         layers = geopandas.list_layers(gdal_path(file))
         names = list(layers["name"])
@@ -41,6 +42,11 @@ def open_table(file: Path, settings: Rows) -> Table:
 
 def gdal_path(file: Path) -> str:
     """Pyogrio takes '!' and ';' for parts of a URL, except in the paths of GDAL's own file systems."""
+    if file.suffix.lower() == ".kmz":  # GDAL loses the attributes of a lone document, unless it is opened by name
+        with ZipFile(file) as package:
+            documents = [name for name in package.namelist() if name.lower().endswith(".kml")]
+        if len(documents) == 1:
+            return f"/vsizip/{file}/{documents[0]}"
     if "!" not in str(file) and ";" not in file.name:
         return str(file)
     return f"/vsicached?file={quote(str(file))}" if file.suffix.lower() == ".kml" else f"/vsisubfile/0,{file}"

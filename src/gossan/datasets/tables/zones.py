@@ -39,7 +39,7 @@ def with_own_crs(table: Table, rows: pl.DataFrame, crs: CRS, x: str) -> pl.DataF
 
     `x` is the key of the column of eastings or longitudes.
     """
-    if not (keys := _chosen(table, crs, x)):
+    if not (keys := zones_of(table, crs, x)):
         return rows.with_columns(pl.lit(crs.srs).alias(OWN_CRS))
     said = rows.select(
         label=pl.concat_str(keys, separator=" ", ignore_nulls=True), band=pl.col("y").is_between(*BAND_S)
@@ -52,8 +52,10 @@ def with_own_crs(table: Table, rows: pl.DataFrame, crs: CRS, x: str) -> pl.DataF
     return rows.with_columns(said.join(kinds, ["label", "band"], "left", maintain_order="left")[OWN_CRS])
 
 
-def _chosen(table: Table, crs: CRS, x: str) -> list[str]:
-    """Of each kind of column, the one that belongs with these coordinates."""
+def zones_of(table: Table, crs: CRS, x: str) -> list[str]:
+    """Of each kind of column, the one that belongs with the eastings or longitudes in column `x`."""
+    if not zone_columns(table):
+        return []
     eastings, chosen = simplified(table.headers[x]), []
     stated = [table.column(table.settings.zone)] if table.settings.zone not in (None, "none") else []
     if not stated and re.search(r"(mga|amg|utm|z|zone|94|2020|84)\d\d(?!\d)", eastings.replace("2020", "94")):
@@ -117,13 +119,15 @@ def _meaning(label: str, stated: str, has_datum: bool, in_band_s: bool) -> str |
     if same_datum and (zone, south) == (abs(usual), usual < 0):
         return stated
     own = ProjectedCRS(UTMConversion(str(zone), "S" if south else "N"), geodetic_crs=datum)
-    return f"EPSG:{code}" if (code := own.to_epsg()) else own.srs
+    return f"EPSG:{known}" if (known := own.to_epsg()) else own.srs
 
 
 def _zone_of(crs: CRS) -> int | None:
     """The UTM zone of a CRS, under any name, which is negative in the south."""
     flat = crs.to_2d()
-    values = {each.code: each.value for each in flat.coordinate_operation.params} if flat.coordinate_operation else {}
+    values = (
+        {each.code: float(each.value) for each in flat.coordinate_operation.params} if flat.coordinate_operation else {}
+    )
     if (values.get("8805"), values.get("8806")) != (0.9996, 500_000) or (values.get("8802", 0) + 183) % 6:
         return None
     return int(values["8802"] + 183) // 6 * (-1 if values["8807"] else 1)

@@ -12,7 +12,7 @@ from gossan.datasets.crs import resolve_crs, transformer
 from gossan.datasets.tables import OVERFLOW, ROW, Table
 from gossan.datasets.tables.header import GEOGRAPHIC, PROJECTED
 from gossan.datasets.tables.where import kept
-from gossan.datasets.tables.zones import OWN_CRS, with_own_crs, zone_columns
+from gossan.datasets.tables.zones import OWN_CRS, with_own_crs, zone_columns, zones_of
 from gossan.errors import InputError, listing
 from gossan.grid import Grid
 from gossan.stages.build import AREA, Build
@@ -82,7 +82,9 @@ def _screened(table: Table, keys: Iterable[str | None], audit: Audit) -> Iterato
 def table_facts(table: Table, name: str) -> dict[str, Any]:
     """What was understood of a table's place on Earth."""
     crs = resolve_crs(table.file, table.settings.crs, table.crs)
-    columns = [table.headers[key] for key in coordinate_columns(table, crs) if key]
+    x, y = coordinate_columns(table, crs)
+    keys = [x, y, *zones_of(table, crs, x)] if x else [table.geometry_column]
+    columns = [table.headers[key] for key in keys if key]
     return {"file": name, "crs": crs.name, "coordinates": columns}
 
 

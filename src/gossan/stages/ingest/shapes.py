@@ -1,7 +1,7 @@
 """Lines and points become distance and density; polygons become units and their contacts."""
 
 import math
-from collections import Counter, defaultdict
+from collections import Counter
 from collections.abc import Iterator
 from functools import partial
 from pathlib import Path
@@ -13,6 +13,7 @@ import shapely
 
 from gossan.config.sources import Lines, Points, Polygons
 from gossan.datasets.crs import resolve_crs
+from gossan.datasets.drillholes.names import one_spelling
 from gossan.datasets.names import clean_name, name_key
 from gossan.datasets.shapes import Shapes, on_grid, single_parts
 from gossan.datasets.tables import ROW, Table, open_table
@@ -58,7 +59,7 @@ def read(build: Build, name: str, settings: Settings, folder: Path) -> Reading:
             units.append(own_units)
         described.append(table_facts(table, shown))
     shapes = np.concatenate(parts)
-    names, labels = np.unique(_one_spelling(np.concatenate(units), settings), return_inverse=True)
+    names, labels = np.unique(_unit_names(np.concatenate(units), settings), return_inverse=True)
     if len(shapes):
         Shapes.of(shapes, labels).save(folder)
         write_json(folder / "units.json", {"names": list(names), "elsewhere": _elsewhere(shapes)})
@@ -106,22 +107,19 @@ def painted(shapes: Shapes, window: Window) -> np.ndarray:
     return paint(near.segments, near.starts, near.labels, window)
 
 
-def _one_spelling(units: np.ndarray, settings: Settings) -> np.ndarray:
+def _unit_names(units: np.ndarray, settings: Settings) -> np.ndarray:
     """Each unit as its name is most often spelt."""
-    compared = clean_name if settings.match_case else name_key
-    counts = Counter(units)
-    spellings: dict[str, Counter[str]] = defaultdict(Counter)
-    for unit, count in counts.items():
-        spellings[compared(unit)][clean_name(unit) or UNNAMED] += count
-    for key, own in spellings.items():
+    names = pl.Series(units.tolist(), dtype=pl.String)
+    names = names.replace({name: clean_name(name) or UNNAMED for name in names.unique()})
+    if settings.kind == "polygons" and settings.match_case is None:
         # On geological maps, Tr may be a Tertiary rhyolite and TR the Triassic.
-        is_symbol = len(key) <= LONGEST_SYMBOL and not all(each.isupper() or each.islower() for each in own)
-        if is_symbol and len(own) > 1 and settings.kind == "polygons" and settings.match_case is None:
-            cause = f"has map symbols that differ only in letter case ({listing(sorted(own))})"
+        symbols = sorted(name for name in names.unique() if len(name) <= LONGEST_SYMBOL)
+        counts = Counter(map(name_key, symbols))
+        alike = [name for name in symbols if counts[name_key(name)] > 1]
+        if any(name not in (name.upper(), name.lower()) for name in alike):
+            cause = f"has map symbols that differ only in letter case ({listing(alike)})"
             raise InputError(settings.path, cause, "Add match_case: true if they are different units, or else false.")
-    usual = {key: max(own, key=lambda each: (own[each], not each.islower(), each)) for key, own in spellings.items()}
-    names = {unit: usual[compared(unit)] for unit in counts}
-    return np.array([names[unit] for unit in units], object)
+    return (names if settings.match_case else one_spelling(names)).to_numpy()
 
 
 def _reach(settings: Settings, grid: Grid) -> float:

@@ -10,7 +10,7 @@ from gossan.config.drillholes import LOCAL
 from gossan.datasets.drillholes.columns import GAP_CODES, NAMING, Columns, suggests_elevation
 from gossan.datasets.drillholes.names import one_spelling
 from gossan.datasets.tables import ROW
-from gossan.datasets.tables.zones import OWN_CRS
+from gossan.datasets.tables.zones import OWN_CRS, zones_of
 from gossan.datasets.units import DEEPEST
 from gossan.errors import InputError
 from gossan.stages.ingest.drillholes.elevations import POSSIBLE, with_elevations
@@ -47,7 +47,11 @@ def read_collars(intake: Intake) -> Collared | None:
 
 def _rows(intake: Intake, ledger: Ledger, columns: Columns, crs: CRS | None) -> Iterator[pl.DataFrame]:
     axes, unnamed = axes_of(crs), pl.col("hole").is_null()
-    intake.describe(ledger, columns, [*NAMING, *axes, *MEASURES, "date"], crs=crs.name if crs else LOCAL)
+    table = columns.table
+    zones = [table.headers[key] for x in columns.keys(axes[0])[:1] if crs for key in zones_of(table, crs, x)]
+    unused = [header for key, header in table.headers.items() if header not in zones and key != table.geometry_column]
+    system = " or as in ".join([crs.name if crs else LOCAL, *zones])
+    intake.describe(ledger, columns, [*NAMING, *axes, *MEASURES, "date"], crs=system, unused=unused)
     for rows in ledger.batches(columns, [*axes, *MEASURES, "date", "z_unit", "depth_from"]):
         rows = rows.with_columns(
             **{part: columns.cells(part) for part in [*NAMING, "date"]},
