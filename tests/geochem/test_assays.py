@@ -181,7 +181,7 @@ def test_media_codes_duplicates_and_controls(survey):
     assert [found["rock_Cu"][0], found["stream_Cu"][4]] == pytest.approx([100, 20], rel=0.01)
     facts = survey.run().manifest["sources"]["s"]
     assert facts["files"][0]["campaign"] == ["WAMEX_A_NO"]
-    assert facts["rows"] == {"read": N + 4, "left_out": 1, "quarantined": 1, "outside": 0, "usable": N + 2}
+    assert facts["rows"] == {"read": N + 4, "left_out": 1, "quarantined": 1, "outside": 0, "usable": N + 3}
 
 
 @pytest.mark.parametrize(

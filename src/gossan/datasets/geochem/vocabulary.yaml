@@ -31,7 +31,8 @@ not_assays: [err, error, sd, rsd, stdev, sigma, 1s, 2s, unc, uncertainty, precis
 not_symbols: [as, b, c, f, i, in, ir, la, n, na, p, re, s]
 
 # Words that may follow an element in a header with no unit.
-methods: [aa, aas, aes, ar, bleg, dn, es, fa, icp, icpms, icpoes, ina, inaa, ms, naa, oes, tot, total, xrf]
+methods: [aa, aas, aes, ar, bleg, dn, es, fa, gra, grav, icp, icpms, icpoes, ina, inaa, ms, naa, oes, og, scr,
+          tot, total, xrf]
 
 # Words that mark a result as only a part of its element, or as capped.
 partial: [sol, soluble, as, acid, cn, cns, cyanide, ox, oxide, res, residual, cut, cap, capped, org, organic, inorg,

@@ -36,7 +36,6 @@ RULES = [
 def read(build: Build, name: str, settings: Geochem, folder: Path) -> Reading:
     files = build.inputs.files(settings)
     audit, results, described = Audit(name, folder, files), Results(folder), []
-    usable = 0  # rows with no bad result
     for file, shown in files.items():
         layout = Layout.of(*with_archive(open_table(file, settings), settings))
         place = table_facts(layout.table, shown)
@@ -45,28 +44,25 @@ def read(build: Build, name: str, settings: Geochem, folder: Path) -> Reading:
         for rows in located(build, table, layout.keys, audit, margin(settings, build.grid)):
             if len(rows):
                 parsed = list(results.parse(layout, rows, file_campaign=file.name))
-                before = audit.counts["quarantined"]
                 results.add(sound_results(layout, parsed, audit))
-                usable += len(rows) - (audit.counts["quarantined"] - before)
     results.save()
     media = results.media
     if len(media) > MOST_MEDIA:
         remedy = "Group them under 'media', or state one 'medium' for every row."
         raise InputError(settings.path, f"has {len(media)} sample media ({listing(media, 5)})", remedy)
-    elements, beyond_belief = {}, []
+    elements = {}
+    beyond_belief: list[dict[str, Any]] = []
     for element, found in results.by_element():
         elements[element] = _tally(found, audit)
         beyond_belief += [] if settings.gate.range_of(element) else impossible(element, found, results)
     gate = audit.gate(settings.gate)
     gate.checks.extend(check(beyond_belief or [{"possible": True}], [POSSIBLE]))
     if gate.passed and not elements:
-        found = f", only {listing(results.left_out, 5)}" if results.left_out else ""
-        raise InputError(settings.path, f"has no result for any element{found}", "Check its 'columns' and 'elements'.")
-    # Each row is counted once: one near enough to inform the area is usable, and not outside.
-    outside = audit.counts["read"] - audit.counts["left_out"] - audit.counts["quarantined"] - usable
+        others = f", only {listing(results.left_out, 5)}" if results.left_out else ""
+        raise InputError(settings.path, f"has no result for any element{others}", "Check its 'columns' and 'elements'.")
     facts = {
         "files": described,
-        "rows": {**audit.counts, "outside": outside, "usable": usable},
+        "rows": audit.counts,
         "media": media,
         "elements": elements,
         "left_out": results.left_out,
