@@ -45,7 +45,7 @@ class Layout:
 
     @classmethod
     def of(cls, table: Table, settings: Geochem) -> "Layout":
-        table = _under_laboratory_header(table, settings)
+        table = _under_laboratory_header(table)
         parts = {part: _playing(table, settings, part) for part in VOCABULARY["columns"]}
         shared = {part: parts[part][0] for part in PARTS if parts[part]}
         if parts["analyte"] and parts["value"]:
@@ -159,7 +159,7 @@ def _is_displaced(table: Table, settings: Geochem, key: str, columns: dict[str, 
     return bool(others) and not is_element(key) and any(map(is_element, others))
 
 
-def _under_laboratory_header(table: Table, settings: Geochem) -> Table:
+def _under_laboratory_header(table: Table) -> Table:
     """A table with any further rows of analytes, methods, units and limits moved from its data to its header."""
     labels = {simplified(name): part for part in PARTS[:4] for name in VOCABULARY["columns"][part]}
     head = table.head.filter(pl.any_horizontal(pl.col(list(table.headers)).is_not_null()))
@@ -167,18 +167,18 @@ def _under_laboratory_header(table: Table, settings: Geochem) -> Table:
     for row in head.head(MOST_HEADER_ROWS).select(list(table.headers)).iter_rows(named=True):
         cells = {key: tidy(cell) for key, cell in row.items() if isinstance(cell, str) and not is_nothing(cell)}
         label = simplified(next(iter(cells.values()), "")).rstrip(":")
-        numbers = any(number(cell, ".") is not None for cell in cells.values())
-        analytes = {key for key, header in table.headers.items() if _analyte(header, settings)}
-        named = {key: cell for key, cell in cells.items() if _analyte(cell, settings)}
+        numbers = any(re.fullmatch(r"[<>≤≥+-]?[\d\s.,]+", cell) for cell in cells.values())
+        analytes = {key for key, header in table.headers.items() if parse_header(header)}
+        named = {key: cell for key, cell in cells.items() if parse_header(cell)}
         if labels.get(label) == "limit":
             table = replace(table, limits=cells)
         elif label in ("upperdetection", "upperlimit", "udl", "udetection"):
             pass
-        elif numbers or not (named or cells.keys() & analytes):
+        elif numbers or table.geometry is not None or not (named or cells.keys() & analytes):
             break
         elif any(map(unit_factor, cells.values())):
             table = replace(table, notes=cells)
-        elif len(named) > len(analytes) or (named.keys() >= analytes and labels.get(label) != "method" and not taken):
+        elif len(named) >= max(len(analytes), 1) and labels.get(label) != "method":
             table = replace(table, headers=table.headers | named, methods={key: table.headers[key] for key in named})
         elif labels.get(label) == "method" or cells.keys() <= analytes:
             table = replace(table, methods=cells)
