@@ -13,9 +13,9 @@ from support import Survey, quarantine
 from gossan.config.core_scans import CoreScans
 from gossan.config.project import Project
 from gossan.datasets.demo.tsg import write_package
+from gossan.datasets.inputs import Inputs
 from gossan.datasets.scans import tsg
 from gossan.sources.core_scans.files import Reader, pieces_in
-from gossan.datasets.inputs import Inputs
 
 DEPTHS = np.array([0.5, 1.5, 2.5])
 ALL = np.ones(3)
@@ -69,7 +69,7 @@ def test_every_damaged_package_is_named_at_once(tmp_path):
 
 
 def test_the_gate_fails_on_many_bad_rows_and_a_source_needs_a_mineral(tmp_path):
-    survey = project(tmp_path, path="scans.csv")
+    survey = project(tmp_path, path="scans.csv", unit="fraction")
     survey.table("scans.csv", hole="A", depth=[1, -2], Talc=0.5)
     assert "row 3 of scans.csv: the depth is missing or impossible ('-2' in depth)" in survey.refusal(1)
     survey.table("scans.csv", hole="A", depth=[1, 2], Talc=pd.NA)

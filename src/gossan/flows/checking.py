@@ -12,9 +12,10 @@ import polars as pl
 from gossan.config.hole_summaries import HoleSummaries
 from gossan.errors import GateError, GossanError
 from gossan.features.expressions import names_in
+from gossan.flows.accounting import Lines, account, row_counts, unread_columns
 from gossan.flows.pipeline import Request
 from gossan.jobs import Kind
-from gossan.reports.sources import describe, describe_layer
+from gossan.reports.sources import describe_layer
 from gossan.sources.formulas import formula_layers, formula_order
 from gossan.store.area import Area
 from gossan.store.releases import Releases
@@ -25,7 +26,6 @@ from gossan.validations.log import GateLog, read_gates
 
 MOST_TILES = 16
 ROWS_SHOWN = 5
-Lines = Iterator[tuple[str, str]]
 
 
 def check_project(file: Path, say: Callable[[str], None]) -> None:
@@ -73,7 +73,7 @@ class _Check:
     def _source(self, name: str) -> Lines:
         own = self._ingest(name)
         if name not in self._run.project.gridded:
-            yield from describe(own.record.model_dump())
+            yield from account(own.fetched.inputs, self._run.project.sources[name], own.record.model_dump())
             return
         yield from self._layers(name, own, self._read_for(name))
 
@@ -94,7 +94,7 @@ class _Check:
         gridded, gate = sources.grid_tiles(self._run, name, self.area, own, upstream, tiles)
         self._gridded[name] = gridded
         record = gridded.record.model_dump()
-        yield from describe(record)
+        yield from account(self._fetched[name].inputs, self._run.project.sources[name], record)
         for layer, facts in record["layers"].items():
             yield "layer", f"{layer}: {describe_layer(facts)}"
         if tiles == everywhere:
@@ -112,8 +112,11 @@ class _Check:
         job = jobs.open_job(self._run, "sample", place, evidence)
         plan = Kind(job.kind).sampling.plan(job)
         for table, rows in plan.rows.items():
-            yield from ((table, text) for _, text in describe({"rows": rows}))
+            yield table, row_counts(rows)
         yield from plan.notes
+        yield from unread_columns(job.inputs, job.settings, {})
+        if place in project.jobs_on_grid:
+            yield from unread_columns(job.inputs, project.targets, {})
 
     def _ingest(self, name: str) -> Ingested:
         if name not in self._ingested:

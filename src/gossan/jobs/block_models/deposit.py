@@ -6,6 +6,7 @@ import numpy as np
 
 from gossan.config.block_models import OTHER_ROCKS, BlockModel
 from gossan.datasets.drillholes import Drillholes
+from gossan.datasets.drillholes.names import called
 from gossan.errors import InputError, listing, suggestion
 from gossan.jobs.block_models.composites import composite, logged_ends, near_extent
 from gossan.jobs.block_models.scoring import Site
@@ -80,11 +81,17 @@ def _summary(samples: Composites, layout: BlockGrid, drilled: np.ndarray) -> dic
 
 
 def _densities(settings: BlockModel, rocks: list[str], where: str) -> np.ndarray:
-    for rock in settings.density:
-        if rock not in (*rocks, OTHER_ROCKS):
-            raise InputError(where, f"'density' names '{rock}', which is not logged", suggestion(rock, rocks))
-    if OTHER_ROCKS not in settings.density and (missing := [rock for rock in rocks if rock not in settings.density]):
+    stated: dict[str, float] = {}
+    for name, density in settings.density.items():
+        if name == OTHER_ROCKS:
+            continue
+        if not (meant := called(name, rocks)):
+            raise InputError(where, f"'density' names '{name}', which is not logged", suggestion(name, rocks))
+        if twice := [rock for rock in meant if stated.setdefault(rock, density) != density]:
+            remedy = "Give one, or if they are two rocks, add match_case: true to the lithology."
+            raise InputError(where, f"'density' has two values for '{twice[0]}'", remedy)
+    if OTHER_ROCKS not in settings.density and (missing := [rock for rock in rocks if rock not in stated]):
         raise InputError(
             where, f"'density' lacks {listing(missing)}", f"Add them, or '{OTHER_ROCKS}' for all the rest."
         )
-    return np.array([settings.density[rock if rock in settings.density else OTHER_ROCKS] for rock in rocks])
+    return np.array([stated.get(rock) or settings.density[OTHER_ROCKS] for rock in rocks])

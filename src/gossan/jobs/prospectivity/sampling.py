@@ -1,5 +1,6 @@
 """Plan jobs, and sample the cube once, at a seeded pool of cells and at every job's sites."""
 
+import math
 import os
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass, replace
@@ -11,6 +12,7 @@ import numpy as np
 from pydantic import BaseModel
 
 from gossan.config.prospectivity import Deposits, PredictedDeposits, Prospectivity
+from gossan.config.sources import Formula, Shapes
 from gossan.features.neighbourhood import fit_ranks
 from gossan.grid import Window
 from gossan.jobs.outputs import load_model
@@ -46,6 +48,13 @@ class View(NamedTuple):
     reach: int
 
 
+class Surveyed(NamedTuple):
+    """Sampled cells where there are data. A distance to a fault has a value everywhere, and so proves none."""
+
+    measured: np.ndarray  # by a source that knows where it ends
+    at_shapes: np.ndarray  # of the other sources: lines, points and bodies
+
+
 @dataclass(frozen=True)
 class Sample:
     """One view of the pool and the sites, where these have any evidence."""
@@ -54,6 +63,7 @@ class Sample:
     cells: np.ndarray  # in order
     table: np.ndarray  # (cells, features), or windows
     pool: np.ndarray  # in random order; a smaller one is the start of a larger
+    surveyed: Surveyed
 
     def at(self, cells: np.ndarray) -> np.ndarray:
         return self.table[np.searchsorted(self.cells, cells)]
@@ -178,7 +188,9 @@ def read_training_set(job: Job[Prospectivity]) -> Training:
     outline = Outline.model_validate_json((job.notes / TRAINING_SET).read_bytes())
     rows = read_arrays(job.notes / ROWS)
     table = np.asarray(np.load(job.notes / outline.table, mmap_mode="r"))
-    sampled = Sample(outline.features, rows.pop("sampled"), table, rows.pop("pool"))
+    sampled = Sample(
+        outline.features, rows.pop("sampled"), table, rows.pop("pool"), Surveyed(*map(rows.pop, Surveyed._fields))
+    )
     folds = [Fold(*masks) for masks in rows.pop("folds")]
     return Training(job.name, job.settings, outline.needs_labels, sampled, outline.block, outline.buffer, folds, **rows)
 
@@ -193,7 +205,7 @@ def _write_training_set(notes: Path, training: Training, table: Path) -> None:
     )
     (notes / TRAINING_SET).write_text(outline.model_dump_json(), encoding="utf-8")
     rows = {name: value for name, value in vars(training).items() if isinstance(value, np.ndarray)}
-    sampled = {"sampled": training.sample.cells, "pool": training.sample.pool}
+    sampled = {"sampled": training.sample.cells, "pool": training.sample.pool} | training.sample.surveyed._asdict()
     write_arrays(notes / ROWS, rows | sampled | {"folds": np.array(training.folds)})
 
 
@@ -265,6 +277,7 @@ class Sampler:
         self._at_pool = {name: each[np.isin(cells, pool)] for name, each in values.items() if name not in covers}
         self._evidenced = cells[np.any([~np.isnan(values[name]) for name in self._at_pool] or [cells < 0], axis=0)]
         self._sites, self.pool = self.having_evidence(sites), self.having_evidence(pool)
+        self._surveyed = _surveyed(job, cube, cells, {name: values[name] for name in self._at_pool})
 
     def having_evidence(self, cells: np.ndarray) -> np.ndarray:
         return cells[np.isin(cells, self._evidenced)]
@@ -283,7 +296,7 @@ class Sampler:
             table = _gather(self._job, "features", partial(self._cube.at, features, reach=view.reach), cells)
             extreme = max(np.fmax.reduce(table, axis=None, initial=0), -np.fmin.reduce(table, axis=None, initial=0))
             self._job.gates.require(features_gate([{"count": len(features), "extreme": extreme}]))
-            self._samples[view] = Sample(features, cells, table, pool)
+            self._samples[view] = Sample(features, cells, table, pool, self._surveyed)
         return self._samples[view]
 
 
@@ -294,6 +307,25 @@ def _pool(job: Job) -> np.ndarray:
     drawn = min(everywhere, POOL * everywhere // job.area.cells, 1000 * POOL)
     cells = np.random.default_rng(0).choice(everywhere, drawn, replace=False)
     return cells[job.arrays.sample(AREA, cells) == 1]
+
+
+def _surveyed(job: Job, cube: Cube, cells: np.ndarray, values: dict[str, np.ndarray]) -> Surveyed:
+    spacing = job.grid.cell * max(math.sqrt(job.area.cells / len(cells)), 1)
+    measured = np.zeros(len(cells), bool)
+    at_shapes = measured.copy()
+    for name, own in values.items():
+        layer = cube.layers[name]
+        source = job.project.sources.get(layer.source)
+        if not isinstance(source, Shapes | Formula):
+            measured |= ~np.isnan(own)
+        elif layer.role == "classes" and not layer.derivation:
+            if (own == 0).any():  # the code of ground that is in no polygon
+                at_shapes |= own > 0
+            else:
+                measured |= own > 0
+        elif name == f"{layer.source}_distance":
+            at_shapes |= own <= spacing
+    return Surveyed(cells[measured], cells[at_shapes])
 
 
 def _features(layer: Layer, sample: np.ndarray, view: View) -> list[Feature]:

@@ -20,6 +20,7 @@ from gossan.features.kriging import Variogram, fit_variogram, krige
 from gossan.grid import Window
 from gossan.sources.geochem.reading import margin
 from gossan.sources.geochem.sites import Reducer
+from gossan.sources.geochem.targeting import is_targeted
 from gossan.sources.layers import Gridder, layer_name
 from gossan.sources.protocol import Fit, Source
 from gossan.sources.scattered import Samples, from_around, interpolated
@@ -27,7 +28,6 @@ from gossan.store.files import read_json, write_json
 from gossan.store.layers import Layer
 
 STORED = ("positions", "values")
-TARGETED = ("drill", "rock")
 
 
 class Medium(NamedTuple):
@@ -63,11 +63,11 @@ def gridders(source: Source[Geochem], folder: Path, fit: Fit) -> list[Gridder]:
             )
             for element in elements
         ]
+        origin = Medium(layer_name(name, part), elements, samples)
         radius = fit["radius"][medium] / source.grid.cell
-        if medium in TARGETED if settings.targeted is None else settings.targeted:
+        if is_targeted(source, settings, medium, elements, samples, fit):
             made.append(from_around(layers, samples, radius, max(settings.exclusion / source.grid.cell, 2)))
             layers = [replace(layer, role="auxiliary") for layer in layers]
-        origin = Medium(layer_name(name, part), elements, samples)
         if settings.gridding == "kriging":
             made.append(_kriging(layers, origin, radius, fit.setdefault("variograms", {})))
         else:
@@ -110,7 +110,7 @@ def _reduce(source: Source, settings: Geochem, folder: Path, fit: dict[str, Any]
         for (medium,), own in found.with_columns(medium=media[found["batch"]]).group_by("medium"):
             if own["ppm"].count() and grid.whole.holds(own["x"].to_numpy(), own["y"].to_numpy()).any():
                 by_medium[medium][element] = reducer.cells(
-                    own, fit.setdefault("elements", {}).setdefault(f"{medium} {element}", {})
+                    element, own, fit.setdefault("elements", {}).setdefault(f"{medium} {element}", {})
                 )
     for n, medium in enumerate(sorted(by_medium)):
         samples = _side_by_side(list(by_medium[medium].values()))

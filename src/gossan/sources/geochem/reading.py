@@ -20,7 +20,8 @@ from gossan.errors import InputError, listing
 from gossan.grid import Grid
 from gossan.sources.protocol import Reading, Source
 from gossan.sources.rows import located, table_facts
-from gossan.validations.gates import SIEVE, Rule
+from gossan.validations.assays import POSSIBLE, impossible
+from gossan.validations.gates import SIEVE, Rule, check
 from gossan.validations.rows import Audit
 
 MOST_MEDIA = 40
@@ -40,21 +41,26 @@ def read(source: Source[Geochem], folder: Path) -> Reading:
         layout = Layout.of(*with_archive(open_table(file, settings), settings))
         place = table_facts(layout.table, shown)
         described.append(place | layout_facts(layout, [*place["coordinates"], *settings.where]))
-        for rows in located(
-            source.area, results.without_controls(layout), layout.keys, audit, margin(settings, source.grid)
-        ):
+        table = results.without_controls(layout, audit.counts)
+        for rows in located(source.area, table, layout.keys, audit, margin(settings, source.grid)):
             if len(rows):
                 parsed = list(results.parse(layout, rows, file_campaign=file.name))
                 results.add(sound_results(layout, parsed, audit))
     results.save()
-    media = sorted({batch.medium for batch in results.batches})
+    media = results.media
     if len(media) > MOST_MEDIA:
         remedy = "Group them under 'media', or state one 'medium' for every row."
         raise InputError(settings.path, f"has {len(media)} sample media ({listing(media, 5)})", remedy)
-    elements = {element: _tally(found, audit) for element, found in results.by_element()}
-    if (gate := audit.gate(settings.gate)).passed and not elements:
-        found = f", only {listing(results.left_out, 5)}" if results.left_out else ""
-        raise InputError(settings.path, f"has no result for any element{found}", "Check its 'columns' and 'elements'.")
+    elements = {}
+    beyond_belief: list[dict[str, Any]] = []
+    for element, found in results.by_element():
+        elements[element] = _tally(found, audit)
+        beyond_belief += [] if settings.gate.range_of(element) else impossible(element, found, results)
+    gate = audit.gate(settings.gate)
+    gate.checks.extend(check(beyond_belief or [{"possible": True}], [POSSIBLE]))
+    if gate.passed and not elements:
+        others = f", only {listing(results.left_out, 5)}" if results.left_out else ""
+        raise InputError(settings.path, f"has no result for any element{others}", "Check its 'columns' and 'elements'.")
     facts = {
         "files": described,
         "rows": audit.counts,
@@ -114,12 +120,11 @@ def layout_facts(layout: Layout, also_used: list[str]) -> dict[str, Any]:
             filter(None, [*said, *(f"{part} in {headers[key]}" for part, key in column.described_by.items())])
         )
 
+    used = {*layout.keys, *(layout.table.find(name) for name in also_used if name)}
     parts = {"medium": layout.medium, "campaign": layout.campaign, "hole": layout.hole}
     return {
         "archive": layout.settings.archive,
         "assays": [[headers[column.key], meaning(column)] for column in layout.assays],
         **{part: [headers[key] for key in keys] for part, keys in parts.items() if keys},
-        "unused": [
-            header for key, header in headers.items() if key not in layout.keys and header not in ("", *also_used)
-        ],
+        "unused": [header for key, header in headers.items() if header and key not in used],
     }
