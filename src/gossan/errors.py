@@ -47,7 +47,7 @@ def kind_of(error: Exception) -> type[InputError]:
 
 
 @contextmanager
-def blaming(file: object, remedy: str, *errors: type[Exception]) -> Iterator[None]:
+def as_input_error(file: object, remedy: str, *errors: type[Exception]) -> Iterator[None]:
     """Turn a library's complaint about a file into an `InputError`."""
     try:
         yield

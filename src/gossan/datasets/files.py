@@ -9,7 +9,7 @@ from pathlib import Path, PurePath, PurePosixPath
 from typing import TypeVar
 from xml.etree import ElementTree
 
-from gossan.errors import InputError, blaming, suggestion
+from gossan.errors import InputError, as_input_error, suggestion
 from gossan.store.files import files_under
 
 # These change what a file means, and are never data themselves.
@@ -162,7 +162,7 @@ def vrt_sources(file: Path) -> list[Path]:
     """The files that a VRT draws on. Any other file has none."""
     if file.suffix.lower() != ".vrt":
         return []
-    with blaming(file, "Make the VRT again.", ElementTree.ParseError):
+    with as_input_error(file, "Make the VRT again.", ElementTree.ParseError):
         nodes = ElementTree.parse(file).iter()
     named = {node.text for node in nodes if node.tag in ("SourceFilename", "SourceDataset", "SrcDataSource")}
     return sorted(Path(os.path.normpath(file.parent / name)) for name in named if name)

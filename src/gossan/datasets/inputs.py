@@ -18,7 +18,7 @@ from gossan.config.locations import Location
 from gossan.datasets import archives, remote
 from gossan.datasets.files import find, with_companions
 from gossan.datasets.shelf import Shelf, open_shelf
-from gossan.errors import GossanError, InputError, UnsettledError, blaming
+from gossan.errors import GossanError, InputError, UnsettledError, as_input_error
 from gossan.store.fingerprints import Checksums, Stamped, changed_files, fingerprint
 
 MAX_NESTING = 3
@@ -185,7 +185,7 @@ class _Gatherer:
     def _checksum(self, file: Path) -> str:
         if self._opened_shelf and (copy := self._opened_shelf.used.get(file)):
             return copy.sha256
-        with blaming(file, "Check that you may read it.", OSError):
+        with as_input_error(file, "Check that you may read it.", OSError):
             return self._checksums.of(file)
 
 

@@ -17,7 +17,7 @@ from prefect.exceptions import ObjectNotFound
 from prefect.states import Cancelled, Crashed
 
 from gossan.config.project import Project
-from gossan.errors import blaming
+from gossan.errors import as_input_error
 from gossan.flows.alerts import report_ending
 
 _held: dict[Path, Any] = {}  # until the process ends, which is after Prefect has recorded how the run did
@@ -31,7 +31,7 @@ class Presence:
 
     def arrive(self, run: UUID | str) -> None:
         file = self._folder / f"{run}.run"
-        with blaming(self._folder.parent, "Check the disk's space and permissions.", OSError), self.guard:
+        with as_input_error(self._folder.parent, "Check the disk's space and permissions.", OSError), self.guard:
             _held.setdefault(file, FileLock(file)).acquire()
 
     def is_alive(self, run: UUID | str) -> bool:

@@ -21,7 +21,7 @@ from prefect.settings import get_current_settings
 
 from gossan.config.operations import Event
 from gossan.config.project import Project
-from gossan.errors import InputError, blaming
+from gossan.errors import InputError, as_input_error
 from gossan.flows.artifacts import slug
 from gossan.flows.pipeline import Request
 from gossan.flows.presence import Presence
@@ -64,14 +64,16 @@ def _require_servable(file: Path, project: Project) -> None:
     for name, schedule in project.schedules.items():
         if schedule.region and not project.regions:
             raise InputError(file, f"'schedules.{name}' names a region, but there are none", "Add 'regions'.")
-        with blaming(f"{file}, 'schedules.{name}.cron'", "Use numbers, names, '*', ',', '-' and '/'.", ValueError):
+        with as_input_error(
+            f"{file}, 'schedules.{name}.cron'", "Use numbers, names, '*', ',', '-' and '/'.", ValueError
+        ):
             CronSchedule(cron=schedule.cron, timezone=schedule.timezone)
 
 
 @contextmanager
 def _sole_server(output: Path) -> Iterator[None]:
     lock = FileLock(output / ".serve.lock")
-    with blaming(output, "Check the disk's space and permissions.", OSError):
+    with as_input_error(output, "Check the disk's space and permissions.", OSError):
         try:
             lock.acquire(blocking=False)
         except Timeout:

@@ -10,7 +10,7 @@ from typing import Any, NamedTuple, TypeVar
 import numpy as np
 import polars as pl
 
-from gossan.errors import blaming
+from gossan.errors import as_input_error
 from gossan.store.files import read_json, write_json
 from gossan.validations.edges import RETRAIN
 from gossan.validations.rows import as_text
@@ -26,7 +26,7 @@ class Features(NamedTuple):
 
 
 def load_model(load: Callable[[Path], Model], folder: Path) -> Model:
-    with blaming(folder, f"{RETRAIN} If a newer Gossan made it, upgrade instead.", ValueError):
+    with as_input_error(folder, f"{RETRAIN} If a newer Gossan made it, upgrade instead.", ValueError):
         return load(folder)
 
 

@@ -12,7 +12,7 @@ from typing import Any
 import numpy as np
 from numcodecs import Blosc, blosc
 
-from gossan.errors import blaming
+from gossan.errors import as_input_error
 from gossan.grid import Grid, Window
 
 blosc.use_threads = False  # its threads write blocks in any order, and equal tiles must be equal bytes
@@ -54,7 +54,7 @@ class Arrays:
         chunk = np.empty((self.grid.tile, self.grid.tile), "<f4")
         for tile in self.grid.tiles(window):
             if (file := root / self.chunk(array, tile)).exists():
-                with blaming(file, "It is damaged: run again with --retrain.", RuntimeError, ValueError):
+                with as_input_error(file, "It is damaged: run again with --retrain.", RuntimeError, ValueError):
                     CODEC.decode(file.read_bytes(), chunk)
                 part = tile.overlap(window)
                 values[part.within(window)] = chunk[part.within(tile)]

@@ -8,7 +8,7 @@ from functools import cached_property
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
-from gossan.errors import InputError, blaming, listing, suggestion
+from gossan.errors import InputError, as_input_error, listing, suggestion
 from gossan.store.files import files_under, read_json, write_json
 from gossan.store.fingerprints import digest, sha256
 from gossan.store.ledger import LEDGER, read_ledger
@@ -39,7 +39,7 @@ class Release:
     @cached_property
     def manifest(self) -> dict[str, Any]:
         file = self.path / MANIFEST
-        with blaming(file, "Promote another release, or restore this one.", OSError, ValueError):
+        with as_input_error(file, "Promote another release, or restore this one.", OSError, ValueError):
             manifest = read_json(file)
         if manifest["format"] > FORMAT:
             raise InputError(self.path, "was written by a newer Gossan", "Upgrade Gossan to use it.")

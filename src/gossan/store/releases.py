@@ -14,7 +14,7 @@ from typing import Any
 
 from filelock import FileLock, Timeout
 
-from gossan.errors import InputError, blaming, suggestion
+from gossan.errors import InputError, as_input_error, suggestion
 from gossan.store.files import files_under, json_text, read_json, replace_text, sync
 from gossan.store.release import MANIFEST, Release
 
@@ -191,17 +191,17 @@ class Releases:
     def _history(self) -> dict[str, Any]:
         if not self._history_file.exists():
             return {"promoted": {}, "retired": {}, "pinned": []}
-        with blaming(self._history_file, "Restore it, or delete it and pin releases again.", ValueError):
+        with as_input_error(self._history_file, "Restore it, or delete it and pin releases again.", ValueError):
             return read_json(self._history_file)
 
     def _save_history(self, history: dict[str, Any]) -> None:
         replace_text(self._history_file, json_text(history))
 
     def _named_in(self, pointer: Path) -> Release:
-        with blaming(pointer, "Promote a release to write it again.", ValueError, KeyError, TypeError):
+        with as_input_error(pointer, "Promote a release to write it again.", ValueError, KeyError, TypeError):
             return Release(self._published / read_json(pointer)["release"])
 
 
 def _begun(release: Release) -> datetime:
-    with blaming(release.path, "Move it out of the releases' folder.", ValueError):
+    with as_input_error(release.path, "Move it out of the releases' folder.", ValueError):
         return datetime.strptime(release.id, ID).replace(tzinfo=UTC)

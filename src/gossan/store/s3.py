@@ -22,7 +22,7 @@ from botocore.config import Config
 from fsspec import AbstractFileSystem
 
 from gossan.config.locations import Url
-from gossan.errors import InputError, TransientError, blaming
+from gossan.errors import InputError, TransientError, as_input_error
 
 if TYPE_CHECKING:
     from zarr.storage import FsspecStore
@@ -87,7 +87,7 @@ class Prefix:
                 return StoredObject(body.read(), answer["ETag"])
 
     def release_in(self, pointer: bytes) -> str:
-        with blaming(f"{self}/{POINTER}", "Delete it, and publish again.", ValueError, KeyError, TypeError):
+        with as_input_error(f"{self}/{POINTER}", "Delete it, and publish again.", ValueError, KeyError, TypeError):
             return str(json.loads(pointer)["release"])
 
     def sizes(self, folder: str) -> dict[str, int]:
@@ -198,7 +198,7 @@ class ObjectPath:
 
 def published_folder(address: str, release: str | None) -> ObjectPath:
     """The folder of the release of this name, or of the latest."""
-    with blaming("The address", "Write it as s3://BUCKET/PREFIX.", ValueError):
+    with as_input_error("The address", "Write it as s3://BUCKET/PREFIX.", ValueError):
         prefix = Prefix(Url.parse(address))
     root = ObjectPath(prefix, PurePosixPath())
     return root / "releases" / (release or prefix.release_in((root / POINTER).read_bytes()))

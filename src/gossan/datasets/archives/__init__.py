@@ -9,7 +9,7 @@ from pathlib import Path, PurePosixPath
 from gossan.datasets import files
 from gossan.datasets.archives.formats import DECOMPRESSORS, FAULTS, LINK, chunks_of, format_of
 from gossan.datasets.shelf import Shelf, gigabytes
-from gossan.errors import InputError, blaming, listing, suggestion
+from gossan.errors import InputError, as_input_error, listing, suggestion
 
 MAX_MEMBERS = 1_000_000
 MAX_RATIO = 200
@@ -149,7 +149,7 @@ def _require_modest(archive: Path, name: str, size: int) -> None:
 
 
 def _reading(name: str) -> AbstractContextManager[None]:
-    return blaming(name, "Download it again or, if it has a password, unpack it yourself.", *FAULTS)
+    return as_input_error(name, "Download it again or, if it has a password, unpack it yourself.", *FAULTS)
 
 
 def _blamed(name: str, chunks: Iterator[bytes]) -> Iterator[bytes]:

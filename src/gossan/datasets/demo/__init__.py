@@ -25,7 +25,7 @@ from gossan.datasets.demo.terrane import (
     value_at,
     wandering_lines,
 )
-from gossan.errors import InputError, blaming
+from gossan.errors import InputError, as_input_error
 
 DEGREES = "EPSG:4283"
 
@@ -34,7 +34,7 @@ def write_demo(folder: Path) -> Path:
     """Write the survey and its project file, unless they are there already, and return the file."""
     file, template = folder / "gossan.yaml", (files(__name__) / "gossan.yaml").read_bytes()
     data = folder / "synthetic-survey"
-    with blaming(folder, "Choose another folder for the demo.", OSError):
+    with as_input_error(folder, "Choose another folder for the demo.", OSError):
         if file.exists():
             if not data.is_dir():
                 raise InputError(file, "belongs to another project", "Choose another folder for the demo.")

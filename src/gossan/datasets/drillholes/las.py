@@ -7,7 +7,7 @@ import polars as pl
 
 from gossan.config.files import Rows
 from gossan.datasets.tables.table import ROW, Table, frame_table, key
-from gossan.errors import InputError, blaming
+from gossan.errors import InputError, as_input_error
 
 SUFFIX = ".las"
 REMEDY = "Export it as LAS 2.0, indexed by depth in metres or feet."
@@ -19,7 +19,7 @@ def open_log(file: Path, settings: Rows) -> Table:
     from lasio.exceptions import LASDataError, LASHeaderError, LASUnknownUnitError
 
     faults = LASDataError, LASHeaderError, LASUnknownUnitError, LookupError, OSError, TypeError, ValueError
-    with blaming(file, REMEDY, *faults):
+    with as_input_error(file, REMEDY, *faults):
         log = lasio.read(file)
         depths = log.depth_m.astype(float)
     if len(depths) < 2:

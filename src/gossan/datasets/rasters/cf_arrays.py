@@ -14,7 +14,7 @@ from pyproj import CRS
 from pyproj.exceptions import CRSError
 
 from gossan.datasets.rasters.copies import new_copy
-from gossan.errors import InputError, blaming
+from gossan.errors import InputError, as_input_error
 
 if TYPE_CHECKING:
     import xarray as xr
@@ -35,7 +35,7 @@ def is_zarr(file: Path) -> bool:
 def open_store(file: Path) -> xr.Dataset:
     import xarray as xr
 
-    with blaming(file, REMEDY, *FAULTS):
+    with as_input_error(file, REMEDY, *FAULTS):
         if is_zarr(file):
             return xr.open_zarr(file, chunks=None, consolidated=False, decode_cf=False)
         return xr.open_dataset(file, decode_cf=False, cache=False)
@@ -72,7 +72,7 @@ def copy_array(file: Path, array: xr.DataArray, target: Path) -> None:
     chunks = [array.encoding.get("preferred_chunks", {}).get(name, 1) for name in array.dims[-2:]]
     steps = [chunk * max(PIECE // chunk, 1) for chunk in chunks]
     with (
-        blaming(file, REMEDY, *FAULTS),
+        as_input_error(file, REMEDY, *FAULTS),
         new_copy(file, target, array.shape, transform, stated["crs"], array.dtype.name) as copy,
     ):
         # Zarr's default fill value is 0, and says nothing about gaps.

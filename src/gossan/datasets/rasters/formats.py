@@ -17,7 +17,7 @@ from gossan.datasets.rasters.copies import LAYOUT, require_copiable
 from gossan.datasets.rasters.geosoft import copy_geosoft, is_geosoft
 from gossan.datasets.rasters.gxf import copy_gxf, is_gxf
 from gossan.datasets.rasters.headers import placed, stated_null
-from gossan.errors import InputError, blaming, suggestion
+from gossan.errors import InputError, as_input_error, suggestion
 
 TEXT_DRIVERS = {"AAIGrid", "GRASSASCIIGrid", "GSAG", "XYZ", "ZMap"}
 WIDE_STRIP = 2048
@@ -47,7 +47,7 @@ class Dataset(NamedTuple):
 
 def datasets(file: Path, scratch: Path, variables: Sequence[str]) -> list[Dataset]:
     """The grids in a file: all of them, or those named."""
-    with blaming(file, REMEDY, RasterioError, CPLE_BaseError, OSError), rasterio.Env(**OPTIONS):
+    with as_input_error(file, REMEDY, RasterioError, CPLE_BaseError, OSError), rasterio.Env(**OPTIONS):
         if is_geosoft(file):
             copy_geosoft(file, scratch / "0.tif")
             return [Dataset("", str(scratch / "0.tif"), "Geosoft", variables)]
@@ -71,7 +71,7 @@ def chosen(file: Path, names: Collection[str], wanted: Sequence[str]) -> list[st
 @contextmanager
 def opened(file: Path, dataset: str) -> Iterator[rasterio.DatasetReader]:
     with (
-        blaming(file, REMEDY, RasterioError, CPLE_BaseError),
+        as_input_error(file, REMEDY, RasterioError, CPLE_BaseError),
         rasterio.Env(**OPTIONS),
         rasterio.open(dataset) as raster,
     ):

@@ -16,7 +16,7 @@ from pyproj import CRS
 from pyproj.exceptions import CRSError
 
 from gossan.datasets.rasters.copies import from_south_west, new_copy
-from gossan.errors import InputError, blaming
+from gossan.errors import InputError, as_input_error
 
 HEADER = struct.Struct("<5i7d436x")
 COMPRESSED = 1024  # added to the element size
@@ -75,7 +75,7 @@ def is_geosoft(file: Path) -> bool:
 
 
 def copy_geosoft(file: Path, target: Path) -> None:
-    with blaming(file, REMEDY, OSError, struct.error, zlib.error, ValueError), file.open("rb") as stream:
+    with as_input_error(file, REMEDY, OSError, struct.error, zlib.error, ValueError), file.open("rb") as stream:
         header = Header(*HEADER.unpack(stream.read(HEADER.size)))
         if header.sign == COLOUR:
             raise InputError(file, "holds colours, not measurements", "Use the grid that the image was made from.")

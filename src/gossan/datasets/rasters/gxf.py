@@ -15,7 +15,7 @@ from pyproj import CRS
 from pyproj.exceptions import CRSError
 
 from gossan.datasets.rasters.copies import from_south_west, new_copy, require_copiable
-from gossan.errors import InputError, blaming
+from gossan.errors import InputError, as_input_error
 
 # A label, of which four letters count, then its data: on the same line or on the next that is not blank.
 OBJECT = re.compile(r"^#(MAP_\w|\w{4})\w*\s+([^#\s].*(?:\n(?!#).*)*)", re.MULTILINE)
@@ -39,7 +39,7 @@ def copy_gxf(file: Path, target: Path) -> float | None:
     header = {label.upper(): data for label, data in OBJECT.findall(re.sub(r"\\[ \t]*\n", "", head))}
     if not header.keys() >= {"POIN", "ROWS"}:
         raise InputError(file, "does not state its #POINTS and #ROWS", REMEDY)
-    with blaming(file, REMEDY, ValueError, IndexError):
+    with as_input_error(file, REMEDY, ValueError, IndexError):
         number = {key: float(_fields((DEFAULTS | header)[key])[0]) for key in ("POIN", "ROWS", *DEFAULTS)}
         packing = _fields(header.get("TRAN", "1 0"))
         scale, offset = map(float, packing[:2])

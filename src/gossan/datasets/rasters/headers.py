@@ -7,7 +7,7 @@ from pathlib import Path
 import rasterio
 from rasterio import Affine
 
-from gossan.errors import InputError, blaming
+from gossan.errors import InputError, as_input_error
 
 ER_MAPPER_AXES = (("eastings", "northings"), ("metersx", "metersy"), ("longitude", "latitude"))
 
@@ -32,7 +32,7 @@ def _er_mapper(file: Path) -> Affine | None:
     entries = re.findall(r'(?m)^\s*(\w+)\s*=\s*"?([-+\d.:e]+)', file.read_text("latin-1").lower())
     header = dict(reversed(entries))  # later blocks use the same names
     axes = next((pair for pair in ER_MAPPER_AXES if header.keys() >= set(pair)), None)
-    with blaming(file, "Export it as a GeoTIFF.", ValueError):
+    with as_input_error(file, "Export it as a GeoTIFF.", ValueError):
         if _decimal(header.get("rotation", "0")) % 360:
             raise InputError(file, f"is rotated by {header['rotation']}", "Export it north up, or as a GeoTIFF.")
         if not axes:

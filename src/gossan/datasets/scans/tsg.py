@@ -12,7 +12,7 @@ import polars as pl
 from gossan.datasets.files import with_companions
 from gossan.datasets.scans.results import MASK, is_weight, result_name
 from gossan.datasets.tables import ROW
-from gossan.errors import InputError, blaming
+from gossan.errors import InputError, as_input_error
 
 NULL = np.uint32(0xFF7FFFFE).view(np.float32)  # not NaN, and one step above the lowest float
 DEPTHS = {"Depth (m)": 1.0, "Depth (ft)": 0.3048}
@@ -78,7 +78,7 @@ def _holes(header: _Header, values: dict[str, np.ndarray]) -> pl.Expr:
 class _Header:
     def __init__(self, file: Path) -> None:
         self.file = file
-        with blaming(file, REMEDY, OSError):
+        with as_input_error(file, REMEDY, OSError):
             text = file.read_bytes().decode("cp1252", "replace")
         self._sections = dict(part.partition("]")[::2] for part in f"\n{text}".split("\n[")[1:])
         if "dimensions" not in self._sections:
@@ -98,7 +98,7 @@ class _Header:
         if not bip.is_file():
             raise InputError(self.file, f"has no {bip.name} beside it", "Copy that too: it holds the results.")
         plane = 4 * self.samples * self.bands
-        with blaming(bip, REMEDY, OSError):
+        with as_input_error(bip, REMEDY, OSError):
             if (size := bip.stat().st_size) != 2 * plane:
                 raise InputError(bip, f"has {size:,} bytes, where its header needs {2 * plane:,}", REMEDY)
             rows = np.memmap(bip, "<f4", "r", plane, (self.samples, self.bands))

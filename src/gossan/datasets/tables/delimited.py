@@ -29,7 +29,7 @@ from gossan.datasets.tables import spaced
 from gossan.datasets.tables.header import Header, find_header
 from gossan.datasets.tables.table import HEAD_ROWS, OVERFLOW, ROW, Table, key
 from gossan.datasets.tables.template import as_template, header_records
-from gossan.errors import InputError, blaming
+from gossan.errors import InputError, as_input_error
 
 OPENERS: dict[str, Callable[..., Any]] = {".gz": gzip.open, ".bz2": bz2.open, ".xz": lzma.open}
 SUFFIXES = (".csv", ".tsv", ".txt", ".xyz", *OPENERS)
@@ -44,7 +44,7 @@ csv.field_size_limit(max(csv.field_size_limit(), HEAD_BYTES))  # one cell may ho
 
 
 def open_table(file: Path, settings: Rows) -> Table:
-    with blaming(file, REMEDY, *FAULTS):
+    with as_input_error(file, REMEDY, *FAULTS):
         with _open(file) as stream:
             start = stream.read(HEAD_BYTES)
         encoding = settings.encoding or _encoding(start)
@@ -74,7 +74,7 @@ def _open(file: Path) -> Any:
 
 @contextmanager
 def _as_text(file: Path, encoding: str) -> Iterator[TextIO]:
-    with blaming(file, REMEDY, *FAULTS), io.TextIOWrapper(_open(file), encoding) as stream:
+    with as_input_error(file, REMEDY, *FAULTS), io.TextIOWrapper(_open(file), encoding) as stream:
         yield stream
 
 
@@ -120,7 +120,7 @@ class _Layout:
             ragged[row.number] = row.text
             return "skip"
 
-        with blaming(self.file, REMEDY, *FAULTS), _open(self.file) as stream:
+        with as_input_error(self.file, REMEDY, *FAULTS), _open(self.file) as stream:
             last = 0
             for cells in _gathered(self._reader(stream, set_aside)):
                 waiting = list(ragged)

@@ -11,7 +11,7 @@ import polars as pl
 
 from gossan.config.files import Rows
 from gossan.datasets.tables.table import HEAD_ROWS, OVERFLOW, ROW, Table, key
-from gossan.errors import InputError, blaming
+from gossan.errors import InputError, as_input_error
 
 BATCH_BYTES = 1 << 25
 HEAD_BYTES = 1 << 16
@@ -42,10 +42,10 @@ def definition(file: Path) -> Path | None:
 def open_table(file: Path, settings: Rows) -> Table:
     dfn = definition(file)
     assert dfn
-    with blaming(file, REMEDY, OSError), file.open(encoding="latin-1") as stream:
+    with as_input_error(file, REMEDY, OSError), file.open(encoding="latin-1") as stream:
         lines = (line.removeprefix("\xef\xbb\xbf").rstrip() for line in stream)
         first = next((line for line in lines if not NO_RECORD.match(line)), "")
-    with blaming(dfn, REMEDY, OSError):
+    with as_input_error(dfn, REMEDY, OSError):
         columns = _as_written(_columns(dfn, dfn.read_text("utf-8-sig", "replace")), first)
     layout = _Layout(file, {key(n): column for n, column in enumerate(columns)}, _ending(columns, first))
     headers = {key: column.name for key, column in layout.columns.items()}
@@ -117,7 +117,7 @@ class _Layout:
     def batches(self, keys: list[str], size: int = BATCH_BYTES) -> Iterator[pl.DataFrame]:
         first = 1
         # Widths count bytes, so each byte must be one character.
-        with blaming(self.file, REMEDY, OSError), self.file.open(encoding="latin-1") as stream:
+        with as_input_error(self.file, REMEDY, OSError), self.file.open(encoding="latin-1") as stream:
             while lines := stream.readlines(size):
                 if not lines[-1].endswith("\n") and len(lines) > 1:
                     lines[-1] = self._unless_cut(*lines[-2:])

@@ -11,7 +11,7 @@ import pyarrow as pa
 from gossan.config.files import Rows
 from gossan.datasets.tables.table import BETWEEN, HEAD_ROWS, ROW, Table, key
 from gossan.datasets.tables.vector import geometry_table
-from gossan.errors import blaming
+from gossan.errors import as_input_error
 
 SUFFIXES = (".parquet", ".pq")
 BATCH_CELLS = 5_000_000
@@ -21,7 +21,7 @@ REMEDY = "Check that it is a whole Parquet file."
 def open_table(file: Path, settings: Rows) -> Table:
     from pyarrow.parquet import ParquetFile
 
-    with blaming(file, REMEDY, OSError, pa.ArrowException):
+    with as_input_error(file, REMEDY, OSError, pa.ArrowException):
         parquet = ParquetFile(file)
         if b"geo" in (parquet.schema_arrow.metadata or {}):
             import geopandas
@@ -51,7 +51,7 @@ def _batches(
     from pyarrow.parquet import ParquetFile
 
     first = 1
-    with blaming(file, REMEDY, OSError, pa.ArrowException, pl.exceptions.PolarsError):
+    with as_input_error(file, REMEDY, OSError, pa.ArrowException, pl.exceptions.PolarsError):
         for cells in ParquetFile(file).iter_batches(
             rows or BATCH_CELLS // len(keys), columns=[headers[k] for k in keys]
         ):

@@ -14,7 +14,7 @@ import polars as pl
 from gossan.config.files import Rows
 from gossan.datasets.tables.header import find_header
 from gossan.datasets.tables.table import HEAD_ROWS, ROW, Table, frame_table, key
-from gossan.errors import InputError, blaming, listing, suggestion
+from gossan.errors import InputError, as_input_error, listing, suggestion
 
 SUFFIXES = (".xlsx", ".xlsm", ".xls", ".ods")
 TABLE, OFFICE = (f"{{urn:oasis:names:tc:opendocument:xmlns:{space}:1.0}}" for space in ("table", "office"))
@@ -24,7 +24,7 @@ Cell = tuple[int, int, float]  # a row and a column, from 0, and the number stor
 def open_table(file: Path, settings: Rows) -> Table:
     import fastexcel
 
-    with blaming(file, "Save the workbook again.", fastexcel.FastExcelError):
+    with as_input_error(file, "Save the workbook again.", fastexcel.FastExcelError):
         book = fastexcel.read_excel(file)
         if settings.layer and settings.layer not in book.sheet_names:
             raise InputError(file, f"has no sheet '{settings.layer}'", suggestion(settings.layer, book.sheet_names))
@@ -43,7 +43,7 @@ def open_table(file: Path, settings: Rows) -> Table:
         raise InputError(file, f"has several sheets that could be meant ({listing(choices)})", "Name one with 'layer'.")
     header, cells = headers[choices[0]], sheets[choices[0]]
     cells.columns = [key(n) for n in range(cells.width)]
-    with blaming(file, "Save the workbook again.", Exception):  # these libraries raise errors of every kind
+    with as_input_error(file, "Save the workbook again.", Exception):  # these libraries raise errors of every kind
         cells = _with_percentages(cells, loaded[choices[0]].selected_columns[0].absolute_index, file, choices[0])
     cells = cells.with_columns(pl.all().replace("", None)).with_row_index(ROW, 1).slice(header.rows)
     cells = cells.filter(pl.any_horizontal(pl.exclude(ROW).is_not_null()))

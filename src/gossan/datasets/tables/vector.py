@@ -13,7 +13,7 @@ import polars as pl
 
 from gossan.config.files import Rows
 from gossan.datasets.tables.table import BETWEEN, ROW, Table, frame_table, key
-from gossan.errors import InputError, blaming, listing, suggestion
+from gossan.errors import InputError, as_input_error, listing, suggestion
 
 if TYPE_CHECKING:
     from geopandas import GeoDataFrame
@@ -27,7 +27,10 @@ def open_table(file: Path, settings: Rows) -> Table:
     from pyogrio.errors import DataLayerError, DataSourceError
 
     remedy = "Check that it is whole, and that a Shapefile has its .shx and .dbf beside it."
-    with blaming(file, remedy, DataSourceError, DataLayerError, UnicodeError, BadZipFile), warnings.catch_warnings():
+    with (
+        as_input_error(file, remedy, DataSourceError, DataLayerError, UnicodeError, BadZipFile),
+        warnings.catch_warnings(),
+    ):
         warnings.simplefilter("ignore")  # of shapes that cannot be read, which the gate reports by row
         layers = geopandas.list_layers(gdal_path(file))
         names = list(layers["name"])
