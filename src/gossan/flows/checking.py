@@ -32,15 +32,18 @@ def check_project(file: Path, say: Callable[[str], None]) -> None:
     """One fault does not hide the next: every source is reported before the check fails."""
     request = Request(file)
     project = request.project()
-    with tempfile.TemporaryDirectory() as scratch:
-        with (releases := Releases(Path(scratch, "out"), bool(project.confidential))).writing():
-            run = request.begin(project, releases)
-            with as_users_name_them(run):
-                check = _Check(run)
-            if grid := check.area.grid if project.gridded else None:
-                size = f"{grid.width:,} by {grid.height:,} cells of {grid.cell:g} m"
-                say(f"Grid: {size}, with {check.marked.cells:,} in the area")
-            faults = [fault for part in check.parts() if (fault := _report(run, *part, say))]
+    with (
+        tempfile.TemporaryDirectory() as scratch,
+        (releases := Releases(Path(scratch, "out"), bool(project.confidential))).writing(),
+    ):
+        run = request.begin(project, releases)
+        with as_users_name_them(run):
+            check = _Check(run)
+        if project.gridded:
+            grid = check.area.grid
+            size = f"{grid.width:,} by {grid.height:,} cells of {grid.cell:g} m"
+            say(f"Grid: {size}, with {check.marked.cells:,} in the area")
+        faults = [fault for part in check.parts() if (fault := _report(run, *part, say))]
     if faults:
         kind = GateError if all(isinstance(fault, GateError) for fault in faults) else GossanError
         raise kind("\n".join(map(str, faults)))

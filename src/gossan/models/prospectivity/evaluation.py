@@ -131,6 +131,7 @@ class SpatialValidation(Metrics):
     control: SearchMetrics | None = omitted_if_none()
     by_cover: CoverMetrics | None = omitted_if_none()
     classification: BinaryMetrics | None = omitted_if_none()
+    share_with_data: float | None = omitted_if_none()
     random_split: RandomSplitMetrics | None = omitted_if_none()
 
 
