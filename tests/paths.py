@@ -1,20 +1,39 @@
 """Resolve paths as a run does, without building anything."""
 
 import io
+import uuid
 import zipfile
+from concurrent.futures import ThreadPoolExecutor
 
 from support import CRS
 
+from gossan.config.files import files_in
 from gossan.config.project import Project
-from gossan.datasets.inputs import Inputs
+from gossan.datasets.inputs import Inputs, drop_copies, gather_inputs
+from gossan.store.fingerprints import Checksums
+
+
+def fetched(project, folder, work):
+    """The inputs of one run, in which each source is fetched on a thread of its own."""
+    run = uuid.uuid4().hex
+
+    def fetch(name):
+        checksums = Checksums(work / "checksums" / f"{name}.json")
+        named = files_in(project.sources[name])
+        return gather_inputs(named, folder, work / "copies", run, checksums, [work], among=files_in(project))
+
+    work.mkdir(parents=True, exist_ok=True)
+    with ThreadPoolExecutor() as threads:
+        inputs = Inputs.joined(threads.map(fetch, project.sources))
+    drop_copies(work / "copies", run)
+    return inputs
 
 
 def inputs_of(folder, *paths):
     """The inputs of a project with one source for each path, and those sources."""
     sources = {f"s{n}": {"kind": "raster", "path": path} for n, path in enumerate(paths)}
     project = Project(name="test", grid={"crs": CRS, "cell": 1, "area": [0, 0, 1, 1]}, sources=sources)
-    (work := folder / "out" / ".work").mkdir(parents=True, exist_ok=True)
-    return Inputs(project, folder, work), list(project.sources.values())
+    return fetched(project, folder, folder / "out" / ".work"), list(project.sources.values())
 
 
 def resolved(folder, *paths):

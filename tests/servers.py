@@ -11,6 +11,8 @@ from urllib.parse import unquote
 
 import trustme
 
+from gossan.datasets.remote import replies
+
 KEY, SECRET = "AKIADUMMYKEY", "dummy/secret+key"
 
 
@@ -22,6 +24,7 @@ class Site(ThreadingHTTPServer):
         self.files, self.extra_headers, self.faults = {}, {}, []
         self.requests, self.sent, self.posted = [], [], []
         self.etags, self.lengths, self.closing = True, True, threading.Event()
+        self.on_request = lambda path: None
         self.host = f"127.0.0.1:{self.server_port}"
         self.url = f"https://{self.host}"
 
@@ -33,6 +36,7 @@ class _Handler(BaseHTTPRequestHandler):
     def do_GET(self):
         site, path = self.server, unquote(self.path.partition("?")[0])
         site.requests.append((self.path, self.headers["Authorization"]))
+        site.on_request(self.path)
         body = site.files.get(self.path, site.files.get(path))
         fault = site.faults.pop(0) if site.faults else None
         if fault == "silent":
@@ -82,6 +86,7 @@ def website(monkeypatch, secure=True):
     with site, authority.cert_pem.tempfile() as site.bundle:
         monkeypatch.setenv("REQUESTS_CA_BUNDLE", site.bundle)
         monkeypatch.setenv("NETRC", os.devnull)
+        monkeypatch.setattr(replies, "BACKOFF_SECONDS", 0)
         monkeypatch.setenv("no_proxy", "127.0.0.1")
         try:
             yield site

@@ -180,7 +180,7 @@ class Watched:
 
 @pytest.fixture
 def watched(stack, survey, monkeypatch):
-    survey.text("sitecustomize.py", "from gossan.datasets import remote; remote.PAUSES_SECONDS = ()")
+    survey.text("sitecustomize.py", "from gossan.datasets import remote; remote.replies.RETRIES = 0")
     monkeypatch.setenv("PYTHONPATH", str(survey.folder), prepend=os.pathsep)
     with website(monkeypatch, secure=False) as hook, website(monkeypatch, secure=False) as archive:
         monkeypatch.setenv("HOOK", f"{hook.url}/gates/{SECRET}")

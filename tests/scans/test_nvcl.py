@@ -13,8 +13,8 @@ from support import SHARED, Survey, needs_real_data
 from gossan.config.core_scans import CoreScans
 from gossan.datasets import nvcl, remote
 from gossan.datasets.demo.tsg import unmixed, write_package
+from gossan.datasets.download_cache import DownloadCache
 from gossan.datasets.nvcl import harvest
-from gossan.datasets.shelf import Shelf
 from gossan.errors import InputError, TransientError
 
 CAPTURED = SHARED / "data/nvcl-responses/nvcl_kit"
@@ -24,7 +24,7 @@ ALL = np.ones(3)
 
 @pytest.fixture
 def node(monkeypatch):
-    monkeypatch.setattr(remote, "PAUSES_SECONDS", (0,))
+    monkeypatch.setattr(remote.replies, "RETRIES", 1)
     with nvcl_node(monkeypatch) as node:
         for hole in "abc":
             node.scan(hole, f"DDH {hole}", METRES).add("sTSAS", {"Talc": ALL})
@@ -37,7 +37,7 @@ def fetch(node, tmp_path):
 
     def fetch(**keys):
         settings = CoreScans(**node.source | {"nvcl": node.source["nvcl"] | keys})
-        return harvest(settings.path.url, settings.nvcl, Shelf(tmp_path / "copies"))
+        return harvest(settings.path.url, settings.nvcl, DownloadCache(tmp_path / "copies"))
 
     return fetch
 

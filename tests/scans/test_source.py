@@ -7,13 +7,13 @@ import numpy as np
 import pandas as pd
 import pytest
 import xarray as xr
+from paths import fetched
 from servers import website
 from support import Survey, quarantine
 
 from gossan.config.core_scans import CoreScans
 from gossan.config.project import Project
 from gossan.datasets.demo.tsg import write_package
-from gossan.datasets.inputs import Inputs
 from gossan.datasets.scans import tsg
 from gossan.sources.core_scans.files import Reader, pieces_in
 
@@ -85,7 +85,7 @@ def test_a_package_is_one_input_however_it_is_named(tmp_path, tmp_path_factory, 
     with website(monkeypatch, secure=False) as site:
         site.files = {f"/{file.name}": file.read_bytes() for file in folder.iterdir()}
         settings = Project(name="test", sources={"scans": {"kind": "core_scans", "path": path.format(site.url)}})
-        inputs = Inputs(settings, tmp_path, tmp_path_factory.mktemp("work"))
+        inputs = fetched(settings, tmp_path, tmp_path_factory.mktemp("work"))
     assert [file.name for file in inputs.files(settings.sources["scans"])] == ["A_tsg.tsg"]
     names = {name.rpartition("/")[2] for name in inputs.checksums}
     assert names == {"A_tsg.tsg", "A_tsg.bip", "A_tsg_tir.tsg", "A_tsg_tir.bip"}

@@ -5,8 +5,8 @@ from __future__ import annotations
 import os
 import re
 from collections.abc import Callable, Iterable, Mapping, Sequence
-from contextlib import ExitStack
 from dataclasses import replace
+from functools import partial
 from pathlib import Path
 from urllib.parse import unquote
 
@@ -14,10 +14,10 @@ from pydantic import BaseModel
 
 from gossan.config.core_scans import CoreScans
 from gossan.config.files import File, Settings, files_in
-from gossan.config.locations import Location
+from gossan.config.locations import Location, Url
 from gossan.datasets import archives, remote
+from gossan.datasets.download_cache import DownloadCache
 from gossan.datasets.files import find, with_companions
-from gossan.datasets.shelf import Shelf, open_shelf
 from gossan.errors import GossanError, InputError, UnsettledError, as_input_error
 from gossan.store.fingerprints import Checksums, Stamped, changed_files, fingerprint
 
@@ -32,7 +32,7 @@ class Inputs(BaseModel, frozen=True):
     names: dict[Path, str] = {}  # a URL, or a path from the project file, which stays the same when that is moved
     contents: dict[Path, str] = {}  # a fingerprint of each file with its sidecars
     checksums: dict[str, str] = {}  # SHA-256, by name
-    stamps: dict[Path, Stamped] = {}  # of the user's own files, which may change under a run
+    stamps: dict[Path, Stamped] = {}  # by which to tell if a file changes under the run
     copies: dict[Path, str] = {}  # the names of downloads and of archives' members
     unharvested: dict[str, dict[str, str]] = {}  # by setting
     size: int = 0  # in bytes
@@ -68,23 +68,30 @@ class Inputs(BaseModel, frozen=True):
 
 
 def gather_inputs(
-    named: Sequence[File], folder: Path, copies: Path, notes: Path, checksums: Checksums, outputs: list[Path]
+    named: Sequence[File],
+    folder: Path,
+    copies: Path,
+    run: str,
+    checksums: Checksums,
+    outputs: list[Path],
+    among: Sequence[File] = (),
 ) -> Inputs:
-    """Find, download and unpack what these settings name, from `folder`. A glob never matches the `outputs`."""
-    with ExitStack() as closing:
-        gatherer = _Gatherer(folder, lambda: closing.enter_context(open_shelf(copies, notes)), checksums, outputs)
-        try:
-            return gatherer.inputs(named)
-        except GossanError as error:
-            rename_copies(error, gatherer.copies)
-            raise
+    """Find, download and unpack what these settings name, from `folder`. A glob never matches the `outputs`.
+
+    URLs that look alike are numbered by their order `among` all of a project's settings, whichever is fetched first.
+    """
+    gatherer = _Gatherer(folder, partial(DownloadCache, copies, run), checksums, outputs, [*among, *named])
+    try:
+        return gatherer.inputs(named)
+    except GossanError as error:
+        rename_copies(error, gatherer.copies)
+        raise
 
 
-def drop_copies(copies: Path, notes: Path) -> None:
-    """Remove the copies that the run with these notes did not ask for."""
+def drop_copies(copies: Path, run: str) -> None:
+    """Remove the copies that this run did not ask for."""
     if copies.exists():
-        with open_shelf(copies, notes) as shelf:
-            shelf.drop_unused()
+        DownloadCache(copies, run).drop_unused()
 
 
 def rename_copies(error: GossanError, copies: Mapping[Path, str]) -> None:
@@ -94,23 +101,31 @@ def rename_copies(error: GossanError, copies: Mapping[Path, str]) -> None:
 
 
 class _Gatherer:
-    def __init__(self, folder: Path, shelf: Callable[[], Shelf], checksums: Checksums, outputs: list[Path]) -> None:
+    def __init__(
+        self,
+        folder: Path,
+        open_cache: Callable[[], DownloadCache],
+        checksums: Checksums,
+        outputs: list[Path],
+        among: Sequence[File],
+    ) -> None:
         self._folder = folder
-        self._open_shelf = shelf
+        self._open_cache = open_cache
         self._checksums = checksums
         self._outputs = outputs
+        self._urls = [_split(each.path.url)[0] for each in among if each.path.url]
         self._missed: dict[str, dict[str, str]] = {}
-        self._opened_shelf: Shelf | None = None
+        self._opened_cache: DownloadCache | None = None
 
     @property
-    def _shelf(self) -> Shelf:
-        """Plain local files need none, and so never wait for another source's download."""
-        self._opened_shelf = self._opened_shelf or self._open_shelf()
-        return self._opened_shelf
+    def _cache(self) -> DownloadCache:
+        """Plain local files need none."""
+        self._opened_cache = self._opened_cache or self._open_cache()
+        return self._opened_cache
 
     @property
     def copies(self) -> dict[Path, str]:
-        return self._opened_shelf.names if self._opened_shelf else {}
+        return self._opened_cache.names if self._opened_cache else {}
 
     def inputs(self, named: Sequence[File]) -> Inputs:
         found = {key: self._gather(file) for key, file in {_key(file): file for file in named}.items()}
@@ -123,11 +138,11 @@ class _Gatherer:
             names={file: self.name(file) for file in (*parts, *checksums)},
             contents={file: fingerprint([checksums[part] for part in own]) for file, own in parts.items()},
             checksums={self.name(part): checksum for part, checksum in checksums.items()},
-            stamps=self._checksums.seen,
+            stamps=self._stamps(),
             copies=self.copies,
             unharvested=self._missed,
             size=sum(part.stat().st_size for part in checksums),
-            downloaded=self._opened_shelf.written if self._opened_shelf else 0,
+            downloaded=len(self._opened_cache.written) if self._opened_cache else 0,
         )
 
     def name(self, file: Path) -> str:
@@ -139,16 +154,16 @@ class _Gatherer:
         if settings.nvcl and settings.path.url:
             from gossan.datasets.nvcl import harvest
 
-            files, self._missed[_key(settings)] = harvest(settings.path.url, settings.nvcl, self._shelf)
+            files, self._missed[_key(settings)] = harvest(settings.path.url, settings.nvcl, self._cache)
             return files
         found = self._resolve(settings.path)
         return [each for file in found for each in (find(PACKAGES, file, self._outputs) if file.is_dir() else [file])]
 
     def _resolve(self, path: Location) -> list[Path]:
         if url := path.url:
-            outer, inner = (url.path, url.member) if url.member else archives.split(url.path)
-            found = remote.fetch(replace(url, path=outer, member=""), self._shelf)
-            inner = inner if url.scheme == "s3" else unquote(inner)
+            download, inner = _split(url)
+            alike = dict.fromkeys(remote.selection(each) for each in self._urls if str(each) == str(download))
+            found = remote.fetch(download, list(alike).index(remote.selection(download)) + 1, self._cache)
         else:
             outer, inner = archives.split(path.replace("\\", "/"))
             if (self._folder / outer).is_dir():  # a folder that kept its archive's name
@@ -162,31 +177,42 @@ class _Gatherer:
             if depth == MAX_NESTING:
                 raise InputError(file, f"is inside {MAX_NESTING} other archives", "Unpack it yourself.")
             pattern, deeper = archives.split(inside)
-            members = archives.unpack(file, self.name(file), self._checksum(file), pattern, self._shelf)
+            members = archives.unpack(file, self.name(file), self._checksum(file), pattern, self._cache)
             return [dataset for member in members for dataset in self._opened(member, deeper, depth + 1)]
         if archives.is_compressed(file):
             parts = self._parts(file)
             names = {part: self.name(part) for part in parts}
-            return [archives.decompress(names, [self._checksum(part) for part in parts], self._shelf)]
+            return [archives.decompress(names, [self._checksum(part) for part in parts], self._cache)]
         return [file]
 
     def _parts(self, file: Path) -> list[Path]:
         """A copy of a sidecar that the server has withdrawn is no part of it."""
-        shelf = self._opened_shelf
-        return [part for part in with_companions(file) if not shelf or part in shelf.used or not shelf.holds(part)]
+        cache = self._opened_cache
+        return [part for part in with_companions(file) if not cache or part in cache.used or not cache.holds(part)]
+
+    def _stamps(self) -> dict[Path, Stamped]:
+        """A copy can change too, if another task finds a newer one on the server."""
+        used = self._opened_cache.used if self._opened_cache else {}
+        return self._checksums.seen | {file: Stamped(copy.stamp, copy.sha256) for file, copy in used.items()}
 
     def _require_settled(self) -> None:
         """What was unpacked from a changing archive would be kept under a checksum that is not its own."""
-        if changed := changed_files(self._checksums.seen):
-            self._shelf.used.clear()
-            self._shelf.drop_unused()
+        if changed := changed_files(self._stamps()):
+            if self._opened_cache:
+                self._opened_cache.drop_written()
             raise UnsettledError(changed[0])
 
     def _checksum(self, file: Path) -> str:
-        if self._opened_shelf and (copy := self._opened_shelf.used.get(file)):
+        if self._opened_cache and (copy := self._opened_cache.used.get(file)):
             return copy.sha256
         with as_input_error(file, "Check that you may read it.", OSError):
             return self._checksums.of(file)
+
+
+def _split(url: Url) -> tuple[Url, str]:
+    """What to download, and what to take from it if it is an archive."""
+    outer, inner = (url.path, url.member) if url.member else archives.split(url.path)
+    return replace(url, path=outer, member=""), inner if url.scheme == "s3" else unquote(inner)
 
 
 def _key(settings: File) -> str:

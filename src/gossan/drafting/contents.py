@@ -13,9 +13,9 @@ from typing import TypeVar
 import numpy as np
 
 from gossan.datasets import archives, files
-from gossan.datasets.archives.formats import LINK
+from gossan.datasets.archives import LINK
+from gossan.datasets.download_cache import DownloadCache
 from gossan.datasets.inputs import MAX_NESTING
-from gossan.datasets.shelf import Shelf
 from gossan.drafting import drilling
 from gossan.drafting.found import LEFT_OUT, Found
 from gossan.drafting.inspection import QUANTITIES, inspect_file
@@ -48,7 +48,7 @@ class Holder:
     def fetch(self, names: list[PurePosixPath]) -> None:
         if self.archive:
             parts = {part: self.sizes[part] for part in files.with_listed_parts(names, self.sizes)}
-            archives.extract(self.archive, self.prefix, parts, self.root, Shelf(self.scratch / "copies"))
+            archives.extract(self.archive, self.prefix, parts, self.root, DownloadCache(self.scratch / "copies"))
 
 
 def inspect_folder(folder: Path, scratch: Path, start: Path) -> list[Found]:
@@ -127,19 +127,19 @@ def _tried(holder: Holder, names: list[PurePosixPath]) -> list[PurePosixPath]:
 def _inspected(holder: Holder, name: PurePosixPath) -> list[Found]:
     path = f"{holder.prefix}{name}"
     file = holder.root / name
-    shelf = Shelf(holder.scratch / "copies")
+    cache = DownloadCache(holder.scratch / "copies")
     try:
         if archives.is_archive(file.name):
             if holder.depth == MAX_NESTING:
                 raise InputError(path, f"is inside {MAX_NESTING} other archives", "")
             members = archives.members_of(file, path)
-            inner = Holder(f"{path}/", shelf.folder(path), members, holder.scratch, file, holder.depth + 1)
+            inner = Holder(f"{path}/", cache.folder(path), members, holder.scratch, file, holder.depth + 1)
             return list(_contents(inner)) or [Found(path, LEFT_OUT, reason="is empty")]
         if holder.archive:
             files.inner_sources(file, holder.root, path)
         if archives.is_compressed(file):
-            file = archives.decompress(dict.fromkeys(files.with_companions(file), path), [path], shelf)
-        (work := shelf.folder(path, "work")).mkdir(parents=True)
+            file = archives.decompress(dict.fromkeys(files.with_companions(file), path), [path], cache)
+        (work := cache.folder(path, "work")).mkdir(parents=True)
         found = inspect_file(path, file, work)
     except InputError as error:
         found = [Found(path, LEFT_OUT, reason=error.args[1])]

@@ -23,7 +23,8 @@ def fetch(run: Run, subject: str) -> Fetched:
         [project.grid, project.regions, project.targets] if subject == OUTLINES else project.settings_of(subject)
     )
     outputs = [releases.output, releases.work, run.file.parent / project.output]
-    inputs = gather_inputs(named, run.file.parent, releases.work / "copies", run.notes, checksums, outputs)
+    copies = releases.work / "copies"
+    inputs = gather_inputs(named, run.file.parent, copies, run.id, checksums, outputs, among=files_in(project))
     listing = run.note("fetch", subject, ".inputs")
     replace_text(listing, inputs.model_dump_json(), durable=False)  # a task that fails reads it at any time
     return Fetched(
@@ -41,7 +42,7 @@ def fetched_so_far(run: Run) -> Inputs:
 
 
 def drop_unused_copies(run: Run) -> None:
-    drop_copies(run.releases.work / "copies", run.notes)
+    drop_copies(run.releases.work / "copies", run.id)
 
 
 def require_unchanged(run: Run) -> None:

@@ -13,11 +13,11 @@ from typing import NamedTuple
 
 from gossan.config.locations import Url
 from gossan.config.nvcl import Nvcl
+from gossan.datasets.download_cache import DownloadCache
 from gossan.datasets.nvcl.boreholes import Borehole, chosen, listed_boreholes
 from gossan.datasets.nvcl.catalogue import Dataset, all_datasets, datasets_of
 from gossan.datasets.nvcl.service import Service
 from gossan.datasets.remote.replies import FetchError, PassingError, in_words
-from gossan.datasets.shelf import Shelf
 from gossan.errors import TransientError, listing
 from gossan.store.fingerprints import fingerprint
 
@@ -37,18 +37,21 @@ class _Update(NamedTuple):
     fault: FetchError | None = None
 
 
-def harvest(url: Url, settings: Nvcl, shelf: Shelf) -> Harvest:
+def harvest(url: Url, settings: Nvcl, cache: DownloadCache) -> Harvest:
     """A hole that cannot be fetched is passed over until the next run, and any earlier copy of it is used."""
-    with closing(Service(url)) as service:
+    with closing(Service(url)) as service, cache.locked(folder := cache.folder(service.name)):
         holes, datasets = _survey(service, settings)
-        files = {hole: shelf.folder(service.name) / f"{fingerprint(hole.id, hole.name)}.parquet" for hole in holes}
-        held = {hole: copy.version for hole, file in files.items() if (copy := shelf.intact(file))}
+        files = {hole: folder / f"{fingerprint(hole.id, hole.name)}.parquet" for hole in holes}
+        held = {}
+        for hole, file in files.items():
+            if copy := cache.intact(file):
+                cache.keep(file, f"{service.name}/{hole.id}", copy)
+                held[hole] = copy.version
         due = [hole for hole in holes if held.get(hole) != _version(datasets.get(hole.id, []))]
         missed = {}
         for hole, (version, content, fault) in _updates(service, due, held):
             if content:
-                shelf.put(files[hole], f"{service.name}/{hole.id}", [content], len(content), version)
-                shelf.save()
+                cache.put(files[hole], f"{service.name}/{hole.id}", [content], len(content), version)
             if fault:
                 missed[hole.name] = f"{fault}; the earlier copy is used" if hole in held else str(fault)
     reasons = listing(f"{hole} ({reason})" for hole, reason in missed.items())
@@ -56,8 +59,6 @@ def harvest(url: Url, settings: Nvcl, shelf: Shelf) -> Harvest:
         raise TransientError(service.name, f"gave no scans: {reasons}", "Check the address, or try later.")
     if missed:
         log.warning("  %s: not harvested: %s", service.name, reasons)
-    for hole in kept:
-        shelf.keep(files[hole], f"{service.name}/{hole.id}")
     return Harvest([files[hole] for hole in kept], missed)
 
 
@@ -79,7 +80,8 @@ def _updates(service: Service, holes: list[Borehole], held: dict[Borehole, str])
         return
     from gossan.store.workers import progress
 
-    pool, failures = ThreadPoolExecutor(CONNECTIONS), 0
+    pool = ThreadPoolExecutor(CONNECTIONS)
+    failures = 0
     try:
         with progress("Harvest", len(holes), "holes") as bar:
             for hole, update in zip(holes, pool.map(partial(_update, service, held), holes), strict=True):

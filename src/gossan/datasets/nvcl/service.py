@@ -1,12 +1,10 @@
 """Questions to a web service that reports its errors as pages, with a status of success."""
 
 from collections.abc import Callable
-from functools import partial
 from typing import Any, TypeVar
 
 from gossan.config.locations import Url
-from gossan.datasets import remote
-from gossan.datasets.remote.replies import FetchError, PageError, PassingError, Reply, checked
+from gossan.datasets.remote.replies import CutShortError, FetchError, PageError, Reply, checked
 from gossan.datasets.remote.web import Web
 
 LONGEST_BYTES = 1 << 28
@@ -19,18 +17,18 @@ class ReplyError(FetchError):
 
 class Service:
     def __init__(self, url: Url) -> None:
-        self.name, self._web = str(url).rstrip("/"), Web(url)
+        self.name = str(url).rstrip("/")
+        self._web = Web(url)
 
     def close(self) -> None:
         self._web.close()
 
     def ask(self, page: str, question: dict[str, Any], parse: Callable[[bytes], Result], post: bool = False) -> Result:
         """The parsed reply. A bad one is asked for just once more: most are lasting, and every run meets them."""
-        fetch = partial(remote.retrying, self.name, partial(self._fetch, page, question, post))
         try:
-            return parse(fetch())
-        except (PageError, ReplyError):
-            return parse(fetch())
+            return parse(self._fetch(page, question, post))
+        except (CutShortError, PageError, ReplyError):
+            return parse(self._fetch(page, question, post))
 
     def _fetch(self, page: str, question: dict[str, Any], post: bool) -> bytes:
         with self._web.ask(page, question, post) as reply:
@@ -38,7 +36,7 @@ class Service:
         if not reply.framed:  # a reply with no stated end is whole only if a second one is as long
             with self._web.ask(page, question, post) as again:
                 if len(_whole(again)) != len(content):
-                    raise PassingError("the download was cut short")
+                    raise CutShortError
         return b"" if content.strip() in (b"", b"[]", b"null") else content
 
 

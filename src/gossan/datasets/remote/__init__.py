@@ -1,36 +1,35 @@
-"""Local copies of remote files, fetched again only when they change."""
+"""Local copies of remote files, fetched again only when they change.
+
+requests and boto3 make the requests, and repeat those that get no answer. A download that breaks later fails its task.
+"""
 
 from __future__ import annotations
 
-import logging
 import re
-import time
-from collections.abc import Callable, Iterator
+from collections.abc import Iterator
 from contextlib import closing
-from functools import partial
 from pathlib import Path, PurePosixPath
-from typing import TYPE_CHECKING, TypeVar
+from typing import TYPE_CHECKING
 from urllib.parse import unquote
 
 from gossan.config.locations import Url
 from gossan.datasets import files
+from gossan.datasets.download_cache import DownloadCache, numbered
 from gossan.datasets.remote.replies import (
+    CutShortError,
     DeniedError,
     MissingError,
     PageError,
-    PassingError,
     checked,
     in_words,
     names_a_file,
 )
-from gossan.datasets.shelf import Shelf
 from gossan.errors import InputError
 
 if TYPE_CHECKING:
     from gossan.datasets.remote.bucket import Bucket
     from gossan.datasets.remote.web import Web
 
-PAUSES_SECONDS = (1, 4, 16)  # between attempts
 # Parts of a query that grant access to a file, and do not choose it.
 LOGIN = r"x-amz-.*|x-goog-.*|(access_)?token|api_?key"
 # Ordinary words, such as `st` and `policy`, do so only beside the keys that mark a kind of signed link.
@@ -41,7 +40,7 @@ SIGNED_LINKS = {
     ("signature", "key-pair-id"): r"signature|key-pair-id|expires|policy",  # CloudFront
 }
 # A server cannot always be listed, so each format's sidecars are asked for by name.
-ASKED = {
+SIDECARS_BY_FORMAT = {
     ".asc": (".prj", ".asc.aux.xml"), ".bil": (".hdr", ".prj"), ".bsq": (".hdr", ".prj"), ".flt": (".hdr", ".prj"),
     ".dat": (".dfn", ".met", ".hdr", ".prj"), ".dfn": (".dat", ".met", ".prj"), ".ers": ("",),
     ".grd": (".grd.xml", ".grd.aux.xml", ".prj"), ".gxf": (".prj",), ".img": (".hdr", ".img.aux.xml"),
@@ -52,28 +51,39 @@ ASKED = {
     ".tsg": files.TSG_PARTS,
 }  # fmt: skip
 REQUIRED = ("", ".bip", ".dat", ".dbf", ".shx")
-Result = TypeVar("Result")
-log = logging.getLogger(__name__)
 
 
-def fetch(url: Url, shelf: Shelf) -> list[Path]:
-    """Up-to-date copies of the datasets at a URL, with their sidecars beside them."""
+def fetch(url: Url, number: int, cache: DownloadCache) -> list[Path]:
+    """Up-to-date copies of the datasets at a URL, with their sidecars beside them.
+
+    `number` tells it from the project's other URLs that look the same once their queries are hidden.
+    """
     if url.scheme == "s3":
         from gossan.datasets.remote.bucket import Bucket
 
         key = PurePosixPath(url.path.lstrip("/"))
-        with closing(_persisting(str(url), partial(Bucket, url))) as bucket:
-            mirror = _Mirror(url, bucket, shelf, "")
+        with in_words(str(url)), closing(Bucket(url)) as bucket:
+            downloader = _Downloader(url, number, bucket, cache)
             if files.WILDCARD.search(url.path) or not key.suffix or key.suffix.lower() in files.FOLDERS:
-                return mirror.matches(str(key), bucket)
-            return [mirror.dataset(key)]
+                return downloader.matches(str(key), bucket)
+            return [downloader.dataset(key)]
     from gossan.datasets.remote.web import Web
 
-    path = PurePosixPath(unquote(url.path).lstrip("/"))
+    path = _path_of(url)
     with closing(Web(url)) as web:
-        if not names_a_file(path):
-            return [_Mirror(url, web, shelf, f"{url.path}?{url.query}").answer(path)]
-        return [_Mirror(url, web, shelf, _without_login(url.query)).dataset(path)]
+        downloader = _Downloader(url, number, web, cache)
+        return [downloader.dataset(path) if names_a_file(path) else downloader.answer(path)]
+
+
+def selection(url: Url) -> str:
+    """What, besides a file's path, chooses the content that a server sends."""
+    if url.scheme == "s3":
+        return ""
+    return _without_login(url.query) if names_a_file(_path_of(url)) else f"{url.path}?{url.query}"
+
+
+def _path_of(url: Url) -> PurePosixPath:
+    return PurePosixPath(unquote(url.path).lstrip("/"))
 
 
 def _without_login(query: str) -> str:
@@ -82,77 +92,84 @@ def _without_login(query: str) -> str:
     return "&".join(pair for pair, key in keys.items() if not re.fullmatch("|".join([LOGIN, *signed]), key))
 
 
-class _Mirror:
-    """A folder laid out like the server, so that files find their neighbours."""
+class _Downloader:
+    """Fills a folder that is laid out like the server, so that files find their neighbours."""
 
-    def __init__(self, url: Url, server: Web | Bucket, shelf: Shelf, choice: str) -> None:
-        self._server, self._shelf = server, shelf
+    def __init__(self, url: Url, number: int, server: Web | Bucket, cache: DownloadCache) -> None:
+        self._server = server
+        self._cache = cache
+        self._number = number
         self._origin = f"{url.scheme}://{url.host}"
-        self._root = shelf.folder(self._origin, choice)
+        self._root = cache.folder(self._origin, selection(url))
         self._followed: set[Path] = set()  # VRTs may name each other
 
     def dataset(self, file: PurePosixPath) -> Path:
         copy = self._local(file)
-        if copy not in self._shelf.used:
-            self._retried(file, partial(self._update, file, copy))
         if copy not in self._followed:
             self._followed.add(copy)
+            with in_words(self._name(file)), self._cache.locked(copy):
+                self._update(file, copy)
             plain = file.with_suffix("") if file.suffix.lower() in files.COMPRESSED else file
-            for suffix in ASKED.get(plain.suffix.lower(), ()):
+            for suffix in SIDECARS_BY_FORMAT.get(plain.suffix.lower(), ()):
                 sidecar = plain.with_name(plain.stem + (suffix.upper() if plain.suffix.isupper() else suffix))
-                self._retried(sidecar, partial(self._sidecar, sidecar, suffix in REQUIRED))
+                self._sidecar(sidecar, suffix in REQUIRED)
             self._vrt_sources(file)
         return copy
 
     def matches(self, pattern: str, bucket: Bucket) -> list[Path]:
-        name = self._name(pattern)
-        prefix = files.fixed_folder(pattern) if files.WILDCARD.search(pattern) else pattern
-        versions = _persisting(name, partial(bucket.versions, prefix))
+        versions = bucket.versions(files.fixed_folder(pattern) if files.WILDCARD.search(pattern) else pattern)
         if not (chosen := files.choose(pattern, versions)):
-            raise InputError(name, "matches no object", "Check the bucket and the key, whose letter case counts.")
+            remedy = "Check the bucket and the key, whose letter case counts."
+            raise InputError(self._name(pattern), "matches no object", remedy)
         for file in files.with_listed_parts(chosen, versions):
-            held = self._shelf.intact(copy := self._local(file))
+            held = self._cache.intact(copy := self._local(file))
             if held and held.version == versions[file]:
-                self._shelf.keep(copy, self._name(file))
+                self._cache.keep(copy, self._name(file), held)
             else:
-                self._retried(file, partial(self._update, file, copy, may_be_empty=file not in chosen))
+                with in_words(self._name(file)), self._cache.locked(copy):
+                    self._update(file, copy, may_be_empty=file not in chosen)
         for file in chosen:
-            self._shelf.label(self._local(file), self._name(file))
+            self._cache.label(self._local(file), self._name(file))
             self._vrt_sources(file)
         return [self._local(file) for file in chosen]
 
     def answer(self, service: PurePosixPath) -> Path:
         """What a download service sends, under the name that it gives."""
-        held = next(reversed(self._shelf.held_in(self._root)), None)
-        if held and held in self._shelf.used:
-            return held
-        return self._retried(service, partial(self._update, service, held, renamed=True))
+        with in_words(self._name(service)), self._cache.locked(self._root):
+            return self._update(service, self._cache.latest_in(self._root), renamed=True)
 
     def _vrt_sources(self, file: PurePosixPath) -> None:
         for source in files.inner_sources(self._local(file), self._root, self._name(file)):
             self.dataset(source)
 
     def _sidecar(self, file: PurePosixPath, required: bool) -> None:
-        try:
-            self._update(file, self._local(file), may_be_empty=not required)
-        except (MissingError, DeniedError, PageError) as error:
-            # Only a plain "not found" shows that a sidecar which was there has been withdrawn.
-            if required or (self._local(file).exists() and not isinstance(error, MissingError)):
-                raise
+        copy = self._local(file)
+        with in_words(self._name(file)), self._cache.locked(copy):
+            try:
+                self._update(file, copy, may_be_empty=not required)
+            except (MissingError, DeniedError, PageError) as error:
+                # Only a plain "not found" shows that a sidecar which was there has been withdrawn.
+                if required or (copy.exists() and not isinstance(error, MissingError)):
+                    raise
 
     def _update(
         self, file: PurePosixPath, copy: Path | None, may_be_empty: bool = False, renamed: bool = False
     ) -> Path:
-        held = self._shelf.intact(copy) if copy else None
+        """The caller holds the copy's lock."""
+        name = self._name(file)
+        held = self._cache.intact(copy) if copy else None
+        if copy and held and self._cache.is_current(held):
+            self._cache.keep(copy, name, held)
+            return copy
         with self._server.open(file, held.version if held else "") as reply:
             if copy and held and held.version and reply.version == held.version:
-                self._shelf.keep(copy, self._name(file))
+                self._cache.keep(copy, name, held)
                 return copy
             if renamed or not copy:
                 copy = self._local(PurePosixPath(reply.filename))
             chunks = checked(reply, may_be_empty)
             whole = chunks if reply.framed else self._confirmed(file, chunks)
-            self._shelf.put(copy, self._name(file), whole, reply.size, reply.version)
+            self._cache.put(copy, name, whole, reply.size, reply.version)
         return copy
 
     def _confirmed(self, file: PurePosixPath, chunks: Iterator[bytes]) -> Iterator[bytes]:
@@ -163,30 +180,12 @@ class _Mirror:
             yield chunk
         with self._server.open(file, "") as again:
             if sum(map(len, again.chunks)) != size:
-                raise PassingError("the download was cut short")
-
-    def _retried(self, file: PurePosixPath, attempt: Callable[[], Result]) -> Result:
-        return _persisting(self._name(file), attempt)
+                raise CutShortError
 
     def _name(self, file: PurePosixPath | str) -> str:
-        return f"{self._origin}/{file}"
+        return numbered(f"{self._origin}/{file}", self._number)
 
     def _local(self, file: PurePosixPath) -> Path:
         if file.is_absolute() or ".." in file.parts or "\0" in str(file):
             raise InputError(self._name(file), "cannot be kept under that name", "Use an address without '..'.")
         return self._root / file
-
-
-def _persisting(name: str, attempt: Callable[[], Result]) -> Result:
-    with in_words(name):
-        return retrying(name, attempt)
-
-
-def retrying(name: str, attempt: Callable[[], Result]) -> Result:
-    for pause in PAUSES_SECONDS:
-        try:
-            return attempt()
-        except PassingError as error:
-            log.warning("  %s: %s. Trying again in %s s", name, error, pause)
-        time.sleep(pause)
-    return attempt()

@@ -7,9 +7,9 @@ from pathlib import PurePosixPath
 from botocore import exceptions
 
 from gossan.config.locations import Url
+from gossan.datasets.download_cache import CHUNK_BYTES
 from gossan.datasets.remote import replies
-from gossan.datasets.remote.replies import FetchError, PassingError, Reply, refusal
-from gossan.datasets.shelf import CHUNK_BYTES
+from gossan.datasets.remote.replies import CutShortError, FetchError, PassingError, Reply, refusal
 from gossan.store.s3 import s3_client
 
 
@@ -17,7 +17,7 @@ class Bucket:
     def __init__(self, url: Url) -> None:
         self._name = url.host
         with _in_our_words():
-            self._client = s3_client(url.login, replies.TIMEOUT_SECONDS, attempts=1)  # whole files are retried
+            self._client = s3_client(url.login, replies.TIMEOUT_SECONDS, attempts=1 + replies.RETRIES)
 
     def close(self) -> None:
         self._client.close()
@@ -51,7 +51,7 @@ def _in_our_words() -> Iterator[None]:
     except exceptions.ClientError as error:
         raise refusal(error.response["ResponseMetadata"]["HTTPStatusCode"]) from None
     except (exceptions.IncompleteReadError, exceptions.ResponseStreamingError, exceptions.FlexibleChecksumError):
-        raise PassingError("the download was cut short or damaged") from None
+        raise CutShortError from None
     except (exceptions.ConnectionError, exceptions.HTTPClientError) as error:
         raise PassingError(f"the server cannot be reached: {type(error).__name__}") from None
     except (exceptions.BotoCoreError, ValueError) as error:

@@ -9,6 +9,9 @@ from pathlib import PurePosixPath
 from gossan.errors import InputError, TransientError
 
 TIMEOUT_SECONDS = 60
+RETRIES = 3  # of a request that gets no answer, or one of the PASSING_STATUSES
+BACKOFF_SECONDS = 1  # urllib3 then pauses for 0, 2 and 4 s
+PASSING_STATUSES = frozenset({408, 429, *range(500, 600)})
 SERVICES = ("", ".ashx", ".asp", ".aspx", ".cgi", ".do", ".htm", ".html", ".jsp", ".php")
 PROLOGUE = rb"(?:\xef\xbb\xbf|\s|<\?xml[^>]*>|<!--.*?-->)*+"
 ERROR_PAGE = re.compile(
@@ -29,6 +32,11 @@ class PassingError(FetchError):
     """Another attempt may succeed."""
 
     remedy = "Check the network and the server, then run again."
+
+
+class CutShortError(PassingError):
+    def __str__(self) -> str:
+        return "the download was cut short or damaged"
 
 
 class MissingError(FetchError):
@@ -72,7 +80,7 @@ def names_a_file(path: PurePosixPath) -> bool:
 
 
 def refusal(status: int) -> FetchError:
-    if status in (408, 429) or status >= 500:
+    if status in PASSING_STATUSES:
         return PassingError(f"the server answered {status}")
     kinds = {401: DeniedError, 403: DeniedError, 404: MissingError, 410: MissingError}
     return kinds.get(status, FetchError)(f"the server answered {status}")

@@ -1,4 +1,7 @@
-"""Files over HTTP and HTTPS."""
+"""Files over HTTP and HTTPS.
+
+fsspec's HTTP file system is not used, since its errors quote whole URLs, and it hides the headers of a download.
+"""
 
 import logging
 import mimetypes
@@ -12,13 +15,14 @@ from urllib.parse import quote, unquote
 
 import requests
 import urllib3
+from requests.adapters import HTTPAdapter
 from requests.auth import HTTPBasicAuth
 
 import gossan
 from gossan.config.locations import Url
+from gossan.datasets.download_cache import CHUNK_BYTES
 from gossan.datasets.remote import replies
-from gossan.datasets.remote.replies import FetchError, PassingError, Reply, refusal
-from gossan.datasets.shelf import CHUNK_BYTES
+from gossan.datasets.remote.replies import CutShortError, FetchError, PassingError, Reply, refusal
 
 logging.getLogger("urllib3").setLevel(logging.ERROR)  # below this it logs whole URLs
 
@@ -27,6 +31,17 @@ class Web:
     def __init__(self, url: Url) -> None:
         self._url = url
         self._session = requests.Session()
+        retry = urllib3.Retry(
+            total=replies.RETRIES,
+            other=0,  # such as an untrusted certificate
+            backoff_factor=replies.BACKOFF_SECONDS,
+            status_forcelist=replies.PASSING_STATUSES,
+            allowed_methods=("GET", "POST"),  # a POST here only asks a question
+            raise_on_status=False,
+            respect_retry_after_header=False,  # which may be hours
+        )
+        for scheme in ("http://", "https://"):
+            self._session.mount(scheme, HTTPAdapter(max_retries=retry))
         if url.login:
             self._session.auth = HTTPBasicAuth(*(part.encode() for part in url.login))
         self._session.headers.update({"Accept-Encoding": "identity", "User-Agent": f"gossan/{gossan.__version__}"})
@@ -56,9 +71,9 @@ class Web:
         url = self._url
         path = f"{url.path.rstrip('/')}/{page}" if page else url.path
         address = f"{url.scheme}://{url.host}{path}?{url.query}"
-        method, query, form = ("POST", None, question) if post else ("GET", question, None)
+        send = self._session.post if post else self._session.get  # which take a form, and a query
         with _in_our_words():
-            response = self._session.request(method, address, query, form, stream=True, timeout=replies.TIMEOUT_SECONDS)
+            response = send(address, question, stream=True, timeout=replies.TIMEOUT_SECONDS)
         with response:
             if response.status_code not in (200, 204):
                 raise refusal(response.status_code)
@@ -78,7 +93,8 @@ def _version(response: requests.Response) -> str:
     headers = response.headers
     if etag := headers.get("ETag"):
         return etag
-    modified, now = (parsedate_tz(headers.get(name, "")) for name in ("Last-Modified", "Date"))
+    modified = parsedate_tz(headers.get("Last-Modified", ""))
+    now = parsedate_tz(headers.get("Date", ""))
     if modified and now and mktime_tz(now) - mktime_tz(modified) > 1:  # or it could change again within the second
         return f"{headers['Last-Modified']} {headers.get('Content-Length')}"
     return ""
@@ -103,11 +119,9 @@ def _in_our_words() -> Iterator[None]:
         error = FetchError("the secure connection failed, or the server's certificate is not trusted")
         error.remedy = "If your organisation signs its own certificates, set REQUESTS_CA_BUNDLE to its CA file."
         raise error from None
-    except (requests.Timeout, urllib3.exceptions.TimeoutError):
-        raise PassingError(f"the server was silent for {replies.TIMEOUT_SECONDS} seconds") from None
-    except requests.ConnectionError:
-        raise PassingError("the server cannot be reached") from None
+    except (requests.ConnectionError, requests.Timeout, urllib3.exceptions.TimeoutError):
+        raise PassingError(f"the server cannot be reached, or was silent for {replies.TIMEOUT_SECONDS} s") from None
     except urllib3.exceptions.HTTPError:
-        raise PassingError("the download was cut short") from None
+        raise CutShortError from None
     except (OSError, ValueError) as error:
         raise FetchError(type(error).__name__) from None

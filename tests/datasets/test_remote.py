@@ -5,6 +5,8 @@ import gzip
 import logging
 import subprocess
 import sys
+import threading
+import time
 import traceback
 from pathlib import Path
 
@@ -16,15 +18,11 @@ from support import field
 
 from gossan.config.files import File
 from gossan.datasets import remote
-from gossan.errors import InputError
+from gossan.datasets.download_cache import DownloadCache
+from gossan.errors import InputError, TransientError
 
 OLD, NEW = b"x,y\n1,2\n" * 20, b"x,y\n3,4\n" * 20
 SHAPEFILE = {f"/gis/faults.{suffix}": suffix.encode() for suffix in ("shp", "shx", "dbf", "prj")}
-
-
-@pytest.fixture(autouse=True)
-def no_pauses(monkeypatch):
-    monkeypatch.setattr(remote, "PAUSES_SECONDS", (0, 0))
 
 
 @pytest.fixture
@@ -125,10 +123,10 @@ def test_a_server_without_etags(tmp_path, site, dated):
 @pytest.mark.parametrize(
     ("fault", "cause", "attempts"),
     [
-        ("cut", "cut short", 3),
-        ("silent", "silent", 3),
-        (503, "503", 3),
-        (b"", "sent nothing", 3),
+        ("cut", "cut short", 1),
+        ("silent", "silent", 4),
+        (503, "503", 4),
+        (b"", "sent nothing", 1),
         (404, "404", 1),
         (403, "may have expired", 1),
         (b"\xef\xbb\xbf\n<!-- x --><HTML lang=en>Sign in", "web page", 1),
@@ -141,17 +139,23 @@ def test_a_bad_reply_never_replaces_good_data(tmp_path, site, monkeypatch, fault
     resolved(tmp_path, url)
     if fault == "silent":
         monkeypatch.setattr(remote.replies, "TIMEOUT_SECONDS", 0.3)
-    site.files["/a.csv"], site.faults = NEW, [fault] * 3
+    site.files["/a.csv"] = NEW
+    site.faults = [fault] * 4
     with pytest.raises(InputError, match=cause) as caught:
         resolved(tmp_path, url)
     assert "hunter2" not in "".join(traceback.format_exception(caught.value))
-    assert len(site.faults) == 3 - attempts
+    assert len(site.faults) == 4 - attempts
+    assert isinstance(caught.value, TransientError) == (fault in ("cut", "silent", 503, b""))  # so Prefect retries
     assert copies(tmp_path) == {"a.csv": OLD}
 
 
 @pytest.mark.parametrize("lengths", [True, False])
-def test_passing_faults_are_retried(tmp_path, site, lengths):
-    site.lengths, site.faults = lengths, [502, "cut"]
+def test_a_download_that_is_cut_short_is_left_for_the_next_try(tmp_path, site, lengths):
+    site.lengths = lengths
+    site.faults = [502, "cut"]
+    with pytest.raises(TransientError, match="cut short"):
+        resolved(tmp_path, f"{site.url}/a.csv")
+    assert not copies(tmp_path)
     assert contents(tmp_path, f"{site.url}/a.csv") == {f"{site.url}/a.csv": OLD}
 
 
@@ -261,14 +265,58 @@ def test_a_public_bucket_needs_no_credentials(tmp_path, s3, monkeypatch):
         resolved(tmp_path, "s3://survey/private.csv")
 
 
-def test_local_paths_load_no_network_library(survey):
-    survey.sources["a"] = {"kind": "raster", "path": survey.raster("a.tif", field(1))}
+def test_a_run_with_nothing_to_do_on_local_files_loads_no_network_library(survey):
+    raster = (survey.folder / survey.raster("a.tif", field(1))).read_bytes()
+    (survey.folder / "b.zip").write_bytes(zipped({"b.tif": raster}))
+    survey.sources |= {"a": {"kind": "raster", "path": "a.tif"}, "b": {"kind": "raster", "path": "b.zip"}}
+    survey.run()
     script = """
 import sys, pathlib
-from gossan.config.loading import load_project
-from gossan.datasets.inputs import Inputs
-file = pathlib.Path(sys.argv[1])
-print(*Inputs(load_project(file), file.parent, file.parent).checksums)
-print(*{"requests", "urllib3", "botocore"} & set(sys.modules))
+from gossan.flows.pipeline import Request, run
+print(run(Request(pathlib.Path(sys.argv[1]))).is_new)
+print(*{"requests", "urllib3", "botocore", "fsspec", "pystac", "httpx"} & set(sys.modules))
 """
-    assert subprocess.check_output([sys.executable, "-c", script, survey.save()], text=True).split() == ["a.tif"]
+    assert subprocess.check_output([sys.executable, "-c", script, survey.save()], text=True).split() == ["False"]
+
+
+def test_different_urls_download_side_by_side(tmp_path, site):
+    both_asked = threading.Barrier(2, timeout=10)
+    site.on_request = lambda path: both_asked.wait()
+    site.files["/b.csv"] = NEW
+    expected = {f"{site.url}/a.csv": OLD, f"{site.url}/b.csv": NEW}
+    assert contents(tmp_path, *expected) == expected
+
+
+@pytest.mark.parametrize("path", ["/all.zip", "/get"])
+def test_what_several_sources_name_is_fetched_and_unpacked_once(tmp_path, site, monkeypatch, path):
+    site.etags = False  # so that only the run's own record can save a download
+    site.on_request = lambda path: time.sleep(0.1)
+    site.files[path] = zipped({"a.csv": OLD, "b.csv": NEW})
+    site.extra_headers["Content-Disposition"] = "attachment; filename=all.zip"
+    written = []
+    put = DownloadCache.put
+    monkeypatch.setattr(DownloadCache, "put", lambda *given: (written.append(given[1].name), put(*given)))
+    found = contents(tmp_path, *(f"{site.url}{path}#{member}" for member in ("a.csv", "*.csv", "a.csv", "b.csv")))
+    assert found == {f"{site.url}{path}/a.csv": OLD, f"{site.url}{path}/b.csv": NEW}
+    assert site.sent == [path]
+    assert sorted(written) == ["a.csv", "all.zip", "b.csv", "members.json"]
+
+
+@pytest.mark.parametrize("slow", ["WA", "SA"])
+def test_names_do_not_depend_on_which_download_ends_first(tmp_path, site, slow):
+    site.files = {"/wfs?state=WA": OLD, "/wfs?state=SA": NEW}
+    site.on_request = lambda path: time.sleep(0.2 * path.endswith(slow))
+    found = contents(tmp_path, *(site.url + name for name in site.files))
+    assert found == {f"{site.url}/wfs": OLD, f"{site.url}/wfs (2)": NEW}
+
+
+def test_a_run_that_was_killed_as_it_wrote_the_journal_keeps_its_downloads(tmp_path, site):
+    urls = f"{site.url}/a.csv", f"{site.url}/b.csv"
+    with pytest.raises(InputError, match="404"):
+        resolved(tmp_path, *urls)
+    with (tmp_path / "out/.work/copies.journal").open("ab") as journal:
+        journal.write(b'{"torn')
+    site.files["/b.csv"] = NEW
+    assert list(contents(tmp_path, *urls).values()) == [OLD, NEW]
+    assert copies(tmp_path) == {"a.csv": OLD, "b.csv": NEW}
+    assert site.sent == ["/a.csv", "/b.csv"]

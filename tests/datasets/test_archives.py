@@ -19,6 +19,7 @@ from paths import contents, copies, inputs_of, resolved, zipped
 from support import EAST, NORTH, SOUTH, WEST, field
 
 from gossan.datasets import archives
+from gossan.datasets.inputs import rename_copies
 from gossan.datasets.rasters import open_bands
 from gossan.errors import InputError
 
@@ -196,6 +197,8 @@ def test_a_full_disk(tmp_path, monkeypatch):
 def test_a_reader_complains_of_the_member_not_of_its_copy(tmp_path):
     (tmp_path / "s.zip").write_bytes(zipped({"a.tif": NOISE}))
     inputs, (source,) = inputs_of(tmp_path, "s.zip")
-    with pytest.raises(InputError, match=r"^s\.zip/a\.tif: ") as caught, inputs.own_names():
+    with pytest.raises(InputError) as caught:
         open_bands(*inputs.files(source), tmp_path)
+    rename_copies(caught.value, inputs.copies)
+    assert str(caught.value).startswith("s.zip/a.tif: ")
     assert ".work" not in str(caught.value)
