@@ -3,6 +3,7 @@
 import glob
 import os
 import re
+from collections import defaultdict
 from collections.abc import Collection, Iterable, Sequence
 from fnmatch import fnmatchcase
 from pathlib import Path, PurePath, PurePosixPath
@@ -118,15 +119,20 @@ def datasets(files: Iterable[AnyPath]) -> list[AnyPath]:
 
 
 def possible_sidecars(file: AnyPath) -> list[AnyPath]:
+    return [file.with_name(name) for name in _sidecar_names(file)]
+
+
+def _sidecar_names(file: PurePath) -> list[str]:
+    """Each file has dozens, so a source of thousands of files is much quicker if they are never made into paths."""
     if file.suffix.lower() == ".tsg":
-        return _beside(file, TSG_PARTS)
+        return [part.name for part in _beside(file, TSG_PARTS)]
     plain = file.with_suffix("") if file.suffix.lower() in COMPRESSED else file
     endings = [(base, suffix) for base in (plain.name, plain.stem) for suffix in SIDECARS]
     endings += [(plain.stem, suffix) for suffix in PARTNERS.get(plain.suffix.lower(), ())]
     names = {base + spelling for base, suffix in endings for spelling in (suffix, suffix.upper())}
     if plain.suffix.lower() == ".grd":
         names.add(f"{plain.name}.xml")  # Geosoft keeps the letter case of the grid's own suffix
-    return [file.with_name(name) for name in sorted(names - {file.name})]
+    return sorted(names - {file.name})
 
 
 def _beside(file: AnyPath, endings: Iterable[str]) -> list[AnyPath]:
@@ -135,11 +141,13 @@ def _beside(file: AnyPath, endings: Iterable[str]) -> list[AnyPath]:
 
 def with_listed_parts(chosen: Collection[PurePosixPath], listed: Collection[PurePosixPath]) -> list[PurePosixPath]:
     """The listed files that make up the chosen datasets."""
-    own = {part for file in chosen for part in (file, *possible_sidecars(file))}
+    own: dict[PurePosixPath, set[str]] = defaultdict(set)  # names, by folder
+    for file in chosen:
+        own[file.parent].update([file.name, *_sidecar_names(file)])
     folders = tuple(f"{file}/" for file in chosen if file not in listed)
     workspaces = {file.parent for file in chosen if file / "vat.adf" in listed}
-    own.update(file for file in listed if _is_arcinfo_table(file) and file.parent.parent in workspaces)
-    return [file for file in listed if file in own or str(file).startswith(folders)]
+    tables = {file for file in listed if _is_arcinfo_table(file) and file.parent.parent in workspaces}
+    return [file for file in listed if file.name in own[file.parent] or file in tables or str(file).startswith(folders)]
 
 
 def with_companions(file: Path) -> list[Path]:
@@ -148,7 +156,8 @@ def with_companions(file: Path) -> list[Path]:
         tables = sorted(file.parent.glob("info/arc*")) if (file / "vat.adf").is_file() else []
         return [*files_under(file), *filter(Path.is_file, possible_sidecars(file)), *tables]
     found: set[Path] = set()
-    waiting, followed = [file], set()
+    followed = set()
+    waiting = [file]
     while waiting:
         each = waiting.pop()
         found.update(files_under(each) if each.is_dir() else filter(Path.is_file, [each, *possible_sidecars(each)]))
