@@ -41,14 +41,14 @@ class Holder:
     prefix: str  # of its files' paths in the draft
     root: Path
     sizes: archives.Members
-    scratch: Path
+    cache: DownloadCache
     archive: Path | None = None
     depth: int = 0
 
     def fetch(self, names: list[PurePosixPath]) -> None:
         if self.archive:
             parts = {part: self.sizes[part] for part in files.with_listed_parts(names, self.sizes)}
-            archives.extract(self.archive, self.prefix, parts, self.root, DownloadCache(self.scratch / "copies"))
+            archives.extract(self.archive, self.prefix, parts, self.root, self.cache)
 
 
 def inspect_folder(folder: Path, scratch: Path, start: Path) -> list[Found]:
@@ -56,7 +56,7 @@ def inspect_folder(folder: Path, scratch: Path, start: Path) -> list[Found]:
     outputs = {pointer.parent for pointer in folder.rglob("latest.json")}
     own = (file for file in files_under(folder) if outputs.isdisjoint(file.parents) and file.is_file())
     sizes = {PurePosixPath(file.relative_to(folder).as_posix()): file.stat().st_size for file in own}
-    found = list(_contents(Holder("", folder.absolute(), sizes, scratch)))
+    found = list(_contents(Holder("", folder.absolute(), sizes, DownloadCache(scratch / "copies"))))
     drilling.tell_by_cells(found)
     for each in found:
         if each.role == "source" and each.named(LAND_USE):
@@ -127,13 +127,13 @@ def _tried(holder: Holder, names: list[PurePosixPath]) -> list[PurePosixPath]:
 def _inspected(holder: Holder, name: PurePosixPath) -> list[Found]:
     path = f"{holder.prefix}{name}"
     file = holder.root / name
-    cache = DownloadCache(holder.scratch / "copies")
+    cache = holder.cache
     try:
         if archives.is_archive(file.name):
             if holder.depth == MAX_NESTING:
                 raise InputError(path, f"is inside {MAX_NESTING} other archives", "")
             members = archives.members_of(file, path)
-            inner = Holder(f"{path}/", cache.folder(path), members, holder.scratch, file, holder.depth + 1)
+            inner = Holder(f"{path}/", cache.folder(path), members, cache, file, holder.depth + 1)
             return list(_contents(inner)) or [Found(path, LEFT_OUT, reason="is empty")]
         if holder.archive:
             files.inner_sources(file, holder.root, path)
