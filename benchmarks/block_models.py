@@ -17,7 +17,7 @@ from sklearn.ensemble import RandomForestClassifier
 
 from benchmarks.harness import Row, main
 from gossan.jobs.block_models.exports import open_blocks
-from gossan.jobs.block_models.scoring import Site, score_blocks
+from gossan.jobs.block_models.scoring import BlockSpace, score_blocks
 from gossan.models.blocks.forest import PlaneForest
 from gossan.models.blocks.geometry import BlockGrid, Composites
 from gossan.models.blocks.model import FittedBlockModel, fit
@@ -68,7 +68,7 @@ def fitted() -> tuple[Composites, FittedBlockModel, RandomForestClassifier]:
     return samples, fit(PlaneForest(), samples).model, forest
 
 
-def written(model: FittedBlockModel, site: Site) -> np.ndarray:
+def written(model: FittedBlockModel, site: BlockSpace) -> np.ndarray:
     with TemporaryDirectory() as scratch:
         score_blocks(Workers(), model, site, Path(scratch), "benchmark")
         return open_blocks(Path(scratch))[0]["rock"][:].ravel()
@@ -93,7 +93,7 @@ def as_accurate(layout: BlockGrid, ours: np.ndarray, theirs: np.ndarray) -> None
 
 def scoring(*counts: int) -> Row:
     (samples, model, forest), layout = fitted(), BlockGrid.covering(np.zeros(3), HIGH, HIGH / counts)
-    site = Site(layout, np.full(layout.shape[1:], 600.0), True, samples.points[:, :3], np.array([50.0]), None)
+    site = BlockSpace(layout, np.full(layout.shape[1:], 600.0), True, samples.points[:, :3], np.array([50.0]), None)
     return Row(
         f"{layout.blocks:,} blocks, {ROCKS} rocks, {len(samples):,} composites",
         "Random forest",

@@ -16,8 +16,8 @@ from support import CRS, EAST, NORTH, SOUTH, WEST, Survey, contents, field
 
 import gossan
 from gossan.errors import InputError
-from gossan.jobs import block_models, core_grades
-from gossan.tasks.artifacts import MOST_FIGURES, headlines
+from gossan.flows.artifacts import MOST_FIGURES, headlines
+from gossan.jobs import Kind
 
 HOLES, LENGTH = 12, 40
 BLOCKS, GRADES = "block_models/copper", "core_grades/copper"
@@ -88,8 +88,8 @@ def first(live):
 
 @pytest.fixture
 def no_training(monkeypatch):
-    for kind in (block_models, core_grades):
-        monkeypatch.setattr(kind, "train", lambda *_: pytest.fail("A job was trained."))
+    for kind in ("block_models", "core_grades"):
+        monkeypatch.setattr(Kind(kind).training, "train", lambda *_: pytest.fail("A job was trained."))
 
 
 def test_two_kinds_of_job_may_share_a_name(live, first):

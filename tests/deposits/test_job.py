@@ -11,6 +11,7 @@ from support import AWKWARD, CRS, EAST, NORTH, SHARED, SOUTH, WEST, Survey, cent
 from gossan.config.files import Rows
 from gossan.datasets.demo.occurrences import compilation
 from gossan.datasets.tables import open_table
+from gossan.jobs import finding
 
 MARKUP = "=<script>alert(1)</script>"
 

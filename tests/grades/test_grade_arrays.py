@@ -7,11 +7,10 @@ import pytest
 
 from gossan.config.core_grades import CoreGrades
 from gossan.errors import InputError
-from gossan.features.downhole import zones
-from gossan.features.familiarity import Familiarity
-from gossan.features.intercepts import Metres, further_potential, intercepts
 from gossan.features.intervals import along
-from gossan.jobs.core_grades.elements import parse_classes
+from gossan.jobs.core_grades.features import CoreNovelty, zones
+from gossan.jobs.core_grades.intercepts import GradeLog, further_potential, intercepts
+from gossan.jobs.core_grades.sampling import parse_classes
 from gossan.models.grades.model import Classes
 
 
@@ -52,7 +51,7 @@ def test_elements_may_be_listed_with_or_without_cutoffs():
 
 def test_novelty_spares_rare_ore_and_flags_the_unseen():
     rocks = np.array([[0.5, 0.5, 0, 0, 1], [0, 0, 1, 0, 1], [0, 0, 0, 1, 1]], "f4")
-    familiar = Familiarity.fit(np.repeat(rocks, [500, 500, 2], axis=0))
+    familiar = CoreNovelty.fit(np.repeat(rocks, [500, 500, 2], axis=0))
     assert not familiar.novel(rocks, np.zeros(3)).any()
     mixed, richer, no_tir = [0.25, 0.25, 0.25, 0.25, 1], [0.65, 0.35, 0, 0, 1], [0, 0, 1, 0, np.nan]
     assert familiar.novel(np.array([mixed, richer, no_tir, rocks[0]], "f4"), np.array([0, 0, 0, 0.2])).all()
@@ -63,12 +62,12 @@ def drawn(*holes):
     letters = np.array(list("".join(holes)))
     position = np.concatenate([along(n, np.arange(len(hole))) for n, hole in enumerate(holes)])
     assayed, called = np.select([letters == "O", letters == "B"], [1, 0], -1), np.isin(letters, list("Oon"))
-    return Metres(position, assayed, called.astype(int), np.where(called, 0.8, 0.1), letters == "n")
+    return GradeLog(position, assayed, called.astype(int), np.where(called, 0.8, 0.1), letters == "n")
 
 
 def test_holes_with_further_potential():
     holes = "OO..", "Oo..", "..oooooo", "oooo.ooooo", "oooooooooo", "Boooooooooo", "BB..", "...."
-    assert further_potential(drawn(*holes), 1) == {
+    assert further_potential(drawn(*holes), 1).model_dump() == {
         "assayed_ore_only": 1,
         "assayed_and_further_predicted": 1,
         "predicted_and_no_assay": 3,

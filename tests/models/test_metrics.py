@@ -6,9 +6,15 @@ import numpy as np
 import pytest
 from sklearn import metrics
 
-from gossan.models.blocks.evaluation import BlockGradeValidation, HoleValidation, RandomSplitValidation
-from gossan.models.deposits.evaluation import OutlierMetrics, TypeMetrics
-from gossan.models.grades.evaluation import GradeStudies, GradeValidation
+from gossan.models.figures import (
+    BlockGradeValidation,
+    GradeStudies,
+    GradeValidation,
+    HoleValidation,
+    OutlierMetrics,
+    RandomSplitValidation,
+    TypeMetrics,
+)
 from gossan.models.metrics import class_metrics
 from gossan.models.prospectivity.evaluation import SpatialValidation
 

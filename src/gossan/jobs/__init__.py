@@ -34,7 +34,9 @@ class Kind:
         return cast("Reporting", import_module(self.module("report")))
 
     def finding(self, metrics: dict[str, Any]) -> str:
-        return import_module(f"gossan.reports.{self.name}").finding(metrics)
+        return import_module(
+            self.module("metrics") if self.name != "prospectivity" else "gossan.reports.prospectivity"
+        ).finding(metrics)
 
 
 def finding(release: "Release", job: str) -> str:

@@ -11,11 +11,14 @@ import numpy as np
 import polars as pl
 
 from gossan.errors import as_input_error
+from gossan.models.metrics import Metrics
 from gossan.store.files import read_json, write_json
 from gossan.validations.edges import RETRAIN
 from gossan.validations.rows import as_text
 
 Model = TypeVar("Model")
+Figures = TypeVar("Figures", bound=Metrics)
+METRICS = "metrics.json"
 ROWS_AT_ONCE = 50_000
 
 
@@ -28,6 +31,15 @@ class Features(NamedTuple):
 def load_model(load: Callable[[Path], Model], folder: Path) -> Model:
     with as_input_error(folder, f"{RETRAIN} If a newer Gossan made it, upgrade instead.", ValueError):
         return load(folder)
+
+
+def write_metrics(folder: Path, metrics: Metrics) -> None:
+    write_json(folder / METRICS, metrics.model_dump())
+
+
+def read_training_metrics(kind: type[Figures], model: Path) -> Figures:
+    """The held-out figures that are kept with a model."""
+    return load_model(lambda folder: kind.model_validate(read_json(folder / METRICS)), model)
 
 
 def add_metrics(folder: Path, more: Mapping[str, Any]) -> dict[str, Any]:

@@ -12,6 +12,7 @@ from gossan.errors import InputError
 from gossan.store.manifest import Counts, JobRecord
 
 HELD_OUT = "held_out.json"
+HEAVY_STEP_BYTES = 300e6  # a job whose steps hold more than this never runs beside another task
 CLEARLY_WORSE = 0.02  # more of the area searched, for the average deposit
 Action = Literal["carry", "keep", "train"]  # the published job whole; its model alone; or neither
 

@@ -35,6 +35,11 @@ class Job(Subject[Own]):
         return self.staging / self.place
 
     @property
+    def published_basis(self) -> str | None:
+        record = self.previous.manifest.job(self.place) if self.previous else None
+        return record.basis if record else None
+
+    @property
     def checkpoints(self) -> Path:
         """Where a network keeps each epoch, so that a training that was killed resumes."""
         return self.cache.root.with_name("checkpoints") / self.place

@@ -1,4 +1,4 @@
-"""The gridded arrays under a release's folder, read and written a tile at a time.
+"""The gridded arrays under a release's folder, read and written a tile at a time, and the one writer of Zarr.
 
 An array is named by its path in the release, such as `cube.zarr/faults_distance`. A tile is one
 chunk of it, so no two writers ever share a file. A stack of arrays is one variable, whose planes are named by `plane`.
@@ -7,13 +7,16 @@ chunk of it, so no two writers ever share a file. A stack of arrays is one varia
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 from pathlib import Path
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
 import numpy as np
 from numcodecs import Blosc, blosc
 
 from gossan.errors import as_input_error
 from gossan.grid import Grid, Window
+
+if TYPE_CHECKING:
+    import xarray as xr
 
 blosc.use_threads = False  # its threads write blocks in any order, and equal tiles must be equal bytes
 # A tile reads its eight neighbours too. LZ4 decodes them three times as fast as Zstandard, in a tenth more space.
@@ -79,37 +82,72 @@ class Arrays:
         `stacked` gives the variables that are stacks, each with its dimension and its planes' labels.
         It is written after the chunks, so a store that a crash left unfinished does not open at all.
         """
-        import dask.array
-        import pyproj
         import xarray as xr
 
-        grid, crs = self.grid, pyproj.CRS(self.grid.crs)
+        grid = self.grid
         x, y = grid.coordinates(np.arange(grid.width) + 0.5, np.arange(grid.height) + 0.5)
-        a, b, c, d, e, f = grid.transform
         coordinates: dict[str, Any] = {
             "x": ("x", x, {"standard_name": "projection_x_coordinate", "units": "m", "axis": "X"}),
             "y": ("y", y, {"standard_name": "projection_y_coordinate", "units": "m", "axis": "Y"}),
-            "spatial_ref": ((), 0, crs.to_cf() | {"GeoTransform": f"{c} {a} {b} {f} {d} {e}"}),
         }
-        unwritten = dask.array.empty(grid.whole.shape, dtype="<f4", chunks=-1)
-        located = {"grid_mapping": "spatial_ref", "_CRS": {"wkt": crs.to_wkt()}}
-        layers: dict[str, Any] = {name: (("y", "x"), unwritten, {**own, **located}) for name, own in variables.items()}
-        chunked = {"chunks": (grid.tile, grid.tile), "compressors": CODEC, "_FillValue": np.nan}
-        encoding = dict.fromkeys(variables, chunked)
+        layers: dict[str, Any] = {
+            name: (("y", "x"), written_by_chunk(grid.whole.shape), own) for name, own in variables.items()
+        }
+        chunks = {"y": grid.tile, "x": grid.tile}
         for name, (dimension, labels) in (stacked or {}).items():
             coordinates[dimension] = np.array(labels, str)
-            layers[name] = (dimension, "y", "x"), dask.array.stack([unwritten] * len(labels)), layers[name][2]
-            encoding[name] = chunked | {"chunks": (1, grid.tile, grid.tile)}
-        metadata: dict[str, Any] = {}
-        xr.Dataset(layers, coordinates, attributes).to_zarr(
-            metadata,
-            zarr_format=2,
-            consolidated=True,
-            compute=False,
-            safe_chunks=False,
-            encoding=encoding,
-        )
-        for name, content in metadata.items():
-            file = self.root / store / name
-            file.parent.mkdir(parents=True, exist_ok=True)
-            file.write_bytes(content.to_bytes())
+            layers[name] = (dimension, "y", "x"), written_by_chunk((len(labels), *grid.whole.shape)), variables[name]
+            chunks[dimension] = 1
+        write_zarr(self.root / store, xr.Dataset(layers, coordinates, attributes), chunks, grid.crs, grid.transform)
+
+
+def written_by_chunk(shape: tuple[int, ...], dtype: str = "<f4") -> Any:
+    """Stands in a dataset for an array whose chunks' files are written by those who compute them."""
+    import dask.array
+
+    return dask.array.empty(shape, dtype=dtype, chunks=-1)
+
+
+def write_zarr(
+    store: Path,
+    dataset: "xr.Dataset",
+    chunks: Mapping[str, int],
+    crs: str | None = None,
+    transform: Sequence[float] | None = None,
+) -> None:
+    """Write any of Gossan's stores, as consolidated Zarr 2, which GDAL reads too.
+
+    `chunks` gives a chunk's length by dimension. Any other dimension is whole, and so is each index.
+    """
+    if crs:
+        dataset = _georeferenced(dataset, crs, transform)
+    encoding = {
+        name: {"chunks": [chunks.get(str(axis), size) for axis, size in each.sizes.items()], "compressors": [CODEC]}
+        for name, each in dataset.variables.items()
+        if each.ndim and name not in dataset.indexes
+    }
+    options: dict[str, Any] = {"zarr_format": 2, "consolidated": True, "encoding": encoding}
+    if not any(each.chunks for each in dataset.variables.values()):
+        dataset.to_zarr(store, mode="w", **options)
+        return
+    files: dict[str, Any] = {}  # drafted in memory, since Zarr would empty a folder of the chunks that are there
+    dataset.to_zarr(files, compute=False, safe_chunks=False, **options)
+    for name, content in files.items():
+        (store / name).parent.mkdir(parents=True, exist_ok=True)
+        (store / name).write_bytes(content.to_bytes())
+
+
+def _georeferenced(dataset: "xr.Dataset", crs: str, transform: Sequence[float] | None) -> "xr.Dataset":
+    """xarray drops rioxarray's `grid_mapping` when it is given an encoding, so it is an attribute here."""
+    import pyproj
+    import rioxarray  # noqa: F401
+    import xarray as xr
+    from rasterio import Affine
+
+    reference = xr.Dataset().rio.write_crs(crs)
+    located: dict[str, Any] = {"grid_mapping": reference.rio.grid_mapping}
+    if transform:
+        reference = reference.rio.write_transform(Affine(*transform))
+        located["_CRS"] = {"wkt": pyproj.CRS(crs).to_wkt()}  # where GDAL looks for a map's
+    variables = {name: each.assign_attrs(located) for name, each in dataset.data_vars.items()}
+    return dataset.assign(variables).assign_coords(reference.coords)

@@ -46,6 +46,11 @@ def holes_in(folder: Path) -> list[str]:
     return read_json(folder / INDEX)["holes"]
 
 
+def open_abundance(folder: Path) -> zarr.Array:
+    """For those who need only some of the rows."""
+    return zarr.open_array(folder / STORE / "abundance", mode="r")
+
+
 def load(folder: Path) -> Scans:
     index = read_json(folder / INDEX)
     depths, abundance = (

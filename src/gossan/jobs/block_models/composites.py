@@ -10,8 +10,8 @@ from gossan.config.block_models import BlockModel
 from gossan.datasets.drillholes import Drillholes
 from gossan.errors import InputError, suggestion
 from gossan.features.intervals import Intervals, average, regular_bins, shared
+from gossan.jobs.block_models.records import FEWEST_HOLES
 from gossan.models.blocks.geometry import UNLOGGED, Composites
-from gossan.validations.block_models import FEWEST_HOLES
 
 MOST_ROCKS, MOST_COMPOSITES = 200, 1_000_000
 ENOUGH_COMPOSITES, SHORTEST, LONGEST = 25_000, 2, 10

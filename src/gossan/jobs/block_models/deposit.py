@@ -1,50 +1,41 @@
-"""What a job knows before it learns anything: composites, the ground, the blocks and the densities."""
+"""What a block model knows before it learns anything: composites, the ground, the blocks and the densities."""
 
-from dataclasses import dataclass, replace
+from dataclasses import replace
 
 import numpy as np
 
-from gossan.config.block_models import OTHER_ROCKS, BlockModel
+from gossan.config.block_models import OTHER_ROCKS, BlockModel, Elevation
 from gossan.datasets.drillholes import Drillholes
 from gossan.datasets.drillholes.names import called
 from gossan.errors import InputError, listing, suggestion
 from gossan.jobs.block_models.composites import composite, logged_ends, near_extent
-from gossan.jobs.block_models.scoring import Site
-from gossan.jobs.block_models.surface import Surface, read_surface
+from gossan.jobs.block_models.records import FEWEST_HOLES, Deposit
+from gossan.jobs.block_models.surface import check_datum, read_surface
 from gossan.jobs.protocol import Job
 from gossan.models.blocks.geometry import BlockGrid, Composites
 from gossan.sources.drillholes import load
-from gossan.validations.block_models import drilling_gate
+from gossan.store.manifest import Gate
+from gossan.validations.gates import Rule, check
 
 MOST_BLOCKS, MOST_ALONG, MOST_COLUMNS = 100_000_000, 10_000, 4_000_000
 
 
-@dataclass(frozen=True)
-class Deposit:
-    samples: Composites
-    composite: float
-    names: list[str]  # of the holes, by number
-    tops: np.ndarray  # each hole's highest point
-    surface: Surface
-    layout: BlockGrid
-    densities: np.ndarray  # of each rock
-    crs: str | None
-
-    def site(self, ground: np.ndarray, open_sky: bool, bands: np.ndarray) -> Site:
-        return Site(self.layout, ground, open_sky, self.samples.points[self.samples.logged, :3], bands, self.crs)
-
-
-def read_deposit(job: Job, name: str) -> Deposit:
-    job, where = job.project.block_models[name], f"block_models.{name}"
+def read_deposit(job: Job[BlockModel]) -> Deposit:
+    settings = job.settings
+    where = f"block_models.{job.name}"
     holes, near = near_extent(load(job, settings.drillholes), settings.extent)
-    samples, length = composite(holes, job, where)
+    samples, length = composite(holes, settings, where)
     drilled = logged_ends(holes)
-    layout, densities = _layout(job, drilled, where), _densities(job, samples.rocks, where)
-    job.gates.require(drilling_gate(name, _summary(samples, layout, drilled) | {"source": settings.drillholes}))
-    tops, xyz = _tops(holes, samples.holes, samples.points)[near], samples.points
-    surface = read_surface(job, settings.surface, holes.crs, tops)
+    layout = _layout(settings, drilled, where)
+    densities = _densities(settings, samples.rocks, where)
+    job.gates.require(_drilling_gate(job, samples, layout, drilled))
+    xyz = samples.points
+    tops = _tops(holes, samples.holes, xyz)[near]
+    surface = read_surface(job, holes.crs, tops)
+    if surface.raster and isinstance(settings.surface, Elevation):
+        check_datum(surface.raster, tops, settings.surface.path)
     samples = replace(samples, points=np.column_stack([xyz, surface.at(xyz[:, :2]) - xyz[:, 2]]))
-    return Deposit(samples, length, holes.collars["hole"].to_list(), tops, surface, layout, densities, holes.crs)
+    return Deposit(samples, length, holes.collars["hole"].to_list(), tops, layout, densities, holes.crs)
 
 
 def _tops(holes: Drillholes, numbers: np.ndarray, xyz: np.ndarray) -> np.ndarray:
@@ -68,18 +59,6 @@ def _layout(settings: BlockModel, drilled: np.ndarray, where: str) -> BlockGrid:
     return BlockGrid.covering(low, high, settings.size) if settings.extent else BlockGrid.around(drilled, settings.size)
 
 
-def _summary(samples: Composites, layout: BlockGrid, drilled: np.ndarray) -> dict[str, object]:
-    logged = samples.take(samples.logged)
-    holes = len(np.unique(logged.holes))
-    return {
-        "holes": holes,
-        "spare": len(logged) - holes,
-        "rocks": len(np.unique(logged.labels)),
-        "inside": int(layout.holds(logged.points).sum()),
-        "span": np.r_[np.floor(drilled.min(axis=0)), np.ceil(drilled.max(axis=0))].astype(int).tolist(),
-    }
-
-
 def _densities(settings: BlockModel, rocks: list[str], where: str) -> np.ndarray:
     stated: dict[str, float] = {}
     for name, density in settings.density.items():
@@ -95,3 +74,43 @@ def _densities(settings: BlockModel, rocks: list[str], where: str) -> np.ndarray
             where, f"'density' lacks {listing(missing)}", f"Add them, or '{OTHER_ROCKS}' for all the rest."
         )
     return np.array([stated.get(rock) or settings.density[OTHER_ROCKS] for rock in rocks])
+
+
+def _drilling_gate(job: Job[BlockModel], samples: Composites, layout: BlockGrid, drilled: np.ndarray) -> Gate:
+    logged = samples.take(samples.logged)
+    holes = len(np.unique(logged.holes))
+    drilling = {
+        "source": job.settings.drillholes,
+        "holes": holes,
+        "spare": len(logged) - holes,
+        "rocks": len(np.unique(logged.labels)),
+        "inside": int(layout.holds(logged.points).sum()),
+        "span": np.r_[np.floor(drilled.min(axis=0)), np.ceil(drilled.max(axis=0))].astype(int).tolist(),
+    }
+    rules = [
+        Rule(
+            "holes",
+            "enough holes are logged",
+            f"Only {{holes}} holes of {{source}} are logged, and holding holes out needs {FEWEST_HOLES}. Add logs.",
+            FEWEST_HOLES,
+        ),
+        Rule(
+            "spare",
+            "the logs are longer than one composite",
+            "No hole of {source} is logged for more than one composite. Check the depths, or lower 'composite'.",
+            1,
+        ),
+        Rule(
+            "rocks",
+            "the logs tell rocks apart",
+            "The logs of {source} have only one rock type. Check the lithology's 'column' and 'ignore'.",
+            2,
+        ),
+        Rule(
+            "inside",
+            "some logged rock lies inside the extent",
+            "No logged rock lies inside the extent. The drilling spans {span}, as xmin, ymin, zmin, xmax, ymax, zmax.",
+            1,
+        ),
+    ]
+    return Gate(edge="training", subject=job.name, checks=check([drilling], rules))

@@ -10,11 +10,10 @@ from typing import Any
 import numpy as np
 import polars as pl
 
-from gossan.jobs.block_models.scoring import VARIABLES
+from gossan.jobs.block_models.records import VARIABLES
 from gossan.models.blocks.geometry import BlockGrid
 from gossan.validations.rows import as_text
 
-FILES = {"csv": "blocks.csv", "vtk": "blocks.vti"}
 DECIMALS = {"confidence": 3, "entropy": 3, "distance": 1}
 VTK_TYPES = {"u": "UInt8", "b": "UInt8", "f": "Float32"}
 VTK_HEAD = """<?xml version="1.0"?>
@@ -39,7 +38,7 @@ def open_blocks(store: Path) -> tuple[Any, list[str], list[str]]:
     return group, group["rock_type"][:].tolist(), elements
 
 
-def write_csv(store: Path, layout: BlockGrid, densities: np.ndarray, file: Path) -> None:
+def write_centroids(store: Path, layout: BlockGrid, densities: np.ndarray, file: Path) -> None:
     """A row for the centroid of each block that is not air."""
     with file.open("wb") as out:
         for number, rows in enumerate(_centroids(store, layout, densities)):
@@ -48,7 +47,8 @@ def write_csv(store: Path, layout: BlockGrid, densities: np.ndarray, file: Path)
 
 def _centroids(store: Path, layout: BlockGrid, densities: np.ndarray) -> Iterator[pl.DataFrame]:
     blocks, rocks, elements = open_blocks(store)
-    names, centres = pl.select(as_text(pl.lit(pl.Series(rocks)))).to_series(), layout.centres
+    names = pl.select(as_text(pl.lit(pl.Series(rocks)))).to_series()
+    centres = layout.centres
     for y, x in layout.chunks(max(blocks["rock"].chunks[1:])):
         solid = ~blocks["air"][:, y, x].astype(bool)
         level, row, column = np.nonzero(solid)
@@ -69,7 +69,8 @@ def write_vtk(store: Path, layout: BlockGrid, _: np.ndarray, file: Path) -> None
     arrays = []
     with TemporaryFile(dir=file.parent) as data, file.open("wb") as out:
         for name in (*VARIABLES, *elements):
-            kind, title = VTK_TYPES[blocks[name].dtype.kind], f"{name}_ppm" if name in elements else name
+            kind = VTK_TYPES[blocks[name].dtype.kind]
+            title = f"{name}_ppm" if name in elements else name
             arrays.append(f'<DataArray type="{kind}" Name="{title}" format="appended" offset="{data.tell()}"/>')
             data.writelines(_compressed(blocks[name][:]))
         head = VTK_HEAD.format(
@@ -92,4 +93,4 @@ def _compressed(values: np.ndarray) -> list[bytes]:
     return [np.array([len(levels), values[0].nbytes, 0, *map(len, levels)], "<u8").tobytes(), *levels]
 
 
-WRITERS = {"csv": write_csv, "vtk": write_vtk}
+WRITERS = {"csv": write_centroids, "vtk": write_vtk}

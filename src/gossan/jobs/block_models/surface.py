@@ -10,7 +10,7 @@ import numpy as np
 from rasterio import Affine
 from scipy.ndimage import map_coordinates
 
-from gossan.config.block_models import Elevation
+from gossan.config.block_models import BlockModel, Elevation
 from gossan.datasets.crs import transformer
 from gossan.datasets.rasters import Band, open_bands
 from gossan.errors import InputError
@@ -47,21 +47,23 @@ class Surface:
         return heights, gaps
 
 
-def read_surface(job: Job, setting: Elevation | str, crs: str | None, tops: np.ndarray) -> Surface:
+def read_surface(job: Job[BlockModel], crs: str | None, tops: np.ndarray) -> Surface:
+    setting = job.settings.surface
     if isinstance(setting, str):
         return Surface(surface_through(tops))
-    raster = partial(_read, list(job.inputs.files(setting)), setting, crs)
+    return Surface(surface_through(tops), partial(_read, list(job.inputs.files(setting)), setting, crs))
+
+
+def check_datum(raster: Heights, tops: np.ndarray, path: str) -> None:
     collars = tops[on_surface(tops)]
     above = raster(collars[:, :2]) - collars[:, 2]
     if np.isnan(above).all():
-        raise InputError(setting.path, "has no elevation at any collar", "Check its 'crs', and that of the holes.")
+        raise InputError(path, "has no elevation at any collar", "Check its 'crs', and that of the holes.")
+    misfit = np.nanmedian(above)
     # Holes may all start underground, but then they do not rise and fall with the ground.
-    if (misfit := np.nanmedian(above)) < -MISFIT or (
-        misfit > MISFIT and _in_step(above + collars[:, 2], collars[:, 2])
-    ):
+    if misfit < -MISFIT or (misfit > MISFIT and _in_step(above + collars[:, 2], collars[:, 2])):
         cause = f"lies {abs(misfit):,.0f} m {'below' if misfit < 0 else 'above'} the collars"
-        raise InputError(setting.path, cause, "Give elevations in metres, on the same datum as the holes.")
-    return Surface(surface_through(tops), raster)
+        raise InputError(path, cause, "Give elevations in metres, on the same datum as the holes.")
 
 
 def _in_step(ground: np.ndarray, collars: np.ndarray) -> bool:

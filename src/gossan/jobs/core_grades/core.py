@@ -1,49 +1,63 @@
-"""Scanned metres joined to their drillholes."""
-
-from __future__ import annotations
+"""What the steps of a `core_grades` job share: the scanned metres, their assays and their predictions."""
 
 from collections.abc import Sequence
 from dataclasses import dataclass
 from functools import cached_property
-from typing import Any
+from pathlib import Path
+from typing import NamedTuple
 
 import numpy as np
 import polars as pl
 
-from gossan.datasets.drillholes import Drillholes
-from gossan.datasets.scans import Scans
-from gossan.errors import listing
-from gossan.features.downhole import zones
-from gossan.features.intervals import PER_METRE, Intervals, along, covering
-from gossan.store.fingerprints import fingerprint
+from gossan.datasets.scans.stores import open_abundance
+from gossan.features.intervals import along
+from gossan.models.grades.model import Classes, class_of
 
 Mineral = tuple[str, str]  # its sensor and its name
+# A percentile says nothing of what pays, so its classes are never called ore.
+ABOVE_BACKGROUND = {
+    False: ("anomalous", "low grade", "ore"),
+    True: ("slightly elevated", "moderately elevated", "elevated"),
+}
+
+
+class Element(NamedTuple):
+    name: str
+    classes: Classes
+    grades: np.ndarray  # of every metre of the core
+
+    @property
+    def cutoffs(self) -> np.ndarray:
+        return self.classes.cutoffs(self.grades)
+
+    @property
+    def class_names(self) -> list[str]:
+        return ["background", *ABOVE_BACKGROUND[self.classes.percentiles][-len(self.classes.bounds) :]]
+
+    @property
+    def assayed(self) -> np.ndarray:
+        return class_of(self.grades, self.cutoffs)
+
+    @property
+    def counts(self) -> np.ndarray:
+        return np.bincount(self.assayed + 1, minlength=len(self.class_names) + 1)[1:]
 
 
 @dataclass(frozen=True, eq=False)
 class Core:
-    """Metres sorted by hole and depth. Where two scans of one hole overlap, the first by name serves."""
+    """Scanned metres that have a collar, sorted by hole and depth."""
 
-    drillholes: Drillholes
-    scans: Scans
-    matches: list[str | None]  # each scan's collar
     holes: list[str]
+    collars: np.ndarray  # each hole's x and y
+    digests: dict[str, str]  # of each hole's scans
     hole: np.ndarray  # each metre's place in `holes`
     rows: np.ndarray  # each metre's row of the scans
-
-    @classmethod
-    def join(cls, drillholes: Drillholes, scans: Scans) -> Core:
-        matches = drillholes.match(scans.holes)
-        holes = sorted(set(filter(None, matches)))
-        numbers: dict[str | None, int] = {name: n for n, name in enumerate(holes)}
-        hole = np.array([numbers.get(name, -1) for name in matches])[scans.hole_numbers]
-        rows = np.flatnonzero(hole >= 0)
-        rows = rows[np.unique(along(hole[rows], scans.depth_from[rows]), return_index=True)[1]]
-        return cls(drillholes, scans, matches, holes, hole[rows], rows)
-
-    @cached_property
-    def depth_from(self) -> np.ndarray:
-        return self.scans.depth_from[self.rows].astype(float)
+    depth_from: np.ndarray
+    places: np.ndarray  # the x, y and z of each metre's middle
+    elements: list[Element]
+    minerals: list[Mineral]  # the scans' columns
+    unmatched: list[str]  # scans that have no collar
+    crs: str | None
 
     @cached_property
     def position(self) -> np.ndarray:
@@ -54,58 +68,57 @@ class Core:
         return pl.Series("hole", self.holes, pl.String).gather(self.hole)
 
     @cached_property
-    def places(self) -> np.ndarray:
-        """The x, y and z of each metre's middle."""
-        return self.drillholes.locate(self.names, self.depth_from + 0.5)
+    def starts(self) -> np.ndarray:
+        """Each hole's first metre."""
+        return np.searchsorted(self.hole, np.arange(len(self.holes)))
 
-    @cached_property
-    def collars(self) -> np.ndarray:
-        return self.drillholes.collars.select("x", "y").to_numpy()[self.drillholes.rows(self.holes)]
+    def grades(self, metres: np.ndarray) -> np.ndarray:
+        """In ppm, as (metres, elements)."""
+        return np.transpose([each.grades[metres] for each in self.elements])
 
-    @property
-    def unmatched(self) -> list[str]:
-        return [scan for scan, collar in zip(self.scans.holes, self.matches, strict=True) if collar is None]
+    def columns(self, minerals: Sequence[Mineral]) -> list[int]:
+        return [self.minerals.index(each) for each in minerals]
 
-    @property
-    def summary(self) -> dict[str, Any]:
-        scanned, collars = listing(self.scans.holes, 3), listing(self.drillholes.collars["hole"], 3)
-        return {"matched": len(self.holes), "scanned": scanned, "collars": collars}
+    def abundance(self, scans: Path, metres: np.ndarray) -> np.ndarray:
+        return read_abundance(scans, self.rows[metres])
 
-    @cached_property
-    def digests(self) -> dict[str, str]:
-        """Of each hole's scans."""
-        found: dict[str | None, list[str]] = {}
-        for collar, digest in zip(self.matches, self.scans.digests, strict=True):
-            found.setdefault(collar, []).append(digest)
-        return {name: fingerprint(found[name]) for name in self.holes}
 
-    @cached_property
-    def minerals(self) -> list[Mineral]:
-        return list(zip(self.scans.sensors, self.scans.minerals, strict=True))
+@dataclass(frozen=True)
+class AssayedMetres:
+    """The metres that a model learns from."""
 
-    def grades(self, element: str) -> np.ndarray:
-        """In ppm: the element's assay that covers most of each metre, or NaN."""
-        assays, sampled, bins = self._sampled
-        values, grades = self.drillholes.assays[element].to_numpy(), np.full(len(self.rows), np.nan)
-        known = np.flatnonzero(~np.isnan(values))
-        grades[sampled] = np.append(values[known], np.nan)[covering(assays.take(known), bins)]
-        return grades
+    rows: np.ndarray  # of the core
+    holes: np.ndarray  # the core's numbers for their holes
+    hole: np.ndarray  # each row's place in `holes`
+    minerals: list[Mineral]  # that occur in them
+    domains: dict[str, np.ndarray]  # masks of `holes`
 
-    @cached_property
-    def _sampled(self) -> tuple[Intervals, np.ndarray, Intervals]:
-        """All assays, and the rows and intervals of the metres that any of them touches."""
-        table, collar = self.drillholes.assays, self.drillholes.rows
-        assays = Intervals.of(collar(table["hole"]), table["depth_from"], table["depth_to"])
-        tops = along(collar(self.holes)[self.hole], self.depth_from)
-        sampled = np.flatnonzero(covering(assays, Intervals(tops, tops + PER_METRE)) >= 0)
-        return assays, sampled, Intervals(tops[sampled], tops[sampled] + PER_METRE)
 
-    def abundance(self, rows: np.ndarray, minerals: Sequence[Mineral]) -> np.ndarray:
-        """Some metres' fractions of these minerals."""
-        columns = [self.minerals.index(each) for each in minerals]
-        return self.scans.abundance[self.rows[rows]].take(columns, axis=1)
+@dataclass(frozen=True)
+class GradeTrainingSet:
+    zones: np.ndarray  # (metres, 5, minerals)
+    grades: np.ndarray  # (metres, elements)
 
-    def zones(self, rows: np.ndarray, minerals: Sequence[Mineral]) -> np.ndarray:
-        """What the models read of some metres."""
-        whole = np.flatnonzero(np.isin(self.hole, self.hole[rows]))
-        return zones(self.abundance(whole, minerals), self.position[whole], np.searchsorted(whole, rows))
+
+class GradePredictions(NamedTuple):
+    exceedance: np.ndarray  # (cut-offs, metres)
+    grade_class: np.ndarray  # (elements, metres)
+    novel: np.ndarray
+
+    def fill(self, metres: np.ndarray, values: Sequence[np.ndarray]) -> None:
+        for into, own in zip(self, values, strict=True):
+            into[..., metres] = own
+
+    def top_class_probability(self, elements: Sequence[Element]) -> list[np.ndarray]:
+        return [self.exceedance[end - 1] for end in np.cumsum([len(each.classes.bounds) for each in elements])]
+
+
+@dataclass(frozen=True)
+class ScoredCore:
+    predictions: GradePredictions
+    holes_scored: int  # the others kept their published predictions
+
+
+def read_abundance(scans: Path, rows: np.ndarray) -> np.ndarray:
+    """Some rows' fractions of every mineral, from the folder of a `core_scans` source."""
+    return np.asarray(open_abundance(scans).oindex[rows, :])

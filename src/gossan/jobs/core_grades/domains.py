@@ -26,10 +26,10 @@ NAMED = Rule("named", "domains have names", "no name", low=1)
 
 
 def read_domains(
-    job: Job, job: str, settings: Domains, crs: str | None, collars: np.ndarray
+    job: Job, settings: Domains, crs: str | None, collars: np.ndarray
 ) -> tuple[dict[str, np.ndarray], dict[str, int]]:
     """For each domain, a mask of the collars farther inside it than the buffer; and the fate of the file's rows."""
-    subject = f"{job} domains in {crs or 'a local grid'}"
+    subject = f"{job.name} domains in {crs or 'a local grid'}"
     folder, reading = job.read_once(subject, settings, partial(_read, job, subject, settings, crs))
     outlines = read_json(folder / OUTLINES)
     masks = {name: shapely.contains_xy(shapely.from_wkb(outline), *collars.T) for name, outline in outlines.items()}

@@ -1,74 +1,83 @@
 """Predict every scanned metre. A hole whose scans and model are unchanged keeps its predictions."""
 
-from __future__ import annotations
-
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
-from functools import partial
 from pathlib import Path
-from typing import NamedTuple
+from typing import Any
 
 import numpy as np
+import polars as pl
 
-from gossan.features.downhole import zones
-from gossan.features.familiarity import Familiarity
-from gossan.models.grades.model import GradeModel
-from gossan.jobs.core_grades.core import Core
+from gossan.config.core_grades import CoreGrades
+from gossan.jobs.core_grades.core import Core, GradePredictions, ScoredCore, read_abundance
+from gossan.jobs.core_grades.features import CoreNovelty, zones
+from gossan.jobs.notes import read_note, write_note
 from gossan.jobs.outputs import load_model
+from gossan.jobs.protocol import Job
+from gossan.models.grades.model import GradeModel
+from gossan.store.arrays import write_zarr
+from gossan.store.engine import Engine
 from gossan.store.files import read_json, write_json
-from gossan.store.workers import Workers
+from gossan.store.manifest import Gate
+from gossan.validations.edges import RETRAIN
+from gossan.validations.gates import Rule, check
 
 BLOCK = 16_384  # metres, rounded to whole holes
-ZARR, SCORED = "grades.zarr", "scored.json"
-
-
-class Predictions(NamedTuple):
-    exceedance: np.ndarray  # (cut-offs, metres)
-    grade_class: np.ndarray  # (elements, metres)
-    novel: np.ndarray
-
-    @classmethod
-    def blank(cls, cutoffs: Sequence[int], metres: int) -> Predictions:
-        shapes = (sum(cutoffs), metres), (len(cutoffs), metres)
-        return cls(np.full(shapes[0], np.nan, np.float32), np.zeros(shapes[1], np.int8), np.zeros(metres, bool))
-
-    def fill(self, rows: np.ndarray, values: Sequence[np.ndarray]) -> None:
-        for into, own in zip(self, values, strict=True):
-            into[..., rows] = own
+CHUNK = 2**18
+ZARR = "grades.zarr"
+SCORED = "scored.json"
 
 
 @dataclass(frozen=True)
-class Scorer:
+class GradeScorer:
     model: GradeModel
-    familiarity: Familiarity
+    novelty: CoreNovelty
+    scans: Path
     columns: list[int]  # of the scans, that the model reads
     balanced: bool
 
-    def __call__(self, abundance: np.ndarray, position: np.ndarray) -> Predictions:
+    def __call__(
+        self, metres: np.ndarray, rows: np.ndarray, position: np.ndarray
+    ) -> tuple[np.ndarray, GradePredictions]:
+        """`rows` are the metres' own in the scans."""
+        abundance = read_abundance(self.scans, rows)
         known = abundance.take(self.columns, axis=1)
         exceedance = self.model.exceedance(zones(known, position, np.arange(len(known))))
         pairs = zip(self.model.calibrations, exceedance, strict=True)
         calls = [each.support(own, self.balanced).argmax(axis=1) for each, own in pairs]
         unknown = np.nansum(np.delete(abundance, self.columns, axis=1), axis=1)
-        return Predictions(np.hstack(exceedance).T, np.array(calls), self.familiarity.novel(known, unknown))
+        return metres, GradePredictions(np.hstack(exceedance).T, np.array(calls), self.novelty.novel(known, unknown))
 
 
-def predict(workers: Workers, core: Core, folder: Path, earlier: Path | None) -> tuple[Predictions, int]:
-    """Also gives the number of holes that had to be scored."""
-    metrics = read_json(folder / "metrics.json")
-    predictions = Predictions.blank([len(each["cutoffs_ppm"]) for each in metrics["elements"].values()], len(core.rows))
+def score(jobs: Sequence[Job[CoreGrades]], engine: Engine, earlier: Mapping[str, Path]) -> None:
+    for job in jobs:
+        core = read_note(job.notes, Core)
+        scored = _predict(job, core, earlier.get(job.name))
+        job.gates.require(_predictions_gate(job.name, core, scored.predictions))
+        intervals = _intervals(core, scored.predictions)
+        intervals.write_parquet(job.folder / "intervals.parquet", compression="lz4", metadata=_crs(core))
+        _write_grades(job.folder / ZARR, core, scored.predictions)
+        places = zip(core.digests.values(), core.starts.tolist(), strict=True)
+        write_json(job.folder / SCORED, dict(zip(core.holes, places, strict=True)))
+        write_note(job.notes, scored)
+
+
+def _predict(job: Job[CoreGrades], core: Core, earlier: Path | None) -> ScoredCore:
+    length = len(core.rows)
+    predictions = GradePredictions(
+        exceedance=np.full((sum(len(each.classes.bounds) for each in core.elements), length), np.nan, np.float32),
+        grade_class=np.zeros((len(core.elements), length), np.int8),
+        novel=np.zeros(length, bool),
+    )
     stale = ~_carry_over(core, earlier, predictions) if earlier else np.ones(len(core.holes), bool)
     if stale.any():
-        scorer = _scorer(core, folder / "model", metrics["calls"] == "balanced")
-        score = partial(_score, scorer, core.scans.abundance)
-        calls = [(score, rows, core.rows[rows], core.position[rows]) for rows in _blocks(core.hole, stale)]
-        workers.run("Predict grades", calls, lambda result: predictions.fill(*result), "blocks")
-    starts = np.searchsorted(core.hole, np.arange(len(core.holes))).tolist()
-    write_json(folder / SCORED, dict(zip(core.holes, zip(core.digests.values(), starts, strict=True), strict=True)))
-    return predictions, int(stale.sum())
+        scorer = _scorer(job, core)
+        calls = [(scorer, metres, core.rows[metres], core.position[metres]) for metres in _blocks(core.hole, stale)]
+        job.workers.run("Predict grades", calls, lambda result: predictions.fill(*result), "blocks")
+    return ScoredCore(predictions, int(stale.sum()))
 
 
-def _carry_over(core: Core, earlier: Path, predictions: Predictions) -> np.ndarray:
+def _carry_over(core: Core, earlier: Path, predictions: GradePredictions) -> np.ndarray:
     """Copy the predictions of unchanged holes, and say which those are."""
     import zarr
 
@@ -76,18 +85,24 @@ def _carry_over(core: Core, earlier: Path, predictions: Predictions) -> np.ndarr
     digests, starts = zip(*(scored.get(hole, ("", 0)) for hole in core.holes), strict=True)
     same = np.array(digests) == np.array(list(core.digests.values()))
     rows = np.flatnonzero(same[core.hole])
-    moved = np.array(starts) - np.searchsorted(core.hole, np.arange(len(core.holes)))
+    moved = np.array(starts) - core.starts
     stored = zarr.open_group(earlier / ZARR, mode="r")
     predictions.fill(
-        rows, [np.asarray(stored[name])[..., rows + moved[core.hole[rows]]] for name in Predictions._fields]
+        rows, [np.asarray(stored[name])[..., rows + moved[core.hole[rows]]] for name in GradePredictions._fields]
     )
     return same
 
 
-def _scorer(core: Core, model: Path, balanced: bool) -> Scorer:
-    """A model stands only while the holes that taught it do, so the scans have all of its minerals."""
-    columns = [core.minerals.index((sensor, name)) for sensor, name in read_json(model / "minerals.json")]
-    return Scorer(load_model(GradeModel.load, model), Familiarity.load(model), columns, balanced)
+def _scorer(job: Job[CoreGrades], core: Core) -> GradeScorer:
+    """A model stands only while the holes that it learnt from do, so the scans have all of its minerals."""
+    folder = job.folder / "model"
+    return GradeScorer(
+        model=load_model(GradeModel.load, folder),
+        novelty=CoreNovelty.load(folder),
+        scans=job.readings[job.settings.core_scans],
+        columns=core.columns([(sensor, name) for sensor, name in read_json(folder / "minerals.json")]),
+        balanced=job.settings.calls == "balanced",
+    )
 
 
 def _blocks(hole: np.ndarray, wanted: np.ndarray) -> list[np.ndarray]:
@@ -95,7 +110,55 @@ def _blocks(hole: np.ndarray, wanted: np.ndarray) -> list[np.ndarray]:
     return np.split(rows, np.setdiff1d(np.searchsorted(hole[rows], hole[rows[::BLOCK]]), 0))
 
 
-def _score(
-    scorer: Scorer, abundance: np.ndarray, rows: np.ndarray, scan_rows: np.ndarray, position: np.ndarray
-) -> tuple[np.ndarray, Predictions]:
-    return rows, scorer(abundance[scan_rows], position)
+def _predictions_gate(job: str, core: Core, predictions: GradePredictions) -> Gate:
+    summary = {
+        "impossible": np.count_nonzero(~((predictions.exceedance >= 0) & (predictions.exceedance <= 1))),
+        "unplaced": np.count_nonzero(np.isnan(core.places).any(axis=1)),
+    }
+    rules = [
+        Rule("impossible", "probabilities lie from 0 to 1", "{impossible} probabilities do not. " + RETRAIN, 0, 0),
+        Rule("unplaced", "every metre has a position", "{unplaced} metres have none. Check the surveys.", 0, 0),
+    ]
+    return Gate(edge="predictions", subject=job, checks=check([summary], rules))
+
+
+def _intervals(core: Core, predictions: GradePredictions) -> pl.DataFrame:
+    columns: dict[str, Any] = {"hole": core.names, "depth_from": core.depth_from, "depth_to": core.depth_from + 1}
+    columns |= dict(zip("xyz", core.places.T, strict=True)) | {"novel": predictions.novel}
+    probabilities = predictions.top_class_probability(core.elements)
+    for each, called, probability in zip(core.elements, predictions.grade_class, probabilities, strict=True):
+        names = pl.Series(each.class_names, dtype=pl.Enum(each.class_names))
+        columns[f"{each.name}_assay"] = pl.Series(each.grades, nan_to_null=True)
+        columns[f"{each.name}_class"] = names.gather(called)
+        columns[f"{each.name}_probability"] = probability
+    return pl.DataFrame(columns)
+
+
+def _crs(core: Core) -> dict[str, str]:
+    return {"crs": core.crs or "local"}
+
+
+def _write_grades(store: Path, core: Core, predictions: GradePredictions) -> None:
+    import xarray as xr
+
+    elements = core.elements
+    by_element = ("element", "interval")
+    classes = {each.name: each.class_names for each in elements}
+    dataset = xr.Dataset(
+        {
+            "exceedance": (("cutoff", "interval"), predictions.exceedance, {"long_name": "probability of reaching it"}),
+            "grade_class": (by_element, predictions.grade_class, {"classes": classes}),
+            "assay": (by_element, np.array([each.grades for each in elements], np.float32), {"units": "ppm"}),
+            "novel": ("interval", predictions.novel),
+        },
+        {
+            "element": np.array(list(classes), object),
+            "cutoff_element": ("cutoff", np.array([each.name for each in elements for _ in each.cutoffs], object)),
+            "cutoff_ppm": ("cutoff", np.concatenate([each.cutoffs for each in elements])),
+            "hole": ("interval", np.array(core.holes, object)[core.hole]),
+            "depth_from": ("interval", core.depth_from, {"units": "m"}),
+            **{axis: ("interval", values, {"units": "m"}) for axis, values in zip("xyz", core.places.T, strict=True)},
+        },
+        _crs(core),
+    )
+    write_zarr(store, dataset, {"cutoff": 1, "element": 1, "interval": min(CHUNK, len(core.rows))})

@@ -5,7 +5,6 @@ from __future__ import annotations
 from dataclasses import dataclass
 from functools import partial
 from pathlib import Path
-from typing import Any
 
 import numpy as np
 import polars as pl
@@ -25,9 +24,13 @@ from gossan.models.deposits.records import ListedTerm, Records
 from gossan.sources.protocol import Reading
 from gossan.sources.rows import FITS_HEADER, at_shapes, audited, coordinate_columns, coordinate_rules
 from gossan.store.files import read_json, write_json
-from gossan.validations.deposit_types import IS_A_LIST
+from gossan.store.fingerprints import fingerprint
+from gossan.store.manifest import Counts
+from gossan.validations.gates import Rule
 from gossan.validations.rows import Audit
 
+MOST_TERMS = 300
+IS_A_LIST = Rule("length", "cells hold lists", f"more than {MOST_TERMS} minerals and rocks", high=MOST_TERMS)
 DEGREES = "EPSG:4326"
 TRAINING_ROLES, SITE_ROLES = ("type", "group", "region"), ("id", "name")
 PLACE = {"x": pl.Float64, "y": pl.Float64}
@@ -40,12 +43,10 @@ FOOTER = (
 class Occurrences:
     rows: pl.DataFrame  # a column for each role, and `x` and `y`
     records: Records
-    puzzles: pl.DataFrame
-    facts: dict[str, Any]
-
-    @property
-    def crs(self) -> str | None:
-        return self.facts["crs"]
+    unrecognised: pl.DataFrame  # words, with what each was read as, if anything
+    counts: Counts  # what became of the file's rows
+    crs: str | None
+    columns: str  # which of the file's were read, in words
 
     def degrees(self) -> tuple[np.ndarray, np.ndarray]:
         """Longitudes and latitudes, NaN where a row has no place."""
@@ -55,17 +56,39 @@ class Occurrences:
         return np.where(longitude > 180, longitude - 360, longitude), latitude
 
     def unknown_words(self) -> str:
-        return listing(self.puzzles.filter(read_as="")["word"], 8) or "none"
+        return listing(self.unrecognised.filter(read_as="")["word"], 8) or "none"
 
     def notes(self) -> list[str]:
         unplaced = self.rows["x"].null_count()
         repeats = len(self.rows) - self.rows["id"].n_unique() if "id" in self.rows else 0
         notes = {
-            self.facts["columns"]: True,
+            self.columns: True,
             f"{unplaced:,} of {len(self.rows):,} rows have no place: that takes 'x', 'y' and 'crs'.": unplaced,
             f"{repeats:,} rows repeat another's id.": repeats,
         }
         return [note for note, applies in notes.items() if applies]
+
+
+@dataclass(frozen=True)
+class KnownDeposits:
+    """Those that a job learns from."""
+
+    records: Records
+    types: np.ndarray
+    groups: dict[str, str]  # by type, in the classifier's order
+    regions: np.ndarray | None
+    held_out_by: str
+    notes: list[str]
+    unrecognised: pl.DataFrame
+
+    def counts(self) -> dict[str, int]:
+        return dict(zip(self.groups, np.unique(self.types, return_counts=True)[1].tolist(), strict=True))
+
+    def digest(self) -> str:
+        listed, labels = self.records.listed, np.unique(self.types, return_inverse=True)[1]
+        return fingerprint(
+            listed.indptr, listed.indices, self.records.terms, labels, self.groups, self.regions, self.held_out_by
+        )
 
 
 class _Recipe(Settings):
@@ -76,8 +99,8 @@ class _Recipe(Settings):
     rules: Classifier
 
 
-def read_occurrences(job: Job, subject: str, job: DepositTypes, settings: Training | Sites) -> Occurrences:
-    recipe = _Recipe(table=settings, synonyms=settings.synonyms, rules=settings.model)
+def read_occurrences(job: Job[DepositTypes], subject: str, settings: Training | Sites) -> Occurrences:
+    recipe = _Recipe(table=settings, synonyms=job.settings.synonyms, rules=job.settings.model)
     folder, reading = job.read_once(subject, recipe, partial(_read, job, subject, recipe))
     rows = pl.read_parquet(folder / "rows.parquet", glob=False)
     terms = [
@@ -88,9 +111,9 @@ def read_occurrences(job: Job, subject: str, job: DepositTypes, settings: Traini
     listed = sparse.csr_array((np.ones(len(columns), np.float32), columns, starts), (len(rows), len(terms)))
     order = sorted(range(len(terms)), key=terms.__getitem__)  # so that no result depends on which was met first
     records = Records(listed[:, order].sorted_indices(), [terms[n] for n in order])
-    return Occurrences(
-        rows.drop("terms"), records, pl.read_parquet(folder / "puzzles.parquet", glob=False), reading.facts
-    )
+    unrecognised = pl.read_parquet(folder / "unrecognised.parquet", glob=False)
+    facts = reading.facts
+    return Occurrences(rows.drop("terms"), records, unrecognised, facts["rows"], facts["crs"], facts["columns"])
 
 
 def _read(job: Job, subject: str, recipe: _Recipe, folder: Path) -> Reading:
@@ -112,7 +135,7 @@ def _read(job: Job, subject: str, recipe: _Recipe, folder: Path) -> Reading:
             batch = _named(batch, layout, f"{name}, row " * (len(files) > 1))
             parts.append(batch.select(column for column in parts[0].columns if column in batch))
     (rows := pl.concat(parts, how="diagonal")).write_parquet(folder / "rows.parquet")
-    reader.puzzles().write_parquet(folder / "puzzles.parquet")
+    reader.puzzles().write_parquet(folder / "unrecognised.parquet")
     write_json(folder / "terms.json", reader.terms())
     audit.counts["usable"] = len(rows)
     facts = {"rows": audit.counts, "crs": target if rows["x"].count() else None, "columns": _columns(table, layout)}

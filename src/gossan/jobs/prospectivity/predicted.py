@@ -1,5 +1,7 @@
 """Deposits that a `deposit_types` job has just predicted."""
 
+from pathlib import Path
+
 import polars as pl
 
 from gossan.config.prospectivity import PredictedDeposits
@@ -16,7 +18,7 @@ def are_predicted(job: Job, settings: PredictedDeposits) -> bool:
 def predicted_sites(job: Job, settings: PredictedDeposits) -> tuple[pl.DataFrame, dict[str, int]]:
     """The `cell` and `name` of those in the area, and what became of all the job's sites."""
     folder = job.staging / "deposit_types" / settings.deposit_types
-    if not (crs := read_json(folder / "metrics.json")["crs"]):  # a regional run keeps the job's last result
+    if not (crs := _crs(folder)):  # a regional run keeps the job's last result
         raise InputError(settings.path, "was published without coordinates", "Run once without --region.")
     sites = pl.read_parquet(
         folder / "sites.parquet", columns=["id", "name", "best_type", "group", "confident", "x", "y"], glob=False
@@ -29,3 +31,10 @@ def predicted_sites(job: Job, settings: PredictedDeposits) -> tuple[pl.DataFrame
     counts = {"read": len(sites), "left_out": len(sites) - len(chosen), "quarantined": 0}
     counts |= {"outside": len(chosen) - len(names), "usable": len(names)}
     return pl.DataFrame({"cell": job.grid.cells(x[inside], y[inside]), "name": names}), counts
+
+
+def _crs(folder: Path) -> str | None:
+    """A folder that is carried over from a release of format 1 states it only in its metrics."""
+    with (folder / "sites.parquet").open("rb") as file:
+        stated = pl.read_parquet_metadata(file)
+    return stated["crs"] if "crs" in stated else read_json(folder / "metrics.json")["crs"]

@@ -4,14 +4,14 @@ from typing import NamedTuple
 
 import numpy as np
 
-from gossan.features.downhole import runs
 from gossan.features.intervals import PER_METRE, STRETCH
+from gossan.jobs.core_grades.metrics import FurtherPotential
 
 LONG = 10  # consecutive metres
 BRIDGE = 2  # metres of waste that an intercept may include
 
 
-class Metres(NamedTuple):
+class GradeLog(NamedTuple):
     """One element down every hole."""
 
     position: np.ndarray  # of `intervals.along`
@@ -21,26 +21,28 @@ class Metres(NamedTuple):
     novel: np.ndarray
 
 
-def further_potential(metres: Metres, least: int) -> dict[str, float | None]:
+def further_potential(metres: GradeLog, least: int) -> FurtherPotential:
     """The paper's table for one cut-off, where ore is class `least` or above. Only unassayed metres are predicted."""
-    hole, predicted = metres.position // STRETCH, (metres.assayed < 0) & (metres.called >= least)
+    hole = metres.position // STRETCH
+    predicted = (metres.assayed < 0) & (metres.called >= least)
     first, last = runs(predicted, metres.position)
     has_assay, has_ore, has_more, has_long = (
         np.bincount(hole[rows], minlength=hole[-1] + 1) > 0
         for rows in (metres.assayed >= 0, metres.assayed >= least, predicted, first[last - first + 1 >= LONG])
     )
-    known, long = int(has_ore.sum()), int(np.sum(has_long & ~has_assay))
-    return {
-        "assayed_ore_only": int(np.sum(has_ore & ~has_more)),
-        "assayed_and_further_predicted": int(np.sum(has_ore & has_more)),
-        "predicted_and_no_assay": int(np.sum(has_more & ~has_assay)),
-        "of_those_10_m": long,
-        "percent_of_assayed_ore": round(100 * long / known, 1) if known else None,
-        "predicted_where_assays_are_barren": int(np.sum(has_more & has_assay & ~has_ore)),
-    }
+    known = int(has_ore.sum())
+    long = int(np.sum(has_long & ~has_assay))
+    return FurtherPotential(
+        assayed_ore_only=int(np.sum(has_ore & ~has_more)),
+        assayed_and_further_predicted=int(np.sum(has_ore & has_more)),
+        predicted_and_no_assay=int(np.sum(has_more & ~has_assay)),
+        of_those_10_m=long,
+        percent_of_assayed_ore=round(100 * long / known, 1) if known else None,
+        predicted_where_assays_are_barren=int(np.sum(has_more & has_assay & ~has_ore)),
+    )
 
 
-def intercepts(metres: Metres, top: int) -> dict[str, np.ndarray]:
+def intercepts(metres: GradeLog, top: int) -> dict[str, np.ndarray]:
     """Stretches of unassayed metres that are called the `top` class, best first.
 
     Merit is the expected metres times their mean probability, which prefers a sure intercept to a long, weak one.
@@ -60,6 +62,13 @@ def intercepts(metres: Metres, top: int) -> dict[str, np.ndarray]:
     }
     order = np.lexsort([-(expected**2) / count, novel > count / 2])
     return {name: values[order] for name, values in found.items()}
+
+
+def runs(chosen: np.ndarray, position: np.ndarray, bridge: int = 0) -> tuple[np.ndarray, np.ndarray]:
+    """The first and last row of each stretch of chosen metres, which may cross gaps of `bridge` metres."""
+    rows = np.flatnonzero(chosen)
+    parted = np.diff(position[rows]) > (bridge + 1) * PER_METRE
+    return np.r_[rows[:1], rows[1:][parted]], np.r_[rows[:-1][parted], rows[-1:]]
 
 
 def _sums(values: np.ndarray, first: np.ndarray, last: np.ndarray) -> np.ndarray:

@@ -1,20 +1,58 @@
-"""Whether a metre of core is unlike all that a model was trained on."""
-
-from __future__ import annotations
+"""What the grade models read of each metre of core, and whether it is unlike all that they were trained on."""
 
 from pathlib import Path
-from typing import NamedTuple
+from typing import NamedTuple, Self
 
 import numpy as np
 
+from gossan.features.intervals import PER_METRE
+from gossan.features.kernel import kernel
 from gossan.features.novelty import Novelty
 
-PROTOTYPES, SAMPLE = 96, 20_000
+NEAR = 2 * PER_METRE
+FAR = 10 * PER_METRE
+PROTOTYPES = 96
+SAMPLE = 20_000
 EXCESS = 0.1  # of a mineral, above the most that training held
 FEWEST = 10  # training metres that make the lack of a sensor familiar
 
 
-class Familiarity(NamedTuple):
+@kernel
+def zones(abundance: np.ndarray, position: np.ndarray, rows: np.ndarray) -> np.ndarray:
+    """Some rows' abundances as (rows, 5, minerals): the means 3-10 m and 1-2 m above, their own, and those below.
+
+    Positions are those of `intervals.along`, ascending. A zone with no reading repeats the next one in, so a hole's
+    end or a gap is no evidence.
+    """
+    found = np.empty((len(rows), 5, abundance.shape[1]), np.float32)
+    total, count = np.empty((2, abundance.shape[1]), np.float32)
+    for n, row in enumerate(rows):
+        for mineral in range(abundance.shape[1]):  # assigning a whole row would take numba seconds to compile
+            found[n, 2, mineral] = abundance[row, mineral]
+        for step in (-1, 1):
+            other = row + step
+            for out, reach in ((1, NEAR), (2, FAR)):
+                total[:] = 0
+                count[:] = 0
+                while 0 <= other < len(position) and abs(position[other] - position[row]) <= reach:
+                    _add(abundance[other], total, count)
+                    other += step
+                zone = found[n, 2 + step * out]
+                inner = found[n, 2 + step * (out - 1)]
+                for mineral in range(len(zone)):
+                    zone[mineral] = total[mineral] / count[mineral] if count[mineral] else inner[mineral]
+    return found
+
+
+@kernel
+def _add(values: np.ndarray, total: np.ndarray, count: np.ndarray) -> None:
+    for n in range(len(values)):
+        known = values[n] == values[n]
+        total[n] += values[n] if known else np.float32(0)
+        count[n] += np.float32(known)
+
+
+class CoreNovelty(NamedTuple):
     """A metre is novel for a strange mixture, too much of one mineral, or lacking a sensor that training had."""
 
     prototypes: np.ndarray  # square roots of training metres, so that distances are Hellinger's
@@ -23,10 +61,11 @@ class Familiarity(NamedTuple):
     may_lack: np.ndarray  # minerals whose sensor was sometimes missing
 
     @classmethod
-    def fit(cls, abundance: np.ndarray) -> Familiarity:
+    def fit(cls, abundance: np.ndarray) -> Self:
         """Each prototype is the metre farthest from those before it, so rare rocks such as ore have their own."""
         sample = np.sqrt(abundance[:: len(abundance) // SAMPLE + 1]).T.copy()
-        prototypes, distance = [], np.full(sample.shape[1], np.inf)
+        prototypes = []
+        distance = np.full(sample.shape[1], np.inf)
         for _ in range(min(PROTOTYPES, len(abundance) // 10 + 1)):
             prototypes.append(np.nan_to_num(sample[:, distance.argmax()]))
             distance = np.minimum(distance, _distance(np.array(prototypes[-1:]), sample))
@@ -45,7 +84,7 @@ class Familiarity(NamedTuple):
             np.save(folder / f"familiar-{field}.npy", values)
 
     @classmethod
-    def load(cls, folder: Path) -> Familiarity:
+    def load(cls, folder: Path) -> Self:
         return cls(*(np.load(folder / f"familiar-{field}.npy") for field in cls._fields))
 
 

@@ -1,24 +1,64 @@
-"""What the model says of every site, as a table."""
+"""What the model says of every site, as sites.parquet and probabilities.parquet."""
 
 import itertools
+from collections.abc import Mapping, Sequence
 from functools import partial
+from pathlib import Path
 from typing import Any
 
 import numpy as np
 import polars as pl
 
+from gossan.config.deposit_types import DepositTypes
+from gossan.jobs.deposit_types.occurrences import KnownDeposits, Occurrences
+from gossan.jobs.deposit_types.tracts import PermissiveTracts, against_tracts, outline_terranes
+from gossan.jobs.notes import read_note, write_note
+from gossan.jobs.outputs import load_model
+from gossan.jobs.protocol import Job
 from gossan.models.deposits.classifier import DepositClassifier
 from gossan.models.deposits.ensemble import CONFIDENT, REASONS
 from gossan.models.deposits.records import Records
 from gossan.models.splitters import Mapper
+from gossan.store.engine import Engine
+from gossan.store.manifest import Gate
+from gossan.store.workers import in_parallel
+from gossan.validations.edges import RETRAIN
+from gossan.validations.gates import Rule, check
 
 WORK = 400_000  # terms in one task, counting each record once for every term that is left out of it
 FAINT = 0.1  # log-odds, under which a term has not spoken
 MOST_REASONS = 4
 PLACINGS = {"best_type": "probability", "second_type": "second_probability", "third_type": "third_probability"}
+FIRST = ("id", "name", "best_type", "probability", "group", "group_probability", "confident", "doubt")
 
 
-def answers(
+def score(jobs: Sequence[Job[DepositTypes]], engine: Engine, earlier: Mapping[str, Path]) -> None:
+    for job in jobs:
+        sites = read_note(job.notes, Occurrences)
+        table = _classified(job, sites)
+        if job.settings.tracts:
+            table = table.hstack(against_tracts(read_note(job.notes, PermissiveTracts), table))
+        elif sites.crs:
+            mapper = partial(in_parallel, job.workers, "Outline terranes", "groups")
+            terranes, of_sites = outline_terranes(table, job.settings.terrane_link, mapper)
+            table = table.with_columns(of_sites)
+            write_note(job.notes, terranes)
+        table.write_parquet(job.folder / "sites.parquet", metadata={"crs": sites.crs or ""})
+
+
+def _classified(job: Job[DepositTypes], sites: Occurrences) -> pl.DataFrame:
+    classifier = load_model(DepositClassifier.load, job.folder / "model")
+    mapper = partial(in_parallel, job.workers, "Classify", "batches")
+    table, probability = predict_sites(classifier, read_note(job.notes, KnownDeposits).groups, sites.records, mapper)
+    facts = {"unanswered": table["best_type"].null_count(), "excess": np.abs(probability.sum(axis=1) - 1).max()}
+    job.gates.require(_predictions_gate(job.name, facts))
+    chances = pl.DataFrame(probability, [f"P({each})" for each in classifier.classes_], orient="row")
+    sites.rows.select("id").hstack(chances).write_parquet(job.folder / "probabilities.parquet")
+    degrees = pl.DataFrame(dict(zip(("longitude", "latitude"), sites.degrees(), strict=True)), nan_to_null=True)
+    return table.hstack(sites.rows).hstack(degrees).select(*FIRST, pl.exclude(FIRST))
+
+
+def predict_sites(
     classifier: DepositClassifier, groups: dict[str, str], records: Records, mapper: Mapper = map
 ) -> tuple[pl.DataFrame, np.ndarray]:
     """A row for each record, and every type's probability. Equal records are worked out once."""
@@ -27,17 +67,19 @@ def answers(
     tasks = np.cumsum((distinct.lengths + 2) ** 2) // WORK
     bounds = [0, *(np.flatnonzero(np.diff(tasks)) + 1), len(distinct)]
     spans = [slice(start, end) for start, end in itertools.pairwise(bounds)]
-    tables, probability = zip(*mapper(partial(_answers, classifier, groups, distinct), spans), strict=True)
+    tables, probability = zip(*mapper(partial(_predict_batch, classifier, groups, distinct), spans), strict=True)
     return pl.concat(tables)[places], np.concatenate(probability)[places]
 
 
-def _answers(
+def _predict_batch(
     classifier: DepositClassifier, groups: dict[str, str], every: Records, span: slice
 ) -> tuple[pl.DataFrame, np.ndarray]:
-    records, types = every[span].compact(), pl.Series(classifier.classes_)
-    probability, called, fit, doubt = verdicts = classifier.predictions(records)
-    rows, family = np.arange(len(called)), np.array([groups[each] for each in types])
-    table = _placings(types, probability, verdicts.order).with_columns(
+    records = every[span].compact()
+    types = pl.Series(classifier.classes_)
+    probability, called, fit, doubt = predictions = classifier.predictions(records)
+    rows = np.arange(len(called))
+    family = np.array([groups[each] for each in types])
+    table = _placings(types, probability, predictions.order).with_columns(
         group=pl.Series(family)[called],
         group_probability=(probability @ (family[:, None] == family))[rows, called].clip(max=1),
         confident=doubt == CONFIDENT,
@@ -64,7 +106,9 @@ def _reasons(records: Records, effects: np.ndarray) -> pl.DataFrame:
     terms = pl.DataFrame([(each.field, each.name, each.recognised) for each in records.terms], schema, orient="row")
     sites = pl.DataFrame({"site": np.arange(len(records))})
     listed = terms[records.listed.indices].with_columns(site=np.repeat(sites["site"], records.lengths), effect=effects)
-    name, effect, is_mineral = pl.col("name"), pl.col("effect").cast(pl.Float64), pl.col("field") == "mineral"
+    name = pl.col("name")
+    effect = pl.col("effect").cast(pl.Float64)
+    is_mineral = pl.col("field") == "mineral"
 
     def spoke(sign: int) -> pl.Expr:
         said = pl.format("{} ({}{})", name, pl.lit("+" if sign > 0 else ""), effect.round(1))
@@ -82,3 +126,11 @@ def _reasons(records: Records, effects: np.ndarray) -> pl.DataFrame:
     return sites.join(lists, "site", "left", maintain_order="left").select(
         pl.exclude("site").list.join("; ").fill_null("")
     )
+
+
+def _predictions_gate(job: str, facts: Mapping[str, Any]) -> Gate:
+    rules = [
+        Rule("unanswered", "every site has a type", "{unanswered} sites have no type. " + RETRAIN, 0, 0),
+        Rule("excess", "probabilities sum to 1", "A site's probabilities miss 1 by {excess}. " + RETRAIN, 0, 1e-4),
+    ]
+    return Gate(edge="products", subject=job, checks=check([facts], rules))

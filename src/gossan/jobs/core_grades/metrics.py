@@ -1,0 +1,91 @@
+"""A `core_grades` job's `metrics.json`, and its finding."""
+
+from collections.abc import Mapping
+from typing import Any
+
+from pydantic import Field
+
+from gossan.models.figures import GradeMetrics, GradeStudies, GradeSummary
+from gossan.models.metrics import Metrics
+
+
+class AssayedCore(Metrics):
+    metres: int
+    holes: int
+    prospects: int
+    prospect_distance: float  # or 0, where each hole was held out alone
+    minerals: int
+
+
+class ElementMetrics(Metrics):
+    classes: list[str]
+    cutoffs_ppm: list[float]
+    percentiles: list[float] | None
+    assayed_metres: list[int]  # in each class
+    model: str
+    log_loss: dict[str, float]  # of each learner
+    prospects_with_top_class: int
+    held_out: GradeMetrics | GradeSummary
+    random_split: GradeSummary
+    majority: GradeSummary
+    studies: GradeStudies
+
+
+class GradeTrainingMetrics(Metrics):
+    """The part that is kept with the model."""
+
+    model: str
+    calls: str
+    training: AssayedCore
+    domains_left_out: list[str]
+    elements: dict[str, ElementMetrics]
+
+
+class ScannedCore(Metrics):
+    holes: int
+    metres: int
+    novel_metres: int
+    holes_scored: int
+    unmatched: list[str]
+
+
+class FurtherPotential(Metrics):
+    """Numbers of holes that reach one cut-off."""
+
+    assayed_ore_only: int
+    assayed_and_further_predicted: int
+    predicted_and_no_assay: int
+    of_those_10_m: int
+    percent_of_assayed_ore: float | None
+    predicted_where_assays_are_barren: int
+
+
+class GradeCutoff(Metrics):
+    element: str
+    grade_class: str = Field(serialization_alias="class", validation_alias="class")
+    cutoff_ppm: float
+
+
+class PotentialAtCutoff(FurtherPotential, GradeCutoff):
+    """A row of potential.csv, which begins with the cut-off."""
+
+
+class CoreGradesMetrics(GradeTrainingMetrics):
+    scans: ScannedCore
+    potential: list[PotentialAtCutoff]
+
+
+def finding(published: Mapping[str, Any]) -> str:
+    metrics = CoreGradesMetrics.model_validate(published)
+    tested = {name: each for name, each in metrics.elements.items() if each.held_out.count}
+    if not tested:
+        return "No element has assays in enough places to be validated."
+    ranked = sorted(tested, key=lambda name: tested[name].held_out.balanced_accuracy or 0)
+    ends = dict.fromkeys([ranked[0], ranked[-1]])
+    figures = [f"{tested[name].held_out.balanced_accuracy:.0%} for {name}" for name in ends]
+    controls = sorted({f"{1 / len(each.classes):.0%}" for each in tested.values()})
+    groups = "prospects" if metrics.training.prospect_distance else "holes"
+    return (
+        f"With whole {groups} held out, grade classes are named with a balanced accuracy of {' to '.join(figures)}, "
+        f"where a guess scores {' or '.join(controls)}."
+    )

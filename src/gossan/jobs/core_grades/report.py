@@ -1,0 +1,151 @@
+"""A job's tables of further potential and intercepts, and its page, from this package's `templates` and `scripts`.
+
+The page draws every collar, but logs and intercepts only for the best, so that it stays small.
+"""
+
+from collections.abc import Mapping
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+import polars as pl
+
+from gossan.config.core_grades import CoreGrades
+from gossan.jobs.core_grades.core import Core, Element, GradePredictions, ScoredCore
+from gossan.jobs.core_grades.intercepts import GradeLog, further_potential, intercepts
+from gossan.jobs.core_grades.metrics import (
+    CoreGradesMetrics,
+    GradeTrainingMetrics,
+    PotentialAtCutoff,
+    ScannedCore,
+    finding,
+)
+from gossan.jobs.notes import read_note
+from gossan.jobs.outputs import read_training_metrics, write_csv, write_metrics
+from gossan.jobs.protocol import Job
+from gossan.models.splitters import FEWEST_GROUPS
+from gossan.reports.pages import significant, write_job_page
+
+PACKAGE = "gossan.jobs.core_grades"
+LISTED = 25  # intercepts of each element
+LOGGED = 60  # holes in all
+FEWEST_LOGGED = 3  # holes for each element
+MINERALS = 7  # named in a log, for each sensor
+
+
+def report(job: Job[CoreGrades]) -> None:
+    core = read_note(job.notes, Core)
+    scored = read_note(job.notes, ScoredCore)
+    logs = _logs(core, scored.predictions)
+    potential = [row for each in core.elements for row in _potential(each, logs[each.name])]
+    ranked = pl.concat(_intercepts(core, each, logs[each.name]) for each in core.elements)
+    write_csv(job.folder / "potential.csv", pl.DataFrame([row.model_dump() for row in potential]))
+    write_csv(job.folder / "intercepts.csv", ranked)
+    scans = ScannedCore(
+        holes=len(core.holes),
+        metres=len(core.rows),
+        novel_metres=int(scored.predictions.novel.sum()),
+        holes_scored=scored.holes_scored,
+        unmatched=core.unmatched,
+    )
+    training = read_training_metrics(GradeTrainingMetrics, job.folder / "model")
+    metrics = CoreGradesMetrics(**dict(training), scans=scans, potential=potential)
+    write_metrics(job.folder, metrics)
+    figures = metrics.model_dump()
+    data = _page_data(core, job.readings[job.settings.core_scans], logs, ranked)
+    data["metrics"] = list(figures["elements"].items())
+    about = {"project": job.project, "job": job.name, "fewest": FEWEST_GROUPS}
+    write_job_page(job.folder, PACKAGE, finding(figures), data, **figures, **about)
+
+
+def _logs(core: Core, predictions: GradePredictions) -> dict[str, GradeLog]:
+    probabilities = predictions.top_class_probability(core.elements)
+    return {
+        each.name: GradeLog(core.position, each.assayed.astype("i1"), called, probability, predictions.novel)
+        for each, called, probability in zip(core.elements, predictions.grade_class, probabilities, strict=True)
+    }
+
+
+def _potential(element: Element, metres: GradeLog) -> list[PotentialAtCutoff]:
+    return [
+        PotentialAtCutoff(
+            element=element.name,
+            grade_class=element.class_names[n],
+            cutoff_ppm=cutoff,
+            **dict(further_potential(metres, n)),
+        )
+        for n, cutoff in enumerate(element.cutoffs.tolist(), 1)
+    ]
+
+
+def _intercepts(core: Core, element: Element, metres: GradeLog) -> pl.DataFrame:
+    found = intercepts(metres, len(element.classes.bounds))
+    first = found.pop("first")
+    last = found.pop("last")
+    top = core.depth_from[first]
+    bottom = core.depth_from[last] + 1
+    table = pl.DataFrame(
+        {"rank": np.arange(len(first)) + 1, "hole": core.names.gather(first)}
+        | {"depth_from": top, "depth_to": bottom, "length": bottom - top}
+        | {name: values.round(3) for name, values in found.items()}
+        | dict(zip("xyz", core.places[(first + last) // 2].round(1).T, strict=True))
+    )
+    return table.insert_column(0, pl.lit(element.name).alias("element"))
+
+
+def _page_data(core: Core, scans: Path, logs: Mapping[str, GradeLog], ranked: pl.DataFrame) -> dict[str, Any]:
+    elements = core.elements
+    count = min(max(LOGGED // len(elements), FEWEST_LOGGED), LISTED)
+    shown = {
+        each.name: _element(core, each, logs[each.name], ranked.filter(element=each.name), count) for each in elements
+    }
+    logged = sorted({hole for each in shown.values() for hole in each["logs"]})
+    return {
+        "collars": {"hole": core.holes, **dict(zip("xy", core.collars.round().astype(int).T.tolist(), strict=True))},
+        "minerals": {hole: _minerals(core, scans, _rows(core, hole)) for hole in logged},
+        "elements": shown,
+    }
+
+
+def _element(core: Core, element: Element, metres: GradeLog, ranked: pl.DataFrame, count: int) -> dict[str, Any]:
+    expected = np.bincount(core.hole, metres.probability * (metres.assayed < 0))
+    others = [core.holes[n] for n in np.argsort(-expected, kind="stable")[:count]]
+    holes = list(dict.fromkeys([*ranked["hole"].head(LISTED), *others]))[:count]
+    return {
+        "intercepts": ranked.head(LISTED).to_dicts(),
+        "intercept_count": len(ranked),
+        "expected": expected.round(1).tolist(),
+        "logged": holes,
+        "logs": {hole: _log(element, metres, _rows(core, hole)) for hole in holes},
+    }
+
+
+def _rows(core: Core, hole: str) -> np.ndarray:
+    return np.arange(*np.searchsorted(core.hole, core.holes.index(hole) + np.arange(2)))
+
+
+def _log(element: Element, metres: GradeLog, rows: np.ndarray) -> dict[str, Any]:
+    assayed = np.flatnonzero(metres.assayed[rows] >= 0)
+    return {
+        "assayed": assayed.tolist(),
+        "assays": significant(element.grades[rows[assayed]], 4),
+        "percent": _percent(metres.probability[rows]),
+        "called": metres.called[rows].tolist(),
+        "novel": np.flatnonzero(metres.novel[rows]).tolist(),
+    }
+
+
+def _minerals(core: Core, scans: Path, rows: np.ndarray) -> dict[str, Any]:
+    abundance = np.nan_to_num(core.abundance(scans, rows))
+    sensors = {}
+    commonest = [n for n in np.argsort(-abundance.sum(axis=0), kind="stable") if abundance[:, n].any()]
+    for sensor in sorted({core.minerals[n][0] for n in commonest}):
+        own = [n for n in commonest if core.minerals[n][0] == sensor]
+        sensors[sensor] = [[core.minerals[n][1], _percent(abundance[:, n])] for n in own[:MINERALS]]
+        if others := own[MINERALS:]:
+            sensors[sensor].append(["Others", _percent(abundance[:, others].sum(axis=1))])
+    return {"depths": core.depth_from[rows].astype(int).tolist(), "sensors": sensors}
+
+
+def _percent(fractions: np.ndarray) -> list[int]:
+    return np.rint(100 * fractions).astype(int).tolist()

@@ -1,0 +1,250 @@
+"""Join scanned metres to their drillholes, and choose the elements and classes that a job learns."""
+
+import re
+from collections.abc import Sequence
+from dataclasses import dataclass
+from itertools import pairwise
+from pathlib import Path
+
+import numpy as np
+
+from gossan.config.core_grades import USUAL_CUTOFF, CoreGrades
+from gossan.datasets.drillholes import Drillholes
+from gossan.datasets.scans import Scans
+from gossan.datasets.units import WHOLE, unit_factor
+from gossan.errors import InputError, listing, suggestion
+from gossan.features.intervals import PER_METRE, Intervals, along, covering
+from gossan.jobs.core_grades.core import AssayedMetres, Core, Element, GradeTrainingSet
+from gossan.jobs.core_grades.domains import read_domains
+from gossan.jobs.core_grades.features import zones
+from gossan.jobs.notes import read_note, write_note
+from gossan.jobs.plans import HEAVY_STEP_BYTES, Plan
+from gossan.jobs.protocol import Job
+from gossan.models.grades.model import Classes
+from gossan.models.splitters import FEWEST_GROUPS
+from gossan.sources import core_scans, drillholes
+from gossan.store.fingerprints import fingerprint, steady
+from gossan.store.manifest import Gate
+from gossan.validations.gates import Rule, check
+
+FILES = ("report.html", "intervals.parquet", "grades.zarr/.zmetadata", "potential.csv", "intercepts.csv", "scored.json")
+FEWEST_METRES = 5  # in a class
+NUMBER = r"(\d*\.?\d+)"
+PERCENTILE = re.compile(rf"p\s*{NUMBER}|{NUMBER}\s*(?:st|nd|rd|th)?\s*percentile")
+GRADE = re.compile(rf"{NUMBER}\s*(\D+)")
+EXAMPLES = "Write a grade with its unit, such as 0.3 % or 1150 ppm, or a percentile, such as p90."
+
+
+@dataclass(frozen=True)
+class ElementSummary:
+    """What decides whether an element can be learnt."""
+
+    name: str
+    holes: int
+    fewest: int  # metres, in the rarest class
+    rarest: str
+    low: float
+    high: float
+
+    @property
+    def learnable(self) -> bool:
+        return self.holes >= FEWEST_GROUPS and self.fewest >= FEWEST_METRES
+
+
+def plan(job: Job[CoreGrades]) -> Plan:
+    settings = job.settings
+    holes = drillholes.load(job, settings.drillholes)
+    scans = core_scans.load(job, settings.core_scans)
+    core = _join(job, holes, scans)
+    rows = np.flatnonzero(np.any([~np.isnan(each.grades) for each in core.elements], axis=0))
+    occurs = (scans.abundance[core.rows[rows]] > 0).any(axis=0)
+    minerals = sorted(core.minerals[n] for n in np.flatnonzero(occurs))
+    job.gates.require(_training_gate(job.name, core, holes, scans, len(minerals)))
+    numbers, hole = np.unique(core.hole[rows], return_inverse=True)
+    collars = core.collars[numbers]
+    domains, counts = read_domains(job, settings.domains, holes.crs, collars) if settings.domains else ({}, None)
+    assayed = AssayedMetres(rows, numbers, hole, minerals, domains)
+    write_note(job.notes, core)
+    write_note(job.notes, assayed)
+    asked = settings.model_dump(exclude={"drillholes", "core_scans", "domains"})
+    basis = fingerprint(asked, _digest(core, assayed), domains)
+    notes = [("scanned holes", f"{len(core.holes):,} with collars, over {len(core.rows):,} m")]
+    notes += [("no collar", listing(core.unmatched))] if core.unmatched else []
+    return Plan(
+        basis=basis,
+        inputs=fingerprint(job.name, core.digests, core.unmatched, core.crs, steady(core.places)),
+        files=FILES,
+        published_fits=job.published_basis == basis,
+        uses_gpu=settings.model != "trees",
+        heavy=_bytes_held(core, assayed) > HEAVY_STEP_BYTES,
+        rows={"domains": counts} if counts else {},
+        notes=[*notes, *((each.name, _description(each)) for each in core.elements)],
+    )
+
+
+def sample(jobs: Sequence[Job[CoreGrades]]) -> None:
+    for job in jobs:
+        core = read_note(job.notes, Core)
+        assayed = read_note(job.notes, AssayedMetres)
+        whole = np.flatnonzero(np.isin(core.hole, assayed.holes))
+        abundance = core.abundance(job.readings[job.settings.core_scans], whole)
+        known = abundance.take(core.columns(assayed.minerals), axis=1)
+        X = zones(known, core.position[whole], np.searchsorted(whole, assayed.rows))
+        write_note(job.notes, GradeTrainingSet(X, core.grades(assayed.rows)))
+
+
+def _join(job: Job[CoreGrades], holes: Drillholes, scans: Scans) -> Core:
+    """Where two scans of one hole overlap, the first by name serves."""
+    matches = holes.match(scans.holes)
+    names = sorted(set(filter(None, matches)))
+    numbers: dict[str | None, int] = {name: n for n, name in enumerate(names)}
+    hole = np.array([numbers.get(name, -1) for name in matches])[scans.hole_numbers]
+    rows = np.flatnonzero(hole >= 0)
+    rows = rows[np.unique(along(hole[rows], scans.depth_from[rows]), return_index=True)[1]]
+    hole = hole[rows]
+    depth_from = scans.depth_from[rows].astype(float)
+    collar_rows = holes.rows(names)
+    digests: dict[str | None, list[str]] = {}
+    for collar, digest in zip(matches, scans.digests, strict=True):
+        digests.setdefault(collar, []).append(digest)
+    elements = _elements(job, holes, along(collar_rows[hole], depth_from))
+    return Core(
+        holes=names,
+        collars=holes.collars.select("x", "y").to_numpy()[collar_rows],
+        digests={name: fingerprint(digests[name]) for name in names},
+        hole=hole,
+        rows=rows,
+        depth_from=depth_from,
+        places=holes.trace(collar_rows[hole], depth_from + 0.5),
+        elements=[each for each in elements if job.settings.elements or _summary(each, hole).learnable],
+        minerals=list(zip(scans.sensors, scans.minerals, strict=True)),
+        unmatched=[scan for scan, collar in zip(scans.holes, matches, strict=True) if collar is None],
+        crs=holes.crs,
+    )
+
+
+def _elements(job: Job[CoreGrades], holes: Drillholes, tops: np.ndarray) -> list[Element]:
+    """Those that the job names, or else all. Each metre, given by its top, has the assay that covers most of it."""
+    source = job.settings.drillholes
+    known = {each.casefold(): each for each in holes.elements}
+    if not known:
+        raise InputError(job.file, f"the job '{job.name}' needs assays, but '{source}' has none", "Add 'assays' to it.")
+    assays = Intervals.of(holes.rows(holes.assays["hole"]), holes.assays["depth_from"], holes.assays["depth_to"])
+    sampled = np.flatnonzero(covering(assays, Intervals(tops, tops + PER_METRE)) >= 0)
+    metres = Intervals(tops[sampled], tops[sampled] + PER_METRE)
+    found = {}
+    for asked, cutoffs in (job.settings.elements or {each: [USUAL_CUTOFF] for each in known.values()}).items():
+        if not (element := known.get(asked.casefold())):
+            raise InputError(job.file, f"'{source}' has no assays of {asked}", suggestion(asked, known.values()))
+        values = holes.assays[element].to_numpy()
+        assayed = np.flatnonzero(~np.isnan(values))
+        grades = np.full(len(tops), np.nan)
+        grades[sampled] = np.append(values[assayed], np.nan)[covering(assays.take(assayed), metres)]
+        found[element] = Element(element, parse_classes(job.file, asked, cutoffs), grades)
+    return list(found.values())
+
+
+def parse_classes(file: Path, element: str, cutoffs: Sequence[str]) -> Classes:
+    def refusal(cause: str, remedy: str) -> InputError:
+        return InputError(file, f"the cut-offs of {element} {cause}", remedy)
+
+    parsed = sorted(_parsed(file, element, text) for text in cutoffs)
+    if not 1 <= len(parsed) <= 3:
+        raise refusal(f"number {len(parsed)}", "Give one to three, for two to four classes.")
+    if len({is_percentile for _, is_percentile in parsed}) > 1:
+        raise refusal("mix grades and percentiles", "Use one kind.")
+    if any(low == high for low, high in pairwise(parsed)):
+        raise refusal("repeat a value", "Remove one.")
+    return Classes(tuple(bound for bound, _ in parsed), parsed[0][1])
+
+
+def _parsed(file: Path, element: str, text: str) -> tuple[float, bool]:
+    """A bound, and whether it is a percentile rather than ppm."""
+    words = text.strip().casefold()
+    if (found := PERCENTILE.fullmatch(words)) and 0 < (bound := float(found[1] or found[2])) < 100:
+        return bound, True
+    found = GRADE.fullmatch(words)  # and rounded, so that 0.07 % is exactly 700 ppm
+    if found and 0 < (bound := float(f"{float(found[1]) * (unit_factor(found[2]) or 0):.12g}")) <= WHOLE:
+        return bound, False
+    raise InputError(file, f"'{text}' is no cut-off for {element}", EXAMPLES)
+
+
+def _summary(element: Element, hole: np.ndarray) -> ElementSummary:
+    counts = element.counts
+    return ElementSummary(
+        name=element.name,
+        holes=int(np.count_nonzero(np.bincount(hole[~np.isnan(element.grades)]))),
+        fewest=counts.min(),
+        rarest=element.class_names[counts.argmin()],
+        low=np.fmin.reduce(element.grades, initial=np.nan),
+        high=np.fmax.reduce(element.grades, initial=np.nan),
+    )
+
+
+def _description(element: Element) -> str:
+    classes = zip(element.class_names, [0, *element.cutoffs], element.counts, strict=True)
+    return ", ".join(f"{count:,} m {name}" + f" from {low:g} ppm" * bool(low) for name, low, count in classes)
+
+
+def _digest(core: Core, assayed: AssayedMetres) -> str:
+    """A hole with no assay has no bearing on the model."""
+    return fingerprint(
+        [each.name for each in core.elements],
+        [core.digests[core.holes[n]] for n in assayed.holes],
+        steady(core.collars[assayed.holes]),
+        assayed.hole,
+        core.depth_from[assayed.rows],
+        core.grades(assayed.rows),
+    )
+
+
+def _bytes_held(core: Core, assayed: AssayedMetres) -> int:
+    """Roughly: a few copies of the training set, and every metre's minerals, place and predictions."""
+    training = 4 * len(assayed.rows) * 5 * 4 * len(assayed.minerals)
+    return training + len(core.rows) * (4 * len(core.minerals) + 100 + 30 * len(core.elements))
+
+
+def _training_gate(job: str, core: Core, holes: Drillholes, scans: Scans, minerals: int) -> Gate:
+    elements = [vars(_summary(each, core.hole)) for each in core.elements]
+    join = {
+        "matched": len(core.holes),
+        "scanned": listing(scans.holes, 3),
+        "collars": listing(holes.collars["hole"], 3),
+        "elements": len(elements),
+        "minerals": minerals,
+    }
+    joined = [
+        Rule(
+            "matched",
+            "scans match drillholes",
+            "No scanned hole ({scanned}) has a collar ({collars}). Give the scans an alias table.",
+            1,
+        ),
+        Rule(
+            "elements",
+            "some element can be learnt",
+            f"No element has varied assays in the scanned metres of {FEWEST_GROUPS} holes. "
+            "Check their holes and depths.",
+            1,
+        ),
+        Rule("minerals", "assayed metres have minerals", "The scans find no mineral in any assayed metre.", 1),
+    ]
+    learnable = [
+        Rule(
+            "holes",
+            "enough scanned holes have assays",
+            f"{{name}} has assays in the scanned metres of {{holes}} holes, and validation needs {FEWEST_GROUPS}. "
+            "Add holes, or leave it out.",
+            FEWEST_GROUPS,
+        ),
+        Rule(
+            "fewest",
+            "each class has enough metres",
+            f"{{name}} has {{fewest}} assayed metres in the class '{{rarest}}', and a model needs {FEWEST_METRES}. "
+            "Its assays run from {low:g} to {high:g} ppm: move the cut-off, or check its unit.",
+            FEWEST_METRES,
+        ),
+    ]
+    checks = check([join], joined)
+    checks += check(elements, learnable) if elements else []
+    return Gate(edge="training", subject=job, checks=checks)
