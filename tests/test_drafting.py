@@ -12,6 +12,7 @@ import shapely
 from click.testing import CliRunner
 from ruamel.yaml import YAML
 from support import CRS, EAST, NORTH, PLACED, SHARED, SOUTH, TRANSFORM, WEST, centres, field, needs_real_data
+from test_rasters_formats import write_arcinfo
 
 import gossan
 from gossan.cli import main
@@ -117,6 +118,18 @@ def test_the_area_holds_surveys_that_lie_side_by_side(survey):
     assert (draft["grid"]["area"]["path"], set(draft["sources"])) == ("s*.csv", {"soil", "stream"})
 
 
+def test_arcinfo_grids_and_logs_are_drafted(survey):
+    write_arcinfo(survey.folder / "grids/k", field(1))
+    shutil.make_archive(survey.folder / "more", "zip", survey.folder / "grids")
+    survey.table("collars.csv", hole_id=["K1"], x=WEST, y=SOUTH, z=100)
+    header = "~V\nVERS. 2.0 :\nWRAP. NO :\n~W\nNULL. -999.25 :\nWELL. K1 :\n~C\nDEPT.M :\nU.PPM :\n"
+    survey.text("k1.las", header + "~A\n1 5\n2 6\n3 7\n")
+    sources = drafted(survey)["sources"]
+    assert sources.pop("holes")["assays"]["path"] == "k1.las"
+    assert {each["path"] for each in sources.values()} == {"grids/k", "more.zip/k"}
+    assert "Left out" not in survey.file.read_text()
+
+
 def test_tiles_become_a_mosaic_and_bands_do_not(survey):
     for n in (0, 1):
         survey.raster(f"dem_{n}.tif", field(n), TRANSFORM @ TRANSFORM.translation(90 * n, 0))
@@ -219,7 +232,9 @@ def test_check_says_what_was_understood_and_writes_nothing(survey):
 
 def test_check_lists_unread_columns_and_its_counts_add_up(survey):
     x, y = centres([5, 15, 25, 35, 9000, *range(40, 60)], range(25))
-    survey.planted().table("deposits.csv", x=[None, *x[1:]], y=y, Name="a", Status=[*"ab", *"a" * 23], Tonnes=1)
+    survey.planted().table(
+        "deposits.csv", x=[None, *x[1:]], y=y, Name="a", Zone=54, Status=[*"ab", *"a" * 23], Tonnes=1
+    )
     survey.jobs["gold"]["deposits"]["where"] = {"Status": "a"}
     faults = survey.vector("faults.gpkg", [shapely.LineString([(WEST, SOUTH), (EAST, NORTH)])], age=["old"])
     survey.sources["faults"] = {"kind": "lines", "path": faults}

@@ -1,5 +1,6 @@
 """Read and validate a project's inputs in a temporary folder, and say what was understood."""
 
+import re
 import sys
 import tempfile
 import textwrap
@@ -18,7 +19,10 @@ from gossan.config.sources import DownHole, Formula, Survey
 from gossan.datasets.crs import resolve_crs
 from gossan.datasets.occurrences.layout import layout_of
 from gossan.datasets.tables import Table, open_table
+from gossan.datasets.tables.coordinates import DEGREES, PARTS
 from gossan.datasets.tables.header import GEOGRAPHIC
+from gossan.datasets.tables.table import simplified
+from gossan.datasets.tables.zones import zones_of
 from gossan.errors import GateError, GossanError, InputError, listing
 from gossan.reports.sources import describe, describe_layer
 from gossan.stages import area, cube, pipeline
@@ -210,10 +214,15 @@ def _taken(table: Table, settings: Rows, record: dict[str, Any]) -> set[str | No
     named = [name for key in COLUMN_KEYS for name in listed(getattr(settings, key, None)) if isinstance(name, str)]
     named += [*settings.where, *(column["column"] for column in record.get("columns", []))]
     named += [name for file in record.get("files", []) for name in file.get("coordinates", [])]
-    keys = {table.find(name) for name in named}
-    if table.geometry is None and not (settings.x and settings.y):
-        with suppress(InputError):  # some tables need no place
-            keys.update(coordinate_columns(table, resolve_crs(table.file, settings.crs, table.crs)))
+    keys = {table.geometry_column, *map(table.find, named)}
+    with suppress(InputError):  # some tables need no place
+        crs = resolve_crs(table.file, settings.crs, table.crs)
+        x, y = coordinate_columns(table, crs)
+        keys.update([x, y], zones_of(table, crs, x) if x else [])
+    for key in filter(None, list(keys)):
+        if degrees := DEGREES.fullmatch(simplified(table.headers[key])):
+            parts = f"{degrees[1]}({'|'.join(PARTS)})"
+            keys.update(each for each, header in table.headers.items() if re.fullmatch(parts, simplified(header)))
     if isinstance(settings, Survey) and not settings.line:
         keys.add(table.find(*LINE_NAMES))
     elif isinstance(settings, Deposits):

@@ -81,7 +81,8 @@ def _contents(holder: Holder) -> Iterator[Found]:
     listed = files.with_folders(name for name in holder.sizes if not name.name.startswith((".", "~$")))
     names = files.datasets(listed)
     stems = {_stem(name) for name in names}
-    reasons = {name: "it goes with a dataset that is not here" for name in listed if _stem(name) not in stems}
+    strays = (name for name in listed if _stem(name) not in stems and not files.ARCINFO_TABLES.fullmatch(name.name))
+    reasons = dict.fromkeys(strays, "it goes with a dataset that is not here")
     for name in names:
         if holder.sizes.get(name) == LINK:
             reasons[name] = "it is a link"
@@ -140,7 +141,7 @@ def _inspected(holder: Holder, name: PurePosixPath) -> list[Found]:
         if archives.is_compressed(file):
             file = archives.decompress(dict.fromkeys(files.with_companions(file), path), [path], shelf)
         (work := shelf.folder(path, "work")).mkdir(parents=True)
-        found = inspect_file(path, file, work)
+        found = inspect_file(path, file, work) or [Found(path, LEFT_OUT, reason="holds nothing that Gossan reads")]
     except InputError as error:
         found = [Found(path, LEFT_OUT, reason=error.args[1])]
     for each in found:

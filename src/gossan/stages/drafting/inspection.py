@@ -12,6 +12,7 @@ from pyproj import CRS
 from gossan.config.files import UNKNOWN
 from gossan.config.geochem import Geochem
 from gossan.config.locations import Location
+from gossan.datasets.drillholes import las
 from gossan.datasets.files import COMPRESSED
 from gossan.datasets.geochem.declared import ARCHIVES, with_archive
 from gossan.datasets.geochem.layout import Layout
@@ -49,6 +50,8 @@ COORDINATES = (
 def inspect_file(path: str, file: Path, scratch: Path) -> list[Found]:
     """Each part that a file could play. One whose name does not say what it is may still be a raster."""
     suffix = (file.with_suffix("") if file.suffix.lower() in COMPRESSED else file).suffix.lower()
+    if suffix == las.SUFFIX:
+        return drilling.hole_tables(path, las.open_log(file, Geochem(kind="geochem", path=Location(path))), {})
     if suffix in RASTERS or (file.is_dir() and suffix not in TABLES):
         return [_raster(Found(path), file, scratch)]
     if suffix not in TABLES or suffix == ".dat":
