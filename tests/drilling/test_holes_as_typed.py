@@ -39,6 +39,27 @@ def test_no_elevation_is_guessed_while_an_unread_column_may_hold_it(read, collar
     assert read(collars=(collars, {"guess_elevations": True})).holes.collars["z"].n_unique() == 1
 
 
+@pytest.mark.parametrize(
+    ("dip", "azimuth", "suspects"),
+    [("Kaade", "Suunta", "Kaade.*Suunta"), ("Dip", "Suunta", "Suunta"), ("Planned dip", "Azimuth", "Planned dip")],
+)
+def test_no_hole_is_taken_as_vertical_while_an_unread_column_may_hold_its_direction(read, dip, azimuth, suspects):
+    collars = f"hole,x,y,z,{dip},{azimuth}; A,0,0,100,-60,270; B,90,90,100,-55,45"
+    lenient = {"gate": {"max_quarantined": 1}}
+    with pytest.raises(InputError, match=f"dips or azimuths in .*{suspects}"):
+        read(collars=collars, **lenient)
+    named = read(collars=(collars, {"columns": {"dip": dip, "azimuth": azimuth}}))
+    np.testing.assert_allclose(named.holes.locate(["A"], [10]), [[-5, 0, 91.34]], atol=0.01)
+    surveyed = read(collars=collars, surveys="hole,depth,azimuth,dip; A,0,270,-60; B,0,45,-55")
+    np.testing.assert_allclose(surveyed.holes.locate(["A"], [10]), [[-5, 0, 91.34]], atol=0.01)
+
+
+def test_holes_are_vertical_where_no_column_could_say_otherwise_or_the_user_says_so(read):
+    plain = "hole,x,y,z,Kaade,Rig,Zone,Cost; A,0,0,100,-90,2,53,8000; B,9,9,100,-90,3,53,120"
+    for collars in (plain, ("hole,x,y,z,Casing; A,0,0,100,60", {"guess_directions": True})):
+        np.testing.assert_allclose(read(collars=collars).holes.locate(["A"], [10]), [[0, 0, 90]], atol=1e-6)
+
+
 def test_columns_that_are_plainly_no_elevation_are_listed_and_raise_no_question(read):
     found = read(
         collars="hole,x,y,ASL metres,Zone,Rig,Note; A,0,0,410,53,2,ok; B,9,9,,53,3,",
@@ -70,7 +91,7 @@ def test_rounding_makes_no_angle_or_depth_impossible(read):
 
 
 def test_an_inclined_collar_with_no_azimuth_is_not_passed_as_vertical(read):
-    assert "the azimuth is missing" in read(collars="hole,x,y,z,Suunta,dip; A,0,0,9,45,-60").gate.complaint
+    assert "the azimuth is missing" in read(collars="hole,x,y,z,Zone,dip; A,0,0,9,45,-60").gate.complaint
 
 
 def bearings(holes):

@@ -87,6 +87,8 @@ class Collars(Angled):
     """Their unit, if it is not that of `lengths`."""
     guess_elevations: bool = False
     """Says that no unread column holds an elevation, so that a collar with none takes the nearest's, or 0."""
+    guess_directions: bool = False
+    """Says that no unread column holds a dip or an azimuth, so that a hole with no direction is vertical."""
 
 
 class Surveys(Angled):

@@ -51,6 +51,14 @@ def rules_out_elevation(header: str) -> bool:
     return not set(_words(header)).isdisjoint(VOCABULARY["other_words"])
 
 
+def suggests_direction(header: str) -> bool:
+    words = set(_words(header))
+    return bool(words & {*VOCABULARY["direction_words"]}) and not words & {*VOCABULARY["other_words"]} - {
+        "dip",
+        "azimuth",
+    }
+
+
 def from_collar(depth: pl.Expr) -> pl.Expr:
     """A depth that is negative only by rounding is zero."""
     return pl.when(depth.is_between(-ROUNDING, 1e-4)).then(0.0).otherwise(depth)

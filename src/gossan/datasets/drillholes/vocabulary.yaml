@@ -49,6 +49,9 @@ other_words: [id, fid, objectid, "no", num, number, anumber, code, type, name, c
               x, y, east, easting, north, northing, lat, latitude, lon, long, longitude, depth, length, dip, azimuth,
               diameter, accuracy, accrcy, error, method, water, ppm, ppb, pct]
 
+# Words in a header that suggest a hole's dip or azimuth.
+direction_words: [dip, inclination, incl, plunge, angle, azimuth, azim, azi, az, azm, bearing, brg, direction, trend]
+
 # Of a table that holds another's further columns, one cell to a row.
 attributes:
   owner: [dhsurveyid, dhgeologyid, dhgeochemistryid, collarid]

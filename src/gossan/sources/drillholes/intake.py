@@ -37,6 +37,7 @@ class Ledger:
     files: dict[Path, str]
     audit: TableAudit
     lengths: str | None  # the unit of any column that states none
+    opened: list[Columns] = field(default_factory=list)  # by FILE
 
     def batches(self, columns: Columns, parts: list[str], more: list[str] | None = None) -> Iterator[pl.DataFrame]:
         parts = [*parts, *NAMING, "length_unit"]
@@ -117,6 +118,7 @@ class Intake:
             columns = Columns(table, stated, merged=bool(more), passed_over=tuple(sorted(passed_over)))
             if not any(map(columns.has, NAMING)):
                 columns.require("hole")
+            ledger.opened.append(columns)
             yield columns
 
     def describe(self, ledger: Ledger, columns: Columns, parts: list[str], **more: Any) -> None:

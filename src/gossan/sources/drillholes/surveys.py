@@ -6,9 +6,17 @@ import numpy as np
 import polars as pl
 
 from gossan.config.drillholes import Angled
-from gossan.datasets.drillholes.columns import Columns
+from gossan.datasets.drillholes.columns import (
+    GAP_CODES,
+    VOCABULARY,
+    Columns,
+    rules_out_elevation,
+    suggests_direction,
+    suggests_elevation,
+)
 from gossan.datasets.tables import ROW
 from gossan.datasets.units import DEEPEST
+from gossan.errors import InputError, listing
 from gossan.features.desurvey import directions
 from gossan.sources.drillholes.dips import convention
 from gossan.sources.drillholes.intake import FILE, Intake, Ledger, Test
@@ -19,7 +27,9 @@ from gossan.validations.drillholes import BEARS, DIPS, MEASURED, ONE_WAY, ONWARD
 PARTS = ["depth", "azimuth", "dip"]
 STATION = {"collar": pl.Int64, **dict.fromkeys(PARTS, pl.Float64)}
 PLUMB = 1.0  # degrees from the vertical, within which no azimuth is needed
-SHARPEST_TURN, SAME_WAY = 100.0, 5.0  # degrees
+USUAL_DIP = 40.0  # degrees; most holes are steeper
+SHARPEST_TURN = 100.0  # degrees
+SAME_WAY = 5.0  # degrees
 
 
 def read_stations(intake: Intake, collared: Collared) -> pl.DataFrame:
@@ -27,10 +37,49 @@ def read_stations(intake: Intake, collared: Collared) -> pl.DataFrame:
     surveyed = _surveyed(intake, collared) if intake.settings.surveys else pl.DataFrame(schema=STATION)
     stations = pl.concat([surveyed, _at_collars(intake, collared, surveyed)]).sort("collar", "depth")
     if vertical := len(collared.table) - stations["collar"].n_unique():
+        if not intake.settings.collars.guess_directions:
+            aimless = collared.table.filter(~pl.int_range(pl.len()).is_in(stations["collar"].implode()))
+            for number, columns in enumerate(collared.ledger.opened):
+                _require_no_unread_direction(columns, aimless.filter(pl.col(FILE) == number).select(ROW, "dip"))
         intake.notes.append(("directions", f"{vertical:,} holes have none, and are taken as vertical"))
     if upward := stations.filter(pl.col("dip") > 0)["collar"].n_unique():
         intake.notes.append(("upward", f"{upward:,} holes"))
     return stations
+
+
+def _require_no_unread_direction(columns: Columns, collars: pl.DataFrame) -> None:
+    """In an archive's own layout, only a column's name can raise a doubt."""
+    is_known = bool(columns.layout) or columns.has("depth_from")
+    doubted = {
+        key: header
+        for key, header in columns.unread(list(VOCABULARY["columns"])).items()
+        if suggests_direction(header) or not (is_known or rules_out_elevation(header) or suggests_elevation(header))
+    }
+    if collars.is_empty() or not doubted:
+        return
+    rows = pl.concat(batch.join(collars, ROW) for batch in columns.table.batches(doubted))
+    if suspects := [header for key, header in doubted.items() if _may_be_angles(columns, rows[key], rows["dip"])]:
+        cause = f"has holes with no direction, and numbers that may be their dips or azimuths in {listing(suspects)}"
+        remedy = (
+            "Beside its path, add columns: {dip: NAME, azimuth: NAME}, or if none holds them, guess_directions: true."
+        )
+        raise InputError(columns.table.file, cause, remedy)
+
+
+def _may_be_angles(columns: Columns, cells: pl.Series, dips: pl.Series) -> bool:
+    """Whether a column, in the rows of holes that would be taken as vertical, could point them elsewhere."""
+    values = columns.table.numbers(cells.str.replace(r"(?i)\s*(°|deg)\s*$", "")).drop_nulls().to_numpy()
+    values = values[~np.isin(values, [0, *GAP_CODES])]
+    if len(values) == 0 or (abs(values) > 360).mean() > 0.1:
+        return False
+    lacks_azimuths = bool(dips.fill_null(0).ne(0).any()) and not columns.has("azimuth")
+    if (abs(values) == 90).all():  # as dips, they too say vertical
+        return lacks_azimuths
+    if lacks_azimuths or suggests_direction(columns.table.headers[cells.name]):
+        return True
+    like_dips = (abs(values) <= 90).mean() >= 0.9 and np.median(abs(values)) >= USUAL_DIP
+    like_azimuths = values.min() > 0 and values.max() > 180 and not columns.has("azimuth")
+    return bool(like_dips or like_azimuths) and not columns.has("dip")
 
 
 def _surveyed(intake: Intake, collared: Collared) -> pl.DataFrame:
