@@ -1,5 +1,6 @@
 """Twenty million rows in SARIG's layout, read through the gate, beside libraries that only parse them."""
 
+import shutil
 import sys
 import tempfile
 import time
@@ -14,9 +15,9 @@ import pyarrow.csv
 
 import gossan
 from benchmarks.projects import run_gossan, write_project
-from gossan.stages import area, pipeline
-from gossan.sources import geochem
-from gossan.datasets.inputs import Inputs
+from gossan.flows import pipeline
+from gossan.tasks import sources
+from gossan.tasks.fetching import OUTLINES, fetch
 
 ANALYTES = """Ag Al2O3 As Au Ba Bi CaO Cd Ce Co Cr Cu Fe Fe2O3 K2O La Li LOI MgO Mn Mo Nb Ni P Pb Rb S Sb Sc SiO2 Sn Sr
 Th Ti U V W Y Zn Zr"""
@@ -86,13 +87,13 @@ def validate(file: Path) -> Callable[[], int]:
     project = request.project()
     releases = request.releases(project)
     with releases.writing():
-        source, outline = pipeline.start(
-            request, pipeline.Runner(), project, releases, Inputs(project, file.parent, releases.work)
-        )
-        area.mark_area(source, outline)
+        run = request.begin(project, releases)
+        area = sources.area(run, "", fetch(run, OUTLINES))
+    fetched = fetch(run, "sarig")
+    shutil.rmtree(run.cache().root)
     import great_expectations  # noqa: F401  (as the peers' imports are not timed either)
 
-    return lambda: geochem.read(source, "sarig", project.sources["sarig"], releases.scratch()).facts["rows"]["usable"]
+    return lambda: sources.ingest(run, "sarig", area, fetched).record.rows["usable"]
 
 
 def timed(work: Callable[..., int], *arguments: Any) -> tuple[float, int]:

@@ -18,6 +18,11 @@ settings.register_profile(
 settings.load_profile("seeded")
 
 
+@pytest.fixture(autouse=True)
+def no_pauses(monkeypatch):
+    monkeypatch.setattr("gossan.flows.execution.FETCH_PAUSES", (0, 0, 0))
+
+
 @pytest.fixture
 def survey(tmp_path):
     return Survey(tmp_path)

@@ -22,6 +22,7 @@ def with_secrets(folder, confidential=True, bad_rows=1):
     assays = ["hush-hush"] * bad_rows + list(7777 + rng.random(100 - bad_rows))
     halves = [shapely.box(WEST, SOUTH, WEST + 4000, NORTH), shapely.box(WEST + 4000, SOUTH, EAST, NORTH)]
     survey.sources["soils"] = {"kind": "geochem", "path": survey.table("soils.csv", x=x, y=y, Cu_ppm=assays), **PLACED}
+    survey.sources["soils"]["targeted"] = False
     survey.sources["map"] = {
         "kind": "polygons",
         "path": survey.vector("map.gpkg", halves, unit=["Klondike 1", "Klondike 2"]),

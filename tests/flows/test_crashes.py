@@ -2,6 +2,7 @@
 
 import shutil
 import subprocess
+from contextlib import suppress
 
 import numpy as np
 import pytest
@@ -11,7 +12,7 @@ from support import Survey, contents, field
 
 import gossan
 from gossan.sources import cube
-from gossan.store.ledger import LEDGER
+from gossan.store.ledger import PART
 from gossan.store.release import damage
 
 MOMENTS = {
@@ -73,10 +74,10 @@ def test_damaged_working_files_are_made_again(tmp_path, undisturbed):
     for file in [
         *work.glob("attempts/*/cube.zarr/signal/1.*"),
         *work.glob("cache/*/**/*.np?"),
-        work / "checksums.json",
+        *work.glob("checksums/*.json"),
     ]:
         file.write_bytes(bytes(file.stat().st_size))
-    for ledger in work.glob(f"attempts/*/{LEDGER}"):
+    for ledger in work.glob(f"runs/*/*{PART}"):
         ledger.write_bytes(ledger.read_bytes()[:-30])
     finished = survey.run()
     xr.testing.assert_identical(finished.cube, undisturbed.cube)
@@ -158,9 +159,13 @@ def test_a_full_disk(small_disk, undisturbed):
 
 
 def test_a_source_that_vanishes_during_a_run(tmp_path, undisturbed, monkeypatch):
+    def vanish():
+        with suppress(FileNotFoundError):
+            file.rename(tmp_path / "away")
+
     survey, _ = updated(tmp_path)
-    file, building = survey.folder / "signal.tif", cube.build_cube
-    monkeypatch.setattr(cube, "build_cube", lambda *given: (file.rename(tmp_path / "away"), building(*given)))
+    file, building = survey.folder / "signal.tif", cube.grid_layers
+    monkeypatch.setattr(cube, "grid_layers", lambda *given: (vanish(), building(*given)))
     assert "signal.tif: changed while it was being read" in survey.refusal()
     monkeypatch.undo()
     (tmp_path / "away").rename(file)

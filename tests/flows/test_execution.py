@@ -6,7 +6,7 @@ import time
 import pytest
 from support import field
 
-from gossan.errors import InputError
+from gossan.errors import InputError, TransientError
 from gossan.flows import execution
 from gossan.flows.pipeline import Request
 from gossan.tasks.records import Record
@@ -78,3 +78,16 @@ def test_threads_may_enter_one_package_by_different_modules(tmp_path):
     )
     done = subprocess.run([sys.executable, "-c", script], cwd=tmp_path, capture_output=True, text=True, check=False)
     assert done.returncode == 0, done.stderr
+
+
+def test_a_download_that_is_cut_is_tried_again_without_prefect(executor):
+    tries = []
+
+    def fetch(run, subject):
+        tries.append(subject)
+        if len(tries) < 3:
+            raise TransientError("https://example.org/a.tif", "was cut short", "Run again.")
+        return Record()
+
+    assert executor.result(executor.submit(fetch, "tmi")) == Record()
+    assert len(tries) == 3

@@ -4,19 +4,22 @@ from __future__ import annotations
 
 import logging
 import threading
+import time
 from collections.abc import Callable, Iterator
 from concurrent.futures import CancelledError, Future, ThreadPoolExecutor
 from contextlib import ExitStack, contextmanager
 from importlib import _bootstrap  # type: ignore[attr-defined]
-from typing import Any, Protocol
+from typing import Any, Protocol, TypeGuard
 
-from gossan.errors import disk_faults
+from gossan.errors import TransientError, UnsettledError, disk_faults
 from gossan.store.workers import cpu_count
 from gossan.tasks.fetching import as_users_name_them
 from gossan.tasks.records import GATES, STEPS, Record, Run
 from gossan.validations.log import Logged, read_gates
 
 Task = Callable[..., Record]
+FETCH_PAUSES = (1, 4, 16)  # seconds. Downloads are so often cut that even a run at a terminal tries them again
+QUIET = ("fetch", "area")  # which are usually over at once, and show their own progress when they are not
 log = logging.getLogger(__name__)
 
 
@@ -42,8 +45,8 @@ class Machine:
         records = [each for given in inputs for each in (given if isinstance(given, list) else [given])]
         heavy = any(isinstance(each, Record) and each.heavy for each in records)
         with self._reserved(self.cores if heavy else 1), disk_faults(self.run.output), as_users_name_them(self.run):
-            if task.__name__ != "fetch":  # downloads show their own progress, and nothing else takes any time
-                log.info(title(task, subject).capitalize() if not subject else f"{task.__name__.title()} {subject}")
+            if task.__name__ not in QUIET:
+                log.info("%s", title(task.__name__.capitalize(), subject))
             try:
                 return task(self.run, subject, *inputs)
             finally:
@@ -89,15 +92,30 @@ class Untracked:
         records = tuple(map(_resolved, inputs))
         if self._failures:
             raise CancelledError
-        try:
-            return self._machine.perform(task, subject, records)
-        except BaseException as error:
-            self._failures.append(error)
-            raise
+        pauses = pauses_for(task)
+        while True:
+            try:
+                return self._machine.perform(task, subject, records)
+            except BaseException as error:
+                if not (pauses and may_pass(error)):
+                    self._failures.append(error)
+                    raise
+                log.warning("  %s Trying again in %g s.", error, pauses[0])
+            time.sleep(pauses.pop(0))
 
 
-def title(task: Task, subject: str) -> str:
-    return f"{task.__name__} {subject}".strip()
+def title(task: str, subject: str) -> str:
+    return f"{task} {subject}".strip()
+
+
+def pauses_for(task: Task) -> list[float]:
+    """The waits before each further try of a task, in any run."""
+    return list(FETCH_PAUSES) if task.__name__ == "fetch" else []
+
+
+def may_pass(fault: object) -> TypeGuard[TransientError]:
+    """No one task can mend an input that changed under the run, so it is not tried again for that."""
+    return isinstance(fault, TransientError) and not isinstance(fault, UnsettledError)
 
 
 def _resolved(given: Any) -> Any:

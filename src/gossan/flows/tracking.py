@@ -7,7 +7,7 @@ from collections.abc import Sequence
 from concurrent.futures import CancelledError, Future
 from contextlib import suppress
 from functools import cache
-from typing import Any, TypeGuard
+from typing import Any
 
 from prefect import Task as PrefectTask
 from prefect import task as prefect_task
@@ -20,9 +20,9 @@ from prefect.states import Completed
 from prefect.task_runners import ThreadPoolTaskRunner
 from pydantic import TypeAdapter
 
-from gossan.errors import GossanError, InputError, TransientError, UnsettledError
+from gossan.errors import GossanError, InputError, TransientError
 from gossan.flows.artifacts import Progress, describe_gate
-from gossan.flows.execution import Machine, Task, title
+from gossan.flows.execution import Machine, Task, may_pass, pauses_for, title
 from gossan.store.workers import on_progress
 from gossan.tasks.records import Record, Run, Sampled
 
@@ -60,7 +60,7 @@ class Tracked:
         return sum(not (each.cancelled() or each.exception()) and each.result().is_final() for each in futures)
 
     def submit(self, task: Task, subject: str, *inputs: Any) -> PrefectConcurrentFuture[Any]:
-        parameters = {"title": title(task, subject), "subject": subject, "inputs": inputs}
+        parameters = {"title": title(task.__name__, subject), "subject": subject, "inputs": inputs}
         future = self._threads.submit(self._definition(task), parameters)
         self._futures.append(future)
         future.wrapped_future.add_done_callback(self._stop_on_failure)
@@ -71,20 +71,22 @@ class Tracked:
             if (state := future.wrapped_future.result()).is_completed():
                 return state.result()
         self._threads.cancel_all()  # which waits for the tasks that are still running
-        if _is_passing(fault := self._failures[0]):
+        if may_pass(fault := self._failures[0]):
             fault.retried = True
         raise fault
 
     def _define(self, task: Task) -> PrefectTask[..., Any]:
+        pauses = pauses_for(task) + self._pauses
+
         @prefect_task(
             name=task.__name__,
             description=task.__doc__,
             task_run_name="{title}",
             cache_policy=NO_CACHE,
             persist_result=False,
-            retries=len(self._pauses),
-            retry_delay_seconds=self._pauses or None,
-            retry_condition_fn=_may_pass,
+            retries=len(pauses),
+            retry_delay_seconds=pauses or None,
+            retry_condition_fn=lambda task, run, state: may_pass(state.data),
         )
         def tracked(title: str, subject: str, inputs: tuple[Any, ...]) -> State[Record]:
             on_progress.set(Progress())  # each task runs in a context of its own
@@ -128,15 +130,6 @@ class Tracked:
             self._failures.append(finished.exception() or finished.result().result(raise_on_failure=False))
             for each in list(self._futures):
                 each.wrapped_future.cancel()
-
-
-def _may_pass(task: Any, run: Any, state: State[Any]) -> bool:
-    return _is_passing(state.data)
-
-
-def _is_passing(fault: object) -> TypeGuard[TransientError]:
-    """No one task can mend an input that changed under the run, so the flow starts again for that."""
-    return isinstance(fault, TransientError) and not isinstance(fault, UnsettledError)
 
 
 def _plain(record: object) -> Any:
