@@ -3,7 +3,6 @@ import numpy as np
 import polars as pl
 import pytest
 import shapely
-from gossan.reports.findings import finding
 from pages import opened
 from pyproj import Transformer
 from support import AWKWARD, CRS, EAST, NORTH, SHARED, SOUTH, WEST, Survey, centres, field, needs_real_data, quarantine

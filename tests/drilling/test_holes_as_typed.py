@@ -9,7 +9,7 @@ from pyproj import Transformer
 
 from gossan.config.block_models import BlockModel
 from gossan.errors import InputError
-from gossan.jobs.block_models.deposit import _densities
+from gossan.jobs.block_models.sampling import _densities
 
 COLLAR = "hole,x,y,z; A,0,0,100"
 VANCOUVER = "{:.0f},{:.0f}".format(*Transformer.from_crs(4326, 32610).transform(49.25, -123))

@@ -79,10 +79,8 @@ def _write_layer(file: Path, name: str, features: Features, crs: str) -> None:
     from pyproj import CRS
 
     table = features.table.with_columns(geom=pl.Series(shapely.to_wkb(features.shapes).tolist(), dtype=pl.Binary))
-    arrow, geometry = (
-        table.to_arrow(compat_level=pl.CompatLevel.oldest()),
-        {"geometry_type": features.kind, "crs": CRS(crs).to_wkt()},
-    )
+    arrow = table.to_arrow(compat_level=pl.CompatLevel.oldest())
+    geometry = {"geometry_type": features.kind, "crs": CRS(crs).to_wkt()}
     try:
         write_arrow(arrow, file, name, "GPKG", "geom", **geometry, dataset_options={"VERSION": "1.2"})
     except (DataLayerError, DataSourceError) as error:

@@ -10,10 +10,9 @@ import polars as pl
 from scipy.special import ndtr
 
 from gossan.config.block_models import BlockModel
-from gossan.jobs.block_models.exports import WRITERS, open_blocks
+from gossan.jobs.block_models.deposit import EXPORTS, STORE, TONNAGE, BlockTotals, Deposit
+from gossan.jobs.block_models.exports import WRITERS, open_blocks, tonnage
 from gossan.jobs.block_models.metrics import BlockModelMetrics, BlockSummary, BlockTrainingMetrics, finding
-from gossan.jobs.block_models.records import EXPORTS, STORE, TONNAGE, BlockTotals, Deposit
-from gossan.jobs.block_models.tonnage import tonnage
 from gossan.jobs.notes import read_note
 from gossan.jobs.outputs import read_training_metrics, write_csv, write_metrics
 from gossan.jobs.protocol import Job

@@ -9,7 +9,7 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from gossan.config.block_models import BlockModel
-from gossan.jobs.block_models.records import STORE, VARIABLES, BlockTotals, Deposit
+from gossan.jobs.block_models.deposit import STORE, VARIABLES, BlockTotals, Deposit
 from gossan.jobs.block_models.surface import read_surface
 from gossan.jobs.notes import read_note, write_note
 from gossan.jobs.outputs import load_model

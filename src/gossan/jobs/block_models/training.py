@@ -8,8 +8,8 @@ import numpy as np
 
 from gossan.config.block_models import BlockModel
 from gossan.errors import InputError
+from gossan.jobs.block_models.deposit import Deposit
 from gossan.jobs.block_models.metrics import BlockTrainingMetrics, LoggedSamples
-from gossan.jobs.block_models.records import Deposit
 from gossan.jobs.notes import read_note
 from gossan.jobs.outputs import write_metrics
 from gossan.jobs.protocol import Job

@@ -1,21 +1,27 @@
-"""Join scanned metres to their drillholes, and choose the elements and classes that a job learns."""
+"""Join scanned metres to their drillholes, and choose the elements, classes and domains that a job learns."""
 
 import re
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
+from functools import partial
 from itertools import pairwise
 from pathlib import Path
 
 import numpy as np
+import polars as pl
+import shapely
 
-from gossan.config.core_grades import USUAL_CUTOFF, CoreGrades
+from gossan.config.core_grades import USUAL_CUTOFF, CoreGrades, Domains
+from gossan.datasets.crs import resolve_crs
 from gossan.datasets.drillholes import Drillholes
+from gossan.datasets.names import name_key
 from gossan.datasets.scans import Scans
+from gossan.datasets.shapes import projected, single_parts
+from gossan.datasets.tables import ROW, Table, open_table
 from gossan.datasets.units import WHOLE, unit_factor
 from gossan.errors import InputError, listing, suggestion
 from gossan.features.intervals import PER_METRE, Intervals, along, covering
 from gossan.jobs.core_grades.core import AssayedMetres, Core, Element, GradeTrainingSet
-from gossan.jobs.core_grades.domains import read_domains
 from gossan.jobs.core_grades.features import zones
 from gossan.jobs.notes import read_note, write_note
 from gossan.jobs.plans import HEAVY_STEP_BYTES, Plan
@@ -23,9 +29,13 @@ from gossan.jobs.protocol import Job
 from gossan.models.grades.model import Classes
 from gossan.models.splitters import FEWEST_GROUPS
 from gossan.sources import core_scans, drillholes
+from gossan.sources.protocol import Reading
+from gossan.sources.rows import HAS_SHAPE, audited
+from gossan.store.files import read_json, write_json
 from gossan.store.fingerprints import fingerprint, steady
 from gossan.store.manifest import Gate
 from gossan.validations.gates import Rule, check
+from gossan.validations.rows import Audit
 
 FILES = ("report.html", "intervals.parquet", "grades.zarr/.zmetadata", "potential.csv", "intercepts.csv", "scored.json")
 FEWEST_METRES = 5  # in a class
@@ -33,6 +43,8 @@ NUMBER = r"(\d*\.?\d+)"
 PERCENTILE = re.compile(rf"p\s*{NUMBER}|{NUMBER}\s*(?:st|nd|rd|th)?\s*percentile")
 GRADE = re.compile(rf"{NUMBER}\s*(\D+)")
 EXAMPLES = "Write a grade with its unit, such as 0.3 % or 1150 ppm, or a percentile, such as p90."
+OUTLINES = "outlines.json"
+NAMED = Rule("named", "domains have names", "no name", low=1)
 
 
 @dataclass(frozen=True)
@@ -248,3 +260,48 @@ def _training_gate(job: str, core: Core, holes: Drillholes, scans: Scans, minera
     checks = check([join], joined)
     checks += check(elements, learnable) if elements else []
     return Gate(edge="training", subject=job, checks=checks)
+
+
+def read_domains(
+    job: Job, settings: Domains, crs: str | None, collars: np.ndarray
+) -> tuple[dict[str, np.ndarray], dict[str, int]]:
+    """For each domain, a mask of the collars farther inside it than the buffer; and the fate of the file's rows."""
+    subject = f"{job.name} domains in {crs or 'a local grid'}"
+    folder, reading = job.read_once(subject, settings, partial(_read_outlines, job, subject, settings, crs))
+    outlines = read_json(folder / OUTLINES)
+    masks = {name: shapely.contains_xy(shapely.from_wkb(outline), *collars.T) for name, outline in outlines.items()}
+    if not any(map(np.any, masks.values())):
+        cause = f"no hole with scans and assays is more than {settings.buffer:g} m inside a domain"
+        raise InputError(settings.path, cause, "Check its 'crs', or lower 'buffer'.")
+    return masks, reading.facts["rows"]
+
+
+def _read_outlines(job: Job, subject: str, settings: Domains, crs: str | None, folder: Path) -> Reading:
+    files = job.inputs.files(settings)
+    audit = Audit(subject, folder, files)
+    pieces = dict[str, list[shapely.Geometry]]()
+    spellings: dict[str, str] = {}
+    for file in files:
+        for name, polygon in _polygons(open_table(file, settings), settings, crs, audit):
+            pieces.setdefault(spellings.setdefault(name_key(name), name), []).append(polygon)
+    inner = {name: shapely.union_all(own).buffer(-settings.buffer).wkb_hex for name, own in sorted(pieces.items())}
+    write_json(folder / OUTLINES, inner)
+    return Reading(gate=audit.gate(settings.gate), facts={"rows": audit.counts})
+
+
+def _polygons(table: Table, settings: Domains, crs: str | None, audit: Audit) -> Iterator[tuple[str, shapely.Geometry]]:
+    """In the holes' CRS. Beside holes on a local grid, they must be on that grid already."""
+    if table.geometry is None:
+        raise InputError(table.file, "holds no polygons", "Give a vector file, such as a GeoPackage.")
+    column = table.column(settings.column)
+    for batch in audited(table, [column], audit):
+        shapes = table.geometry[batch[ROW].to_numpy() - 1]
+        name = pl.col(column).str.strip_chars().alias("name")
+        count = np.bincount(single_parts(shapes, 2)[1], minlength=len(batch))
+        batch = batch.with_columns(name, parts=count, named=name.str.len_chars())
+        batch = audit.screen(table.file, batch, [(HAS_SHAPE, "", None), (NAMED, settings.column, None)])
+        audit.counts["usable"] += len(batch)
+        parts, owners = single_parts(table.geometry[batch[ROW].to_numpy() - 1], 2)
+        parts = projected(parts, resolve_crs(table.file, settings.crs, table.crs), crs) if crs else parts
+        placed = np.isfinite(shapely.bounds(parts)).all(axis=1)  # the far side of the world has no place in a zone
+        yield from zip(batch["name"].gather(owners[placed]), shapely.make_valid(parts[placed]), strict=True)

@@ -32,7 +32,8 @@ from gossan.validations.rows import Audit
 MOST_TERMS = 300
 IS_A_LIST = Rule("length", "cells hold lists", f"more than {MOST_TERMS} minerals and rocks", high=MOST_TERMS)
 DEGREES = "EPSG:4326"
-TRAINING_ROLES, SITE_ROLES = ("type", "group", "region"), ("id", "name")
+TRAINING_ROLES = ("type", "group", "region")
+SITE_ROLES = ("id", "name")
 PLACE = {"x": pl.Float64, "y": pl.Float64}
 FOOTER = (
     r"(?i)^\W*(((grand|sub) ?)?totals?\W*$|(total|count|sources?|notes?)\b.*:|(total )?\d+ (rows?|records?|sites?)\b)"
@@ -50,7 +51,8 @@ class Occurrences:
 
     def degrees(self) -> tuple[np.ndarray, np.ndarray]:
         """Longitudes and latitudes, NaN where a row has no place."""
-        x, y = self.rows["x"].to_numpy(), self.rows["y"].to_numpy()
+        x = self.rows["x"].to_numpy()
+        y = self.rows["y"].to_numpy()
         places = np.array(transformer(self.crs, DEGREES).transform(x, y) if self.crs else (x, y))
         longitude, latitude = np.where(np.isfinite(places).all(axis=0), places, np.nan)
         return np.where(longitude > 180, longitude - 360, longitude), latitude
@@ -85,7 +87,8 @@ class KnownDeposits:
         return dict(zip(self.groups, np.unique(self.types, return_counts=True)[1].tolist(), strict=True))
 
     def digest(self) -> str:
-        listed, labels = self.records.listed, np.unique(self.types, return_inverse=True)[1]
+        listed = self.records.listed
+        labels = np.unique(self.types, return_inverse=True)[1]
         return fingerprint(
             listed.indptr, listed.indices, self.records.terms, labels, self.groups, self.regions, self.held_out_by
         )
@@ -117,10 +120,13 @@ def read_occurrences(job: Job[DepositTypes], subject: str, settings: Training | 
 
 
 def _read(job: Job, subject: str, recipe: _Recipe, folder: Path) -> Reading:
-    settings, files = recipe.table, job.inputs.files(recipe.table)
+    settings = recipe.table
+    files = job.inputs.files(recipe.table)
     roles = TRAINING_ROLES if isinstance(settings, Training) else SITE_ROLES
-    audit, reader = Audit(subject, folder, files), ListReader(recipe.synonyms, recipe.rules)
-    parts, target = [pl.DataFrame(schema=dict.fromkeys(roles, pl.String) | PLACE | {"terms": TERMS})], None
+    audit = Audit(subject, folder, files)
+    reader = ListReader(recipe.synonyms, recipe.rules)
+    parts = [pl.DataFrame(schema=dict.fromkeys(roles, pl.String) | PLACE | {"terms": TERMS})]
+    target = None
     for file, name in files.items():
         layout = layout_of(table := open_table(file, settings), settings, roles)
         crs = _crs(table, layout)
@@ -144,7 +150,8 @@ def _read(job: Job, subject: str, recipe: _Recipe, folder: Path) -> Reading:
 
 def _crs(table: Table, layout: Layout) -> CRS | None:
     """None for a table that says nothing of places."""
-    settings, own = table.settings, table.crs or layout.crs
+    settings = table.settings
+    own = table.crs or layout.crs
     if isinstance(settings, Training) and table.find("longitude") and table.find("latitude") and not settings.x:
         own = own or DEGREES  # they only sort deposits into blocks, for which any datum will do
     stated = settings.crs or settings.x or settings.y or own or table.geometry is not None
