@@ -4,10 +4,10 @@ import polars as pl
 import pytest
 
 from gossan.errors import InputError
+from gossan.jobs import outputs
 from gossan.models.blocks.model import FittedBlockModel
 from gossan.models.deposits.classifier import DepositClassifier
 from gossan.models.grades.model import GradeModel
-from gossan.jobs import outputs
 
 
 @pytest.mark.parametrize("load", [FittedBlockModel.load, GradeModel.load, DepositClassifier.load])

@@ -1,0 +1,32 @@
+import numpy as np
+import pytest
+
+from gossan.features.intervals import along
+from gossan.jobs.core_grades.intercepts import GradeLog, further_potential, intercepts
+
+
+def drawn(*holes):
+    """A letter for each metre: O and B are assayed ore and barren, o and . are called so, and n is novel ore."""
+    letters = np.array(list("".join(holes)))
+    position = np.concatenate([along(n, np.arange(len(hole))) for n, hole in enumerate(holes)])
+    assayed, called = np.select([letters == "O", letters == "B"], [1, 0], -1), np.isin(letters, list("Oon"))
+    return GradeLog(position, assayed, called.astype(int), np.where(called, 0.8, 0.1), letters == "n")
+
+
+def test_holes_with_further_potential():
+    holes = "OO..", "Oo..", "..oooooo", "oooo.ooooo", "oooooooooo", "Boooooooooo", "BB..", "...."
+    assert further_potential(drawn(*holes), 1).model_dump() == {
+        "assayed_ore_only": 1,
+        "assayed_and_further_predicted": 1,
+        "predicted_and_no_assay": 3,
+        "of_those_10_m": 1,
+        "percent_of_assayed_ore": 50,
+        "predicted_where_assays_are_barren": 1,
+    }
+
+
+def test_intercepts_bridge_waste_but_never_an_assay_or_a_hole():
+    found = intercepts(drawn("oo..oo...o", "ooBooo", "nnnnnnn"), 1)
+    assert list(zip(found["first"], found["last"], strict=True)) == [(0, 5), (13, 15), (10, 11), (9, 9), (16, 22)]
+    assert found["expected_metres"][0] == pytest.approx(3.4)
+    assert not len(intercepts(drawn("..BO"), 1)["first"])
