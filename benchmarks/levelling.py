@@ -17,9 +17,8 @@ from scipy.spatial import KDTree
 
 import gossan
 from benchmarks.projects import REAL_DATA, run_gossan, write_project
-from gossan.datasets.geochem.elements import element_in
-from gossan.datasets.geochem.headers import parse_header
-from gossan.datasets.units import unit_factor
+from gossan.datasets.geochem.analytes import element_in, parse_header
+from gossan.datasets.notation import unit_factor
 
 TELLUS = REAL_DATA / "geochem-tellus"
 NEAR, STRETCH, FEWEST = 2000, 5000, 30

@@ -5,12 +5,13 @@ import tempfile
 from pathlib import Path
 from typing import Any
 
+from gossan.jobs.prospectivity.comparison import compare
+
 from benchmarks.projects import REAL_DATA
-from gossan.config.prospectivity import Model
+from gossan.config.jobs import Model
+from gossan.flows.pipeline import Request
 from gossan.models import MODELS
 from gossan.models.prospectivity.composition import METHODS
-from gossan.flows.pipeline import Request
-from gossan.jobs.prospectivity.comparison import compare
 
 # Model-labelled guesses at each mineral system, from the layers' names and the kind of deposit alone.
 SYSTEMS: dict[str, list[dict[str, Any]]] = {

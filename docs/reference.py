@@ -7,8 +7,7 @@ from pathlib import Path
 from typing import Any
 
 from gossan.config.files import File
-from gossan.config.operations import Operations
-from gossan.config.project import Project
+from gossan.config.project import Operations, Project
 
 PAGE = Path(__file__).with_name("reference.md")
 OPENING = """# Project-file reference

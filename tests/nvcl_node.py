@@ -10,7 +10,7 @@ from urllib.parse import parse_qs, urlsplit
 
 import numpy as np
 
-from gossan.datasets.demo.tsg import unmixed
+from gossan.datasets.demo.drilling import unmixed
 
 ERROR_PAGE = b"<!DOCTYPE HTML>\n<html><body><h1>Usage</h1></body></html>"
 

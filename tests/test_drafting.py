@@ -17,7 +17,7 @@ from test_rasters_formats import write_arcinfo
 import gossan
 from gossan.cli import main
 from gossan.datasets.demo import write_demo
-from gossan.drafting import contents
+from gossan.drafting import inspection
 
 
 def cli(*arguments):
@@ -169,8 +169,8 @@ def test_a_few_files_stand_for_thousands(survey, suffix, text, monkeypatch):
             member = tarfile.TarInfo(f"records/{n}.{suffix}")
             member.size = len(text)
             archive.addfile(member, io.BytesIO(text.encode()))
-    opened, inspect = [], contents.inspect_file
-    monkeypatch.setattr(contents, "inspect_file", lambda *given: opened.append(given) or inspect(*given))
+    opened, inspect = [], inspection.inspect_file
+    monkeypatch.setattr(inspection, "inspect_file", lambda *given: opened.append(given) or inspect(*given))
     drafted(survey)
     assert survey.file.read_text().count(f"records.tar.gz/records/*.{suffix}") == 1
     assert len(opened) < 20

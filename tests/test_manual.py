@@ -15,8 +15,8 @@ from servers import s3_store
 from support import SHARED, needs_real_data
 
 from gossan.cli import main
+from gossan.config.jobs import Model
 from gossan.config.project import Project
-from gossan.config.prospectivity import Model
 from gossan.models.prospectivity.composition import make_model
 from gossan.store.release import Release
 

@@ -1,6 +1,6 @@
 import pytest
 
-from gossan.datasets.names import name_key
+from gossan.datasets.notation import name_key
 
 
 @pytest.mark.parametrize(

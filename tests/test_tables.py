@@ -15,8 +15,8 @@ from pyproj import CRS, Transformer
 from support import AWKWARD, SHARED, centres, needs_real_data
 
 from gossan.config.files import Rows
+from gossan.config.jobs import Model
 from gossan.config.loading import load_project
-from gossan.config.prospectivity import Model
 from gossan.config.sources import Lines
 from gossan.datasets.tables import ROW, open_table
 from gossan.errors import InputError

@@ -1,9 +1,9 @@
 import polars as pl
 import pytest
 
-from gossan.config.deposit_types import Classifier, Synonyms
+from gossan.config.jobs import Classifier, Synonyms
 from gossan.datasets.occurrences.lists import ListReader
-from gossan.datasets.occurrences.vocabulary import MINERAL, ROCK, Term, Vocabulary, meaning, meanings, table
+from gossan.datasets.occurrences.vocabulary import MINERAL, ROCK, Term, Vocabulary, lexicon, meaning, meanings
 
 
 def read(minerals="", rocks="", synonyms=None, model="auto"):
@@ -73,11 +73,11 @@ def test_the_papers_six_groups_of_rocks(rocks, groups):
 
 
 def test_the_tables_agree_with_one_another():
-    families = [family for role in table("minerals").values() for family in role.values()]
+    families = [family for role in lexicon("minerals").values() for family in role.values()]
     listed = [name for family in families for names in family.values() for name in names]
     assert len(listed) == len(set(listed))
     assert all(
-        Term(MINERAL, name) in meanings() for names in table("mineral_names")["relatives"].values() for name in names
+        Term(MINERAL, name) in meanings() for names in lexicon("mineral_names")["relatives"].values() for name in names
     )
     minerals, rocks = Vocabulary(MINERAL), Vocabulary(ROCK)
     for term in meanings():

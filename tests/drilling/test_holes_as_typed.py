@@ -7,7 +7,7 @@ import pytest
 from holes import read_files, read_texts
 from pyproj import Transformer
 
-from gossan.config.block_models import BlockModel
+from gossan.config.jobs import BlockModel
 from gossan.errors import InputError
 from gossan.jobs.block_models.sampling import _densities
 

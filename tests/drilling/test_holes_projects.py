@@ -10,8 +10,9 @@ from ruamel.yaml import YAML
 from support import CRS, HEIGHT, WIDTH
 
 from gossan.cli import main
-from gossan.config.hole_summaries import HoleSummaries
-from gossan.datasets.demo import drilling, porphyry, terrane
+from gossan.config.drillholes import HoleSummaries
+from gossan.datasets.demo import drilling, terrane
+from gossan.datasets.demo.terrane import planted
 from gossan.sources.hole_summaries import predicted
 
 
@@ -59,7 +60,7 @@ def test_predictions_are_summarised_without_the_novel_metres(tmp_path):
 @pytest.fixture(scope="module")
 def demo(tmp_path_factory):
     folder, rng = tmp_path_factory.mktemp("demo"), np.random.default_rng(1)
-    drilling.write(folder, ground := terrane.invent(rng), rng)
+    drilling.write_drilling(folder, ground := terrane.invent(rng), rng)
     return folder / "drilling", ground
 
 
@@ -71,7 +72,7 @@ def test_the_demos_holes_find_what_was_planted(demo, tmp_path):
     holes = found.holes
 
     def truth(table):
-        return porphyry.planted(ground, holes.locate(table["hole"], (table["depth_from"] + table["depth_to"]) / 2))
+        return planted(ground, holes.locate(table["hole"], (table["depth_from"] + table["depth_to"]) / 2))
 
     assert not found.quarantine
     assert np.corrcoef(np.log(holes.assays["Cu"]), np.log(truth(holes.assays).copper))[0, 1] > 0.98

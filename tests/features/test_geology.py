@@ -5,7 +5,7 @@ import shapely
 from rasterio.features import rasterize, shapes
 from scipy.ndimage import gaussian_filter
 
-from gossan.datasets.shapes import Shapes
+from gossan.datasets.geometry import Shapes
 from gossan.features.geology import DIVERSITY_REACH, contacts, diversity, paint, signed_distance
 from gossan.features.proximity import density, distance, stepped
 from gossan.features.structure import intersections, strike, striking

@@ -6,11 +6,9 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
-from gossan.datasets.geochem.cells import Cell, Censor, parse_cell
-from gossan.datasets.geochem.elements import element_in
-from gossan.datasets.geochem.headers import parse_header
-from gossan.datasets.numbers import AmbiguousNumberError, number
-from gossan.datasets.units import unit_factor
+from gossan.datasets.geochem.analytes import element_in, parse_header
+from gossan.datasets.geochem.layout import Cell, Censor, parse_cell
+from gossan.datasets.notation import AmbiguousNumberError, number, unit_factor
 
 
 def cell(text):

@@ -6,9 +6,8 @@ from types import SimpleNamespace
 import pandas as pd
 import pytest
 
-from gossan.config.core_scans import CoreScans
-from gossan.datasets.scans.joining import join, require_one_level
-from gossan.datasets.scans.naming import name_holes
+from gossan.config.drillholes import CoreScans
+from gossan.datasets.scans.archive import join, name_holes, require_one_level
 from gossan.sources.core_scans.files import Reader, pieces_in
 from gossan.validations.rows import QUARANTINE, QUARANTINE_HEADER
 

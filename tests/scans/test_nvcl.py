@@ -10,9 +10,9 @@ from nvcl_node import ERROR_PAGE, Dataset, nvcl_node
 from pydantic import ValidationError
 from support import SHARED, Survey, needs_real_data
 
-from gossan.config.core_scans import CoreScans
+from gossan.config.drillholes import CoreScans
 from gossan.datasets import nvcl, remote
-from gossan.datasets.demo.tsg import unmixed, write_package
+from gossan.datasets.demo.drilling import unmixed, write_package
 from gossan.datasets.download_cache import DownloadCache
 from gossan.datasets.nvcl import harvest
 from gossan.errors import InputError, TransientError

@@ -11,9 +11,9 @@ from paths import fetched
 from servers import website
 from support import Survey, quarantine
 
-from gossan.config.core_scans import CoreScans
+from gossan.config.drillholes import CoreScans
 from gossan.config.project import Project
-from gossan.datasets.demo.tsg import write_package
+from gossan.datasets.demo.drilling import write_package
 from gossan.datasets.scans import tsg
 from gossan.sources.core_scans.files import Reader, pieces_in
 

@@ -5,7 +5,7 @@ import pandas as pd
 import pytest
 from support import SHARED, needs_real_data
 
-from gossan.datasets.demo.tsg import write_package
+from gossan.datasets.demo.drilling import write_package
 from gossan.errors import InputError
 
 NAN = np.nan
@@ -73,7 +73,7 @@ def test_intervals_are_averaged_by_length_however_they_are_laid_out(table, text)
 
 
 def test_binned_parquet_is_unchanged_in_any_order_and_any_batches(read, tmp_path, monkeypatch):
-    monkeypatch.setattr("gossan.datasets.tables.parquet.BATCH_CELLS", 100)
+    monkeypatch.setattr("gossan.datasets.tables.vector.BATCH_CELLS", 100)
     rng = np.random.default_rng(0)
     rows = pd.DataFrame({"hole": np.repeat([10, 11], 30), "depth_from": np.tile(np.arange(30), 2)})
     rows[["m1", "m2"]] = rng.random((60, 2), "f4")
@@ -161,7 +161,7 @@ def test_scans_that_only_a_name_joins_are_kept_apart_until_the_user_says(read, t
 
 @pytest.mark.parametrize("by_depth", [False, True])
 def test_two_holes_of_one_name_in_one_file(read, tmp_path, monkeypatch, by_depth):
-    monkeypatch.setattr("gossan.datasets.tables.parquet.BATCH_CELLS", 90)
+    monkeypatch.setattr("gossan.datasets.tables.vector.BATCH_CELLS", 90)
     one, other = np.random.default_rng(0).random((2, 30))
 
     def holes(second, **keys):

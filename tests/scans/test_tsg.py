@@ -5,9 +5,9 @@ import pandas as pd
 import pytest
 from support import SHARED, needs_real_data
 
-from gossan.datasets.demo.tsg import unmixed, write_package, write_pair
+from gossan.datasets.demo.drilling import unmixed, write_package, write_pair
 from gossan.datasets.files import find
-from gossan.datasets.scans.minerals import group_of, is_mineral
+from gossan.datasets.scans.results import group_of, is_mineral
 from gossan.datasets.scans.tsg import read_samples
 from gossan.errors import InputError
 

@@ -9,7 +9,7 @@ from typing import Any
 import click
 
 import gossan
-from gossan.cli import projects, releases, serving
+from gossan.cli import projects, releases
 from gossan.errors import GossanError
 
 
@@ -37,7 +37,7 @@ def main() -> None:
     log.setLevel(logging.INFO)
 
 
-for module in (projects, serving, releases):
+for module in (projects, releases):
     for member in vars(module).values():
         if isinstance(member, click.Command):
             main.add_command(member)

@@ -1,12 +1,16 @@
-"""Commands that draft, check and run a project."""
+"""Commands that draft, check, run and serve a project."""
 
 from pathlib import Path
 from typing import Any
 
 import click
 
-from gossan.cli.options import PATH, output_option, project_file, untracked_option
 from gossan.errors import GateError
+
+PATH = click.Path(path_type=Path)
+project_file = click.argument("file", type=PATH)
+output_option = click.option("--output", type=PATH, metavar="DIR", help="Use this folder, not the project's own.")
+untracked_option = click.option("--untracked", is_flag=True, help="Run without starting Prefect.")
 
 COMPARED = ("auto", "logistic", "random_forest", "weights_of_evidence")
 
@@ -109,3 +113,20 @@ def _run(untracked: bool, **options: Any) -> None:
         if outcome.drifted:
             raise GateError(message)
         click.echo(f"\n{message}")
+
+
+@click.command()
+@project_file
+@output_option
+@click.option("--scheduler", metavar="ADDRESS", help="Run tiles on this Dask cluster, which must share the storage.")
+@click.option("--port", type=click.IntRange(0, 65535), default=4200, help="The UI's port, if a server is started.")
+@click.option("--pool", metavar="NAME", help="Leave the runs to this Prefect work pool.")
+@click.option("--training-pool", metavar="NAME", help="Send models' fits to this work pool, such as one with GPUs.")
+def serve(
+    file: Path, output: Path | None, scheduler: str | None, port: int, pool: str | None, training_pool: str | None
+) -> None:
+    """Run the project's schedules, with the Prefect UI."""
+    from gossan.flows import serving
+    from gossan.flows.pipeline import Request
+
+    serving.serve(Request(file, output, scheduler=scheduler), port, pool, training_pool)

@@ -7,7 +7,7 @@ from typing import TYPE_CHECKING
 
 import click
 
-from gossan.cli.options import output_option, project_file
+from gossan.cli.projects import output_option, project_file
 from gossan.errors import GateError
 
 if TYPE_CHECKING:

@@ -1,10 +1,15 @@
-"""What all settings share, and the keys that stand wherever a file is named."""
+"""What all settings share, and the keys that stand wherever a file is named.
+
+Any credentials in a `path` are set apart as the project file is read, so that nothing later can show them.
+"""
 
 from __future__ import annotations
 
 import re
 from collections.abc import Callable, Iterator
+from dataclasses import dataclass, field
 from typing import Annotated, Any, Literal, NamedTuple, Self
+from urllib.parse import unquote
 
 from pydantic import (
     AfterValidator,
@@ -18,10 +23,62 @@ from pydantic import (
     model_validator,
 )
 
-from gossan.config.locations import Location, locate
 from gossan.errors import suggestion
 
+SCHEMES = ("http", "https", "s3")
+# Passwords are often pasted unescaped, so one may hold any of "/?#@".
+ORIGIN = re.compile(
+    r"(?P<scheme>\w[\w+]+)://(?:(?P<login>[^/?#]*|[^/?#:\[]*:(?!\d+(?:[/?#]|$)).*?)@)?"
+    r"(?P<host>(?:[\w.-]+|\[[\w:.]+\])(?::\d+)?)(?P<rest>[/?#].*)?"
+)
+
 UNKNOWN = "EDIT"  # stands in a draft for what could not be told
+Range = tuple[float, float]
+Share = Annotated[float, Field(ge=0, le=1)]
+Metres = Annotated[PositiveFloat, Field(allow_inf_nan=False)]
+
+
+@dataclass(frozen=True)
+class Url:
+    scheme: str
+    host: str
+    path: str
+    member: str  # after "#": what to take from an archive
+    login: tuple[str, str] | None = field(repr=False)
+    query: str = field(repr=False)
+
+    @classmethod
+    def parse(cls, text: str) -> Url:
+        if not (parts := ORIGIN.fullmatch(text)) or parts["scheme"].lower() not in SCHEMES:
+            raise ValueError("is not a URL that can be fetched. Write it as https://HOST/FILE or s3://BUCKET/KEY")
+        scheme, path, query, member = parts["scheme"].lower(), parts["rest"] or "", "", ""
+        if scheme != "s3":
+            path, _, member = path.partition("#")
+            path, _, query = path.partition("?")
+        elif re.search(r"\?[\w-]+=", path):
+            raise ValueError("is an s3:// path with a query. Remove the query, or give the signed https:// link")
+        user, _, password = (parts["login"] or "").partition(":")
+        login = (unquote(user), unquote(password)) if parts["login"] else None
+        return cls(scheme, parts["host"], path, "" if "=" in member else member, login, query)
+
+    def __str__(self) -> str:
+        """Without the login or any of the query, since nobody can tell which of its values are secret."""
+        return f"{self.scheme}://{self.host}{self.path}" + (f"#{self.member}" if self.member else "")
+
+
+class Location(str):
+    """Text that is safe to show and to publish. A remote path keeps the rest of its address in `url`."""
+
+    url: Url | None = None
+
+
+def locate(text: str) -> Location:
+    if not re.search(r"\w\w://|^\s*(https?|s3):", text, re.IGNORECASE):  # a mistyped URL holds secrets too
+        return Location(text)
+    url = Url.parse(text.strip())
+    location = Location(url)
+    location.url = url
+    return location
 
 
 def _usable_as_folder(name: str) -> str:
@@ -47,10 +104,7 @@ def _located(value: Any) -> Location:
 Name = Annotated[str, AfterValidator(_usable_as_folder)]
 Text = Annotated[str, BeforeValidator(_as_text)]
 Names = Annotated[list[Text], BeforeValidator(listed)]
-Range = tuple[float, float]
 GapCodes = Annotated[list[float], BeforeValidator(listed)]
-Share = Annotated[float, Field(ge=0, le=1)]
-Metres = Annotated[PositiveFloat, Field(allow_inf_nan=False)]
 
 
 def _taken_for_numbers(typed: Any, read: Any) -> Iterator[str]:

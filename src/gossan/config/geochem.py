@@ -22,7 +22,7 @@ class ResultColumns(Settings):
     """A mark such as `<`, in a column of its own."""
 
 
-class Columns(ResultColumns):
+class GeochemColumns(ResultColumns):
     """Which column plays which part, where it has no usual name. A table with an analyte and a value is long."""
 
     medium: Names | None = None
@@ -58,7 +58,7 @@ class Geochem(ResultRows):
     """Wide or long tables of assays. See [Geochemistry](geochemistry.md)."""
 
     kind: Literal["geochem"]
-    columns: Columns = Columns()
+    columns: GeochemColumns = GeochemColumns()
     """Which column plays which part."""
     medium: Text | None = None
     """One medium for every row."""

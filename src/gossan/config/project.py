@@ -1,22 +1,141 @@
-"""A project: its grid, its sources and its jobs."""
+"""A project: its grid, sources and jobs, how its releases are kept, and how it runs unattended."""
 
 from __future__ import annotations
 
 import json
+import os
+import re
 from collections.abc import Iterator
-from typing import Any, Self
+from datetime import UTC, datetime
+from typing import Annotated, Any, Literal, Self
+from zoneinfo import available_timezones
 
-from pydantic import Field, field_validator, model_validator
+from cronsim import CronSim, CronSimError
+from pydantic import Field, PlainSerializer, PlainValidator, SecretStr, field_validator, model_validator
 
-from gossan.config.block_models import BlockModel
-from gossan.config.core_grades import CoreGrades
-from gossan.config.deposit_types import DepositTypes
-from gossan.config.files import GapCodes, Metres, Name, Rows, Settings, Text, files_in, within
-from gossan.config.operations import Operations
-from gossan.config.prospectivity import Prospectivity, Targets
-from gossan.config.releasing import Releasing
+from gossan.config.files import GapCodes, Location, Metres, Name, Rows, Settings, Share, Text, files_in, locate, within
+from gossan.config.jobs import BlockModel, CoreGrades, DepositTypes, Prospectivity, Targets
 from gossan.config.sources import DownHole, Gridded, Source
-from gossan.errors import suggestion
+from gossan.errors import InputError, suggestion
+
+Event = Literal["gate", "held", "error", "crash", "missed"]
+WEB_ADDRESS = re.compile(r"https?://[^\s/]\S*")
+VARIABLE = re.compile(r"\$\{?([A-Za-z_]\w*)\}?")
+
+
+class Releasing(Settings):
+    """When a release is [held](updates.md#held-releases), and how long old ones are kept."""
+
+    hold: Literal["drift", "always", "never"] = "drift"
+    """`always` makes every release wait, with exit status 0. `never` only reports drift."""
+    max_rescale: float = Field(default=3.0, gt=1)
+    """Held if a layer's values change by more than this factor over a quarter of its cells, or a hundredfold over 0.5%
+    of them, or if it states other units. It covers holes' assays and lengths too. Feet to metres is 3.28."""
+    max_shrink: Share = 0.2
+    """Held if a table loses more than this share of its usable rows, or an element of its holes."""
+    max_coverage_lost: Share = 0.1
+    """Held if a layer, or the area, loses more than this share of its cells."""
+    max_percentile_moved: float = Field(default=15.0, ge=0)
+    """Held if the average cell moves by more percentiles than this, with no new files, rows, ground or deposits."""
+    keep: int = Field(default=3, ge=1)
+    """How many of the newest releases `prune` spares."""
+    grace_days: float = Field(default=7.0, ge=0, le=36_500)
+    """It also spares any that was made, or was the latest, within these days."""
+
+
+class Schedule(Settings):
+    """A national update, unless it has `region` or `retrain`. See [Operations](operations.md)."""
+
+    cron: Text
+    """Minute, hour, day, month and weekday."""
+    timezone: Text = "UTC"
+    """Such as `Australia/Adelaide`."""
+    region: Text | None = None
+    """Re-scores this region alone, and never trains."""
+    retrain: bool = False
+    """Fits every model and whole-map statistic afresh."""
+
+    @field_validator("cron")
+    @classmethod
+    def _fires(cls, cron: str) -> str:
+        remedy = "Give minute, hour, day, month and weekday in quotes, such as '30 2 * * mon'"
+        if len(cron.split()) != 5:  # programs disagree on where a sixth field, for seconds, stands
+            raise ValueError(f"does not have five fields. {remedy}")
+        try:
+            next(CronSim(cron, datetime.now(UTC)))
+        except (CronSimError, StopIteration) as error:
+            raise ValueError(f"never fires ({str(error).lower() or 'no such date'}). {remedy}") from None
+        return cron
+
+    @field_validator("timezone")
+    @classmethod
+    def _known_zone(cls, zone: str) -> str:
+        if zone not in (zones := available_timezones()):
+            cities = {name.rpartition("/")[2].casefold(): name for name in sorted(zones)}
+            hint = suggestion(cities.get(zone.casefold().replace(" ", "_"), zone), zones)
+            remedy = hint if hint.endswith("?") else "Name one such as 'Australia/Adelaide'"
+            raise ValueError(f"is not a time zone. {remedy}")
+        return zone
+
+    @model_validator(mode="after")
+    def _one_kind(self) -> Self:
+        if self.region and self.retrain:
+            raise ValueError("has both 'region' and 'retrain', but a regional run never trains. Make two schedules")
+        return self
+
+
+def _webhook(value: Any) -> SecretStr:
+    if not (isinstance(value, str) and (WEB_ADDRESS.fullmatch(value) or VARIABLE.fullmatch(value))):
+        raise ValueError("is not a webhook. Give an https:// URL, or $NAME for an environment variable that holds one")
+    return SecretStr(value)
+
+
+def _bucket(value: Any) -> Location:
+    location = locate(str(value))
+    if not (location.url and location.url.scheme == "s3"):
+        raise ValueError("is not a place in S3. Write it as s3://BUCKET/PREFIX")
+    return location
+
+
+Webhook = Annotated[SecretStr, PlainValidator(_webhook, str), PlainSerializer(str, str)]
+
+
+class Alerts(Settings):
+    """Each webhook is a URL, or `$NAME` for an environment variable that holds one."""
+
+    webhook: Webhook | None = None
+    """Hears of every event that has no webhook of its own."""
+    gate: Webhook | None = None
+    """Hears of failed gates and held releases."""
+    crash: Webhook | None = None
+    """Hears of crashes and unusable inputs."""
+    missed: Webhook | None = None
+    """Hears of runs that are late."""
+    late_minutes: Annotated[float, Field(gt=0, le=100_000)] = 30
+    """How long a run may wait to start before it is late."""
+
+    def url(self, event: Event) -> str | None:
+        own = {"gate": self.gate, "held": self.gate, "error": self.crash, "crash": self.crash, "missed": self.missed}
+        if not (webhook := own[event] or self.webhook):
+            return None
+        if not (variable := VARIABLE.fullmatch(webhook.get_secret_value())):
+            return webhook.get_secret_value()
+        if not WEB_ADDRESS.fullmatch(url := os.environ.get(variable[1], "").strip()):
+            raise InputError(f"${variable[1]}", "holds no URL, though 'alerts' names it", "Set it to the webhook's.")
+        return url
+
+
+class Operations(Settings):
+    """The keys of a project that say when it runs and who hears of it. None of them changes a result."""
+
+    schedules: dict[Name, Schedule] = {}
+    """What `gossan serve` runs, by name."""
+    retry_seconds: list[Annotated[float, Field(ge=0, le=86_400)]] = [60, 300, 900]
+    """A scheduled run's pauses before each further attempt after a passing fault."""
+    alerts: Alerts = Alerts()
+    """Who hears of trouble."""
+    publish: Annotated[Location, PlainValidator(_bucket, str), PlainSerializer(str, str)] | None = None
+    """An `s3://BUCKET/PREFIX` to [keep equal to `output`](deployment.md#publishing-to-s3)."""
 
 
 class AreaFile(Rows):

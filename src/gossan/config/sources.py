@@ -7,11 +7,9 @@ from typing import Annotated, Any, Literal, Self
 
 from pydantic import Field, PlainSerializer, field_validator, model_validator
 
-from gossan.config.core_scans import CoreScans
-from gossan.config.drillholes import DrillholeTables
+from gossan.config.drillholes import CoreScans, DrillholeTables, HoleSummaries
 from gossan.config.files import File, GapCodes, Limits, Metres, Names, Rows, Settings, Text
 from gossan.config.geochem import Geochem
-from gossan.config.hole_summaries import HoleSummaries
 
 
 class Derivable(Settings):
@@ -97,14 +95,14 @@ class Survey(Measured, Rows):
     """Metres from the readings within which cells get a value, up to 1,000 cells. Default: from the spacing."""
 
 
-class Shapes(Derivable, Rows):
+class VectorRows(Derivable, Rows):
     reach: Metres | None = None
     """Metres at which distances are capped. Default: 200 cells."""
     step: Metres | None = None
     """Metres between the rings of `stepped_distance`. Default: 5 cells."""
 
 
-class Lines(Shapes):
+class Lines(VectorRows):
     """Faults, dykes and other lines. See [Layers](layers.md#geology)."""
 
     kind: Literal["lines"]
@@ -112,13 +110,13 @@ class Lines(Shapes):
     """The column of types, each of which gets a distance of its own."""
 
 
-class Points(Shapes):
+class Points(VectorRows):
     """Points that are evidence. See [Layers](layers.md#geology)."""
 
     kind: Literal["points"]
 
 
-class Polygons(Shapes):
+class Polygons(VectorRows):
     """A map of units, or outlines of bodies. See [Layers](layers.md#geology)."""
 
     kind: Literal["polygons"]

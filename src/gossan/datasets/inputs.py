@@ -12,9 +12,8 @@ from urllib.parse import unquote
 
 from pydantic import BaseModel
 
-from gossan.config.core_scans import CoreScans
-from gossan.config.files import File, Settings, files_in
-from gossan.config.locations import Location, Url
+from gossan.config.drillholes import CoreScans
+from gossan.config.files import File, Location, Settings, Url, files_in
 from gossan.datasets import archives, remote
 from gossan.datasets.download_cache import DownloadCache
 from gossan.datasets.files import find, with_companions

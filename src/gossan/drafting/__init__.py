@@ -9,10 +9,9 @@ from pathlib import Path
 from typing import Any
 
 from gossan.config.files import UNKNOWN
-from gossan.drafting.contents import inspect_folder, left_out
 from gossan.drafting.drilling import possible_jobs
-from gossan.drafting.found import LEFT_OUT, Found
-from gossan.drafting.grid import draft_grid, suggest_crs
+from gossan.drafting.found import LEFT_OUT, Found, draft_grid, suggest_crs
+from gossan.drafting.inspection import inspect_folder, left_out
 from gossan.errors import InputError
 
 INTRODUCTION = f"""\

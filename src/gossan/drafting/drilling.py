@@ -11,10 +11,8 @@ from pyproj import CRS
 
 from gossan.config.files import UNKNOWN
 from gossan.config.geochem import Geochem
-from gossan.datasets.drillholes.attributes import holds_attributes
-from gossan.datasets.drillholes.columns import Columns
-from gossan.datasets.geochem.declared import with_archive
-from gossan.datasets.geochem.layout import Layout
+from gossan.datasets.drillholes.columns import Columns, holds_attributes
+from gossan.datasets.geochem.layout import AssayLayout, with_archive
 from gossan.datasets.tables import Table
 from gossan.drafting.found import LEFT_OUT, Found
 from gossan.errors import InputError, listing
@@ -194,11 +192,11 @@ def _assays(found: Found, table: Table) -> list[Found]:
     assert isinstance(table.settings, Geochem)
     table, settings = with_archive(table, table.settings)
     try:
-        Layout.of(table, settings)
+        AssayLayout.of(table, settings)
     except InputError as error:
         found.guess("unit", UNKNOWN, f"the file {error.args[1]}")
     with suppress(InputError):
-        Layout.of(table, settings.model_copy(update={"unit": settings.unit or "ppm"}))
+        AssayLayout.of(table, settings.model_copy(update={"unit": settings.unit or "ppm"}))
         return [found]
     return []
 

@@ -7,7 +7,7 @@ from typing import NamedTuple
 import numpy as np
 from pyproj import CRS, Geod
 
-from gossan.datasets.crs import transformer
+from gossan.datasets.geometry import transformer
 from gossan.errors import InputError
 
 FIRST_YEAR, LAST_YEAR = 1900, 2029  # what IGRF-14 covers

@@ -6,18 +6,15 @@ from collections.abc import Iterator
 from contextlib import suppress
 from typing import Any
 
-from gossan.config.deposit_types import Lists, Training
 from gossan.config.files import Rows, Settings, files_in, listed
-from gossan.config.prospectivity import Deposits
+from gossan.config.jobs import Deposits, Lists, Training
 from gossan.config.sources import DownHole, Survey
-from gossan.datasets.crs import resolve_crs
+from gossan.datasets.geometry import resolve_crs
 from gossan.datasets.inputs import Inputs
-from gossan.datasets.occurrences.layout import layout_of
+from gossan.datasets.occurrences.lists import layout_of
 from gossan.datasets.tables import Table, open_table
-from gossan.datasets.tables.coordinates import DEGREES, PARTS
-from gossan.datasets.tables.header import GEOGRAPHIC
-from gossan.datasets.tables.table import simplified
-from gossan.datasets.tables.zones import zones_of
+from gossan.datasets.tables.coordinates import DEGREES, PARTS, zones_of
+from gossan.datasets.tables.table import GEOGRAPHIC, simplified
 from gossan.errors import InputError, listing
 from gossan.jobs.deposit_types.occurrences import SITE_ROLES, TRAINING_ROLES
 from gossan.jobs.prospectivity import ground

@@ -8,8 +8,7 @@ from prefect.client.orchestration import SyncPrefectClient
 from prefect.client.schemas import FlowRun, State
 from prefect.settings import get_current_settings
 
-from gossan.config.operations import Event
-from gossan.config.project import Project
+from gossan.config.project import Event, Project
 from gossan.errors import InputError
 
 REPORTED = "reported"  # the tag of a run whose ending needs no further alert

@@ -9,7 +9,7 @@ from pathlib import Path
 
 import polars as pl
 
-from gossan.config.hole_summaries import HoleSummaries
+from gossan.config.drillholes import HoleSummaries
 from gossan.errors import GateError, GossanError
 from gossan.features.expressions import names_in
 from gossan.flows.accounting import Lines, account, row_counts, unread_columns

@@ -6,7 +6,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from gossan.config.prospectivity import Model
+from gossan.config.jobs import Model
 from gossan.errors import InputError, suggestion
 from gossan.flows import graph
 from gossan.flows.execution import Untracked

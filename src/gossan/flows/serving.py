@@ -19,8 +19,7 @@ from prefect.exceptions import ObjectNotFound
 from prefect.runner import Runner
 from prefect.settings import get_current_settings
 
-from gossan.config.operations import Event
-from gossan.config.project import Project
+from gossan.config.project import Event, Project
 from gossan.errors import InputError, as_input_error
 from gossan.flows.artifacts import slug
 from gossan.flows.pipeline import Request

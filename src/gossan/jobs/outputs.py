@@ -13,7 +13,7 @@ import polars as pl
 from gossan.errors import as_input_error
 from gossan.models.metrics import Metrics
 from gossan.store.files import read_json, write_json
-from gossan.validations.edges import RETRAIN
+from gossan.validations.gates import RETRAIN
 from gossan.validations.rows import as_text
 
 Model = TypeVar("Model")

@@ -13,7 +13,7 @@ from gossan.store.ledger import ChunkSource, write_ledger
 from gossan.store.manifest import Gate, Manifest
 from gossan.store.release import CUBE, MANIFEST, write_checksums
 from gossan.store.releases import Releases
-from gossan.validations.edges import release_gate
+from gossan.validations.gates import release_gate
 from gossan.validations.log import Logged
 from gossan.validations.rows import QUARANTINE, QUARANTINE_HEADER
 

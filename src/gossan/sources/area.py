@@ -11,12 +11,12 @@ import shapely
 from pyproj import CRS
 
 from gossan.config.project import AreaFile, GridSettings
-from gossan.datasets.crs import resolve_crs, transformer
 from gossan.datasets.files import COMPRESSED
+from gossan.datasets.geometry import Shapes, projected, resolve_crs, single_parts, transformer
 from gossan.datasets.inputs import Inputs
 from gossan.datasets.rasters import Band, open_bands
-from gossan.datasets.shapes import Shapes, projected, single_parts
-from gossan.datasets.tables import READERS, ROW, gdf2, open_table
+from gossan.datasets.tables import READERS, ROW, open_table
+from gossan.datasets.tables.geophysical import gdf2_definition
 from gossan.errors import InputError
 from gossan.grid import Grid, Window
 from gossan.sources.rows import filtered, placed
@@ -45,7 +45,7 @@ def lay_grid(file: Path, settings: GridSettings, inputs: Inputs, scratch: Path) 
         grid = _grid(file, settings, crs, area)
         return grid, _step("box", _everywhere)
     files = list(inputs.files(area))
-    if files[0].suffix.lower() in (*READERS, *COMPRESSED) or gdf2.definition(files[0]):
+    if files[0].suffix.lower() in (*READERS, *COMPRESSED) or gdf2_definition(files[0]):
         shapes = np.concatenate([_shapes(each, area, crs) for each in files])
         polygons = shapes[shapely.get_dimensions(shapes) == 2]
         polygons = polygons if len(polygons) else _surrounding(files[0], shapes, settings.cell)

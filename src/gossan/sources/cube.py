@@ -19,7 +19,7 @@ from gossan.store.fingerprints import fingerprint
 from gossan.store.layers import Layer
 from gossan.store.ledger import Ledger
 from gossan.store.manifest import Gate, LayerRecord
-from gossan.validations.edges import POSSIBLE, cube_gate
+from gossan.validations.gates import POSSIBLE, cube_gate
 
 COORDINATES = ("x", "y", "spatial_ref")
 

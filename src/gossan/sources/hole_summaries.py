@@ -9,10 +9,10 @@ from typing import Any, NamedTuple
 import numpy as np
 import polars as pl
 
-from gossan.config.hole_summaries import HoleSummaries
-from gossan.datasets.crs import transformer
+from gossan.config.drillholes import HoleSummaries
 from gossan.datasets.drillholes import Drillholes
-from gossan.datasets.drillholes.names import called
+from gossan.datasets.drillholes.holes import called
+from gossan.datasets.geometry import transformer
 from gossan.errors import InputError, suggestion
 from gossan.features.idw import sample_spacing
 from gossan.features.intervals import Intervals, best_intercepts

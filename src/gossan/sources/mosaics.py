@@ -8,7 +8,7 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from gossan.datasets.crs import transformer
+from gossan.datasets.geometry import transformer
 from gossan.datasets.rasters import Band
 from gossan.features import mosaics
 from gossan.grid import Grid, Window

@@ -20,7 +20,7 @@ from gossan.sources.protocol import Fit, Reading, Source
 from gossan.sources.warp import footprint, pixel_metres, touches, warp
 from gossan.store.fingerprints import fingerprint
 from gossan.store.layers import Layer, Role
-from gossan.validations.edges import raster_gate
+from gossan.validations.gates import raster_gate
 
 BANDS = TypeAdapter(list[Band])
 NO_CLASS = "(none)"

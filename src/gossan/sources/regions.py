@@ -4,9 +4,8 @@ import numpy as np
 import shapely
 
 from gossan.config.project import Regions
-from gossan.datasets.crs import resolve_crs
+from gossan.datasets.geometry import on_grid, resolve_crs, single_parts
 from gossan.datasets.inputs import Inputs
-from gossan.datasets.shapes import on_grid, single_parts
 from gossan.datasets.tables import ROW, open_table
 from gossan.errors import InputError, suggestion
 from gossan.grid import Grid, Window

@@ -8,11 +8,10 @@ import polars as pl
 import shapely
 from pyproj import CRS
 
-from gossan.datasets.crs import resolve_crs, transformer
+from gossan.datasets.geometry import resolve_crs, transformer
 from gossan.datasets.tables import OVERFLOW, ROW, Table
-from gossan.datasets.tables.header import GEOGRAPHIC, PROJECTED
-from gossan.datasets.tables.where import kept
-from gossan.datasets.tables.zones import OWN_CRS, with_own_crs, zone_columns, zones_of
+from gossan.datasets.tables.coordinates import OWN_CRS, with_own_crs, zone_columns, zones_of
+from gossan.datasets.tables.table import GEOGRAPHIC, PROJECTED, kept
 from gossan.errors import InputError, listing
 from gossan.grid import Grid
 from gossan.store.area import Area

@@ -12,10 +12,9 @@ import polars as pl
 import shapely
 
 from gossan.config.sources import Lines, Points, Polygons
-from gossan.datasets.crs import resolve_crs
-from gossan.datasets.drillholes.names import one_spelling
-from gossan.datasets.names import clean_name, name_key
-from gossan.datasets.shapes import Shapes, on_grid, single_parts
+from gossan.datasets.drillholes.holes import one_spelling
+from gossan.datasets.geometry import Shapes, on_grid, resolve_crs, single_parts
+from gossan.datasets.notation import clean_name, name_key
 from gossan.datasets.tables import ROW, Table, open_table
 from gossan.errors import InputError, listing
 from gossan.features.geology import paint

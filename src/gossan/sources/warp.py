@@ -8,7 +8,7 @@ from typing import Any
 import numpy as np
 from pyproj import CRS, Proj
 
-from gossan.datasets.crs import bounds_in, transformer
+from gossan.datasets.geometry import bounds_in, transformer
 from gossan.datasets.rasters import Band
 from gossan.features.resampling import Lattice, lattice_positions, resample
 from gossan.grid import Grid, Window

@@ -21,7 +21,7 @@ from botocore import UNSIGNED, exceptions
 from botocore.config import Config
 from fsspec import AbstractFileSystem
 
-from gossan.config.locations import Url
+from gossan.config.files import Url
 from gossan.errors import InputError, TransientError, as_input_error
 
 if TYPE_CHECKING:

@@ -5,12 +5,10 @@ from typing import Any
 
 import polars as pl
 
-from gossan.datasets.geochem.cells import Censor
-from gossan.datasets.geochem.elements import CRUST
-from gossan.datasets.geochem.headers import is_partial
-from gossan.datasets.geochem.layout import UNSTATED
+from gossan.datasets.geochem.analytes import CRUST, is_partial
+from gossan.datasets.geochem.layout import UNSTATED, Censor
 from gossan.datasets.geochem.results import Results
-from gossan.datasets.units import WHOLE
+from gossan.datasets.notation import WHOLE
 from gossan.validations.gates import Rule
 
 FEWEST = 10

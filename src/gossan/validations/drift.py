@@ -4,10 +4,9 @@ import math
 from collections.abc import Mapping
 from typing import Any
 
-from gossan.config.releasing import Releasing
+from gossan.config.project import Releasing
 from gossan.store.manifest import Check, Gate
-from gossan.validations.edges import Summary
-from gossan.validations.gates import Rule, check
+from gossan.validations.gates import Rule, Summary, check
 
 WIDESPREAD, LOCAL, GROSS = 0.25, 0.005, 100
 

@@ -1,4 +1,7 @@
-"""Rules, how Great Expectations runs them, and what a gate reports."""
+"""Rules, how Great Expectations runs them, and the gates after ingestion.
+
+Each of those gates judges a summary: one row for each layer, feature, map or file.
+"""
 
 from __future__ import annotations
 
@@ -8,11 +11,26 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from gossan.store.manifest import Check
+from gossan.config.files import Limits
+from gossan.errors import listing
+from gossan.store.manifest import Check, Gate
 
 LARGEST = float(np.finfo(np.float32).max)
 EXAMPLES = 3
-NOTHING = np.inf, -np.inf  # a span that holds no value
+EMPTY_SPAN = np.inf, -np.inf  # a span that holds no value
+
+Summary = Sequence[Mapping[str, Any]]
+FEWEST_SITES = 3
+RETRAIN = "Run again with --retrain."
+# Wide enough for any of the usual units, so that only a gap code or a wrong scale falls outside.
+POSSIBLE = {
+    "elevation": (-36_000, 30_000),
+    "cover_thickness": (-500, 70_000),
+    "magnetic": (-500_000, 500_000),
+    "magnetic_rtp": (-500_000, 500_000),
+    "gravity": (-20_000, 10_000_000),
+}
+LARGEST_CODE = 2**24  # float32 holds every whole number up to this
 
 
 class Rule(NamedTuple):
@@ -26,7 +44,7 @@ class Rule(NamedTuple):
     optional: bool = False
 
 
-class Sieve:
+class RangeValidator:
     """Applies rules to batch after batch. A value between two that passed must pass, so it is not sent again."""
 
     def __init__(self) -> None:
@@ -43,18 +61,20 @@ class Sieve:
         sent = {rule: values[rule][rows] for rule, rows in unseen.items() if len(rows)}
         broken = _validate(sent) if sent else {}
         for rule, rows in broken.items():
-            sound, (low, high) = np.delete(sent[rule], rows), self._passed.get(rule, NOTHING)
+            sound, (low, high) = np.delete(sent[rule], rows), self._passed.get(rule, EMPTY_SPAN)
             self._passed[rule] = sound.min(initial=low), sound.max(initial=high)
         return [unseen[rule][broken.get(rule, [])] for rule in rules]
 
     def _unseen(self, rule: Rule, values: np.ndarray) -> np.ndarray:
-        low, high = self._passed.get(rule, NOTHING)
+        low, high = self._passed.get(rule, EMPTY_SPAN)
         return np.flatnonzero(
             (values < low) | (values > high) if rule.optional else ~((values >= low) & (values <= high))
         )
 
 
-SIEVE = Sieve()  # one for the process, since each expectation costs about 20 ms and many sources share their rules
+VALIDATOR = (
+    RangeValidator()
+)  # one for the process, since each expectation costs about 20 ms and many sources share their rules
 
 
 def _validate(columns: Mapping[Rule, np.ndarray]) -> dict[Rule, np.ndarray]:
@@ -100,5 +120,81 @@ def check(rows: Sequence[Mapping[str, Any]], rules: Sequence[Rule]) -> list[Chec
             failures=len(broken),
             examples=[rule.complaint.format_map(rows[n]) for n in broken[:EXAMPLES]],
         )
-        for rule, broken in zip(rules, SIEVE.breaches(columns, rules), strict=True)
+        for rule, broken in zip(rules, VALIDATOR.breaches(columns, rules), strict=True)
     ]
+
+
+def raster_gate(source: str, files: Summary) -> Gate:
+    rules = [Rule("overlaps", "each file overlaps the grid", "{file} lies outside the grid. Check its 'crs'.", 1)]
+    return Gate(edge="source", subject=source, checks=check(files, rules))
+
+
+def cube_gate(source: str, layers: Summary, limits: Limits) -> Gate:
+    rules = [
+        Rule(
+            "valid",
+            "no layer is empty",
+            "Layer {name}, from {file}, has no value in the area. Check its 'crs' and 'nodata', or leave it out.",
+            1,
+        ),
+        Rule(
+            "coverage",
+            "layers cover enough of the area",
+            "Layer {name}, from {file}, covers only {coverage:.1%} of the area. Check it, or lower 'min_coverage'.",
+            limits.min_coverage,
+        ),
+        Rule("extreme", "values are finite", "Layer {name}, from {file}, holds {extreme}. Check its scale."),
+        Rule(
+            "excess",
+            "values are physically possible",
+            "Layer {name}, from {file}, runs from {low:g} to {high:g}, outside {range}. Check its units and "
+            "'nodata', or set 'range' under its 'gate'.",
+            high=0,
+        ),
+        Rule(
+            "largest_code",
+            "class codes can be stored exactly",
+            "Layer {name}, from {file}, has the class {largest_code:.0f}. Number classes below 16,777,216.",
+            high=LARGEST_CODE - 1,
+        ),
+    ]
+    names = [layer["name"] for layer in layers]
+    expected = [{"name": name, "found": name in names, "names": listing(names)} for name in limits.expect]
+    schema = Rule("found", "the expected layers exist", "There is no layer {name}, only {names}. Check the file.", 1)
+    return Gate(
+        edge="cube", subject=source, checks=check(layers, rules) + (check(expected, [schema]) if expected else [])
+    )
+
+
+def features_gate(features: Summary) -> Gate:
+    rules = [
+        Rule("count", "some evidence varies", "No layer varies across the area. Add evidence that does.", 1),
+        Rule("extreme", "features are finite", "A feature holds {extreme}. Check the sources' values."),
+    ]
+    return Gate(edge="features", subject="the sampled features", checks=check(features, rules))
+
+
+def training_gate(job: str, classes: Summary) -> Gate:
+    rules = [
+        Rule(
+            "cells",
+            "each class has enough sites",
+            f"{{file}}: only {{cells}} {{name}} cells lie in the area and have evidence, and a model needs "
+            f"{FEWEST_SITES}. Add sites, or check their 'crs' and 'where'.",
+            FEWEST_SITES,
+        )
+    ]
+    return Gate(edge="training", subject=job, checks=check(classes, rules))
+
+
+def maps_gate(job: str, maps: Summary) -> Gate:
+    rules = [
+        Rule("unscored", "every cell with evidence is scored", "{unscored} cells have no score. " + RETRAIN, 0, 0),
+        Rule("extreme", "scores are finite", "A score is {extreme}. " + RETRAIN),
+    ]
+    return Gate(edge="maps", subject=job, checks=check(maps, rules))
+
+
+def release_gate(files: Summary) -> Gate:
+    rules = [Rule("whole", "every file is whole", "{file} is missing or cut short. Check the disk, and run again.", 1)]
+    return Gate(edge="release", subject="the staged files", checks=check(files, rules))

@@ -11,7 +11,7 @@ from gossan.config.files import Limits
 from gossan.datasets.tables import ROW
 from gossan.errors import listing
 from gossan.store.manifest import Check, Gate
-from gossan.validations.gates import SIEVE, Rule, check
+from gossan.validations.gates import VALIDATOR, Rule, check
 
 QUARANTINE = "quarantine.csv"
 QUARANTINE_HEADER = "source,file,row,column,value,reason\n"
@@ -42,7 +42,7 @@ class Audit:
         passed = np.ones(len(batch), bool)
         columns = {rule.column: batch[rule.column].cast(pl.Float64) for rule, _, _ in rules}
         for (rule, header, key), broken in zip(
-            rules, SIEVE.breaches(columns, [rule for rule, _, _ in rules]), strict=True
+            rules, VALIDATOR.breaches(columns, [rule for rule, _, _ in rules]), strict=True
         ):
             quoted = pl.col(key) if key else pl.lit(None, pl.String)
             self.quarantine(file, rule, batch[broken[passed[broken]]].select(ROW, column=pl.lit(header), value=quoted))

@@ -12,7 +12,8 @@ from pages import opened
 from scipy.spatial import KDTree
 from support import AWKWARD, CRS, NORTH, WEST, Survey
 
-from gossan.datasets.demo import porphyry, terrane
+from gossan.datasets.demo import terrane
+from gossan.datasets.demo.terrane import planted
 from gossan.store.files import read_json
 
 MARKUP = "=<b>Tuff</b> é"
@@ -227,7 +228,7 @@ def test_each_rock_is_seen_alone_and_slices_move(browser, project, blocks):
 def test_the_demo_recovers_the_planted_rock_and_grade_between_holes(demo):
     ground, blocks = terrane.invent(np.random.default_rng(1)), demo.blocks("prospect_1").load()
     near = ((blocks.distance < 50) & ~blocks.air).values
-    truth = porphyry.planted(ground, np.stack(xr.broadcast(blocks.z, blocks.y, blocks.x)[::-1], axis=-1)[near])
+    truth = planted(ground, np.stack(xr.broadcast(blocks.z, blocks.y, blocks.x)[::-1], axis=-1)[near])
     accuracy = (blocks.rock_type.values[blocks.rock.values[near]] == truth.rock).mean()
     assert accuracy > 0.93
     assert np.corrcoef(blocks.Cu.values[near], truth.copper)[0, 1] > 0.65

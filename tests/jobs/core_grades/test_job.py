@@ -12,7 +12,8 @@ from pages import opened
 from playwright.sync_api import expect
 from support import AWKWARD, CRS, NORTH, WEST, Survey
 
-from gossan.datasets.demo import porphyry, terrane
+from gossan.datasets.demo import terrane
+from gossan.datasets.demo.terrane import planted
 
 LENGTH, ASSAYED, LODE = 60, 36, range(42, 54)
 FORMULA = "=<b>DD</b>"  # the last hole's name, which has no assay
@@ -147,7 +148,7 @@ def test_a_job_that_cannot_learn_says_why(tmp_path, elements, scanned, status, w
 def test_the_demo_recovers_planted_ore_in_unassayed_metres(demo):
     ground, folder = terrane.invent(np.random.default_rng(1)), demo.folder("core")
     metres = pd.read_parquet(folder / "intervals.parquet").query("Cu_assay.isna()")
-    ore = porphyry.planted(ground, metres[["x", "y", "z"]].to_numpy()).copper >= 3000
+    ore = planted(ground, metres[["x", "y", "z"]].to_numpy()).copper >= 3000
     called = metres["Cu_class"] == "ore"
     assert ore.sum() > 300
     assert called[ore].mean() > 0.9
@@ -155,4 +156,4 @@ def test_the_demo_recovers_planted_ore_in_unassayed_metres(demo):
     assert 0.85 < metres["Cu_probability"].sum() / ore.sum() < 1.15
     assert set(metres["Au_class"]) == {"background", "moderately elevated", "elevated"}
     best = pd.read_csv(folder / "intercepts.csv").query("element == 'Cu'")[:10]
-    assert (porphyry.planted(ground, best[["x", "y", "z"]].to_numpy()).copper >= 3000).all()
+    assert (planted(ground, best[["x", "y", "z"]].to_numpy()).copper >= 3000).all()

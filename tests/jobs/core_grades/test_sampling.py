@@ -2,7 +2,7 @@ from pathlib import Path
 
 import pytest
 
-from gossan.config.core_grades import CoreGrades
+from gossan.config.jobs import CoreGrades
 from gossan.errors import InputError
 from gossan.jobs.core_grades.sampling import parse_classes
 from gossan.models.grades.model import Classes

@@ -8,7 +8,7 @@ from pyproj import Transformer
 from support import AWKWARD, CRS, EAST, NORTH, SHARED, SOUTH, WEST, Survey, centres, field, needs_real_data, quarantine
 
 from gossan.config.files import Rows
-from gossan.datasets.demo.occurrences import compilation
+from gossan.datasets.demo.terrane import compilation
 from gossan.datasets.tables import open_table
 from gossan.jobs import finding
 

@@ -12,7 +12,7 @@ from pyproj import Transformer
 from rasterio.features import shapes
 from scipy.ndimage import gaussian_filter
 
-from gossan.datasets.demo import drilling, occurrences
+from gossan.datasets.demo import drilling
 from gossan.datasets.demo.terrane import (
     CRS,
     TRANSFORM,
@@ -24,6 +24,7 @@ from gossan.datasets.demo.terrane import (
     scatter,
     value_at,
     wandering_lines,
+    write_occurrences,
 )
 from gossan.errors import InputError, as_input_error
 
@@ -42,7 +43,7 @@ def write_demo(folder: Path) -> Path:
         data.mkdir(parents=True, exist_ok=True)
         rng = np.random.default_rng(1)
         terrane = invent(rng)
-        for write in (_geophysics, _geology, _soils, _sites, drilling.write, occurrences.write):
+        for write in (_geophysics, _geology, _soils, _sites, drilling.write_drilling, write_occurrences):
             write(data, terrane, rng)
         file.write_bytes(template)
     return file

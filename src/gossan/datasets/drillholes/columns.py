@@ -1,18 +1,22 @@
-"""Which of a drillhole table's columns plays which part, and in what unit."""
+"""Which of a drillhole table's columns plays which part, and in what unit.
+
+WAMEX keeps most columns in a second table of attributes, with one cell to a row. They are put back beside their rows.
+"""
 
 from __future__ import annotations
 
 import re
-from dataclasses import dataclass, field
+from collections.abc import Callable, Iterator
+from dataclasses import dataclass, field, replace
 from functools import cache, cached_property
 from typing import Any
 
 import polars as pl
 
-from gossan.datasets.numbers import NOTHING, tidy
-from gossan.datasets.packaged import packaged
+from gossan.datasets import packaged
+from gossan.datasets.notation import ANGLES, LENGTHS, METRES_IN, NOTHING, tidy
 from gossan.datasets.tables import Table
-from gossan.datasets.units import ANGLES, LENGTHS, METRES_IN
+from gossan.datasets.tables.table import key as column_key
 from gossan.errors import InputError, listing
 
 VOCABULARY = packaged("drillholes/vocabulary.yaml")
@@ -20,6 +24,8 @@ NAMING = ("hole", "number", "alias")  # the parts that say which hole a row is f
 UNITS = {*LENGTHS, *ANGLES}
 GAP_CODES = [-999.0, -9999.0, -99999.0, -999.25, -32768.0]
 ROUNDING = 0.011  # degrees or metres by which a stored number may miss a right angle, or the top of its hole
+
+PARTS = VOCABULARY["attributes"]
 
 
 def _words(header: str) -> list[str]:
@@ -172,3 +178,45 @@ class Columns:
         for key, header in self.table.headers.items():
             found.setdefault(spelt(header)[0], []).append(key)
         return found
+
+
+def holds_attributes(table: Table) -> bool:
+    return all(table.find(*PARTS[part]) for part in ("owner", "name", "value"))
+
+
+def with_attributes(table: Table, attributes: list[Table], wanted: Callable[[str], bool]) -> Table:
+    """The table, with a column for each wanted attribute. Where a row repeats an attribute, the first stands."""
+    own = table.column("id")
+    cells = pl.concat([batch for each in attributes for batch in _cells(each, wanted)])
+    by_name = cells.unique(["owner", "name"], keep="first", maintain_order=True).partition_by("name")
+    by_name.sort(key=lambda column: (-len(column), column["name"][0]))
+    added = {column_key(len(table.headers) + n): column for n, column in enumerate(by_name)}
+
+    def widened(rows: pl.DataFrame, keys: list[str]) -> pl.DataFrame:
+        rows = rows.with_columns(owner=text(pl.col(own)))
+        for each in keys:
+            rows = rows.join(
+                added[each].select("owner", pl.col("value").alias(each)), "owner", "left", maintain_order="left"
+            )
+        return rows.drop("owner")
+
+    def batches(keys: list[str]) -> Iterator[pl.DataFrame]:
+        for rows in table.batches([own, *(each for each in keys if each not in added)]):
+            yield widened(rows, [each for each in keys if each in added])
+
+    headers = table.headers | {each: column["name"][0] for each, column in added.items()}
+    return replace(table, headers=headers, head=widened(table.head, list(added)), read=batches)
+
+
+def _cells(table: Table, wanted: Callable[[str], bool]) -> Iterator[pl.DataFrame]:
+    if not holds_attributes(table):
+        remedy = "It needs the id of a row, such as collarid, then attributecolumn and attributevalue."
+        raise InputError(table.file, "is not a table of attributes", remedy)
+    keys = {part: found for part, names in PARTS.items() if (found := table.find(*names))}
+    yield pl.DataFrame(schema=dict.fromkeys(["owner", "name", "value"], pl.String))
+    for batch in table.batches(keys.values()):
+        cells = batch.select(text(pl.col(key)).alias(part) for part, key in keys.items())
+        cells = cells.with_columns(name=batch[keys["name"]].str.strip_chars())  # here Na is sodium, and not a blank
+        name = pl.concat_str([part for part in ("name", "unit") if part in keys], separator=" ", ignore_nulls=True)
+        cells = cells.select("owner", name.alias("name"), "value").drop_nulls()
+        yield cells.filter(pl.col("name").is_in([each for each in cells["name"].unique() if wanted(each)]))

@@ -1,22 +1,33 @@
-"""Which of a table's columns hold results, and which describe them. A long table is a wide one with one such column."""
+"""Which of a table's columns hold results, which describe them, and what each cell says was found.
 
+A long table is a wide one with one column of results. A known archive is a set of defaults, kept as data.
+"""
+
+import math
 import re
 from collections import Counter
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from dataclasses import dataclass, field, replace
+from enum import IntEnum
+from typing import NamedTuple
 
 import polars as pl
 
 from gossan.config.geochem import Geochem
-from gossan.datasets.geochem.cells import Censor, parse_cell
-from gossan.datasets.geochem.declared import VOCABULARY
-from gossan.datasets.geochem.elements import OXIDES, element_in
-from gossan.datasets.geochem.headers import FORMULAE, Analyte, is_partial, parse_header
-from gossan.datasets.numbers import number, tidy
+from gossan.datasets import packaged
+from gossan.datasets.geochem.analytes import FORMULAE, OXIDES, VOCABULARY, Analyte, element_in, is_partial, parse_header
+from gossan.datasets.notation import number, tidy, unit_factor
 from gossan.datasets.tables import ROW, Table
 from gossan.datasets.tables.table import is_nothing, simplified
-from gossan.datasets.units import unit_factor
-from gossan.errors import InputError, listing
+from gossan.errors import InputError, listing, suggestion
+
+ARCHIVES = packaged("geochem/archives.yaml")
+
+GAP_CODES = [
+    *(-float("9" * whole + end) for whole in range(1, 10) for end in ("", ".9", ".99", ".999", ".9999", ".25")),
+    *(-1111.0 * n for n in range(1, 9)),
+    *(-888.0, -998.0, -9998.0, -32767.0, -32768.0, 99999.0, 999999.0),
+]
 
 PARTS = ("analyte", "unit", "method", "limit", "flag")
 UNSTATED = "unstated"
@@ -24,8 +35,112 @@ REPEAT = "repeat"  # the medium of a duplicate that names none, until it takes i
 MOST_HEADER_ROWS = 6
 
 
+def recognise(table: Table) -> str | None:
+    headers = {simplified(header) for header in table.headers.values() if header}
+    for name, archive in ARCHIVES.items():
+        signature = set(map(simplified, archive["signature"]))
+        if signature == headers if archive.get("whole") else signature <= headers:
+            return name
+    return None
+
+
+def with_archive(table: Table, settings: Geochem) -> tuple[Table, Geochem]:
+    """A table and its settings, with an archive's defaults beneath those of the project file."""
+    name = settings.archive or recognise(table) or "none"
+    if name == "none":
+        return table, settings
+    if name not in ARCHIVES:
+        raise InputError(table.file, f"'{name}' is not a known archive", suggestion(name, [*ARCHIVES, "none"]))
+    defaults, stated = dict(ARCHIVES[name]["settings"]), settings.model_dump(exclude_unset=True)
+    if stated.keys() & {"x", "y"} or table.geometry is not None:
+        defaults = {key: value for key, value in defaults.items() if key not in ("x", "y", "crs")}
+    # An extract of an archive need not have every one of its columns.
+    present = {
+        part: names
+        for part, names in defaults.get("columns", {}).items()
+        if all(map(table.find, names if isinstance(names, list) else [names]))
+    }
+    merged = defaults | stated | {"archive": name, "columns": present | stated.get("columns", {})}
+    for key in ("rename", "units", "media"):
+        merged[key] = {str(k): v for k, v in defaults.get(key, {}).items()} | stated.get(key, {})
+    settings = Geochem.model_validate(merged)
+    return replace(table, settings=settings), settings
+
+
+class Censor(IntEnum):
+    ZERO = -2  # below detection in some archives, and not analysed in others
+    BELOW = -1  # the value is the detection limit, or unknown
+    MEASURED = 0
+    ABOVE = 1
+
+
+FLAGS = {
+    word: censor
+    for meaning, censor in (("below", Censor.BELOW), ("above", Censor.ABOVE), ("missing", None))
+    for word in VOCABULARY["flags"][meaning]
+}
+
+
+class Cell(NamedTuple):
+    value: float | None = None  # NaN if the cell cannot be understood
+    censor: int | None = None  # None if there is no result
+    factor: float | None = None  # to ppm, if the cell states its own unit
+
+
+def parse_cell(cell: str, number: Callable[[str], float | None]) -> Cell:
+    """Read `12`, `<5`, `>1%`, `5L`, `0-10`, `N.D.` and the like."""
+    text = tidy(cell)
+    word = re.sub(r"[.\s]", "", text.casefold())
+    if is_nothing(text) or word in VOCABULARY["not_measured"]:
+        return Cell()
+    if word in VOCABULARY["not_detected"]:
+        return Cell(None, Censor.BELOW)
+    parts = re.fullmatch(r"([<>≤≥]=?)?\s*(.*\d\.?)\s*(\D*)", text, re.DOTALL)
+    sign, digits, suffix = parts.groups() if parts else ("", "", "")
+    flag, factor = sign or suffix.casefold(), unit_factor(suffix)
+    value = number(digits) if factor or not suffix or (not sign and flag in FLAGS) else None
+    if value is not None:
+        return Cell(value, FLAGS.get(flag, Censor.MEASURED), factor)
+    low, high = (number(end) if text.count("-") == 1 else None for end in text.partition("-")[::2])
+    if low is not None and high and low < high:
+        return Cell(math.sqrt(low * high), Censor.MEASURED) if low else Cell(high, Censor.BELOW)
+    return Cell(math.nan, Censor.MEASURED)
+
+
+def parse_cells(table: Table, cells: pl.Series, flags: pl.Series | None) -> pl.DataFrame:
+    """The fields of `Cell` for a column. A negative is below that limit, unless it is a gap code."""
+    plain = table.plain_numbers(cells)
+    odd = cells.filter(plain.is_null()).drop_nulls().unique()
+    parsed = pl.DataFrame(
+        [parse_cell(text, lambda digits: table.number(digits, cells.name)) for text in odd],
+        schema={"value": pl.Float64, "censor": pl.Int8, "factor": pl.Float64},
+        orient="row",
+    )
+    found = parsed.select(pl.all().gather(cells.cast(pl.Enum(odd), strict=False).to_physical()))
+    value = pl.col("value")
+    found = found.with_columns(value.fill_null(plain), pl.col("censor").fill_null((plain * 0).cast(pl.Int8)))
+    if flags is not None:
+        found = found.with_columns(censor=_flagged(flags))
+    return found.with_columns(
+        value=pl.when(value != 0).then(value.abs()),
+        censor=pl.when(value.is_in(GAP_CODES) | (value < -1e9) | pl.col("censor").is_null())
+        .then(None)
+        .when(value < 0)
+        .then(Censor.BELOW.value)
+        .when((value == 0) & (pl.col("censor") == Censor.MEASURED.value))
+        .then(Censor.ZERO.value)
+        .otherwise("censor")
+        .cast(pl.Int8),
+    )
+
+
+def _flagged(flags: pl.Series) -> pl.Expr:
+    meanings = {flag: FLAGS[word] for flag in flags.drop_nulls().unique() if (word := tidy(flag).casefold()) in FLAGS}
+    return pl.lit(flags).replace_strict(meanings, default=pl.col("censor"), return_dtype=pl.Int8)
+
+
 @dataclass(frozen=True)
-class Assays:
+class AssayField:
     """A column of results."""
 
     key: str
@@ -34,22 +149,22 @@ class Assays:
 
 
 @dataclass(frozen=True)
-class Layout:
+class AssayLayout:
     table: Table
     settings: Geochem
-    assays: list[Assays]
+    assays: list[AssayField]
     medium: list[str]
     campaign: list[str]
     hole: list[str]
     sample: list[str]  # what tells one sample of a hole from another
 
     @classmethod
-    def of(cls, table: Table, settings: Geochem) -> "Layout":
+    def of(cls, table: Table, settings: Geochem) -> "AssayLayout":
         table = _under_laboratory_header(table)
         parts = {part: _playing(table, settings, part) for part in VOCABULARY["columns"]}
         shared = {part: parts[part][0] for part in PARTS if parts[part]}
         if parts["analyte"] and parts["value"]:
-            assays = [Assays(parts["value"][0], None, shared)]
+            assays = [AssayField(parts["value"][0], None, shared)]
         else:
             assays = _wide(table, settings, {part: shared[part] for part in ("unit", "method") if part in shared})
         layout = cls(table, settings, assays, parts["medium"], parts["campaign"], parts["hole"], parts["sample"])
@@ -123,7 +238,7 @@ def _analyte(name: str, settings: Geochem) -> Analyte | None:
     return analyte if analyte and (not wanted or wanted & {analyte.formula, element_in(analyte.formula)[0]}) else None
 
 
-def _wide(table: Table, settings: Geochem, shared: dict[str, str]) -> list[Assays]:
+def _wide(table: Table, settings: Geochem, shared: dict[str, str]) -> list[AssayField]:
     stated = [table.find(name) for name in (settings.x, settings.y) if name]
     # A bare Y is a northing beside an X, and N a northing beside an E.
     coordinates = stated + [table.find(y) for x, y in ("xy", "en") if table.find(x)]
@@ -142,7 +257,7 @@ def _wide(table: Table, settings: Geochem, shared: dict[str, str]) -> list[Assay
         if not _is_displaced(table, settings, key, columns):
             seen[analyte] += 1
             method = f"{analyte.method} {seen[analyte]}".strip() if seen[analyte] > 1 else analyte.method
-            assays.append(Assays(key, analyte._replace(method=method), _companions(analyte, found, shared)))
+            assays.append(AssayField(key, analyte._replace(method=method), _companions(analyte, found, shared)))
     return assays
 
 

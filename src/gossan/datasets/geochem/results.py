@@ -1,4 +1,4 @@
-"""A batch of a table's rows as results in ppm, and where they wait between reading and gridding."""
+"""A table's rows as results in ppm, and what a sample's several results for one element amount to."""
 
 import math
 from collections import Counter
@@ -10,13 +10,10 @@ from typing import Any, NamedTuple
 import numpy as np
 import polars as pl
 
-from gossan.datasets.geochem.cells import Censor, parse_cells
-from gossan.datasets.geochem.declared import VOCABULARY
-from gossan.datasets.geochem.elements import ELEMENTS, element_in
-from gossan.datasets.geochem.layout import REPEAT, Assays, Layout
-from gossan.datasets.numbers import tidy
+from gossan.datasets.geochem.analytes import ELEMENTS, ORE_GRADE, VOCABULARY, element_in, is_partial
+from gossan.datasets.geochem.layout import REPEAT, AssayField, AssayLayout, Censor, parse_cells
+from gossan.datasets.notation import spelling, tidy, unit_factor
 from gossan.datasets.tables import ROW, Table
-from gossan.datasets.units import spelling, unit_factor
 from gossan.store.files import read_json, write_json
 
 ALWAYS_DETECTED = ("Al", "Fe", "Si")
@@ -24,6 +21,11 @@ RECORD = np.dtype([
     ("x", "f4"), ("y", "f4"), ("ppm", "f4"), ("censor", "i1"), ("batch", "u4"), ("method", "u4"), ("hole", "u4"),
     ("sample", "u4"), ("scale", "f4"),  # a sample's number within its hole, and ppm for each unit as written
 ])  # fmt: skip
+
+PPM = pl.col("ppm")
+MEASURED = pl.col("censor") == Censor.MEASURED
+ROUND = [1.0, 1.5, 2.0, 2.5, 3.0, 4.0, 5.0, 6.0, 7.5, 8.0]  # the digits of methods' ceilings
+LOWEST_CEILING = 5  # ppm; beneath it, round grades of gold are common, and their repeats are no re-assays
 
 
 class Batch(NamedTuple):
@@ -60,7 +62,7 @@ class Results:
     def methods(self) -> list[str]:
         return list(self._methods)
 
-    def without_controls(self, layout: Layout, counts: Counter[str]) -> Table:
+    def without_controls(self, layout: AssayLayout, counts: Counter[str]) -> Table:
         """The table less its standards and blanks, which have no place on the map. They are added to `counts`."""
 
         def is_sample(cells: dict[str, Any]) -> tuple[bool]:
@@ -77,8 +79,8 @@ class Results:
         return replace(layout.table, read=batches)
 
     def parse(
-        self, layout: Layout, rows: pl.DataFrame, file_campaign: str, place: Sequence[str] = ("x", "y")
-    ) -> Iterator[tuple[Assays, pl.DataFrame]]:
+        self, layout: AssayLayout, rows: pl.DataFrame, file_campaign: str, place: Sequence[str] = ("x", "y")
+    ) -> Iterator[tuple[AssayField, pl.DataFrame]]:
         """Each assay column's results, beside their rows' `place`. `ppm` is NaN for what cannot be understood."""
         hole = pl.col(layout.hole[0]) if layout.hole else pl.lit(None, pl.String)
         sample = pl.col(layout.sample[0] if layout.sample else ROW)
@@ -131,7 +133,9 @@ class Results:
             xy = np.column_stack([records["x"], records["y"]])
             records["batch"][repeats] = records["batch"][~repeats][KDTree(xy[~repeats]).query(xy[repeats])[1]]
 
-    def _column(self, layout: Layout, rows: pl.DataFrame, column: Assays, place: Sequence[str]) -> pl.DataFrame:
+    def _column(
+        self, layout: AssayLayout, rows: pl.DataFrame, column: AssayField, place: Sequence[str]
+    ) -> pl.DataFrame:
         table, parts = layout.table, column.described_by
         schema = {
             "element": pl.UInt8,
@@ -168,7 +172,7 @@ class Results:
             .otherwise(censor),
         )
 
-    def _describe(self, layout: Layout, column: Assays, cells: dict[str, Any]) -> tuple[Any, ...]:
+    def _describe(self, layout: AssayLayout, column: AssayField, cells: dict[str, Any]) -> tuple[Any, ...]:
         said = {part: tidy(cells.get(key) or "") for part, key in column.described_by.items()}
         analyte = column.analyte or layout.analyte(said["analyte"])
         if not analyte:
@@ -190,7 +194,7 @@ def meaning_of_zero(tallies: Mapping[str, Mapping[str, int]]) -> str:
     return "missing" if zeros > 0.02 * results else "below"
 
 
-def _restates_an_element(layout: Layout, column: Assays) -> bool:
+def _restates_an_element(layout: AssayLayout, column: AssayField) -> bool:
     """An oxide beside its element is often worked out from it, with zero for a gap."""
     if not column.analyte:
         return False
@@ -209,3 +213,74 @@ def _by_combination(
     firsts = hashes.arg_unique()
     meanings = pl.DataFrame([interpret(each) for each in cells[firsts].iter_rows(named=True)], schema, orient="row")
     return meanings[hashes.replace_strict(hashes[firsts], np.arange(len(firsts)), return_dtype=pl.UInt32)]
+
+
+def reconciled(found: pl.DataFrame, element: str, methods: list[str], sample: list[str]) -> pl.DataFrame:
+    """The results that stand for the element. Those with the same values in the columns `sample` are of one sample."""
+    found = _without_empty_limits(found)
+    if found["method"].n_unique() == found["scale"].n_unique() == 1 and Censor.ABOVE not in found["censor"]:
+        return found
+    found = found.with_columns(same=found.select(sample).hash_rows())
+    if found["same"].n_unique() < len(found):
+        found = _reassayed(_total_iron(found, methods) if element == "Fe" else found, element, methods)
+    return found.drop("same")
+
+
+def _without_empty_limits(found: pl.DataFrame) -> pl.DataFrame:
+    """A limit far above every measurement is a gap code, or says no more than one, unless it is the usual limit."""
+    empty = found.select((pl.col("censor") < 0) & (PPM.filter(pl.col("censor") >= 0).max() < PPM / 2)).to_series()
+    return found.filter(~empty.fill_null(False)) if 0 < empty.sum() <= len(found) / 2 else found
+
+
+def _reassayed(found: pl.DataFrame, element: str, methods: list[str]) -> pl.DataFrame:
+    """Put each ore-grade re-assay in the place of the result that reached its method's ceiling.
+
+    An unmarked ceiling is a round number that is the greatest that its method gave. Since an archive's column may
+    mix laboratories, so is a very round number of ore grade.
+    """
+    written = (PPM.cast(pl.Float64) / pl.col("scale")).round_sig_figs(3)
+    digits = (written / 10 ** written.log10().floor()).round(2)
+    greatest = digits.is_in(ROUND) & PPM.eq(PPM.max().over("batch", "method", "scale"))
+    unmarked = MEASURED & (greatest | (digits.is_in([1.0, 5.0]) & PPM.ge(max(ORE_GRADE[element], LOWEST_CEILING))))
+    whole = _method_in([not is_partial(method) for method in methods])
+    found = found.with_columns(
+        capped=(pl.col("censor") == Censor.ABOVE) | unmarked,
+        best=pl.when(whole & (pl.col("censor") >= 0)).then(PPM).max().over("same"),
+    )
+    lifted = (pl.col("capped") & whole & (pl.col("best") > PPM * 1.001)).fill_null(False)
+    found = found.filter(~(lifted.any().over("same") & PPM.eq_missing(pl.col("best"))))
+    found = found.with_columns(
+        ppm=pl.when(lifted).then("best").otherwise(PPM),
+        censor=pl.when(lifted).then(Censor.MEASURED.value).otherwise("censor").cast(pl.Int8),
+    )
+    # Columns that differ only in their unit share a method, and a limit in one yields to a measurement in the other.
+    if found["scale"].n_unique() > 1:
+        found = found.filter(MEASURED.any().over("same", "method", "scale") | ~MEASURED.any().over("same", "method"))
+    return found.drop("capped", "best")
+
+
+def _total_iron(found: pl.DataFrame, methods: list[str]) -> pl.DataFrame:
+    """FeO beside Fe2O3 is ferrous. Fe2O3 is then ferric if FeO often exceeds it, or a total is also given."""
+    ferrous, ferric = (
+        _method_in([method.split(" ")[0] == oxide and "TOT" not in method for method in methods])
+        for oxide in ("FeO", "Fe2O3")
+    )
+    found = found.with_columns(
+        two=pl.when(ferrous).then(PPM * MEASURED).mean().over("same"),
+        three=pl.when(ferric).then(PPM.fill_null(0) * MEASURED).mean().over("same"),
+    )
+    exceeds = pl.col("two") > 1.05 * pl.col("three")
+    has_total = _method_in(["TOT" in method for method in methods]).any().over("batch")
+    summed = (ferric & exceeds.is_not_null() & ((exceeds.mean().over("batch") > 0.05) | has_total)).fill_null(False)
+    summed &= pl.col("two") > 0
+    found = found.with_columns(
+        ppm=pl.when(summed).then(pl.col("two") + pl.col("three")).otherwise(PPM).cast(found["ppm"].dtype),
+        censor=pl.when(summed).then(Censor.MEASURED.value).otherwise("censor").cast(pl.Int8),
+    )
+    return found.filter(~(ferrous & pl.col("three").is_not_null().filter(ferrous).any().over("batch"))).drop(
+        "two", "three"
+    )
+
+
+def _method_in(chosen: list[bool]) -> pl.Expr:
+    return pl.col("method").is_in([n for n, is_chosen in enumerate(chosen) if is_chosen])

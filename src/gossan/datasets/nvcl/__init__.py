@@ -11,8 +11,8 @@ from functools import partial
 from pathlib import Path
 from typing import NamedTuple
 
-from gossan.config.locations import Url
-from gossan.config.nvcl import Nvcl
+from gossan.config.drillholes import Nvcl
+from gossan.config.files import Url
 from gossan.datasets.download_cache import DownloadCache
 from gossan.datasets.nvcl.boreholes import Borehole, chosen, listed_boreholes
 from gossan.datasets.nvcl.catalogue import Dataset, all_datasets, datasets_of

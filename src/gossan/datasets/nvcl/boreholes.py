@@ -4,8 +4,8 @@ import json
 from collections import Counter
 from typing import Any, NamedTuple
 
-from gossan.config.nvcl import Nvcl
-from gossan.datasets.names import name_key
+from gossan.config.drillholes import Nvcl
+from gossan.datasets.notation import name_key
 from gossan.datasets.nvcl.service import ReplyError, Service
 from gossan.errors import InputError, TransientError, suggestion
 

@@ -9,12 +9,11 @@ from itertools import pairwise
 import numpy as np
 import polars as pl
 
+from gossan.datasets.notation import DEEPEST
 from gossan.datasets.nvcl.catalogue import Dataset, Log
 from gossan.datasets.nvcl.service import ReplyError, Service
 from gossan.datasets.remote.replies import FetchError
-from gossan.datasets.scans.minerals import plain
-from gossan.datasets.scans.results import ALGORITHMS, MASK, MASKED, is_weight, lacking, result_name, unversioned
-from gossan.datasets.units import DEEPEST
+from gossan.datasets.scans.results import ALGORITHMS, MASK, MASKED, is_weight, lacking, plain, result_name, unversioned
 
 WINDOW = 250  # metres in one request, which is some 30,000 samples
 OVERLAP = 10  # a server may leave out a sample that straddles the end of a window

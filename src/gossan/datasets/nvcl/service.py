@@ -3,7 +3,7 @@
 from collections.abc import Callable
 from typing import Any, TypeVar
 
-from gossan.config.locations import Url
+from gossan.config.files import Url
 from gossan.datasets.remote.replies import CutShortError, FetchError, PageError, Reply, checked
 from gossan.datasets.remote.web import Web
 

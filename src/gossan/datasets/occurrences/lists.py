@@ -1,15 +1,51 @@
-"""Rows of free text into rows of numbered terms, with an account of what was not understood."""
+"""Which columns hold what, and their free text as numbered terms, with an account of what was not recognised."""
 
 from collections import Counter
-from typing import Any
+from typing import Any, NamedTuple
 
 import polars as pl
 
-from gossan.config.deposit_types import Classifier, Synonyms
-from gossan.datasets.occurrences.paper import paper_mineral, paper_rocks
-from gossan.datasets.occurrences.vocabulary import MINERAL, ROCK, Term, Vocabulary, is_vague, meaning, plain, table
+from gossan.config.jobs import Classifier, Lists, Synonyms
+from gossan.datasets.occurrences.vocabulary import (
+    MINERAL,
+    ROCK,
+    Term,
+    Vocabulary,
+    is_vague,
+    lexicon,
+    meaning,
+    paper_mineral,
+    paper_rocks,
+    plain,
+)
+from gossan.datasets.occurrences.vocabulary import lexicon as data
+from gossan.datasets.tables import Table
+from gossan.errors import InputError, listing
 
 TERMS = pl.List(pl.Int32)
+
+
+class OccurrenceLayout(NamedTuple):
+    title: str
+    crs: str | None  # that the archive documents
+    minerals: list[str]  # column keys
+    rocks: list[str]
+    single: dict[str, str]  # by role, such as id or type
+
+
+def layout_of(table: Table, settings: Lists, roles: tuple[str, ...]) -> OccurrenceLayout:
+    archive = next(each for each in data("layouts") if all(table.find(name) for name in each["signature"]))
+
+    def keys(role: str) -> list[str]:
+        if (named := getattr(settings, role)) is None:
+            return [key for name in archive["columns"].get(role, []) if (key := table.find(name))]
+        return [table.column(name) for name in ([named] if isinstance(named, str) else named)]
+
+    if not (minerals := keys("minerals")):
+        columns = listing(table.headers.values())
+        raise InputError(table.file, "has no obvious list of minerals", f"Name 'minerals' from its columns: {columns}.")
+    single = {role: found[0] for role in roles if (found := keys(role))}
+    return OccurrenceLayout(archive["title"], archive.get("crs"), minerals, keys("rocks"), single)
 
 
 class ListReader:
@@ -52,12 +88,12 @@ class ListReader:
         """In the words of `models.deposits.records.Term`."""
         if self._as_in_paper.get(term.field) and term.field == ROCK:
             return term._asdict()
-        relatives = table("mineral_names")["relatives"] if term.field == MINERAL else {}
+        relatives = lexicon("mineral_names")["relatives"] if term.field == MINERAL else {}
         if not (known := meaning(Term(term.field, relatives.get(term.name, [term.name])[0]))):
             return term._asdict() | {"recognised": False}
         return term._asdict() | {
             "traits": () if self._as_in_paper.get(term.field) else known.traits,
             "stem": "" if is_vague(term) else plain(term).name,
-            "ubiquitous": term.field == MINERAL and term.name in table("mineral_names")["ubiquitous"],
+            "ubiquitous": term.field == MINERAL and term.name in lexicon("mineral_names")["ubiquitous"],
             "common": known.role not in ("ore", "rock"),
         }

@@ -1,11 +1,15 @@
-"""Free text into terms: minerals, rocks and ages, by tables that are kept as data."""
+"""Free text into terms: minerals, rocks and ages, by tables that are kept as data.
+
+The `paper_` functions give terms as Singer and Kouda (1997) had them. Their last rule, that half the deposits of some
+type have a mineral, is the model's.
+"""
 
 from __future__ import annotations
 
 import re
 import unicodedata
 from collections import defaultdict
-from collections.abc import Iterator, Mapping
+from collections.abc import Iterable, Iterator, Mapping
 from functools import cache
 from importlib.resources import files
 from typing import Any, NamedTuple
@@ -13,7 +17,7 @@ from typing import Any, NamedTuple
 from ruamel.yaml import YAML
 
 MINERAL, ROCK, AGE = "mineral", "rock", "age"
-SHORTEST_SLIP = 7  # letters; shorter words lie one letter from too many others
+SHORTEST_TYPO = 7  # letters; shorter words lie one letter from too many others
 LONGEST_WORD = 40
 SHORTEST_WORD = 3
 LONGEST_PHRASE = 1000  # words
@@ -40,23 +44,23 @@ class Parsed(NamedTuple):
 
 
 @cache
-def table(name: str) -> Any:
+def lexicon(name: str) -> Any:
     return YAML(typ="safe").load((files(__package__) / f"{name}.yaml").read_text(encoding="utf-8"))
 
 
 @cache
 def meanings() -> dict[Term, Meaning]:
     known: dict[Term, Meaning] = {}
-    for role, families in table("minerals").items():
+    for role, families in lexicon("minerals").items():
         for family, by_elements in families.items():
             for elements, names in by_elements.items():
                 known |= {Term(MINERAL, name): Meaning(role, (family, *elements.split())) for name in names}
-    for role, names in table("mineral_names")["vague"].items():
+    for role, names in lexicon("mineral_names")["vague"].items():
         known |= {Term(MINERAL, name): Meaning(role, (name,)) for name in names}
     for section, field, role in (("rocks", ROCK, "rock"), ("qualifiers", ROCK, "qualifier"), ("ages", AGE, "age")):
-        for group, names in table("rocks")[section].items():
+        for group, names in lexicon("rocks")[section].items():
             known |= {Term(field, name): Meaning(role, (group,) if group else ()) for name in names}
-    for group, names in table("rocks")["broader"].items():
+    for group, names in lexicon("rocks")["broader"].items():
         for term in (Term(ROCK, name) for name in names):
             known[term] = known[term]._replace(traits=(*known[term].traits, group))
     return known
@@ -74,7 +78,7 @@ def meaning(term: Term) -> Meaning | None:
 
 def is_vague(term: Term) -> bool:
     return term.field == MINERAL and any(
-        plain(term).name in names for names in table("mineral_names")["vague"].values()
+        plain(term).name in names for names in lexicon("mineral_names")["vague"].values()
     )
 
 
@@ -90,7 +94,7 @@ class Vocabulary:
 
     def __init__(self, field: str, synonyms: Mapping[str, str] | None = None) -> None:
         self.field = field
-        tables = table("mineral_names" if field == MINERAL else "rocks")
+        tables = lexicon("mineral_names" if field == MINERAL else "rocks")
         terms = {term.name: term for term in meanings() if (term.field == MINERAL) == (field == MINERAL)}
         terms |= {other: terms[name] for name, others in tables["synonyms"].items() for other in others}
         terms |= {short: terms[name] for short, name in tables.get("abbreviations", {}).items()}
@@ -166,14 +170,14 @@ class Vocabulary:
 
     def _metals(self, elements: list[str], text: str) -> list[Term]:
         """The metals of "native Cu"."""
-        natives = table("minerals")["ore"]["native"] if "native" in text.casefold() else {}
+        natives = lexicon("minerals")["ore"]["native"] if "native" in text.casefold() else {}
         return [Term(MINERAL, natives[symbol][0]) for symbol in elements if symbol in natives]
 
     def _mended(self, word: str) -> list[str]:
         """The one name that lies a slip of the finger from a word, or the two that have run together in it."""
-        if len(word) < SHORTEST_SLIP:
+        if len(word) < SHORTEST_TYPO:
             return []
-        near = {name for each in _deletions(word) for name in self._near.get(each, ()) if _one_slip(word, name)}
+        near = {name for each in _deletions(word) for name in self._near.get(each, ()) if _is_typo_of(word, name)}
         if len({self._names[name] for name in near}) == 1:
             return [min(near)]
         halves = ([word[:cut], word[cut:]] for cut in range(4, len(word) - 3))
@@ -184,9 +188,28 @@ def _deletions(word: str) -> set[str]:
     return {word, *(word[:n] + word[n + 1 :] for n in range(len(word)))}
 
 
-def _one_slip(word: str, name: str) -> bool:
+def _is_typo_of(word: str, name: str) -> bool:
     """A letter added, dropped or changed, or two swapped. Many minerals differ only in their first letter."""
     if word[0] != name[0] or len(word) != len(name):
         return word[0] == name[0]
     wrong = [n for n in range(len(word)) if word[n] != name[n]]
     return len(wrong) == 1 or (len(wrong) == 2 and wrong[1] - wrong[0] == 1 and sorted(word) == sorted(name))
+
+
+@cache
+def paper_mineral(term: Term) -> Term | None:
+    """Close relatives are merged, and rock-forming minerals and vague terms are dropped."""
+    known, name = meaning(term), plain(term).name
+    if merged := next((each for each, names in lexicon("mineral_names")["relatives"].items() if name in names), None):
+        return Term(MINERAL, merged)
+    return None if is_vague(term) or (known and known.role == "rock-forming") else Term(MINERAL, name)
+
+
+def paper_rocks(terms: Iterable[Term]) -> set[Term]:
+    """Which of the six groups a record's rocks fall in."""
+    rules, rocks = lexicon("rocks")["paper"], {term.name: meaning(term) for term in terms}
+    groups = {trait for known in rocks.values() if known for trait in known.traits}
+    is_marine = not rocks.keys().isdisjoint(rules["marine"]) and rocks.keys().isdisjoint(rules["subaerial"])
+    setting = "marine" if is_marine else "subaerial"
+    named = {f"{setting} {name}": finer for name, finer in rules["volcanic"].items()} | rules["other"]
+    return {Term(ROCK, name) for name, finer in named.items() if not groups.isdisjoint(finer)}

@@ -13,7 +13,7 @@ from pydantic import BaseModel
 from pyproj import CRS
 from rasterio.enums import ColorInterp, MaskFlags
 
-from gossan.datasets.crs import resolve_crs
+from gossan.datasets.geometry import resolve_crs
 from gossan.datasets.rasters import gaps
 from gossan.datasets.rasters.class_names import class_names
 from gossan.datasets.rasters.formats import Dataset, chosen, datasets, opened

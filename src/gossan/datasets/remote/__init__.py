@@ -12,7 +12,7 @@ from pathlib import Path, PurePosixPath
 from typing import TYPE_CHECKING
 from urllib.parse import unquote
 
-from gossan.config.locations import Url
+from gossan.config.files import Url
 from gossan.datasets import files
 from gossan.datasets.download_cache import DownloadCache, numbered
 from gossan.datasets.remote.replies import (

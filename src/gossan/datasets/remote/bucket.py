@@ -6,7 +6,7 @@ from pathlib import PurePosixPath
 
 from botocore import exceptions
 
-from gossan.config.locations import Url
+from gossan.config.files import Url
 from gossan.datasets.download_cache import CHUNK_BYTES
 from gossan.datasets.remote import replies
 from gossan.datasets.remote.replies import CutShortError, FetchError, PassingError, Reply, refusal

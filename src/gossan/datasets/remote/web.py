@@ -19,7 +19,7 @@ from requests.adapters import HTTPAdapter
 from requests.auth import HTTPBasicAuth
 
 import gossan
-from gossan.config.locations import Url
+from gossan.config.files import Url
 from gossan.datasets.download_cache import CHUNK_BYTES
 from gossan.datasets.remote import replies
 from gossan.datasets.remote.replies import CutShortError, FetchError, PassingError, Reply, refusal

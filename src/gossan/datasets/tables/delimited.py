@@ -1,4 +1,7 @@
-"""Delimited text, streamed."""
+"""Delimited text, streamed.
+
+The Australian reporting templates are such tables: tab-separated, with numbered header records above `D` records.
+"""
 
 import bz2
 import csv
@@ -11,7 +14,7 @@ from collections import Counter
 from collections.abc import Callable, Iterator
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import contextmanager
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import partial, reduce
 from itertools import islice
 from pathlib import Path
@@ -25,10 +28,8 @@ import pyarrow.csv
 from charset_normalizer import from_bytes
 
 from gossan.config.files import Rows
-from gossan.datasets.tables import spaced
-from gossan.datasets.tables.header import Header, find_header
-from gossan.datasets.tables.table import HEAD_ROWS, OVERFLOW, ROW, Table, key
-from gossan.datasets.tables.template import as_template, header_records
+from gossan.datasets.tables.geophysical import is_spaced, open_spaced
+from gossan.datasets.tables.table import HEAD_ROWS, OVERFLOW, ROW, Table, TableHeader, find_header, key
 from gossan.errors import InputError, as_input_error
 
 OPENERS: dict[str, Callable[..., Any]] = {".gz": gzip.open, ".bz2": bz2.open, ".xz": lzma.open}
@@ -39,6 +40,17 @@ BLOCK_BYTES = 1 << 22
 BATCH_BYTES = 1 << 26
 FAULTS = (OSError, EOFError, LookupError, UnicodeError, csv.Error, lzma.LZMAError, zlib.error, pa.ArrowException)
 REMEDY = "Check that it is a whole CSV file, with its quotes closed, and state 'encoding' if it is not UTF-8."
+
+# A datum's EPSG code, and the code that its map grid's zone is added to.
+DATUMS = {
+    "GDA2020": (7844, 7800),
+    "GDA94": (4283, 28300),
+    "AGD84": (4203, 20300),
+    "AGD66": (4202, 20200),
+    "WGS84": (4326, 32700),
+}
+EASTING = re.compile(r"(?i)(?<![a-z])east(ing)?(?![a-z])|^(mga|amg|utm)[ _]?e$")
+
 
 csv.field_size_limit(max(csv.field_size_limit(), HEAD_BYTES))  # one cell may hold a whole polygon
 
@@ -55,14 +67,16 @@ def open_table(file: Path, settings: Rows) -> Table:
         records = _records(text, delimiter)
     template = header_records(records)
     lines = [line.rstrip("\n") for line in islice(io.StringIO(text, newline=None), HEAD_ROWS)]
-    if not template and spaced.is_spaced(file, lines, delimiter):
-        return spaced.open_table(file, settings, lines, partial(_as_text, file, encoding))
+    if not template and is_spaced(file, lines, delimiter):
+        return open_spaced(file, settings, lines, partial(_as_text, file, encoding))
     header = find_header(records, settings)
     if template:
-        header = Header([name.strip() for name in template["H1000"]], {}, records.index(template["H1000"]) + 1, True)
+        header = TableHeader(
+            [name.strip() for name in template["H1000"]], {}, records.index(template["H1000"]) + 1, True
+        )
     width = max(len(header.names), _regularity(records[header.rows :])[1])
     headers = {key(n): name for n, name in enumerate(header.names)}
-    layout = _Layout(file, encoding, delimiter, header.rows, len(headers), width)
+    layout = _DelimitedLayout(file, encoding, delimiter, header.rows, len(headers), width)
     head = layout.frame(dict(enumerate(records[header.rows :])), list(headers))
     table = Table(file, settings, headers, head, layout.batches, header.notes)
     return as_template(table, template) if template else table
@@ -96,7 +110,7 @@ def _regularity(records: list[list[str]]) -> tuple[int, int]:
 
 
 @dataclass(frozen=True)
-class _Layout:
+class _DelimitedLayout:
     file: Path
     encoding: str
     delimiter: str
@@ -204,3 +218,48 @@ def _gathered(blocks: Iterator[pa.RecordBatch]) -> Iterator[pa.Table]:
     """Arrow reads many blocks ahead, so blocks are small, and are joined here into worthwhile batches."""
     while group := list(islice(filter(len, blocks), BATCH_BYTES // BLOCK_BYTES)):
         yield pa.Table.from_batches(group)
+
+
+def header_records(records: list[list[str]]) -> dict[str, list[str]]:
+    """A template's header records by number. Any other table has none."""
+    found = {cells[0].strip().upper(): cells for cells in records if cells and re.fullmatch(r"[Hh]\d{4}\s*", cells[0])}
+    return found if "H1000" in found else {}
+
+
+def as_template(table: Table, records: dict[str, list[str]]) -> Table:
+    def by_column(number: str) -> dict[str, str]:
+        return {key(n): cell.strip() for n, cell in enumerate(records.get(number, [])) if n and cell.strip()}
+
+    def stated(*numbers: str) -> str:
+        return next((cells[2].strip() for number in numbers if len(cells := records.get(number, [])) > 2), "")
+
+    def batches(keys: list[str]) -> Iterator[pl.DataFrame]:
+        count, ended = 0, False
+        for batch in table.batches([key(0), *keys]):
+            ended |= (batch[key(0)].str.strip_chars() == "EOF").any()
+            count += len(data := _data(batch))
+            yield data
+        if not ended and stated("H0203").isdigit() and count < int(stated("H0203")):
+            cause = f"ends after {count} of its {stated('H0203')} records, with no EOF"
+            raise InputError(table.file, cause, "Fetch it again.")
+
+    return replace(
+        table,
+        head=_data(table.head),
+        read=batches,
+        notes=by_column("H1001"),
+        methods=by_column("H1002"),
+        limits=by_column("H1003"),
+        crs=_crs(stated("H0501"), stated("H0531", "H0505"), any(map(EASTING.search, table.headers.values()))),
+    )
+
+
+def _data(batch: pl.DataFrame) -> pl.DataFrame:
+    return batch.filter(~pl.col(key(0)).str.contains(r"(?i)^\s*(H\d{4}|EOF)\s*$").fill_null(False))
+
+
+def _crs(datum: str, zone: str, projected: bool) -> str | None:
+    codes = DATUMS.get(re.sub(r"[\W_]", "", datum).upper())
+    if codes and projected:
+        return f"EPSG:{codes[1] + int(zone)}" if zone.isdigit() and 48 <= int(zone) <= 58 else None
+    return f"EPSG:{codes[0]}" if codes else None

@@ -12,8 +12,7 @@ from zipfile import ZipFile, is_zipfile
 import polars as pl
 
 from gossan.config.files import Rows
-from gossan.datasets.tables.header import find_header
-from gossan.datasets.tables.table import HEAD_ROWS, ROW, Table, frame_table, key
+from gossan.datasets.tables.table import HEAD_ROWS, ROW, Table, find_header, frame_table, key
 from gossan.errors import InputError, as_input_error, listing, suggestion
 
 SUFFIXES = (".xlsx", ".xlsm", ".xls", ".ods")

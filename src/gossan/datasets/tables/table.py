@@ -1,18 +1,31 @@
-"""What every table reader returns."""
+"""What every table reader returns, where its header lies, and which of its rows a `where` keeps."""
 
+import operator
 import re
-from collections.abc import Callable, Iterable, Iterator
+from collections.abc import Callable, Iterable, Iterator, Sequence
 from dataclasses import dataclass, field
 from functools import cached_property
 from pathlib import Path
-from typing import Any
+from typing import Any, NamedTuple
 
 import numpy as np
 import polars as pl
 
 from gossan.config.files import Rows
-from gossan.datasets.names import clean_name, name_key
-from gossan.datasets.numbers import NOTHING, AmbiguousNumberError, degrees, marks_shown, number, tidy
+from gossan.datasets.geochem.analytes import ELEMENTS, OXIDES, VOCABULARY
+from gossan.datasets.notation import (
+    ANGLES,
+    LENGTHS,
+    NOTHING,
+    AmbiguousNumberError,
+    clean_name,
+    degrees,
+    marks_shown,
+    name_key,
+    number,
+    tidy,
+    unit_factor,
+)
 from gossan.errors import InputError, suggestion
 
 ROW = "row"  # as a spreadsheet numbers them; features and Parquet records count from 1
@@ -20,6 +33,24 @@ OVERFLOW = "overflow"  # how many cells a row has beyond the last header
 HEAD_ROWS = 500
 BETWEEN = ";"  # the items of a cell that is a list
 ANGLE_HEADER = re.compile(r"lon|lng|lat|^[xy]$")  # simplified
+
+# Usual names of x and y, simplified.
+GEOGRAPHIC = (
+    ("longitude", "lon", "long", "lng", "x", "londeg", "longdeg", "longitudedeg"),
+    ("latitude", "lat", "y", "latdeg", "latitudedeg"),
+)
+PROJECTED = ("easting", "east", "x"), ("northing", "north", "y")
+
+Cells = Sequence[str | None]
+
+SIGNS = {
+    "<=": operator.le, "≤": operator.le, "<": operator.lt, ">=": operator.ge, "≥": operator.ge, ">": operator.gt,
+}  # fmt: skip
+YEAR = r"(?:^|\D)([12]\d{3})(?:\D|$)"
+# From the loosest to the tightest, since an item may itself hold a tighter one, as "sand and gravel" does.
+SEPARATORS = (r"[;|\n\r\t]", r"""[,\u3001\[\]{}"]|\B'|'\B""", r"[()+&±\\]|(?<!\d)/|/(?!\d)|\s(?:-|(?i:and))\s")
+# Spaces and hyphens part commodities, as in "Cu-Au", but not the words of a name, as in "Past Producer".
+COMMODITIES = {name.casefold() for name in (*ELEMENTS, *OXIDES, *VOCABULARY["names"], "REE", "PGE", "PGM")}
 
 
 def key(position: int) -> str:
@@ -135,3 +166,90 @@ def frame_table(file: Path, settings: Rows, headers: list[str], cells: pl.DataFr
     """A table that is already in memory, as ROW and columns named by key."""
     named = {key(n): header for n, header in enumerate(headers)}
     return Table(file, settings, named, cells.head(HEAD_ROWS), lambda keys: iter([cells[[ROW, *keys]]]), **more)
+
+
+class TableHeader(NamedTuple):
+    names: list[str]
+    notes: dict[str, str]
+    rows: int  # how many come before the data
+    certain: bool  # it holds the coordinate columns
+
+
+def find_header(rows: Sequence[Cells], settings: Rows) -> TableHeader:
+    x_names = {simplified(settings.x)} if settings.x else {*GEOGRAPHIC[0], *PROJECTED[0]}
+    y_names = {simplified(settings.y)} if settings.y else {*GEOGRAPHIC[1], *PROJECTED[1]}
+    filled = [{simplified(cell) for cell in row if cell and cell.strip()} for row in rows]
+    located = [n for n, cells in enumerate(filled) if cells & x_names and cells & y_names]
+    fullest = max(map(len, filled))
+    start = next(n for n, cells in enumerate(filled) if len(cells) > 0.6 * fullest)
+    if located and located[0] > start and has_number(rows[located[0]]) and not has_number(rows[start]):
+        located = []  # a row of data, with codes such as X and Y
+    if start + 2 < len(rows) and not any(filled[start] & each for each in filled[start + 1 : start + 3]):
+        above_units = _states_units(rows[start + 2]) and any(map(unit_factor, filter(None, rows[start + 2])))
+        start += above_units and len(filled[start + 1]) >= len(filled[start])  # a laboratory's methods come first
+    start = located[0] if located else start
+    names = [tidy(cell or "") for cell in rows[start]]
+    if start + 1 < len(rows) and _states_units(rows[start + 1]):
+        notes = {key(n): tidy(cell) for n, cell in enumerate(rows[start + 1]) if cell and not is_nothing(cell)}
+        return TableHeader(names, notes, start + 2, bool(located))
+    return TableHeader(names, {}, start + 1, bool(located))
+
+
+def _states_units(row: Cells) -> bool:
+    cells = [tidy(cell).strip("()[]") for cell in row if cell]
+    units = any(unit_factor(cell) or cell.lower() in {*LENGTHS, *ANGLES} for cell in cells)
+    return (units and not has_number(cells)) or (bool(cells) and all(map(is_nothing, cells)))
+
+
+def has_number(row: Cells) -> bool:
+    return any(number(tidy(cell), ".") is not None for cell in row if cell)
+
+
+class Comparison(NamedTuple):
+    sign: str
+    bound: float
+
+    @property
+    def is_ceiling(self) -> bool:
+        return self.sign[0] in "<≤"
+
+
+def kept(table: Table, cells: pl.Series, wanted: list[str]) -> pl.Series:
+    comparisons = [found for value in wanted if (found := _comparison(value))]
+    if not comparisons:
+        return table.matches(cells, wanted, items)
+    values = table.numbers(cells)
+    if all(1000 <= bound < 3000 for _, bound in comparisons):  # a date is compared by its year
+        years = cells.str.extract(YEAR).cast(pl.Float64)
+        values = values.fill_null(years.set(~cells.str.contains(r"^[^<>≤≥]").fill_null(False), None))
+    passes = pl.DataFrame({str(n): SIGNS[sign](values, bound) for n, (sign, bound) in enumerate(comparisons)})
+    join = pl.all_horizontal if _is_range(comparisons) else pl.any_horizontal
+    compared = passes.select(join(pl.all())).to_series().fill_null(False)
+    if len(comparisons) == len(wanted):  # only words can equal one, as "<75" in a column of size fractions does
+        cells = cells.set(values.is_not_null(), None)
+    return compared | table.matches(cells, wanted, items)
+
+
+def items(text: str) -> Iterator[str]:
+    """Whatever a cell may be listing."""
+    parts = [text]
+    if is_nothing(text) or re.fullmatch(r"\s*[+-]?\d+,\d+\s*", text):
+        return
+    for separator in SEPARATORS:
+        parts = [item for part in parts for item in re.split(separator, part) if item.strip()]
+        yield from parts
+    for part in parts:
+        words = re.findall(r"[^\W_]+", part)
+        if sum(word.casefold() in COMMODITIES for word in words) > 1:
+            yield from words
+
+
+def _comparison(value: str) -> Comparison | None:
+    parts = re.fullmatch(rf"({'|'.join(SIGNS)})\s*(.+)", tidy(value))
+    return Comparison(parts[1], bound) if parts and (bound := number(parts[2], ".")) is not None else None
+
+
+def _is_range(comparisons: list[Comparison]) -> bool:
+    """A floor beneath a ceiling means what lies between, since either of the two would keep every number."""
+    ordered = sorted(comparisons, key=lambda each: (each.bound, each.is_ceiling))
+    return [each.is_ceiling for each in ordered] == [False, True]

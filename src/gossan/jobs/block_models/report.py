@@ -9,7 +9,7 @@ import numpy as np
 import polars as pl
 from scipy.special import ndtr
 
-from gossan.config.block_models import BlockModel
+from gossan.config.jobs import BlockModel
 from gossan.jobs.block_models.deposit import EXPORTS, STORE, TONNAGE, BlockTotals, Deposit
 from gossan.jobs.block_models.exports import WRITERS, open_blocks, tonnage
 from gossan.jobs.block_models.metrics import BlockModelMetrics, BlockSummary, BlockTrainingMetrics, finding

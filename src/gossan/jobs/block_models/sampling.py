@@ -7,9 +7,9 @@ from itertools import compress
 import numpy as np
 import polars as pl
 
-from gossan.config.block_models import OTHER_ROCKS, BlockModel, Elevation
+from gossan.config.jobs import OTHER_ROCKS, BlockModel, Elevation
 from gossan.datasets.drillholes import Drillholes
-from gossan.datasets.drillholes.names import called
+from gossan.datasets.drillholes.holes import called
 from gossan.errors import InputError, listing, suggestion
 from gossan.features.intervals import Intervals, average, regular_bins, shared
 from gossan.jobs.block_models.deposit import EXPORTS, FEWEST_HOLES, STORE, TONNAGE, Deposit

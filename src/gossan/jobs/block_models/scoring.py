@@ -8,7 +8,7 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from gossan.config.block_models import BlockModel
+from gossan.config.jobs import BlockModel
 from gossan.jobs.block_models.deposit import STORE, VARIABLES, BlockTotals, Deposit
 from gossan.jobs.block_models.surface import read_surface
 from gossan.jobs.notes import read_note, write_note
@@ -20,8 +20,7 @@ from gossan.store.arrays import CODEC, write_zarr, written_by_chunk
 from gossan.store.engine import Engine
 from gossan.store.manifest import Gate
 from gossan.store.workers import Workers, in_parallel
-from gossan.validations.edges import RETRAIN
-from gossan.validations.gates import Rule, check
+from gossan.validations.gates import RETRAIN, Rule, check
 
 AXES = ("z", "y", "x")
 

@@ -10,8 +10,8 @@ import numpy as np
 from rasterio import Affine
 from scipy.ndimage import map_coordinates
 
-from gossan.config.block_models import BlockModel, Elevation
-from gossan.datasets.crs import transformer
+from gossan.config.jobs import BlockModel, Elevation
+from gossan.datasets.geometry import transformer
 from gossan.datasets.rasters import Band, open_bands
 from gossan.errors import InputError
 from gossan.grid import Window

@@ -6,7 +6,7 @@ from typing import Any
 
 import numpy as np
 
-from gossan.config.block_models import BlockModel
+from gossan.config.jobs import BlockModel
 from gossan.errors import InputError
 from gossan.jobs.block_models.deposit import Deposit
 from gossan.jobs.block_models.metrics import BlockTrainingMetrics, LoggedSamples

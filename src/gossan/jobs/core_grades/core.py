@@ -9,7 +9,7 @@ from typing import NamedTuple
 import numpy as np
 import polars as pl
 
-from gossan.datasets.scans.stores import open_abundance
+from gossan.datasets.scans.archive import open_abundance
 from gossan.features.intervals import along
 from gossan.models.grades.model import Classes, class_of
 

@@ -10,7 +10,7 @@ from typing import Any
 import numpy as np
 import polars as pl
 
-from gossan.config.core_grades import CoreGrades
+from gossan.config.jobs import CoreGrades
 from gossan.jobs.core_grades.core import Core, Element, GradePredictions, ScoredCore
 from gossan.jobs.core_grades.intercepts import GradeLog, further_potential, intercepts
 from gossan.jobs.core_grades.metrics import (

@@ -11,14 +11,12 @@ import numpy as np
 import polars as pl
 import shapely
 
-from gossan.config.core_grades import USUAL_CUTOFF, CoreGrades, Domains
-from gossan.datasets.crs import resolve_crs
+from gossan.config.jobs import USUAL_CUTOFF, CoreGrades, Domains
 from gossan.datasets.drillholes import Drillholes
-from gossan.datasets.names import name_key
+from gossan.datasets.geometry import projected, resolve_crs, single_parts
+from gossan.datasets.notation import WHOLE, name_key, unit_factor
 from gossan.datasets.scans import Scans
-from gossan.datasets.shapes import projected, single_parts
 from gossan.datasets.tables import ROW, Table, open_table
-from gossan.datasets.units import WHOLE, unit_factor
 from gossan.errors import InputError, listing, suggestion
 from gossan.features.intervals import PER_METRE, Intervals, along, covering
 from gossan.jobs.core_grades.core import AssayedMetres, Core, Element, GradeTrainingSet

@@ -8,7 +8,7 @@ from typing import Any
 import numpy as np
 import polars as pl
 
-from gossan.config.core_grades import CoreGrades
+from gossan.config.jobs import CoreGrades
 from gossan.jobs.core_grades.core import Core, GradePredictions, ScoredCore, read_abundance
 from gossan.jobs.core_grades.features import CoreNovelty, zones
 from gossan.jobs.notes import read_note, write_note
@@ -19,8 +19,7 @@ from gossan.store.arrays import write_zarr
 from gossan.store.engine import Engine
 from gossan.store.files import read_json, write_json
 from gossan.store.manifest import Gate
-from gossan.validations.edges import RETRAIN
-from gossan.validations.gates import Rule, check
+from gossan.validations.gates import RETRAIN, Rule, check
 
 BLOCK = 16_384  # metres, rounded to whole holes
 CHUNK = 2**18

@@ -7,7 +7,7 @@ from typing import Any
 
 import numpy as np
 
-from gossan.config.core_grades import CoreGrades
+from gossan.config.jobs import CoreGrades
 from gossan.jobs.core_grades.core import AssayedMetres, Core, GradeTrainingSet
 from gossan.jobs.core_grades.features import CoreNovelty
 from gossan.jobs.core_grades.metrics import AssayedCore, ElementMetrics, GradeTrainingMetrics

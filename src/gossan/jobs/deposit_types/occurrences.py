@@ -11,12 +11,11 @@ import polars as pl
 from pyproj import CRS
 from scipy import sparse
 
-from gossan.config.deposit_types import Classifier, DepositTypes, Sites, Synonyms, Training
 from gossan.config.files import Settings
-from gossan.datasets.crs import resolve_crs, transformer
-from gossan.datasets.numbers import NOTHING
-from gossan.datasets.occurrences.layout import Layout, layout_of
-from gossan.datasets.occurrences.lists import TERMS, ListReader
+from gossan.config.jobs import Classifier, DepositTypes, Sites, Synonyms, Training
+from gossan.datasets.geometry import resolve_crs, transformer
+from gossan.datasets.notation import NOTHING
+from gossan.datasets.occurrences.lists import TERMS, ListReader, OccurrenceLayout, layout_of
 from gossan.datasets.tables import OVERFLOW, ROW, Table, open_table
 from gossan.errors import listing
 from gossan.jobs.protocol import Job
@@ -148,7 +147,7 @@ def _read(job: Job, subject: str, recipe: _Recipe, folder: Path) -> Reading:
     return Reading(gate=audit.gate(settings.gate), facts=facts)
 
 
-def _crs(table: Table, layout: Layout) -> CRS | None:
+def _crs(table: Table, layout: OccurrenceLayout) -> CRS | None:
     """None for a table that says nothing of places."""
     settings = table.settings
     own = table.crs or layout.crs
@@ -168,7 +167,9 @@ def _without_footer(batch: pl.DataFrame, first: str, keys: list[str], audit: Aud
     return kept
 
 
-def _listed(table: Table, batch: pl.DataFrame, layout: Layout, reader: ListReader, audit: Audit) -> pl.DataFrame:
+def _listed(
+    table: Table, batch: pl.DataFrame, layout: OccurrenceLayout, reader: ListReader, audit: Audit
+) -> pl.DataFrame:
     terms = reader.read(batch, layout.minerals, layout.rocks)
     rules = [(rule, "", None) for rule in ([FITS_HEADER] if OVERFLOW in batch else []) + [IS_A_LIST]]
     return audit.screen(table.file, batch.with_columns(terms, length=terms.list.len()), rules)
@@ -191,7 +192,7 @@ def _placed(table: Table, batch: pl.DataFrame, crs: CRS, target: str, audit: Aud
     return batch.join(places, ROW, "left", maintain_order="left")
 
 
-def _named(batch: pl.DataFrame, layout: Layout, prefix: str) -> pl.DataFrame:
+def _named(batch: pl.DataFrame, layout: OccurrenceLayout, prefix: str) -> pl.DataFrame:
     """A site without an id goes by its row."""
     cells = {role: _text(key) if role in TRAINING_ROLES[:2] else _tidy(key) for role, key in layout.single.items()}
     row = pl.lit(prefix or ("row " if "id" in cells else "")) + pl.col(ROW).cast(pl.String)
@@ -206,6 +207,6 @@ def _text(key: str) -> pl.Expr:
     return pl.when(~_tidy(key).str.to_lowercase().is_in(list(NOTHING))).then(_tidy(key))
 
 
-def _columns(table: Table, layout: Layout) -> str:
+def _columns(table: Table, layout: OccurrenceLayout) -> str:
     minerals, rocks = (listing(table.headers[key] for key in keys) for keys in (layout.minerals, layout.rocks))
     return f"Read as {layout.title}, with minerals from {minerals} and rocks from {rocks or 'no column'}."

@@ -8,8 +8,8 @@ import polars as pl
 import shapely
 from pyproj import CRS
 
-from gossan.config.deposit_types import DepositTypes
-from gossan.datasets.shapes import projected
+from gossan.config.jobs import DepositTypes
+from gossan.datasets.geometry import projected
 from gossan.jobs.deposit_types.metrics import (
     DepositTypesMetrics,
     SiteCounts,

@@ -6,8 +6,7 @@ from typing import Any
 import numpy as np
 import polars as pl
 
-from gossan.config.deposit_types import DepositTypes
-from gossan.config.prospectivity import PredictedDeposits
+from gossan.config.jobs import DepositTypes, PredictedDeposits
 from gossan.errors import InputError, listing, suggestion
 from gossan.jobs.deposit_types.occurrences import KnownDeposits, Occurrences, read_occurrences
 from gossan.jobs.deposit_types.tracts import read_tracts

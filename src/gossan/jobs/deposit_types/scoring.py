@@ -9,7 +9,7 @@ from typing import Any
 import numpy as np
 import polars as pl
 
-from gossan.config.deposit_types import DepositTypes
+from gossan.config.jobs import DepositTypes
 from gossan.jobs.deposit_types.occurrences import KnownDeposits, Occurrences
 from gossan.jobs.deposit_types.tracts import PermissiveTracts, against_tracts, outline_terranes
 from gossan.jobs.notes import read_note, write_note
@@ -22,8 +22,7 @@ from gossan.models.splitters import Mapper
 from gossan.store.engine import Engine
 from gossan.store.manifest import Gate
 from gossan.store.workers import in_parallel
-from gossan.validations.edges import RETRAIN
-from gossan.validations.gates import Rule, check
+from gossan.validations.gates import RETRAIN, Rule, check
 
 WORK = 400_000  # terms in one task, counting each record once for every term that is left out of it
 FAINT = 0.1  # log-odds, under which a term has not spoken

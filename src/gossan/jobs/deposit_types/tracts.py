@@ -13,9 +13,8 @@ import shapely
 from pyproj import Geod
 from scipy.spatial import KDTree
 
-from gossan.config.deposit_types import Tracts
-from gossan.datasets.crs import resolve_crs
-from gossan.datasets.shapes import projected, single_parts
+from gossan.config.jobs import Tracts
+from gossan.datasets.geometry import projected, resolve_crs, single_parts
 from gossan.datasets.tables import ROW, open_table
 from gossan.datasets.tables.table import simplified
 from gossan.errors import InputError, listing

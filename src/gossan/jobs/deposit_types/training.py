@@ -5,7 +5,7 @@ from pathlib import Path
 
 import numpy as np
 
-from gossan.config.deposit_types import DepositTypes
+from gossan.config.jobs import DepositTypes
 from gossan.jobs.deposit_types.metrics import TrainedType, TrainingDeposits, TypeTrainingMetrics
 from gossan.jobs.deposit_types.occurrences import KnownDeposits
 from gossan.jobs.notes import read_note

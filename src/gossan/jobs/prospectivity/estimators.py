@@ -3,7 +3,7 @@
 from pathlib import Path
 from typing import TYPE_CHECKING
 
-from gossan.config.prospectivity import Prospectivity
+from gossan.config.jobs import Prospectivity
 from gossan.errors import InputError, suggestion
 
 if TYPE_CHECKING:

@@ -7,9 +7,8 @@ import numpy as np
 import shapely
 
 from gossan.config.files import Rows
-from gossan.config.prospectivity import Deposits, PredictedDeposits
-from gossan.datasets.crs import resolve_crs
-from gossan.datasets.shapes import on_grid, single_parts
+from gossan.config.jobs import Deposits, PredictedDeposits
+from gossan.datasets.geometry import on_grid, resolve_crs, single_parts
 from gossan.datasets.tables import ROW, Table, open_table
 from gossan.errors import InputError
 from gossan.jobs.prospectivity.predicted import predicted_sites

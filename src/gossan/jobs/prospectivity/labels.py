@@ -8,7 +8,7 @@ import numpy as np
 import polars as pl
 
 from gossan.config.files import Rows
-from gossan.config.prospectivity import Deposits, PredictedDeposits
+from gossan.config.jobs import Deposits, PredictedDeposits
 from gossan.datasets.tables import open_table
 from gossan.errors import InputError
 from gossan.jobs.prospectivity.predicted import are_predicted, predicted_sites

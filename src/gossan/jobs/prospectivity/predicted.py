@@ -4,8 +4,8 @@ from pathlib import Path
 
 import polars as pl
 
-from gossan.config.prospectivity import PredictedDeposits
-from gossan.datasets.crs import transformer
+from gossan.config.jobs import PredictedDeposits
+from gossan.datasets.geometry import transformer
 from gossan.errors import InputError
 from gossan.jobs.protocol import Job
 from gossan.store.files import read_json

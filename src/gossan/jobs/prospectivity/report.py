@@ -5,7 +5,7 @@ from functools import partial
 from pathlib import Path
 from typing import Any
 
-from gossan.config.prospectivity import PredictedDeposits
+from gossan.config.jobs import PredictedDeposits
 from gossan.jobs.outputs import add_metrics
 from gossan.jobs.prospectivity.labels import noted_labels
 from gossan.jobs.prospectivity.model import LEARNT, SITES, UNDERSTANDING, Model

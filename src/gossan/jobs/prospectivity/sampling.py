@@ -11,8 +11,8 @@ from typing import NamedTuple
 import numpy as np
 from pydantic import BaseModel
 
-from gossan.config.prospectivity import Deposits, PredictedDeposits, Prospectivity
-from gossan.config.sources import Formula, Shapes
+from gossan.config.jobs import Deposits, PredictedDeposits, Prospectivity
+from gossan.config.sources import Formula, VectorRows
 from gossan.features.neighbourhood import fit_ranks
 from gossan.grid import Window
 from gossan.jobs.outputs import load_model
@@ -29,7 +29,7 @@ from gossan.store.area import AREA
 from gossan.store.fingerprints import fingerprint, folder_digest
 from gossan.store.layers import Layer
 from gossan.store.workers import in_parallel
-from gossan.validations.edges import FEWEST_SITES, features_gate, training_gate
+from gossan.validations.gates import FEWEST_SITES, features_gate, training_gate
 
 POOL, PATCH_POOL = 20_000, 3_000  # windows are hundreds of times the size of rows
 MOST_UNITS = {"features": 64, "patches": 8}
@@ -316,7 +316,7 @@ def _surveyed(job: Job, cube: Cube, cells: np.ndarray, values: dict[str, np.ndar
     for name, own in values.items():
         layer = cube.layers[name]
         source = job.project.sources.get(layer.source)
-        if not isinstance(source, Shapes | Formula):
+        if not isinstance(source, VectorRows | Formula):
             measured |= ~np.isnan(own)
         elif layer.role == "classes" and not layer.derivation:
             if (own == 0).any():  # the code of ground that is in no polygon

@@ -21,7 +21,7 @@ from gossan.store.arrays import plane
 from gossan.store.engine import Engine, Step
 from gossan.store.fingerprints import fingerprint, folder_digest
 from gossan.store.release import job_folder
-from gossan.validations.edges import maps_gate
+from gossan.validations.gates import maps_gate
 
 MAPS: dict[str, dict[str, Any]] = {
     "score": {"long_name": "Prospectivity, as log-odds at balanced classes"},

@@ -8,7 +8,7 @@ import numpy as np
 import polars as pl
 import shapely
 
-from gossan.config.prospectivity import Targets
+from gossan.config.jobs import Targets
 from gossan.features.patches import Patch, Pieces, best_patches, find_pieces
 from gossan.grid import Grid, Window
 from gossan.jobs.outputs import Features, read_package, write_csv, write_package

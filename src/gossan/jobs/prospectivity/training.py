@@ -2,7 +2,7 @@
 
 from pathlib import Path
 
-from gossan.config.prospectivity import Prospectivity
+from gossan.config.jobs import Prospectivity
 from gossan.jobs.prospectivity.assessment import assess
 from gossan.jobs.prospectivity.estimators import make_estimator
 from gossan.jobs.prospectivity.fitting import fit_with_folds

@@ -6,8 +6,9 @@ from pathlib import Path
 from typing import Any
 from weakref import WeakValueDictionary
 
-from gossan.config.core_scans import CoreScans
-from gossan.datasets.scans import Scans, stores
+from gossan.config.drillholes import CoreScans
+from gossan.datasets.scans import Scans
+from gossan.datasets.scans.archive import STORE, holes_in, load_scans
 from gossan.errors import InputError, listing
 from gossan.sources import drillholes
 from gossan.sources.core_scans.archive import join_files
@@ -26,8 +27,8 @@ def ingest(source: Source[CoreScans]) -> tuple[Path, Reading]:
     settings = source.settings
     binned = _bin_files(source, name, settings)  # even if the whole is cached, so that its parts stay in the cache
     folder, reading = source.read_once(name, settings, partial(join_files, source, name, settings, binned))
-    _publish(folder / stores.STORE, source.staging / "core_scans" / f"{name}.zarr")
-    for label, holes in _absences(source, settings, stores.holes_in(folder)):
+    _publish(folder / STORE, source.staging / "core_scans" / f"{name}.zarr")
+    for label, holes in _absences(source, settings, holes_in(folder)):
         reading.facts["notes"].append([label, f"{len(holes):,}: {listing(holes)}"])
         reading.facts[label.replace(" ", "_")] = holes
     return folder, reading
@@ -36,7 +37,7 @@ def ingest(source: Source[CoreScans]) -> tuple[Path, Reading]:
 def load(reader: Subject, name: str) -> Scans:
     """A source that has been read. Jobs that hold it at the same time share one copy."""
     folder = reader.readings[name]
-    return _loaded.get(folder) or _loaded.setdefault(folder, stores.load(folder))
+    return _loaded.get(folder) or _loaded.setdefault(folder, load_scans(folder))
 
 
 def _bin_files(source: Source, name: str, settings: CoreScans) -> dict[Path, Path]:

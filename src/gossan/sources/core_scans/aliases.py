@@ -4,9 +4,9 @@ from pathlib import Path
 
 import polars as pl
 
-from gossan.config.core_scans import Aliases
-from gossan.datasets.names import name_key
-from gossan.datasets.scans.columns import part
+from gossan.config.drillholes import Aliases
+from gossan.datasets.notation import name_key
+from gossan.datasets.scans.tables import part
 from gossan.datasets.tables import ROW, Table, open_table
 from gossan.errors import InputError, listing
 from gossan.sources.protocol import Source

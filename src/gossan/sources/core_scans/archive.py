@@ -8,11 +8,10 @@ from typing import Any
 
 import polars as pl
 
-from gossan.config.core_scans import CoreScans
+from gossan.config.drillholes import CoreScans
 from gossan.config.files import files_in
-from gossan.datasets.scans import Scans, stores
-from gossan.datasets.scans.joining import join, require_one_level
-from gossan.datasets.scans.naming import name_holes
+from gossan.datasets.scans import Scans
+from gossan.datasets.scans.archive import join, name_holes, require_one_level, save_scans
 from gossan.errors import InputError, listing
 from gossan.sources.core_scans.aliases import read_aliases
 from gossan.sources.core_scans.files import FACTS, RULES, pieces_in
@@ -42,7 +41,7 @@ def join_files(source: Source, name: str, settings: CoreScans, binned: dict[Path
             "  %s: scans that may be of different holes share a name, and are kept apart: %s", name, listing(shared)
         )
     scans, repeated = join(name, pieces, holes)
-    stores.save(scans, folder, settings.by)
+    save_scans(scans, folder, settings.by)
     notes = [*_contents(scans), *_remarks(facts, repeated, shared)]
     record = {"rows": audit.counts, "holes": len(scans.holes), "metres": len(scans.depth_from)}
     return Reading(gate=gate, facts=record | {"notes": [note for note in notes if note[1]]})

@@ -7,15 +7,14 @@ from typing import Any
 
 import polars as pl
 
-from gossan.config.core_scans import CoreScans
+from gossan.config.drillholes import CoreScans
 from gossan.datasets.drillholes.columns import ROUNDING
+from gossan.datasets.notation import DEEPEST
 from gossan.datasets.scans import results, tables, tsg
-from gossan.datasets.scans.bins import Binned, Bins
-from gossan.datasets.scans.columns import Layout
-from gossan.datasets.scans.joining import Piece
-from gossan.datasets.scans.naming import Passes
+from gossan.datasets.scans.archive import Passes, Piece
+from gossan.datasets.scans.results import Binned, Bins
+from gossan.datasets.scans.tables import ScanLayout
 from gossan.datasets.tables import OVERFLOW, ROW, Table
-from gossan.datasets.units import DEEPEST
 from gossan.errors import InputError
 from gossan.sources.rows import FITS_HEADER, audited
 from gossan.store.files import write_json
@@ -88,7 +87,7 @@ class Reader:
             yield from tables.bin_listed(file, kept, self.settings)
 
     def _batches(
-        self, table: Table, layout: Layout, audit: Audit
+        self, table: Table, layout: ScanLayout, audit: Audit
     ) -> Iterator[tuple[pl.DataFrame, pl.DataFrame, float]]:
         """Each batch, its sound rows, and what their abundances are parts of."""
         places = {"named": layout.hole, "top": layout.top, "length": layout.base}

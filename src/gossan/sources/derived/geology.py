@@ -9,7 +9,7 @@ from pathlib import Path
 import numpy as np
 import shapely
 
-from gossan.datasets.shapes import Shapes, single_parts
+from gossan.datasets.geometry import Shapes, single_parts
 from gossan.errors import InputError
 from gossan.features import geology, proximity, structure
 from gossan.grid import Grid, Window

@@ -4,8 +4,8 @@ from functools import partial
 from pathlib import Path
 
 from gossan.config.drillholes import DrillholeTables
-from gossan.datasets.crs import transformer
 from gossan.datasets.drillholes import Drillholes
+from gossan.datasets.geometry import transformer
 from gossan.sources.drillholes.assays import read_assays
 from gossan.sources.drillholes.collars import read_collars
 from gossan.sources.drillholes.intake import Intake

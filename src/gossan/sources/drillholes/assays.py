@@ -9,16 +9,12 @@ import numpy as np
 import polars as pl
 
 from gossan.config.drillholes import Assays
-from gossan.config.geochem import Columns as GeochemColumns
 from gossan.config.geochem import Geochem
+from gossan.config.geochem import GeochemColumns as GeochemColumns
 from gossan.datasets.drillholes.columns import Columns
-from gossan.datasets.geochem.cells import Censor
-from gossan.datasets.geochem.declared import with_archive
-from gossan.datasets.geochem.elements import ELEMENTS
-from gossan.datasets.geochem.headers import is_partial, parse_header
-from gossan.datasets.geochem.layout import Layout
-from gossan.datasets.geochem.results import Results, meaning_of_zero
-from gossan.datasets.geochem.samples import reconciled
+from gossan.datasets.geochem.analytes import ELEMENTS, is_partial, parse_header
+from gossan.datasets.geochem.layout import AssayLayout, Censor, with_archive
+from gossan.datasets.geochem.results import Results, meaning_of_zero, reconciled
 from gossan.datasets.tables import ROW
 from gossan.errors import GateError, listing
 from gossan.features.censoring import fit_stand_ins, stand_ins
@@ -60,15 +56,15 @@ def read_assays(intake: Intake, collared: Collared) -> None:
         shutil.rmtree(waiting)
 
 
-def _layout(intake: Intake, settings: Assays, columns: Columns) -> Layout:
+def _layout(intake: Intake, settings: Assays, columns: Columns) -> AssayLayout:
     shared = {key: getattr(settings, key) for key in settings.model_fields_set & Geochem.model_fields.keys()}
     shared["columns"] = settings.columns.model_dump(include=set(GeochemColumns.model_fields), exclude_none=True)
     as_geochem = Geochem.model_validate({"kind": "geochem", "gate": intake.settings.gate} | shared)
-    return Layout.of(*with_archive(columns.table, as_geochem))
+    return AssayLayout.of(*with_archive(columns.table, as_geochem))
 
 
 def _results(
-    intake: Intake, ledger: Ledger, layout: Layout, columns: Columns, collared: Collared, results: Results
+    intake: Intake, ledger: Ledger, layout: AssayLayout, columns: Columns, collared: Collared, results: Results
 ) -> Iterator[pl.DataFrame]:
     columns.require(*DEPTHS)
     parts = [collared.naming(columns), *DEPTHS]

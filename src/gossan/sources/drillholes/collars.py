@@ -8,10 +8,10 @@ from pyproj import CRS
 
 from gossan.config.drillholes import LOCAL
 from gossan.datasets.drillholes.columns import GAP_CODES, NAMING, Columns, suggests_elevation
-from gossan.datasets.drillholes.names import one_spelling
+from gossan.datasets.drillholes.holes import one_spelling
+from gossan.datasets.notation import DEEPEST
 from gossan.datasets.tables import ROW
-from gossan.datasets.tables.zones import OWN_CRS, zones_of
-from gossan.datasets.units import DEEPEST
+from gossan.datasets.tables.coordinates import OWN_CRS, zones_of
 from gossan.errors import InputError
 from gossan.sources.drillholes.elevations import POSSIBLE, with_elevations
 from gossan.sources.drillholes.intake import FILE, Intake, Ledger, Test

@@ -9,9 +9,7 @@ import polars as pl
 
 from gossan.config.drillholes import DrillholeTables, HoleTable
 from gossan.config.files import File, Limits, listed
-from gossan.datasets.drillholes import las
-from gossan.datasets.drillholes.attributes import with_attributes
-from gossan.datasets.drillholes.columns import NAMING, VOCABULARY, Columns, spelt, usual
+from gossan.datasets.drillholes.columns import NAMING, VOCABULARY, Columns, spelt, usual, with_attributes
 from gossan.datasets.tables import OVERFLOW, ROW, open_table
 from gossan.errors import InputError
 from gossan.sources.protocol import Reading
@@ -111,7 +109,7 @@ class Intake:
             return name not in passed_over
 
         for file in ledger.files:
-            table = (las.open_log if file.suffix.lower() == las.SUFFIX else open_table)(file, settings)
+            table = open_table(file, settings)
             if more := settings.attributes:
                 tables = [open_table(each, more) for each in self.files(more)]
                 table = with_attributes(table, tables, is_wanted)

@@ -6,9 +6,9 @@ import numpy as np
 import polars as pl
 
 from gossan.datasets.drillholes.columns import NAMING, Columns
-from gossan.datasets.drillholes.names import Register, as_written, by_parts
+from gossan.datasets.drillholes.holes import Register, as_written, by_parts
+from gossan.datasets.notation import DEEPEST
 from gossan.datasets.tables import ROW
-from gossan.datasets.units import DEEPEST
 from gossan.features.intervals import Intervals, along, without_overlaps
 from gossan.sources.drillholes.intake import FILE, Ledger, Test
 from gossan.validations.drillholes import APART, COLLARED, MEASURED, ORDERED, WITHIN

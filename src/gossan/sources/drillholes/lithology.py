@@ -6,9 +6,8 @@ import polars as pl
 
 from gossan.config.drillholes import Lithology
 from gossan.datasets.drillholes.columns import Columns, text
-from gossan.datasets.drillholes.names import one_spelling, without_strays
-from gossan.datasets.names import name_key
-from gossan.datasets.numbers import number
+from gossan.datasets.drillholes.holes import one_spelling
+from gossan.datasets.notation import clean_name, name_key, number
 from gossan.datasets.tables import ROW
 from gossan.errors import InputError, listing
 from gossan.sources.drillholes.intake import FILE, Intake, Ledger
@@ -52,7 +51,7 @@ def _rows(
     not_rock = set(map(_meaning, settings.ignore))
     for rows in ledger.batches(columns, [*DEPTHS, "rock"]):
         rows = rows.with_columns(rock=columns.cells("rock"))
-        codes = {code: without_strays(code) for code in rows["rock"].drop_nulls().unique()}
+        codes = {code: clean_name(code) for code in rows["rock"].drop_nulls().unique()}
         rows = ledger.leave_out(rows.with_columns(rock=text(pl.col("rock").replace(codes))), pl.col("rock").is_null())
         rows = collared.intervals(ledger, columns, rows)
         ignored = pl.col("rock").is_in([code for code in codes.values() if _meaning(code) in not_rock])

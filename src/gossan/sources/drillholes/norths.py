@@ -6,7 +6,7 @@ from datetime import date
 import numpy as np
 import polars as pl
 
-from gossan.datasets.crs import transformer
+from gossan.datasets.geometry import transformer
 from gossan.errors import InputError, listing
 from gossan.features.geomagnetism import DEGREES, FIRST_YEAR, LAST_YEAR, declinations
 from gossan.sources.drillholes.intake import Intake

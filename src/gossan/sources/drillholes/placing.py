@@ -6,11 +6,12 @@ import shapely
 from pyproj import CRS
 
 from gossan.config.drillholes import LOCAL
-from gossan.datasets.crs import resolve_crs, transformer
-from gossan.datasets.drillholes import projection
+from gossan.datasets.drillholes import holes
 from gossan.datasets.drillholes.columns import METRES_IN, Columns
+from gossan.datasets.drillholes.holes import WORLD, is_metric, suited, true_to_scale
+from gossan.datasets.geometry import resolve_crs, transformer
 from gossan.datasets.tables import ROW
-from gossan.datasets.tables.zones import OWN_CRS, with_own_crs
+from gossan.datasets.tables.coordinates import OWN_CRS, with_own_crs
 from gossan.errors import InputError
 from gossan.sources.drillholes.intake import Intake, Ledger
 
@@ -24,7 +25,7 @@ def own_crs(intake: Intake, ledger: Ledger, columns: Columns) -> CRS | None:
         remedy = "Add 'crs' to the source, such as crs: EPSG:28354, or crs: local for a mine's own grid."
         raise InputError(table.file, "states no CRS", remedy)
     crs = resolve_crs(table.file, stated, table.crs)
-    if crs.is_projected and not projection.is_metric(crs) and not ledger.lengths:
+    if crs.is_projected and not is_metric(crs) and not ledger.lengths:
         remedy = "Add lengths: ft or lengths: m to the source, to say what its depths and elevations are in."
         raise InputError(table.file, f"has coordinates in {crs.axis_info[0].unit_name}", remedy)
     return crs
@@ -54,7 +55,7 @@ def with_places(ledger: Ledger, columns: Columns, crs: CRS | None, rows: pl.Data
     if crs and crs.is_projected and len(rows) and np.mean((abs(x) <= 180) & (abs(y) <= 90) & (x * y != 0)) > 0.5:
         remedy = "Give their own 'crs' beside its path, such as EPSG:4326, or use crs: local."
         raise InputError(columns.table.file, f"has coordinates that look like degrees, not {crs.name}", remedy)
-    possible = projection.possible(crs, x, y) if crs else np.maximum(abs(x), abs(y)) <= 1e8
+    possible = holes.possible(crs, x, y) if crs else np.maximum(abs(x), abs(y)) <= 1e8
     return rows.with_columns(x=pl.Series(np.where(possible, x, np.nan), nan_to_null=True), y=y)
 
 
@@ -64,13 +65,11 @@ def working_crs(intake: Intake, found: list[tuple[CRS | None, pl.DataFrame]]) ->
     if not placed:
         return None
     path, stated = intake.settings.collars.path, intake.settings.crs
-    places = np.hstack(
-        [transformer(crs.srs, projection.WORLD).transform(*rows["x", "y"].to_numpy().T) for crs, rows in placed]
-    )
+    places = np.hstack([transformer(crs.srs, WORLD).transform(*rows["x", "y"].to_numpy().T) for crs, rows in placed])
     choices = [resolve_crs(path, stated)] if stated and stated.casefold() != LOCAL else []
     choices += [placed[0][0]] if all(crs == placed[0][0] for crs, _ in placed) else []
-    sound = (crs for crs in choices if projection.is_metric(crs) and projection.true_to_scale(crs, *places))
-    return next(sound, None) or projection.suited(placed[0][0], *places)
+    sound = (crs for crs in choices if is_metric(crs) and true_to_scale(crs, *places))
+    return next(sound, None) or suited(placed[0][0], *places)
 
 
 def moved(rows: pl.DataFrame, own: CRS | None, working: CRS | None, north: str | None) -> pl.DataFrame:
@@ -78,7 +77,7 @@ def moved(rows: pl.DataFrame, own: CRS | None, working: CRS | None, north: str |
     rows = rows.with_columns(usual_north=pl.lit(north or ("geographic" if own and own.is_geographic else "grid")))
     if not (own and working):
         return rows.with_columns(grid=0.0, geographic=0.0)
-    return rows.with_columns(**projection.moved(own, working, rows["x"].to_numpy(), rows["y"].to_numpy()))
+    return rows.with_columns(**holes.moved(own, working, rows["x"].to_numpy(), rows["y"].to_numpy()))
 
 
 def called(crs: CRS) -> str:

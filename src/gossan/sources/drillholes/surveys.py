@@ -14,8 +14,8 @@ from gossan.datasets.drillholes.columns import (
     suggests_direction,
     suggests_elevation,
 )
+from gossan.datasets.notation import DEEPEST
 from gossan.datasets.tables import ROW
-from gossan.datasets.units import DEEPEST
 from gossan.errors import InputError, listing
 from gossan.features.desurvey import directions
 from gossan.sources.drillholes.dips import convention

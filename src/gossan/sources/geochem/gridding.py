@@ -12,7 +12,7 @@ import polars as pl
 
 from gossan.config.geochem import Geochem
 from gossan.config.sources import Polygons
-from gossan.datasets.geochem.cells import Censor
+from gossan.datasets.geochem.layout import Censor
 from gossan.datasets.geochem.results import Results, meaning_of_zero
 from gossan.errors import InputError, suggestion
 from gossan.features.idw import sample_spacing

@@ -9,19 +9,17 @@ import numpy as np
 import polars as pl
 
 from gossan.config.geochem import Geochem
-from gossan.datasets.geochem.cells import Censor
-from gossan.datasets.geochem.declared import with_archive
-from gossan.datasets.geochem.elements import ELEMENTS
-from gossan.datasets.geochem.layout import Assays, Layout
+from gossan.datasets.geochem.analytes import ELEMENTS
+from gossan.datasets.geochem.layout import AssayField, AssayLayout, Censor, with_archive
 from gossan.datasets.geochem.results import Results
+from gossan.datasets.notation import WHOLE
 from gossan.datasets.tables import ROW, open_table
-from gossan.datasets.units import WHOLE
 from gossan.errors import InputError, listing
 from gossan.grid import Grid
 from gossan.sources.protocol import Reading, Source
 from gossan.sources.rows import located, table_facts
 from gossan.validations.assays import POSSIBLE, impossible
-from gossan.validations.gates import SIEVE, Rule, check
+from gossan.validations.gates import VALIDATOR, Rule, check
 from gossan.validations.rows import Audit
 
 MOST_MEDIA = 40
@@ -38,7 +36,7 @@ def read(source: Source[Geochem], folder: Path) -> Reading:
     files = source.inputs.files(settings)
     audit, results, described = Audit(name, folder, files), Results(folder), []
     for file, shown in files.items():
-        layout = Layout.of(*with_archive(open_table(file, settings), settings))
+        layout = AssayLayout.of(*with_archive(open_table(file, settings), settings))
         place = table_facts(layout.table, shown)
         described.append(place | layout_facts(layout, [*place["coordinates"], *settings.where]))
         table = results.without_controls(layout, audit.counts)
@@ -76,7 +74,7 @@ def margin(settings: Geochem, grid: Grid) -> int:
     return math.ceil(settings.radius / grid.cell) if settings.radius else max(grid.whole.shape) // 2
 
 
-def sound_results(layout: Layout, parsed: list[tuple[Assays, pl.DataFrame]], audit: Audit) -> pl.DataFrame:
+def sound_results(layout: AssayLayout, parsed: list[tuple[AssayField, pl.DataFrame]], audit: Audit) -> pl.DataFrame:
     """The sound results. A bad one is quarantined alone, and the rest of its row is kept."""
     headers = pl.Enum(list(dict.fromkeys(layout.table.headers.values())))
     found = pl.concat(
@@ -92,7 +90,7 @@ def sound_results(layout: Layout, parsed: list[tuple[Assays, pl.DataFrame]], aud
     }
     sound = np.ones(len(found), bool)
     suspects = np.flatnonzero(~(facts["readable"] & facts["has_unit"]) | facts["excess"])  # the rest must pass
-    breaches = SIEVE.breaches({name: values[suspects] for name, values in facts.items()}, RULES)
+    breaches = VALIDATOR.breaches({name: values[suspects] for name, values in facts.items()}, RULES)
     for rule, broken in zip(RULES, (suspects[each] for each in breaches), strict=True):
         bad = found[broken[sound[broken]]].sort(ROW, maintain_order=True)
         audit.quarantine(layout.table.file, rule, bad.select(ROW, pl.col("column").cast(pl.String), value="cell"))
@@ -108,10 +106,10 @@ def _tally(found: pl.DataFrame, audit: Audit) -> dict[str, int]:
     return {censor.name.lower(): counts[censor] for censor in Censor}
 
 
-def layout_facts(layout: Layout, also_used: list[str]) -> dict[str, Any]:
+def layout_facts(layout: AssayLayout, also_used: list[str]) -> dict[str, Any]:
     headers = layout.table.headers
 
-    def meaning(column: Assays) -> str:
+    def meaning(column: AssayField) -> str:
         analyte = column.analyte
         said = (
             [analyte.formula, analyte.unit or layout.default_unit(analyte.formula), analyte.method] if analyte else []

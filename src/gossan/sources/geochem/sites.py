@@ -8,11 +8,9 @@ import numpy as np
 import polars as pl
 
 from gossan.config.geochem import Geochem
-from gossan.datasets.geochem.cells import Censor
-from gossan.datasets.geochem.elements import ORE_GRADE, OXIDES
-from gossan.datasets.geochem.headers import is_partial
-from gossan.datasets.geochem.results import Results
-from gossan.datasets.geochem.samples import reconciled
+from gossan.datasets.geochem.analytes import ORE_GRADE, OXIDES, is_partial
+from gossan.datasets.geochem.layout import Censor
+from gossan.datasets.geochem.results import Results, reconciled
 from gossan.features.censoring import fit_stand_ins, stand_ins
 from gossan.features.levelling import border_links, geology_links, level, neighbouring_pairs
 from gossan.grid import Grid

@@ -7,8 +7,7 @@ from typing import Any
 import numpy as np
 
 from gossan.config.geochem import Geochem
-from gossan.datasets.geochem.declared import VOCABULARY
-from gossan.datasets.geochem.elements import ORE_GRADE
+from gossan.datasets.geochem.analytes import ORE_GRADE, VOCABULARY
 from gossan.errors import InputError
 from gossan.grid import Window
 from gossan.sources.protocol import Source

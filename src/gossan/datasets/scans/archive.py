@@ -1,18 +1,30 @@
-"""Which hole each scan is of. One hole may be scanned twice, and two holes may share a name."""
+"""Many files' scans as one archive, and that archive as Zarr, in the form that is published.
+
+One hole may be scanned twice, and two holes may share a name.
+"""
 
 from collections import defaultdict
-from collections.abc import Callable, Mapping, Sequence
+from collections.abc import Callable, Iterable, Mapping, Sequence
 from functools import lru_cache
 from itertools import combinations, product
-from pathlib import PurePosixPath
-from typing import NamedTuple
+from pathlib import Path, PurePosixPath
+from typing import Any, NamedTuple
 
 import numpy as np
 import polars as pl
+import zarr
 
-from gossan.datasets.names import name_key
-from gossan.datasets.scans.joining import Names, Piece
-from gossan.datasets.scans.minerals import group_of
+from gossan.datasets.notation import DEEPEST, name_key
+from gossan.datasets.scans import Scans
+from gossan.datasets.scans.results import GROUPS, SPECIES, Bins, group_of, plain
+from gossan.errors import InputError
+from gossan.store.arrays import write_zarr
+from gossan.store.files import read_json, write_json
+
+MAX_CELLS = 1_000_000_000  # 4 GB
+
+
+Names = Mapping[tuple[str, str], str]  # each hole's final name, by its scan and its name there
 
 FEWEST_METRES = 5  # that can show two scans to be of different rock
 LEAST_CORRELATION = 0.5
@@ -20,6 +32,100 @@ NEGLIGIBLE = 0.1  # a mean difference, summed over minerals
 NEXT_TRAY = 5  # metres that may go unscanned between one scan of a hole and the next
 MOST_PASSES = 4  # down one hole in one file; with more, its rows are merely in no order
 PASS = "\0"  # between a hole's name and the number of a later pass
+
+STORE, INDEX = "scans.zarr", "index.json"
+CHUNK_ROWS = 8192
+
+
+class Piece(NamedTuple):
+    scan: str  # the file or the package that it came from
+    file: Path
+    bins: Bins
+
+    def abundance(self) -> np.ndarray:
+        return self.bins.abundance(self.file)
+
+
+def join(subject: str, pieces: Sequence[Piece], names: Names) -> tuple[Scans, int]:
+    """The archive, and how many metres were read more than once. Their readings are averaged by length."""
+    holes = sorted(set(names.values()))
+    numbers = {hole: n for n, hole in enumerate(holes)}
+    places = [
+        np.array([numbers[names[scan, hole]] for hole in bins.holes])[bins.hole] * DEEPEST + bins.metre
+        for scan, _, bins in pieces
+    ]
+    intervals, columns = np.unique(np.concatenate(places)), _columns(piece.bins for piece in pieces)
+    if len(intervals) * len(columns) > MAX_CELLS:
+        cause = f"has {len(intervals):,} metres of {len(columns)} minerals, over the limit of {MAX_CELLS:,} values"
+        raise InputError(subject, cause, "Use 'by: group', or split the source.")
+    archive = _Archive(len(intervals), list(columns))
+    for piece, place in zip(pieces, places, strict=True):
+        archive.add(np.searchsorted(intervals, place), piece)
+    starts = np.searchsorted(intervals, np.arange(len(holes) + 1) * DEEPEST)
+    minerals, sensors = list(columns.values()), [sensor for sensor, _ in columns]
+    scans = Scans(holes, starts, (intervals % DEEPEST).astype(float), minerals, sensors, archive.abundance)
+    return scans, int(archive.repeated.sum())
+
+
+def require_one_level(pieces: Iterable[Piece]) -> None:
+    """A hole logged by group would seem to lack every species, and the others every group."""
+    scans: dict[bool, str] = {}
+    for scan, _, bins in pieces:
+        named = set(map(plain, bins.minerals))
+        groups, species = named & (GROUPS.keys() - SPECIES), named & (SPECIES.keys() - GROUPS)
+        if bool(groups) != bool(species):
+            scans.setdefault(bool(groups), scan)
+    if len(scans) == 2:
+        raise InputError(scans[True], f"has mineral groups, where {scans[False]} has species", "Add 'by: group'.")
+
+
+def _columns(all_bins: Iterable[Bins]) -> dict[tuple[str, str], str]:
+    """One spelling of each sensor's minerals, in order."""
+    spellings = defaultdict(set)
+    for bins in all_bins:
+        for name in bins.minerals:
+            spellings[bins.sensor, plain(name)].add(name)
+    return {column: min(spellings[column]) for column in sorted(spellings)}
+
+
+class _Archive:
+    def __init__(self, intervals: int, columns: list[tuple[str, str]]) -> None:
+        self.abundance = np.full((intervals, len(columns)), np.nan, np.float32)
+        self.repeated = np.zeros(intervals, bool)
+        self._lengths: dict[str, np.ndarray] = defaultdict(lambda: np.zeros(intervals))
+        self._positions: dict[str, dict[str, int]] = defaultdict(dict)
+        for n, (sensor, name) in enumerate(columns):
+            self._positions[sensor][name] = n
+
+    def add(self, rows: np.ndarray, piece: Piece) -> None:
+        bins, values = piece.bins, piece.abundance()
+        if not (positions := self._positions[bins.sensor]):  # the sensor named no mineral anywhere
+            return
+        first, own = min(positions.values()), np.array([positions[plain(name)] for name in bins.minerals], int)
+        block = _spread(values, own - first, len(positions))
+        target, length = self.abundance[:, first : first + len(positions)], bins.length
+        while len(rows):  # aliases can bring two of a piece's holes to the same rows
+            once = np.unique(rows, return_index=True)[1]
+            self._average(target, self._lengths[bins.sensor], rows[once], block[once], length[once])
+            rows, block, length = (np.delete(each, once, axis=0) for each in (rows, block, length))
+
+    def _average(
+        self, target: np.ndarray, read: np.ndarray, rows: np.ndarray, block: np.ndarray, length: np.ndarray
+    ) -> None:
+        again = np.flatnonzero(read[rows])
+        earlier = read[rows[again]] / (read[rows[again]] + length[again])
+        block[again] += (target[rows[again]] - block[again]) * earlier[:, None]
+        target[rows] = block
+        read[rows] += length
+        self.repeated[rows[again]] = True
+
+
+def _spread(values: np.ndarray, positions: np.ndarray, width: int) -> np.ndarray:
+    """Columns at their positions among zeros. Two spellings of one mineral are summed."""
+    placing = np.zeros((len(positions), width), np.float32)
+    placing[np.arange(len(positions)), positions] = 1
+    return values @ placing
+
 
 Part = tuple[Piece, int]  # and a position in its holes
 
@@ -163,3 +269,39 @@ def _alike(one: dict[str, np.ndarray], other: dict[str, np.ndarray]) -> bool:
         return True
     a, b = (log - log.mean(axis=1, keepdims=True) for log in (a, b))
     return bool(np.vdot(a, b) > LEAST_CORRELATION * np.linalg.norm(a) * np.linalg.norm(b))
+
+
+def save_scans(scans: Scans, folder: Path, by: str) -> None:
+    import xarray as xr
+
+    share = {"units": "1", "long_name": "share of the sensor's spectrum"}
+    coordinates: dict[str, Any] = {
+        "hole": ("interval", np.array(scans.holes, object)[scans.hole_numbers]),
+        "depth_from": ("interval", scans.depth_from, {"units": "m", "long_name": "top of a one-metre interval"}),
+        "mineral": np.array(scans.minerals, object),
+        "sensor": ("mineral", np.array(scans.sensors, object)),
+    }
+    dataset = xr.Dataset({"abundance": (("interval", "mineral"), scans.abundance, share)}, coordinates, {"by": by})
+    write_zarr(folder / STORE, dataset, {"interval": min(len(scans.abundance), CHUNK_ROWS)})
+    listed = {name: getattr(scans, name) for name in ("holes", "minerals", "sensors", "digests")}
+    write_json(folder / INDEX, listed | {"starts": scans.starts.tolist()})
+
+
+def holes_in(folder: Path) -> list[str]:
+    return read_json(folder / INDEX)["holes"]
+
+
+def open_abundance(folder: Path) -> zarr.Array:
+    """For those who need only some of the rows."""
+    return zarr.open_array(folder / STORE / "abundance", mode="r")
+
+
+def load_scans(folder: Path) -> Scans:
+    index = read_json(folder / INDEX)
+    depths, abundance = (
+        np.asarray(zarr.open_array(folder / STORE / name, mode="r")[...]) for name in ("depth_from", "abundance")
+    )
+    abundance.flags.writeable = False  # jobs share it
+    scans = Scans(index["holes"], np.array(index["starts"]), depths, index["minerals"], index["sensors"], abundance)
+    vars(scans)["digests"] = index["digests"]
+    return scans

@@ -1,4 +1,7 @@
-"""Numbers as people write them: either decimal mark, grouped thousands, and words for nothing."""
+"""Numbers, names and units as people write them.
+
+A number may have either decimal mark or grouped thousands, and a name or a unit may be typed in more than one way.
+"""
 
 import re
 import unicodedata
@@ -18,6 +21,30 @@ _ANGLE = re.compile(
     rf"(?:(?:[^\w.,]|[od]|deg)+(?P<m>{_PART})(?:(?:[^\w.,]|m|min)+(?P<s>{_PART}))?)?"
     r"(?:[^\w<>%?]|[odm]|deg|min|sec)*?(?P<after>[NSEWnsew]?)"
 )
+
+# Control and zero-width characters, and full stops other than those inside a code or a number, as in Q.a and 0.5.
+STRAY = re.compile(r"[\x00-\x08\x0e-\x1f\x7f-\x9f\xad\u200b-\u200f\u2060\ufeff]|\.(?!\w)|(?<!\w)\.(?!\d)")
+
+WHOLE = 1e6  # in ppm
+PPM_PER_UNIT = {
+    spelling: factor
+    for factor, spellings in {
+        1e4: "% pct pc perc percent wt% wtpct",
+        1e3: "g/kg gkg mg/g",
+        1.0: "ppm mg/kg mgkg g/t gpt gt ug/g ugg",
+        1e-3: "ppb ug/kg ugkg ng/g ngg mg/t",
+        34.2857: "oz/t oz/ton opt",  # troy ounces per short ton
+    }.items()
+    for spelling in spellings.split()
+}
+DEEPEST = 15_000  # metres; no hole is as long
+METRES_IN = {"m": 1.0, "cm": 0.01, "ft": 0.3048}
+LENGTHS = {
+    spelling: unit
+    for unit, spellings in {"m": "m metre metres meter meters", "cm": "cm", "ft": "ft foot feet"}.items()
+    for spelling in spellings.split()
+}
+ANGLES = {"deg", "degrees", "dd", "°"}
 
 
 class AmbiguousNumberError(ValueError):
@@ -67,3 +94,22 @@ def marks_shown(cells: Iterable[str | None]) -> set[str]:
 
 def _possible_marks(text: str) -> list[str]:
     return [mark for mark, pattern in _WITH_MARK.items() if pattern.fullmatch(text)]
+
+
+def clean_name(text: str) -> str:
+    """A name without stray marks or spaces, and with each accent joined to its letter."""
+    return " ".join(unicodedata.normalize("NFC", STRAY.sub("", text)).split())
+
+
+def name_key(text: str) -> str:
+    """The form by which names are compared: case, spacing, stray marks and the form of an accent change nothing."""
+    return clean_name(text.casefold())
+
+
+def unit_factor(text: str) -> float | None:
+    """What turns a value in this unit into ppm, if it is a unit of concentration in a solid."""
+    return PPM_PER_UNIT.get(spelling(text))
+
+
+def spelling(unit: str) -> str:
+    return re.sub(r"[\s._()\[\]]", "", tidy(unit).casefold().replace("μ", "u"))
