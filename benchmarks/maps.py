@@ -11,10 +11,9 @@ import numpy as np
 from benchmarks.harness import Row, main
 from benchmarks.trees import TILE, TRAINING_CELLS, boosted, cells
 from gossan.grid import Grid
-from gossan.jobs.prospectivity import surfaces
-from gossan.jobs.prospectivity.doubt import Doubt
-from gossan.jobs.prospectivity.features import Cube, Feature, Signal
-from gossan.jobs.prospectivity.model import Model
+from gossan.jobs.prospectivity.features import Feature, FeatureCube, Signal
+from gossan.jobs.prospectivity.maps import MAPS, FeatureStrip, MapInputs
+from gossan.jobs.prospectivity.model import Diagnostics, MapModel
 from gossan.models.prospectivity.classical import Auto
 from gossan.models.prospectivity.scorers import Trees
 from gossan.models.splitters import FOLDS
@@ -35,25 +34,22 @@ def _beside_lightgbm(count: int) -> Row:
     shape = {"max_depth": auto.depth, "num_leaves": 2**auto.depth, "feature_fraction": auto.feature_share}
     boosters = [boosted(count, auto.trees, seed=seed, **shape) for seed in range(1 + FOLDS)]
     layers = {str(n): Layer(str(n), str(n % SOURCES), "", "", "field") for n in range(count)}
-    features, taught = [Feature(Signal(name), "value") for name in layers], table[:TRAINING_CELLS]
-    model, *refits = (Model.of(Trees(CompiledTrees.from_model(each)), features, taught) for each in boosters)
-    own = taught[:, [features.index(each) for each in model.features]]
-    doubt = Doubt.of(model, refits, own, np.abs(model.scorer.contributions(own)).mean(axis=0))
-    cube = Cube(Arrays(Path(), Grid("", 1, 0, 0, SIDE, SIDE, SIDE)), layers)
-    drawn = [
-        surfaces.scores(model, ["score", "percentile"]),
-        surfaces.contributions(model, cube, {str(n): str(n) for n in range(SOURCES)}, top=0.02),
-        surfaces.uncertainty(model, doubt, "uncertainty"),
-        surfaces.novelty(model, doubt, "novelty"),
-    ]
+    features, trained_on = [Feature(Signal(name), "value") for name in layers], table[:TRAINING_CELLS]
+    model, *refits = (MapModel.of(Trees(CompiledTrees.from_model(each)), features, trained_on) for each in boosters)
+    own = trained_on[:, [features.index(each) for each in model.features]]
+    diagnostics = Diagnostics.of(model, refits, own, np.abs(model.scorer.contributions(own)).mean(axis=0))
+    cube = FeatureCube(Arrays(Path(), Grid("", 1, 0, 0, SIDE, SIDE, SIDE)), layers)
+    inputs = MapInputs(cube, model, lambda: diagnostics, top=0.02)
+    makers = [spec.maker(inputs) for spec in MAPS if spec.maker]
     position = {feature: n for n, feature in enumerate(features)}
-    strips = [surfaces.Strip(part.copy(), position, 0) for part in np.split(X.reshape(count, SIDE, SIDE), 4, axis=1)]
+    strips = [part.copy() for part in np.split(X.reshape(count, SIDE, SIDE), 4, axis=1)]
 
     def make() -> np.ndarray:
-        return np.hstack([np.array([made for each in drawn for made in each.make(strip)]) for strip in strips])
+        fresh = [FeatureStrip(values, position, 0) for values in strips]  # a strip keeps the score that it makes
+        return np.hstack([np.array([made for each in makers for made in each.make(strip)]) for strip in fresh])
 
     def check(maps: np.ndarray, scores: np.ndarray) -> None:
-        for ours in (maps[0], maps[2 : 2 + SOURCES].sum(axis=0) + model.scorer.base):
+        for ours in (maps[0], maps[-SOURCES:].sum(axis=0) + model.scorer.base):
             np.testing.assert_allclose(ours.ravel(), scores, atol=1e-5)
 
     return Row(

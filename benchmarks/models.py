@@ -5,10 +5,9 @@ import tempfile
 from pathlib import Path
 from typing import Any
 
-from gossan.jobs.prospectivity.comparison import compare
-
 from benchmarks.projects import REAL_DATA
 from gossan.config.jobs import Model
+from gossan.flows.comparison import compare
 from gossan.flows.pipeline import Request
 from gossan.models import MODELS
 from gossan.models.prospectivity.composition import METHODS

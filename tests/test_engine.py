@@ -9,7 +9,7 @@ import xarray as xr
 from support import CELL, NORTH, WEST, Survey, contents, field
 from surveys import every_kind
 
-from gossan.jobs.prospectivity import score
+from gossan.jobs.prospectivity import scoring
 
 
 @pytest.fixture(scope="module")
@@ -124,17 +124,17 @@ def test_what_retrains_a_job(survey, change):
 
 
 def test_a_link_to_a_source_is_no_change(survey, monkeypatch):
-    scoring = score.score
+    score = scoring.score
     monkeypatch.setattr(
-        score, "score", lambda *given: (os.link(survey.folder / "decoy.tif", survey.folder / "twin"), scoring(*given))
+        scoring, "score", lambda *given: (os.link(survey.folder / "decoy.tif", survey.folder / "twin"), score(*given))
     )
     assert survey.planted().outcome().is_new
 
 
 def test_a_source_that_changes_during_a_run_publishes_nothing(survey, monkeypatch):
     survey.planted()
-    scoring = score.score
-    monkeypatch.setattr(score, "score", lambda *given: (survey.raster("decoy.tif", field(9)), scoring(*given)))
+    score = scoring.score
+    monkeypatch.setattr(scoring, "score", lambda *given: (survey.raster("decoy.tif", field(9)), score(*given)))
     assert "decoy.tif: changed while it was being read" in survey.refusal()
     monkeypatch.undo()
     np.testing.assert_array_equal(survey.cube()["decoy"], field(9))

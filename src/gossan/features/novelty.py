@@ -11,7 +11,9 @@ import numpy as np
 
 from gossan.features.kernel import kernel
 
-PROTOTYPES, ROUNDS, USUAL = 48, 6, 0.95
+PROTOTYPES = 48
+ROUNDS = 6
+USUAL = 0.95
 BLOCK = 512
 
 
@@ -45,13 +47,17 @@ class Novelty(NamedTuple):
 
 @kernel
 def _nearest(X: np.ndarray, prototypes: np.ndarray, weights: np.ndarray, categorical: np.ndarray) -> np.ndarray:
-    least, total = np.full(X.shape[1], np.inf, np.float32), np.empty(BLOCK, np.float32)
+    least = np.full(X.shape[1], np.inf, np.float32)
+    total = np.empty(BLOCK, np.float32)
     for start in range(0, X.shape[1], BLOCK):
         best = least[start : start + BLOCK]
         for prototype in prototypes:
             total[:] = 0
             for k in range(len(X)):
-                values, centre, weight, coded = X[k][start : start + BLOCK], prototype[k], weights[k], categorical[k]
+                values = X[k][start : start + BLOCK]
+                centre = prototype[k]
+                weight = weights[k]
+                coded = categorical[k]
                 for n in range(len(values)):
                     square = (values[n] - centre) * (values[n] - centre)
                     total[n] += (weight if coded else weight * square) if square > 0 else np.float32(0)

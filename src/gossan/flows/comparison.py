@@ -11,12 +11,11 @@ from gossan.errors import InputError, suggestion
 from gossan.flows import graph
 from gossan.flows.execution import Untracked
 from gossan.flows.pipeline import Request
-from gossan.jobs.prospectivity.estimators import make_estimator
-from gossan.jobs.prospectivity.fitting import fit_with_folds
-from gossan.jobs.prospectivity.sampling import Training, plan, training_sets
+from gossan.jobs.prospectivity.labels import read_labels
+from gossan.jobs.prospectivity.sampling import TrainingCells, make_estimator, training_sets
+from gossan.jobs.prospectivity.training import fit_with_folds, held_out_scores
 from gossan.jobs.protocol import Job
 from gossan.models.metrics import block_interval
-from gossan.models.prospectivity.evaluation import nearness, share_above
 from gossan.tasks.fetching import as_users_name_them
 from gossan.tasks.jobs import gather_evidence, open_job
 from gossan.tasks.records import Evidence, Run
@@ -31,6 +30,11 @@ class Standing(NamedTuple):
     behind: tuple[float, float]  # an interval for how much more it searches than the best, deposit by deposit
     top10: float
     seconds: float  # of processor time, to fit it and its folds
+
+
+class Trial(NamedTuple):
+    searched: np.ndarray  # the share of the area, for each held-out deposit
+    seconds: float
 
 
 def compare(request: Request, job: str | None, chosen: dict[str, Model]) -> dict[str, list[Standing]]:
@@ -56,10 +60,10 @@ def compare(request: Request, job: str | None, chosen: dict[str, Model]) -> dict
         with as_users_name_them(run):
             for name, each in variants.items():
                 opened = open_job(run, "sample", f"prospectivity/{name}", evidence)
-                plan(opened)
+                read_labels(opened)
                 trainings = training_sets([replace(opened, settings=settings) for settings in each])
-                results = {label: _held_out(opened, own) for label, own in zip(chosen, trainings, strict=True)}
-                standings[name] = _ranked(trainings[0], results)
+                trials = {label: _trial(opened, own) for label, own in zip(chosen, trainings, strict=True)}
+                standings[name] = _ranked(trainings[0], trials)
     return standings
 
 
@@ -72,29 +76,29 @@ def _gather_evidence(run: Run) -> Evidence:
         return gather_evidence(executor.result(area), upstream)
 
 
-def _held_out(job: Job, training: Training) -> tuple[np.ndarray, float]:
+def _trial(job: Job, training: TrainingCells) -> Trial:
     if reason := training.unvalidated:
         raise InputError(job.name, f"cannot be validated: {reason}", "Add deposits, or use a smaller 'block'.")
     estimator = make_estimator(job.name, training.settings, job.file, job.checkpoints)
     start = time.process_time()
-    scores = fit_with_folds(job.workers, estimator, training).held_out_scores()
-    return share_above(scores[training.deposit], scores[training.unlabelled]), time.process_time() - start
+    _, scorers = fit_with_folds(job.workers, estimator, training)
+    scores = held_out_scores(training, training.folds, scorers)
+    return Trial(training.searched(scores), time.process_time() - start)
 
 
-def _ranked(training: Training, results: dict[str, tuple[np.ndarray, float]]) -> list[Standing]:
-    control, blocks = nearness(training.xy, training.deposit, training.folds), training.blocks[training.deposit]
-    results[CONTROL] = share_above(control[training.deposit], control[training.unlabelled]), 0.0
-    order = sorted(results, key=lambda label: results[label][0].mean())
-    best = results[order[0]][0]
-    return [
+def _ranked(training: TrainingCells, of_models: dict[str, Trial]) -> list[Standing]:
+    trials = of_models | {CONTROL: Trial(training.searched(training.nearness()), 0.0)}
+    blocks = training.blocks[training.deposit]
+    best = min(trials.values(), key=lambda trial: trial.searched.mean())
+    standings = [
         Standing(
-            label,
-            searched.mean(),
-            block_interval(searched, blocks),
-            block_interval(searched - best, blocks),
-            (searched <= 0.1).mean(),
-            seconds,
+            model=label,
+            search=searched.mean(),
+            interval=block_interval(searched, blocks),
+            behind=block_interval(searched - best.searched, blocks),
+            top10=(searched <= 0.1).mean(),
+            seconds=seconds,
         )
-        for label in order
-        for searched, seconds in [results[label]]
+        for label, (searched, seconds) in trials.items()
     ]
+    return sorted(standings, key=lambda each: each.search)

@@ -22,12 +22,12 @@ def fetch_all(run: Run, executor: Executor) -> Futures:
 
 def build(run: Run, executor: Executor, fetched: Futures, key: str) -> Any:
     """The future of the published release."""
-    from gossan.jobs.prospectivity.estimators import is_default, make_estimator
     from gossan.tasks import releases
 
     for name, settings in run.project.prospectivity.items():
-        if not is_default(settings):  # a slip in a model's settings is reported before hours of gridding
-            make_estimator(name, settings, run.file)
+        from gossan.jobs.prospectivity.sampling import checked_estimator
+
+        checked_estimator(name, settings, run.file)  # a slip in its settings is reported before hours of gridding
     area, cube, reports = stage(run, executor, fetched)
     compared = executor.submit(releases.compare, "", area, cube, reports)
     return executor.submit(releases.publish, "", compared, key)

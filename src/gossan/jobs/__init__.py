@@ -4,7 +4,7 @@ from importlib import import_module
 from typing import TYPE_CHECKING, Any, cast
 
 if TYPE_CHECKING:
-    from gossan.jobs.protocol import Reporting, Sampling, Scoring, Training
+    from gossan.jobs.protocol import Comparing, Reporting, Sampling, Scoring, Training
     from gossan.store.release import Release
 
 
@@ -33,10 +33,12 @@ class Kind:
     def report(self) -> "Reporting":
         return cast("Reporting", import_module(self.module("report")))
 
+    @property
+    def movement(self) -> "Comparing":
+        return cast("Comparing", import_module(self.module("movement")))
+
     def finding(self, metrics: dict[str, Any]) -> str:
-        return import_module(
-            self.module("metrics") if self.name != "prospectivity" else "gossan.reports.prospectivity"
-        ).finding(metrics)
+        return import_module(self.module("metrics")).finding(metrics)
 
 
 def finding(release: "Release", job: str) -> str:

@@ -42,12 +42,6 @@ def read_training_metrics(kind: type[Figures], model: Path) -> Figures:
     return load_model(lambda folder: kind.model_validate(read_json(folder / METRICS)), model)
 
 
-def add_metrics(folder: Path, more: Mapping[str, Any]) -> dict[str, Any]:
-    """Add to a job's `metrics.json`, and give all that it then holds."""
-    write_json(folder / "metrics.json", metrics := {**read_json(folder / "metrics.json"), **more})
-    return metrics
-
-
 def write_csv(file: Path, table: pl.DataFrame) -> None:
     """For a spreadsheet: no text runs as a formula, and a byte-order mark says that it is UTF-8."""
     table = table.with_columns(as_text(pl.col(pl.String)))

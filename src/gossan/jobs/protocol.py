@@ -6,13 +6,17 @@ Steps share nothing but files, so that training can run on another machine.
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 from pathlib import Path
-from typing import Any, Protocol
+from typing import Any, NamedTuple, Protocol
+
+import numpy as np
+from pydantic import BaseModel
 
 from gossan.jobs.plans import Plan
 from gossan.models.devices import Hardware
 from gossan.sources.protocol import Own, Subject
 from gossan.store.engine import Engine
 from gossan.store.layers import Layer
+from gossan.store.manifest import JobRecord
 from gossan.store.previous import Previous
 
 
@@ -66,3 +70,16 @@ class Scoring(Protocol):
 class Reporting(Protocol):
     def report(self, job: Job[Any]) -> None:
         """Write what people open, `metrics.json` included."""
+
+
+class Movement(NamedTuple):
+    changes: BaseModel  # the job's part of `changes.json`
+    picture: np.ndarray | None  # the change in percentile, reduced to a small map
+    unexplained: float  # the mean change in percentile, unless the job's own tables account for it
+
+
+class Comparing(Protocol):
+    """A fifth module, `movement`, which only a kind of job on the grid has."""
+
+    def movement(self, job: Job[Any], record: JobRecord, previous: Previous) -> Movement | None:
+        """How its maps have moved since the last release, if that has any to compare them with."""

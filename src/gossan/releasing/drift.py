@@ -1,12 +1,12 @@
 """Compare a staged release with the last: report what changed, and find drift that means a broken input."""
 
-from __future__ import annotations
-
 from collections.abc import Iterator, Mapping
 from functools import partial
-from typing import TYPE_CHECKING, Any
+from typing import Any
 
 from gossan.errors import InputError
+from gossan.jobs import Kind
+from gossan.jobs.protocol import Movement
 from gossan.releasing.changes import changed_inputs, edited, job_changes, rescaling
 from gossan.releasing.holes import column_facts
 from gossan.releasing.staged import Staged, StagedJob, StagedSource
@@ -24,9 +24,6 @@ from gossan.validations.drift import (
 )
 from gossan.validations.log import GateLog
 
-if TYPE_CHECKING:
-    from gossan.jobs.prospectivity.movement import Movement
-
 Facts = list[dict[str, Any]]
 
 
@@ -36,7 +33,7 @@ def compare(staged: Staged, previous: Previous, same_ground: bool, log: GateLog)
     more_files = bool(inputs["added"] and not inputs["removed"])
     mapped = [each for each in staged.jobs if each.job.layers]
     try:
-        movements = _movements(mapped, previous) if mapped and same_ground else {}
+        movements = _movements(mapped, previous) if same_ground else {}
         gates = list(_gates(staged, previous, same_ground, movements, more_files))
     except InputError:  # a damaged release must not stand in the way of a whole one
         if not (damaged := [name for folder in previous.folders for name in damage(folder)]):
@@ -57,7 +54,7 @@ def compare(staged: Staged, previous: Previous, same_ground: bool, log: GateLog)
         "tables": {row["name"]: [row["was"], row["now"]] for row in tables if row["was"] != row["now"]},
         "tiles": len(staged.area.tiles),
         "layers": {name: count for name, count in tiles.items() if count},
-        "jobs": {name: moved.facts for name, moved in movements.items()},
+        "jobs": {name: moved.changes.model_dump() for name, moved in movements.items()},
         "other_jobs": {each.job.place: job_changes(previous, each) for each in staged.jobs if not each.job.layers},
     }
     write_json(staged.folder / "changes.json", changes)
@@ -68,9 +65,8 @@ def compare(staged: Staged, previous: Previous, same_ground: bool, log: GateLog)
 
 
 def _movements(jobs: list[StagedJob], previous: Previous) -> dict[str, Movement]:
-    from gossan.jobs.prospectivity.movement import movement
-
-    return {each.job.name: moved for each in jobs if (moved := movement(each.job, each.record, previous))}
+    measured = {job.name: Kind(job.kind).movement.movement(job, record, previous) for job, record, _ in jobs}
+    return {name: moved for name, moved in measured.items() if moved}
 
 
 def _gates(
@@ -102,8 +98,7 @@ def _job_gate(previous: Previous, staged: StagedJob, moved: Movement | None) -> 
     job = staged.job
     changed = partial(edited, job.project, previous, job.kind, job.name)
     tables = [row for role, row in _job_tables(previous, staged).items() if not changed(role)]
-    explained = not moved or moved.facts["new_deposits"] or changed()
-    scores = {"name": job.name, "unexplained": moved.facts["percentile_moved"] if moved and not explained else 0}
+    scores = {"name": job.name, "unexplained": moved.unexplained if moved and not changed() else 0}
     return job_drift_gate(job.name, tables, scores, job.project.releases)
 
 

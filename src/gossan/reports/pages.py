@@ -6,7 +6,6 @@ from importlib.resources import files
 from pathlib import Path
 from typing import Any
 
-import numpy as np
 from jinja2 import ChoiceLoader, Environment, PackageLoader, StrictUndefined
 from markupsafe import Markup
 
@@ -27,17 +26,6 @@ def write_job_page(folder: Path, package: str, finding: str, data: Mapping[str, 
     """
     page = render("report.html", package, package=package, finding=finding, data=data, **values)
     (folder / "report.html").write_text(page, encoding="utf-8")
-
-
-def write_job_report(folder: Path, kind: str, finding: str, data: dict[str, Any], **values: Any) -> None:
-    """`data` is for the page's scripts, and `values` for its text."""
-    (folder / "report.html").write_text(render(f"{kind}.html", finding=finding, data=data, **values), encoding="utf-8")
-
-
-def significant(values: np.ndarray, figures: int = 6) -> list[Any]:
-    """As nested lists of rounded numbers, with None for a gap."""
-    rounded = [None if np.isnan(value) else float(f"{value:.{figures}g}") for value in values.ravel().tolist()]
-    return np.array(rounded, object).reshape(values.shape).tolist()
 
 
 @cache

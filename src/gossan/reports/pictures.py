@@ -73,3 +73,9 @@ def packed(shades: np.ndarray) -> str:
 def figure(value: float) -> str:
     """Three significant figures, or every figure before the point."""
     return f"{value:,.0f}" if 999 < abs(value) < 1e9 else f"{value:.3g}"
+
+
+def significant(values: np.ndarray, figures: int = 6) -> list[Any]:
+    """As nested lists of rounded numbers, with None for a gap."""
+    rounded = [None if np.isnan(value) else float(f"{value:.{figures}g}") for value in values.ravel().tolist()]
+    return np.array(rounded, object).reshape(values.shape).tolist()

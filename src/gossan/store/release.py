@@ -22,10 +22,6 @@ CHECKSUMS = "checksums.json"
 CUBE = "cube.zarr"
 
 
-def job_folder(job: str) -> str:
-    return f"prospectivity/{job}"
-
-
 @dataclass(frozen=True)
 class Release:
     """It never changes, whatever is published after it is opened."""

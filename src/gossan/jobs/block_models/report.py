@@ -17,8 +17,8 @@ from gossan.jobs.notes import read_note
 from gossan.jobs.outputs import read_training_metrics, write_csv, write_metrics
 from gossan.jobs.protocol import Job
 from gossan.models.blocks.geometry import BlockGrid
-from gossan.reports.pages import significant, write_job_page
-from gossan.reports.pictures import GAP, SHADES, linear, packed, stretched
+from gossan.reports.pages import write_job_page
+from gossan.reports.pictures import GAP, SHADES, linear, packed, significant, stretched
 
 PACKAGE = "gossan.jobs.block_models"
 UNITS = {"Mt": 1e6, "kt": 1e3, "t": 1}

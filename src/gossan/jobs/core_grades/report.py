@@ -24,7 +24,8 @@ from gossan.jobs.notes import read_note
 from gossan.jobs.outputs import read_training_metrics, write_csv, write_metrics
 from gossan.jobs.protocol import Job
 from gossan.models.splitters import FEWEST_GROUPS
-from gossan.reports.pages import significant, write_job_page
+from gossan.reports.pages import write_job_page
+from gossan.reports.pictures import significant
 
 PACKAGE = "gossan.jobs.core_grades"
 LISTED = 25  # intercepts of each element

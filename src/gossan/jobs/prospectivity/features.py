@@ -2,7 +2,7 @@
 
 from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import dataclass
-from typing import NamedTuple
+from typing import NamedTuple, Self
 
 import numpy as np
 
@@ -11,7 +11,9 @@ from gossan.grid import Window
 from gossan.jobs.protocol import Job
 from gossan.models import InputColumn, patches_at
 from gossan.store.arrays import Arrays
+from gossan.store.files import read_json
 from gossan.store.layers import Layer
+from gossan.store.release import CUBE
 
 STATISTICS = {
     # The wide mean itself is left out: it tells a model where a cell is, more than what it is like.
@@ -22,6 +24,7 @@ STATISTICS = {
     "proximity": ("value",),
     "derived": ("value",),
 }
+COVER = "cover_thickness"
 STRIP_BYTES = 64 << 20
 
 
@@ -47,17 +50,45 @@ class Feature(NamedTuple):
         """The feature as a model knows it, and as the project file names it."""
         if self.signal.ranks or self.signal.unit:
             return InputColumn(self.name)
-        return InputColumn(
-            self.signal.layer, {float(code): unit for code, unit in enumerate(self.signal.units)} or None
-        )
+        classes = {float(code): unit for code, unit in enumerate(self.signal.units)}
+        return InputColumn(self.signal.layer, classes or None)
 
 
 @dataclass(frozen=True)
-class Cube:
-    """The staged cube, as the source of features."""
+class FeatureCube:
+    """A cube's layers of evidence, as the source of features."""
 
     arrays: Arrays
     layers: dict[str, Layer]
+
+    @classmethod
+    def of(cls, job: Job) -> Self:
+        return cls(job.arrays, {name: layer for name, layer in job.layers.items() if layer.is_evidence})
+
+    @classmethod
+    def published(cls, arrays: Arrays) -> Self:
+        """As a release's store describes it, with any layers that were withheld from it."""
+        stores = [root / CUBE for root in (arrays.root, arrays.annex) if root]
+        stated = {file.parent.name: read_json(file) for store in stores for file in store.glob("*/.zattrs")}
+        optional = ("units", "quantity", "classes", "derivation")
+        layers = {
+            name: Layer(name, own["source"], "", own["long_name"], own["role"], *map(own.get, optional))
+            for name, own in sorted(stated.items())
+            if own.get("role") in STATISTICS
+        }
+        return cls(arrays, layers)
+
+    @property
+    def sources(self) -> list[str]:
+        return sorted({layer.source for layer in self.layers.values()})
+
+    @property
+    def cover(self) -> Layer | None:
+        """The thickness of cover, if a source gives it."""
+        return next((layer for layer in self.layers.values() if layer.quantity == COVER), None)
+
+    def sources_of(self, features: Sequence[Feature]) -> list[str]:
+        return [self.layers[signal.layer].source for signal, _ in features]
 
     def strips(self, features: Sequence[Feature], tile: Window, reach: int = 0) -> Iterator[tuple[Window, np.ndarray]]:
         """A tile's features as (features, rows, columns), padded by `reach`, a few rows at a time.
@@ -97,7 +128,8 @@ class Cube:
 
     def codes(self, signal: Signal) -> list[float]:
         """The codes of a signal's units in this cube. Models know units by name, since codes change with the map."""
-        names, units = self.layers[signal.layer].classes, [signal.unit] if signal.unit else signal.units
+        names = self.layers[signal.layer].classes
+        units = [signal.unit] if signal.unit else signal.units
         return [float(unit) if names is None else names.index(unit) if unit in names else -1 for unit in units]
 
     def _scaled(self, values: np.ndarray, signal: Signal) -> np.ndarray:
@@ -111,10 +143,6 @@ class Cube:
         for own, code in enumerate(self.codes(signal)):
             renumbered[values == np.float32(code)] = own
         return renumbered
-
-
-def evidence_of(job: Job) -> Cube:
-    return Cube(job.arrays, {name: layer for name, layer in job.layers.items() if layer.is_evidence})
 
 
 def unit_name(layer: Layer, code: float) -> str:

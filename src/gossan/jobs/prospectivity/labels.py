@@ -1,24 +1,30 @@
-"""A job's known deposits and barren sites, as cells of the area."""
+"""What a job knows of the ground beside the evidence: its deposits, its barren sites, and what is excluded."""
 
 from functools import partial
 from pathlib import Path
-from typing import Any, NamedTuple
+from typing import NamedTuple
 
 import numpy as np
 import polars as pl
+import shapely
 
 from gossan.config.files import Rows
-from gossan.config.jobs import Deposits, PredictedDeposits
-from gossan.datasets.tables import open_table
+from gossan.config.jobs import Deposits, PredictedDeposits, Prospectivity
+from gossan.datasets.geometry import on_grid, resolve_crs, single_parts, transformer
+from gossan.datasets.tables import ROW, Table, open_table
 from gossan.errors import InputError
-from gossan.jobs.prospectivity.predicted import are_predicted, predicted_sites
 from gossan.jobs.protocol import Job
+from gossan.models.storage import read_arrays, write_arrays
 from gossan.sources.protocol import Reading
-from gossan.sources.rows import located
+from gossan.sources.rows import filtered, located
+from gossan.store.files import read_json, write_json
+from gossan.store.manifest import Counts
 from gossan.validations.rows import Audit
 
+SITES = "sites.json"
 NOTED = "labels.npz"
-SITES = {"cell": pl.Int64, "size": pl.Float64}
+NAME_HEADERS = ("name", "depositname", "sitename", "minename", "occurrencename", "prospectname")
+SITE_COLUMNS = {"cell": pl.Int64, "size": pl.Float64}
 
 
 class Labels(NamedTuple):
@@ -27,38 +33,66 @@ class Labels(NamedTuple):
     deposits: np.ndarray
     barren: np.ndarray
     sizes: np.ndarray  # of the deposits, or NaN
-    rows: dict[str, Any]
 
 
-def read_labels(job: Job) -> Labels:
-    """Predicted deposits exist only once their job has run. Until then, as in `gossan check`, they are passed over."""
-    settings = job.settings
-    found, rows = dict.fromkeys(("deposits", "barren"), pl.DataFrame(schema=SITES)), {}
-    for role, sites in (("deposits", settings.deposits), ("barren", settings.barren)):
-        if isinstance(sites, PredictedDeposits) and are_predicted(job, sites):
-            chosen, rows[role] = predicted_sites(job, sites)
+def read_labels(job: Job[Prospectivity]) -> tuple[Labels, dict[str, Counts]]:
+    """Also gives what became of each table's rows. The labels are noted, so that they pass their gate once in a run.
+
+    Predicted deposits exist only once their job has run. Until then, as in `gossan check`, they are passed over.
+    """
+    found = dict.fromkeys(("deposits", "barren"), pl.DataFrame(schema=SITE_COLUMNS))
+    rows = {}
+    for role, sites in (("deposits", job.settings.deposits), ("barren", job.settings.barren)):
+        if isinstance(sites, PredictedDeposits) and _predictions(job, sites).exists():
+            chosen, rows[role] = _predicted_sites(job, sites)
             found[role] = chosen.select(pl.col("cell").unique().sort(), size=pl.lit(None, pl.Float64))
         elif isinstance(sites, Rows):
             subject = f"{job.name}.{role}"
-            folder, reading = job.read_once(subject, sites, partial(_read, job, subject, sites))
-            found[role], rows[role] = pl.read_parquet(folder / "sites.parquet", glob=False), reading.facts
-    deposits, barren = found["deposits"]["cell"].to_numpy(), found["barren"]["cell"].to_numpy()
-    return Labels(deposits, np.setdiff1d(barren, deposits), found["deposits"]["size"].to_numpy(), rows)
-
-
-def note_labels(job: Job, labels: Labels) -> None:
-    """Keep them for the job's later steps, so that they pass their gate once."""
-    np.savez(job.notes / NOTED, deposits=labels.deposits, barren=labels.barren, sizes=labels.sizes)
+            folder, reading = job.read_once(subject, sites, partial(_read_sites, job, subject, sites))
+            found[role] = pl.read_parquet(folder / "sites.parquet", glob=False)
+            rows[role] = reading.facts
+    deposits = found["deposits"]["cell"].to_numpy()
+    barren = np.setdiff1d(found["barren"]["cell"].to_numpy(), deposits)
+    labels = Labels(deposits, barren, found["deposits"]["size"].to_numpy())
+    write_arrays(job.notes / NOTED, labels._asdict())
+    return labels, rows
 
 
 def noted_labels(job: Job) -> Labels:
-    with np.load(job.notes / NOTED) as arrays:
-        return Labels(**arrays, rows={})
+    return Labels(**read_arrays(job.notes / NOTED))
 
 
-def _read(job: Job, subject: str, sites: Rows, folder: Path) -> Reading:
+def exclusions(job: Job) -> np.ndarray:
+    """Polygons, in cells."""
+    parts = [np.array([])]
+    for settings in job.project.targets.exclude.values():
+        key = ["excluded", job.inputs.fingerprint(settings), job.grid]
+        folder = job.cache.of(__name__).folder(key, partial(_read_polygons, job, settings))
+        parts.append(shapely.get_parts(shapely.from_wkb((folder / "polygons.wkb").read_bytes())))
+    return np.concatenate(parts)
+
+
+def deposit_names(job: Job) -> dict[int, str]:
+    """By cell, where the deposits' file has a column of names."""
+    if not (settings := job.settings.deposits):
+        return {}
+    if isinstance(settings, PredictedDeposits):
+        return dict(_predicted_sites(job, settings)[0].sort("name", descending=True).rows())
+    key = ["names", job.inputs.fingerprint(settings), job.area.identity]
+    return dict(read_json(job.cache.of(__name__).folder(key, partial(_read_names, job, settings)) / "names.json"))
+
+
+def name_column(table: Table, settings: Deposits) -> str | None:
+    if settings.name:
+        return table.column(settings.name)
+    keys = {"".join(filter(str.isalpha, header.casefold())): key for key, header in table.headers.items()}
+    return next((keys[header] for header in NAME_HEADERS if header in keys), None)
+
+
+def _read_sites(job: Job, subject: str, sites: Rows, folder: Path) -> Reading:
     files = job.inputs.files(sites)
-    audit, found = Audit(subject, folder, files), [pl.DataFrame(schema=SITES)]
+    audit = Audit(subject, folder, files)
+    found = [pl.DataFrame(schema=SITE_COLUMNS)]
     for file in files:
         table = open_table(file, sites)
         size = table.column(sites.size) if isinstance(sites, Deposits) and sites.size else None
@@ -67,9 +101,65 @@ def _read(job: Job, subject: str, sites: Rows, folder: Path) -> Reading:
             inside = batch.filter("inside")
             cells = job.grid.cells(inside["x"].to_numpy(), inside["y"].to_numpy())
             sizes = table.numbers(inside[size]).clip(0) if size else [None] * len(cells)
-            found.append(pl.DataFrame({"cell": cells, "size": sizes}, SITES))
+            found.append(pl.DataFrame({"cell": cells, "size": sizes}, SITE_COLUMNS))
         if size and not any(part["size"].count() for part in found) and sum(map(len, found)):
             raise InputError(file, f"its column '{table.headers[size]}' holds no number", "Name another as 'size'.")
     audit.counts["usable"] = sum(map(len, found))
     pl.concat(found).group_by("cell").max().sort("cell").write_parquet(folder / "sites.parquet")
     return Reading(gate=audit.gate(sites.gate), facts=audit.counts)
+
+
+def _read_polygons(job: Job, settings: Rows, folder: Path) -> None:
+    parts = []
+    for file in job.inputs.files(settings):
+        table = open_table(file, settings)
+        polygons = np.array([])
+        if table.geometry is not None:
+            rows = np.concatenate([np.empty(0, int), *(batch[ROW].to_numpy() for batch, _ in filtered(table, []))])
+            polygons = single_parts(table.geometry[rows - 1], dimension=2)[0]
+        if not len(polygons):
+            raise InputError(file, "has no polygon to exclude", "Give a file of polygons, and check any 'where'.")
+        placed = on_grid(polygons, resolve_crs(file, settings.crs, table.crs), job.grid, 0)
+        parts += list(single_parts(shapely.make_valid(placed), dimension=2)[0])
+    (folder / "polygons.wkb").write_bytes(shapely.GeometryCollection(parts).wkb)
+
+
+def _read_names(job: Job, settings: Deposits, folder: Path) -> None:
+    files = job.inputs.files(settings)
+    named: set[tuple[int, str]] = set()
+    for file in files:
+        table = open_table(file, settings)
+        if column := name_column(table, settings):
+            # These rows have passed their gate as labels, so this audit is not heard.
+            for batch in located(job.area, table, [column], Audit("names", folder, files), margin=0):
+                inside = batch.filter("inside").drop_nulls(column)
+                cells = job.grid.cells(inside["x"].to_numpy(), inside["y"].to_numpy())
+                named |= set(zip(cells.tolist(), map(str, inside[column]), strict=True))
+    write_json(folder / "names.json", sorted(named, reverse=True))
+
+
+def _predictions(job: Job, settings: PredictedDeposits) -> Path:
+    return job.staging / "deposit_types" / settings.deposit_types / "sites.parquet"
+
+
+def _predicted_sites(job: Job, settings: PredictedDeposits) -> tuple[pl.DataFrame, Counts]:
+    """The `cell` and `name` of those in the area, and what became of all the sites that were classified."""
+    file = _predictions(job, settings)
+    if not (crs := _crs_of(file)):  # a regional run keeps the job's last result
+        raise InputError(settings.path, "was published without coordinates", "Run once without --region.")
+    sites = pl.read_parquet(file, columns=["id", "name", "best_type", "group", "confident", "x", "y"], glob=False)
+    wanted = pl.col("best_type").is_in(settings.type) | pl.col("group").is_in(settings.group)
+    chosen = sites.filter("confident", wanted).drop_nulls("x")
+    x, y = job.grid.positions(*transformer(crs, job.grid.crs).transform(chosen["x"].to_numpy(), chosen["y"].to_numpy()))
+    inside = job.area.holds(x, y)
+    names = chosen.filter(inside).select(pl.coalesce("name", "id")).to_series()
+    counts = {"read": len(sites), "left_out": len(sites) - len(chosen), "quarantined": 0}
+    counts |= {"outside": len(chosen) - len(names), "usable": len(names)}
+    return pl.DataFrame({"cell": job.grid.cells(x[inside], y[inside]), "name": names}), counts
+
+
+def _crs_of(predictions: Path) -> str | None:
+    """A folder that is carried over from a release of format 1 states it only in its metrics."""
+    with predictions.open("rb") as file:
+        stated = pl.read_parquet_metadata(file)
+    return stated["crs"] if "crs" in stated else read_json(predictions.with_name("metrics.json"))["crs"]

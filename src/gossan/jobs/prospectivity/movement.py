@@ -1,111 +1,164 @@
-"""How a job's scores have moved since the last release, and why."""
+"""How a job's scores and targets have moved since the last release, and why."""
 
 from collections import Counter
-from typing import Any, NamedTuple
+from pathlib import Path
 
 import numpy as np
+import shapely
+from pydantic import BaseModel
 
 from gossan.grid import Window
-from gossan.jobs.prospectivity.features import Cube, evidence_of
-from gossan.jobs.prospectivity.labels import noted_labels
-from gossan.jobs.prospectivity.model import SITES, Model
-from gossan.jobs.prospectivity.overview import Thinning
-from gossan.jobs.prospectivity.scoring import map_array
-from gossan.jobs.prospectivity.stored import stored_cube
-from gossan.jobs.protocol import Job
+from gossan.jobs.outputs import read_package
+from gossan.jobs.prospectivity.features import FeatureCube
+from gossan.jobs.prospectivity.labels import SITES, noted_labels
+from gossan.jobs.prospectivity.maps import SCORE
+from gossan.jobs.prospectivity.model import MapModel
+from gossan.jobs.prospectivity.targets import TARGETS
+from gossan.jobs.prospectivity.tiles import Thinning
+from gossan.jobs.protocol import Job, Movement
 from gossan.store.files import read_json
 from gossan.store.manifest import JobRecord
 from gossan.store.previous import Previous
-from gossan.store.release import damage, job_folder
+from gossan.store.release import damage
 
 MOVED = 0.05  # in log-odds
 MAP_PIXELS = 700
-TILES_EXPLAINED, CELLS_EXPLAINED = 2, 500
+TILES_EXPLAINED = 2
+CELLS_EXPLAINED = 500
+LEAST_DRIVER = 0.005  # share of the change
 
 
-class Movement(NamedTuple):
-    facts: dict[str, Any]
-    picture: np.ndarray | None = None  # the change in percentile, reduced to a small map
+class LargestChange(BaseModel, frozen=True):
+    change: float = 0.0
+    x: float = 0.0
+    y: float = 0.0
+
+
+class NewDeposit(BaseModel, frozen=True):
+    x: float
+    y: float
+    percentile: float | None  # on the map before it
+
+
+class TargetPlace(BaseModel, frozen=True):
+    rank: int
+    x: float
+    y: float
+    area_km2: float
+
+
+class RankChange(BaseModel, frozen=True):
+    rank: int
+    was: int
+
+
+class TargetTurnover(BaseModel, frozen=True):
+    came: list[TargetPlace]
+    went: list[TargetPlace]
+    stayed: list[RankChange]
+
+
+class ScoreChanges(BaseModel, frozen=True):
+    """A job's part of `changes.json`."""
+
+    model_changed: bool
+    share_moved: float
+    percentile_moved: float  # on average
+    largest: LargestChange
+    drivers: dict[str, float]
+    new_deposits: list[NewDeposit]
+    targets: TargetTurnover | None
 
 
 def movement(job: Job, record: JobRecord, previous: Previous) -> Movement | None:
-    was_recorded = previous.manifest.job(job.place)
-    if not (was_recorded and (folder := previous.whole(f"{job.place}/model"))):
+    published = previous.manifest.job(job.place)
+    if not (published and (folder := previous.whole(f"{job.place}/model"))):
         return None
-    array, grid = map_array(job.name, "score"), job.grid
-    old, new = Model.load(folder), Model.load(job.folder / "model")
-    thinning = Thinning.to(MAP_PIXELS, grid.whole)
+    array = SCORE.array(job)
+    old = MapModel.load(folder)
+    new = MapModel.load(job.folder / "model")
+    thinning = Thinning.to(MAP_PIXELS, job.grid.whole)
     picture = thinning.blank()
-    by_tile, moved, points, largest = Counter[Window](), 0, 0.0, (0.0, 0.0, 0.0)
+    by_tile = Counter[Window]()
+    cells_moved = 0
+    percentiles_moved = 0.0
+    largest = LargestChange()
     for tile in job.ledger.changed_tiles(previous.ledger, array):
-        was, now = previous.arrays.read(array, tile), job.arrays.read(array, tile)
+        was = previous.arrays.read(array, tile)
+        now = job.arrays.read(array, tile)
         change = np.nan_to_num(now - was)
-        by_tile[tile], moved = int(np.abs(change).sum()), moved + int(np.count_nonzero(np.abs(change) > MOVED))
-        row, column = np.unravel_index(np.abs(change).argmax(), change.shape)
-        x, y = grid.coordinates(np.array(tile.left + column + 0.5), np.array(tile.top + row + 0.5))
-        largest = max(largest, (float(change[row, column]), float(x), float(y)), key=lambda found: abs(found[0]))
+        by_tile[tile] = int(np.abs(change).sum())
+        cells_moved += int(np.count_nonzero(np.abs(change) > MOVED))
+        largest = max(largest, _largest(job, tile, change), key=lambda each: abs(each.change))
         part = new.percentile(thinning.of(tile, now)) - old.percentile(thinning.of(tile, was))
         thinning.place(tile, part, picture)
-        points += float(np.nansum(np.abs(part))) * thinning.stride**2
-    facts = {
-        "model_changed": record.model != was_recorded.model,
-        "share_moved": moved / job.area.cells,
-        "percentile_moved": points / job.area.cells,
-        "largest": dict(zip(("change", "x", "y"), largest, strict=True)),
-        "drivers": _drivers(
-            job,
-            previous,
-            evidence_of(job),
-            (old, new),
-            array,
-            [tile for tile, _ in by_tile.most_common(TILES_EXPLAINED)],
-        ),
-        "new_deposits": _new_deposits(previous, job, old),
-        "targets": _turnover(previous, job),
-    }
-    return Movement(facts, picture if moved else None)
+        percentiles_moved += float(np.nansum(np.abs(part))) * thinning.stride**2
+    changes = ScoreChanges(
+        model_changed=record.model != published.model,
+        share_moved=cells_moved / job.area.cells,
+        percentile_moved=percentiles_moved / job.area.cells,
+        largest=largest,
+        drivers=_drivers(job, previous, old, new, [tile for tile, _ in by_tile.most_common(TILES_EXPLAINED)]),
+        new_deposits=_new_deposits(job, previous, old),
+        targets=_turnover(job, previous),
+    )
+    unexplained = 0 if changes.new_deposits else changes.percentile_moved
+    return Movement(changes, picture if cells_moved else None, unexplained)
 
 
-def _drivers(
-    job: Job, previous: Previous, cube: Cube, models: tuple[Model, Model], array: str, tiles: list[Window]
-) -> dict[str, float]:
+def _largest(job: Job, tile: Window, change: np.ndarray) -> LargestChange:
+    row, column = np.unravel_index(np.abs(change).argmax(), change.shape)
+    x, y = job.grid.coordinates(np.array(tile.left + column + 0.5), np.array(tile.top + row + 0.5))
+    return LargestChange(change=float(change[row, column]), x=float(x), y=float(y))
+
+
+def _drivers(job: Job, previous: Previous, old: MapModel, new: MapModel, tiles: list[Window]) -> dict[str, float]:
     """Each source's share of the change in contributions, at the cells that moved most."""
-    cubes = stored_cube(previous.arrays), cube
+    array = SCORE.array(job)
+    published = FeatureCube.published(previous.arrays)
     totals = Counter[str]()
     for tile in tiles:
         change = np.nan_to_num(np.abs(job.arrays.read(array, tile) - previous.arrays.read(array, tile))).ravel()
-        rows, columns = np.divmod(
-            np.argsort(-change, kind="stable")[: min(CELLS_EXPLAINED, np.count_nonzero(change))], tile.width
-        )
+        most_moved = np.argsort(-change, kind="stable")[: min(CELLS_EXPLAINED, np.count_nonzero(change))]
+        rows, columns = np.divmod(most_moved, tile.width)
         cells = (rows + tile.top) * job.grid.width + columns + tile.left
         if len(cells):
-            was, now = (model.contributions(each, tile, cells) for model, each in zip(models, cubes, strict=True))
+            was = old.contributions(published, tile, cells)
+            now = new.contributions(FeatureCube.of(job), tile, cells)
             totals.update({source: np.abs(now.get(source, 0) - was.get(source, 0)).sum() for source in was | now})
-    return {
-        source: float(total / totals.total())
-        for source, total in totals.most_common()
-        if total > 0.005 * totals.total()
-    }
+    whole = totals.total()
+    return {source: float(total / whole) for source, total in totals.most_common() if total > LEAST_DRIVER * whole}
 
 
-def _turnover(previous: Previous, job: Job) -> dict[str, Any] | None:
-    if not job.settings.validated:
-        return None
-    from gossan.jobs.prospectivity.targets import TARGETS, turnover
-
-    before = previous.release.folder(job_folder(job.name)) / TARGETS
-    whole = before.exists() and not damage(previous.release.path, f"{job_folder(job.name)}/{TARGETS}")
-    return turnover(before, job.folder / TARGETS) if whole else None
-
-
-def _new_deposits(previous: Previous, job: Job, old: Model) -> list[dict[str, Any]]:
+def _new_deposits(job: Job, previous: Previous, old: MapModel) -> list[NewDeposit]:
     """How deposits that have since been added ranked on the map before them: the fairest test there is."""
-    grid = previous.arrays.grid
-    cells = np.setdiff1d(
-        noted_labels(job).deposits, read_json(previous.release.folder(job_folder(job.name)) / SITES)["deposits"]
-    )
-    percentiles = old.percentile(previous.arrays.sample(map_array(job.name, "score"), cells))
+    known = read_json(previous.release.path / job.place / SITES)["deposits"]
+    cells = np.setdiff1d(noted_labels(job).deposits, known)
+    percentiles = old.percentile(previous.arrays.sample(SCORE.array(job), cells))
     return [
-        {"x": float(x), "y": float(y), "percentile": None if np.isnan(percentile) else round(float(percentile), 1)}
-        for x, y, percentile in zip(*grid.coordinates(*grid.centres(cells)), percentiles, strict=True)
+        NewDeposit(x=x, y=y, percentile=None if np.isnan(percentile) else round(float(percentile), 1))
+        for x, y, percentile in zip(*job.grid.coordinates(*job.grid.centres(cells)), percentiles, strict=True)
     ]
+
+
+def _turnover(job: Job, previous: Previous) -> TargetTurnover | None:
+    name = f"{job.place}/{TARGETS}"
+    before = previous.release.path / name
+    if job.settings.validated and before.exists() and not damage(previous.release.path, name):
+        return _matched(before, job.folder / TARGETS)
+    return None
+
+
+def _matched(before: Path, after: Path) -> TargetTurnover:
+    """The targets that came and went between two files, and those that stayed, by their greatest overlap."""
+    was = read_package(before)
+    now = read_package(after)
+    new, old = shapely.STRtree(was.geometry).query(now.geometry, "intersects")
+    shared = shapely.area(shapely.intersection(now.geometry.to_numpy()[new], was.geometry.to_numpy()[old]))
+    overlaps = [n for n in np.argsort(shared, kind="stable") if shared[n] > 0]
+    matches = {int(new[n]): int(old[n]) for n in overlaps}
+    return TargetTurnover(
+        came=now.drop(index=list(matches)).to_dict("records"),
+        went=was.drop(index=old[overlaps]).to_dict("records"),
+        stayed=[RankChange(rank=n + 1, was=matches[n] + 1) for n in sorted(matches)],
+    )

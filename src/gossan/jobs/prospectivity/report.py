@@ -1,84 +1,266 @@
-"""What people open: each job's GeoTIFF, targets and report."""
+"""What people open: a job's GeoTIFF, targets, metrics and page.
+
+Nothing of a confidential source passes here but its name and its weight.
+"""
 
 import shutil
 from functools import partial
 from pathlib import Path
 from typing import Any
 
-from gossan.config.jobs import PredictedDeposits
-from gossan.jobs.outputs import add_metrics
-from gossan.jobs.prospectivity.labels import noted_labels
-from gossan.jobs.prospectivity.model import LEARNT, SITES, UNDERSTANDING, Model
-from gossan.jobs.prospectivity.scoring import map_array
-from gossan.jobs.prospectivity.stored import stored_cube
+import numpy as np
+import shapely
+from scipy.special import logit
+
+from gossan.config.jobs import PredictedDeposits, Prospectivity
+from gossan.grid import Grid, Window
+from gossan.jobs.outputs import read_training_metrics, write_metrics
+from gossan.jobs.prospectivity.features import FeatureCube, Signal
+from gossan.jobs.prospectivity.labels import SITES, deposit_names, noted_labels
+from gossan.jobs.prospectivity.maps import MAPS, PERCENTILE, SCORE, MapTab
+from gossan.jobs.prospectivity.metrics import AreaAbove, PermutationImportance, ProspectivityMetrics, finding
+from gossan.jobs.prospectivity.model import FIT_REPORT, INTERPRETATION, Interpretation, MapModel
+from gossan.jobs.prospectivity.reasons import TargetExplainer, title
+from gossan.jobs.prospectivity.targets import RankedTarget, find_targets, write_targets
+from gossan.jobs.prospectivity.tiles import Thinning, TileResults, by_tile
 from gossan.jobs.protocol import Job
-from gossan.reports.prospectivity import STYLE, write_report, write_style
+from gossan.reports import pictures
+from gossan.reports.pages import render, write_job_page
+from gossan.reports.pictures import Legend, picture
+from gossan.store.arrays import Arrays
 from gossan.store.files import read_json, write_json
-from gossan.store.fingerprints import folder_digest
 from gossan.store.geotiff import write_cog
 
+# For QGIS, by percentile: the best ground gets most of the colours, as in the report.
+STYLE = {0: "#000004", 50: "#320a5e", 75: "#781c6d", 90: "#bc3754", 95: "#ed6925", 99: "#fbb61a", 100: "#fcffa4"}
+TABS = {spec: spec.tab for spec in MAPS if spec.tab}
+PROBABILITIES = (0.5, 0.6, 0.7, 0.8, 0.9)
+MAP_PIXELS = 800
+LAYERS_MAPPED = 5
+CLASSES_MAPPED = 8
+LAYERS_CORRELATED = 12
+CLOSE_UPS = 50  # targets that have them
+LAYERS_CLOSE_UP = 3
+CLOSE_UP_CELLS = (40, 96)
+DECISION_STEPS = 8
+MOST_SITES = 10_000
+MOST_VERTICES = 1000
 
-def report(job: Job) -> None:
-    model = Model.load(job.folder / "model")
-    scores = map_array(job.name, "score")
+ScriptData = dict[str, Any]  # JSON for the page's scripts
+
+
+def report(job: Job[Prospectivity]) -> None:
+    model = MapModel.load(job.folder / "model")
     labels = noted_labels(job)
     write_json(job.folder / SITES, {"deposits": labels.deposits.tolist(), "barren": labels.barren.tolist()})
-    shutil.copyfile(job.folder / "model" / "metrics.json", job.folder / "metrics.json")
-    image = job.cache.folder([job.grid, job.ledger.digests(scores)], partial(_write_image, job, scores))
-    shutil.copytree(image, job.folder, dirs_exist_ok=True)
-    write_style(job.folder / "score.qml", [model.threshold(1 - percentile / 100) for percentile in STYLE])
+    _write_geotiff(job, model)
+    metrics = read_training_metrics(ProspectivityMetrics, job.folder / "model")
     if isinstance(job.settings.deposits, PredictedDeposits):
-        add_metrics(job.folder, {"predicted_labels": job.settings.deposits.model_dump()})
+        metrics = metrics.model_copy(update={"predicted_labels": job.settings.deposits})
     if job.settings.validated:
-        _targets_and_report(job, model)
+        metrics = _write_targets_and_page(job, model, metrics)
+    write_metrics(job.folder, metrics)
 
 
-def _write_image(job: Job, scores: str, folder: Path) -> None:
-    write_cog(job.arrays, scores, job.area.tiles, folder / "score.tif")
+def _write_geotiff(job: Job, model: MapModel) -> None:
+    def write(folder: Path) -> None:
+        write_cog(job.arrays, SCORE.array(job), job.area.tiles, folder / "score.tif")
+
+    image = job.cache.folder([job.grid, job.ledger.digests(SCORE.array(job))], write)
+    shutil.copytree(image, job.folder, dirs_exist_ok=True)
+    stops = {model.threshold(1 - percentile / 100): (percentile, colour) for percentile, colour in STYLE.items()}
+    (job.folder / "score.qml").write_text(render("score.qml", __package__, stops=stops), encoding="utf-8")
 
 
-def _targets_and_report(job: Job, model: Model) -> None:
-    from gossan.jobs.prospectivity import ground
-    from gossan.jobs.prospectivity.presentation import Presenter
-    from gossan.jobs.prospectivity.reasons import Explainer
-    from gossan.jobs.prospectivity.targets import find_targets, write_targets
-
-    understanding = read_json(job.folder / "model" / UNDERSTANDING)
-    explainer = Explainer(job, stored_cube(job.arrays), model, folder_digest(job.folder / "model"), understanding)
-    names = ground.deposit_names(job, job.settings.deposits)
-    targets = find_targets(job, explainer, ground.exclusions(job), names)
+def _write_targets_and_page(
+    job: Job[Prospectivity], model: MapModel, of_model: ProspectivityMetrics
+) -> ProspectivityMetrics:
+    """Gives the metrics that the page shows."""
+    interpretation = Interpretation.model_validate_json((job.folder / "model" / INTERPRETATION).read_bytes())
+    names = deposit_names(job)
+    targets = find_targets(job, model, TargetExplainer(job, model, interpretation), names)
     write_targets(job.folder, job.grid, targets)
 
-    presenter = Presenter(job, explainer)
-    account = presenter.understanding()
-    metrics = _final_metrics(job, account, presenter.area_above())
+    page = _ProspectivityPage(job, interpretation)
+    validation = of_model.validation
+    if validation.by_cover and validation.by_cover.source in job.confidential:
+        validation = validation.model_copy(update={"by_cover": None})
+    shown = {"validation": validation, "area_above": page.area_above(), "importance": page.importance()}
+    metrics = of_model.model_copy(update=shown)
+    document = metrics.model_dump()
     data = {
-        "pictures": presenter.overviews(),
-        "sites": presenter.sites(names),
-        "targets": [presenter.card(target) for target in targets],
+        "pictures": page.overviews(),
+        "sites": page.sites(names),
+        "targets": [page.card(target) for target in targets],
         "base": model.scorer.base,
-        "understanding": account,
-        "curves": read_json(job.folder / "model" / LEARNT).get("curves"),
+        "understanding": page.charts(),
+        "curves": read_json(job.folder / "model" / FIT_REPORT).get("curves"),
+        "validation": document["validation"],
     }
-    write_report(
+    write_job_page(
         job.folder,
-        metrics,
+        __package__,
+        finding(document),
         data,
         project=job.project,
         job=job.name,
         grid=job.grid,
         model=job.settings.model.name,
         against_barren=job.settings.background == "barren",
-        targets=[target.facts for target in targets],
+        tabs=list(TABS.values()),
+        targets=[target.row for target in targets],
         confidential=job.confidential,
-        stale=bool(job.ledger.stale(map_array(job.name, "score"))),
+        stale=bool(job.ledger.stale(SCORE.array(job))),
+        **document,
     )
+    return metrics
 
 
-def _final_metrics(job: Job, account: dict[str, Any], area_above: list[dict[str, float]]) -> dict[str, Any]:
-    validation = read_json(job.folder / "metrics.json")["validation"]
-    if validation.get("by_cover", {}).get("source") in job.confidential:
-        del validation["by_cover"]
-    by_layer = {layer["name"]: layer["importance"] for layer in account["layers"] if layer["importance"]}
-    importance = {"sources": account["sources"], "layers": by_layer}
-    return add_metrics(job.folder, {"validation": validation, "area_above": area_above, "importance": importance})
+class _ProspectivityPage:
+    """Gathers what the page shows."""
+
+    def __init__(self, job: Job, interpretation: Interpretation) -> None:
+        self._job = job
+        self._cube = FeatureCube.of(job)
+        self._interpretation = interpretation
+        layers = self._cube.layers
+        self._public = {
+            each.name: each
+            for each in interpretation.layers
+            if each.name in layers and layers[each.name].source not in job.confidential
+        }
+        first_of_each_source = {layers[name].source: name for name in reversed(self._public)}.values()
+        self._mapped = sorted(self._public, key=lambda name: name not in first_of_each_source)[:LAYERS_MAPPED]
+        self._thinning = Thinning.to(MAP_PIXELS, job.grid.whole)
+        arrays = [spec.array(job) for spec in (SCORE, *TABS)] + [layers[name].array for name in self._mapped]
+        inputs = {tile: [job.ledger.digests(array, tile) for array in arrays] for tile in job.area.tiles}
+        self._tiles = by_tile(job, "overview", inputs, partial(_summarise, job.arrays, arrays, self._thinning))
+
+    def area_above(self) -> list[AreaAbove]:
+        counts = np.sum([own["above"] for own in self._tiles.values()], axis=0).tolist()
+        cell = self._job.grid.cell
+        return [
+            AreaAbove(probability=p, cells=n, area_km2=n * cell**2 / 1e6, share=n / self._job.area.cells)
+            for p, n in zip(PROBABILITIES, counts, strict=True)
+        ]
+
+    def importance(self) -> PermutationImportance:
+        layers = {name: each.importance for name, each in self._public.items() if each.importance}
+        return PermutationImportance(sources=self._interpretation.sources, layers=layers)
+
+    def overviews(self) -> list[ScriptData]:
+        grid = self._job.grid
+        small = self._thinning.blank(len(TABS) + len(self._mapped))
+        for tile, own in self._tiles.items():
+            self._thinning.place(tile, own["thinned"], small)
+        legends = [*map(_map_legend, TABS.values(), small), *map(self._layer_legend, self._mapped)]
+        return [picture(grid, grid.whole, self._thinning.stride, *each) for each in zip(small, legends, strict=True)]
+
+    def sites(self, names: dict[int, str]) -> ScriptData:
+        grid = self._job.grid
+        labels = noted_labels(self._job)
+        shown = {}
+        for kind, cells in (("deposits", labels.deposits), ("barren", labels.barren)):
+            some = cells[:: -(-len(cells) // MOST_SITES) or 1]
+            shown[kind] = _kilometres(grid, *grid.centres(some)) | {"names": [names.get(n, "")[:80] for n in some]}
+        return shown
+
+    def card(self, target: RankedTarget) -> ScriptData:
+        grid = self._job.grid
+        by_size = sorted(target.explanation.reasons, key=lambda each: -abs(each.part))
+        steps = [(each.title, each.part) for each in by_size[:DECISION_STEPS]]
+        if rest := by_size[DECISION_STEPS:]:
+            steps.append(("all other evidence", sum(each.part for each in rest)))
+        close_ups = self._close_ups(target) if target.rank <= CLOSE_UPS else []
+        return _kilometres(grid, *grid.centres(np.array(target.patch.peak_cell))) | {
+            "rank": target.rank,
+            "outline": _outline(grid, target.patch.outline, MOST_VERTICES if close_ups else MOST_VERTICES // 10),
+            "steps": [(name, round(part, 4)) for name, part in steps],
+            "pictures": close_ups,
+        }
+
+    def charts(self) -> ScriptData:
+        whole = self._interpretation
+        public = self._public
+        pair = next((each for each in whole.pairs if set(each.layers) <= public.keys()), None)
+        names = whole.correlations.layers
+        kept = [n for n, name in enumerate(names) if name in public][:LAYERS_CORRELATED]
+        return {
+            "sources": {name: loss.model_dump() for name, loss in whole.sources.items()},
+            "kinds": whole.kinds,
+            "layers": [
+                each.model_dump() | {"title": self._title(name), "units": self._cube.layers[name].units}
+                for name, each in public.items()
+                if each.dependence
+            ],
+            "pair": pair and pair.model_dump() | {"titles": [self._title(name) for name in pair.layers]},
+            "correlations": {
+                "titles": [self._title(names[n]) for n in kept],
+                "matrix": [[whole.correlations.matrix[row][column] for column in kept] for row in kept],
+            },
+        }
+
+    def _title(self, name: str) -> str:
+        return title(self._cube.layers[name])
+
+    def _layer_legend(self, name: str) -> Legend:
+        profile = self._public[name]
+        if profile.quantiles:
+            units = self._cube.layers[name].units
+            return pictures.stretched(self._title(name) + (f" ({units})" if units else ""), profile.quantiles)
+        classes = tuple(each.name for each in (profile.classes or [])[:CLASSES_MAPPED])
+        codes = dict(zip(classes, self._cube.codes(Signal(name, units=classes)), strict=True))
+        return pictures.of_classes(self._title(name), codes, others=(profile.class_count or 0) > len(classes))
+
+    def _close_ups(self, target: RankedTarget) -> list[ScriptData]:
+        leading = [each.layer for each in target.explanation.leading() if each.layer][:LAYERS_CLOSE_UP]
+        legends = {PERCENTILE.array(self._job): pictures.of_percentiles()}
+        legends |= {self._cube.layers[name].array: self._layer_legend(name) for name in leading}
+        grid = self._job.grid
+        window = _surroundings(grid, target)
+        return [picture(grid, window, 1, self._job.arrays.read(array, window), own) for array, own in legends.items()]
+
+
+def _summarise(store: Arrays, arrays: list[str], thinning: Thinning, tile: Window) -> TileResults:
+    scores = store.read(arrays[0], tile)
+    return {
+        "above": np.array([np.count_nonzero(scores > cut) for cut in logit(PROBABILITIES)]),
+        "thinned": np.array([thinning.of(tile, store.read(array, tile)) for array in arrays[1:]]),
+    }
+
+
+def _map_legend(tab: MapTab, values: np.ndarray) -> Legend:
+    if tab.palette == "score":
+        return pictures.of_percentiles()._replace(title=tab.legend)
+    known = values[~np.isnan(values)]
+    high = tab.high or (float(np.quantile(known, 0.995)) if len(known) else 1)
+    return pictures.linear(tab.legend, high, tab.palette)
+
+
+def _surroundings(grid: Grid, target: RankedTarget) -> Window:
+    """A square around the target or, if it is too large to show cell for cell, around its peak."""
+    left, top, right, bottom = map(int, target.patch.outline.bounds)
+    span = max(right - left, bottom - top)
+    side = int(np.clip(2 * span, *CLOSE_UP_CELLS))
+    row, column = divmod(target.patch.peak_cell, grid.width)
+    if span <= side:
+        row = (top + bottom) // 2
+        column = (left + right) // 2
+    return Window(row - side // 2, column - side // 2, side, side)
+
+
+def _kilometres(grid: Grid, x: np.ndarray, y: np.ndarray) -> ScriptData:
+    places = zip("xy", grid.coordinates(x, y), strict=True)
+    return {axis: np.ma.masked_invalid(np.round(each / 1000, 4)).tolist() for axis, each in places}
+
+
+def _outline(grid: Grid, outline: shapely.MultiPolygon, most: int) -> ScriptData:
+    """As one line, with a gap after each ring. Too intricate an outline loses its finest detail."""
+    rings = shapely.get_rings(shapely.get_parts(outline))
+    tolerance = 1.0
+    while shapely.get_num_coordinates(rings).sum() > most:
+        lengths = shapely.length(rings)
+        rings = shapely.simplify(rings[lengths >= min(8 * tolerance, lengths.max())], tolerance)
+        tolerance *= 2
+    points = np.vstack([part for ring in rings for part in (ring.coords, [[np.nan, np.nan]])])
+    return _kilometres(grid, *points.T)

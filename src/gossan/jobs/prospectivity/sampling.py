@@ -1,47 +1,57 @@
 """Plan jobs, and sample the cube once, at a seeded pool of cells and at every job's sites."""
 
+from __future__ import annotations
+
 import math
 import os
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass, replace
 from functools import partial
 from pathlib import Path
-from typing import NamedTuple
+from typing import TYPE_CHECKING, NamedTuple
 
 import numpy as np
+import shapely
 from pydantic import BaseModel
 
 from gossan.config.jobs import Deposits, PredictedDeposits, Prospectivity
 from gossan.config.sources import Formula, VectorRows
-from gossan.features.neighbourhood import fit_ranks
+from gossan.errors import InputError, suggestion
+from gossan.features.neighbourhood import REACH, fit_ranks
 from gossan.grid import Window
 from gossan.jobs.outputs import load_model
 from gossan.jobs.plans import Plan
-from gossan.jobs.prospectivity.estimators import is_default, make_estimator, starting_point
-from gossan.jobs.prospectivity.features import STATISTICS, Cube, Feature, Signal, evidence_of, unit_name
-from gossan.jobs.prospectivity.ground import exclusions
-from gossan.jobs.prospectivity.labels import note_labels, noted_labels, read_labels
+from gossan.jobs.prospectivity.features import COVER, STATISTICS, Feature, FeatureCube, Signal, unit_name
+from gossan.jobs.prospectivity.labels import Labels, exclusions, noted_labels, read_labels
+from gossan.jobs.prospectivity.model import SCORER
 from gossan.jobs.protocol import Job
+from gossan.models import MODELS
+from gossan.models.prospectivity import evaluation
 from gossan.models.prospectivity.rows import by_size, matched_to_cover, with_barren
 from gossan.models.splitters import Fold, SpatialBlockKFold, blocks_of, choose_block
 from gossan.models.storage import read_arrays, read_description, write_arrays
 from gossan.store.area import AREA
 from gossan.store.fingerprints import fingerprint, folder_digest
 from gossan.store.layers import Layer
+from gossan.store.manifest import Counts
 from gossan.store.workers import in_parallel
 from gossan.validations.gates import FEWEST_SITES, features_gate, training_gate
 
-POOL, PATCH_POOL = 20_000, 3_000  # windows are hundreds of times the size of rows
+if TYPE_CHECKING:
+    from gossan.models.prospectivity.base import Estimator
+
+POOL = 20_000
+PATCH_POOL = 3_000  # windows are hundreds of times the size of rows
 MOST_UNITS = {"features": 64, "patches": 8}
 BACKGROUND = 4000
 PATCH_BACKGROUND = 1500
+SHAPES_WITHIN = 0.8  # the share of lines and bodies on measured ground which shows that they were mapped there alone
 TRAINING_SET = "training_set.json"
 ROWS = "training_set.npz"
 TABLE = "table.npy"
-COVER = "cover_thickness"
 
 
-class View(NamedTuple):
+class CubeView(NamedTuple):
     """How a model reads the cube."""
 
     reads: str
@@ -56,27 +66,26 @@ class Surveyed(NamedTuple):
 
 
 @dataclass(frozen=True)
-class Sample:
+class FeatureTable:
     """One view of the pool and the sites, where these have any evidence."""
 
     features: list[Feature]
     cells: np.ndarray  # in order
     table: np.ndarray  # (cells, features), or windows
     pool: np.ndarray  # in random order; a smaller one is the start of a larger
-    surveyed: Surveyed
 
     def at(self, cells: np.ndarray) -> np.ndarray:
         return self.table[np.searchsorted(self.cells, cells)]
 
 
 @dataclass(frozen=True)
-class Training:
+class TrainingCells:
     """The rows are a job's deposits, its barren sites, and then the pool, which stands for the whole area."""
 
     name: str
     settings: Prospectivity
     needs_labels: bool
-    sample: Sample
+    sample: FeatureTable
     block: float
     buffer: float
     folds: list[Fold]
@@ -84,13 +93,19 @@ class Training:
     xy: np.ndarray  # in metres from the grid's corner
     deposit: np.ndarray
     barren: np.ndarray
-    taught: np.ndarray  # rows that a model may learn from
+    trainable: np.ndarray  # rows that a model may learn from
+    searchable: np.ndarray  # the unlabelled rows that deposits are ranked against
     sizes: np.ndarray
     cover: np.ndarray | None = None
 
     @property
     def unlabelled(self) -> np.ndarray:
         return ~self.deposit & ~self.barren
+
+    @property
+    def negative(self) -> np.ndarray:
+        """The rows that deposits are told from."""
+        return self.barren if self.settings.background == "barren" else self.unlabelled
 
     @property
     def blocks(self) -> np.ndarray:
@@ -104,7 +119,7 @@ class Training:
         if not self.deposit.any():
             return "there are no known deposits to judge it by"
         left = [
-            np.count_nonzero(fold.train & self.taught & kind)
+            np.count_nonzero(fold.train & self.trainable & kind)
             for fold in self.folds
             for kind in (self.deposit, ~self.deposit)
         ]
@@ -116,6 +131,14 @@ class Training:
         """The model's inputs at some rows, in the order of `sample.features`."""
         return self.sample.at(self.cells[rows])
 
+    def searched(self, scores: np.ndarray) -> np.ndarray:
+        """For each deposit, the share of the ground that outranks it."""
+        return evaluation.share_above(scores[self.deposit], scores[self.searchable])
+
+    def nearness(self) -> np.ndarray:
+        """The control's held-out scores."""
+        return evaluation.nearness(self.xy, self.deposit, self.folds)
+
     def weights(self, rows: np.ndarray) -> np.ndarray:
         deposit = self.deposit[rows]
         weights = with_barren(deposit, self.barren[rows])
@@ -123,7 +146,7 @@ class Training:
         return weights if self.cover is None else weights * matched_to_cover(self.cover[rows], deposit)
 
 
-class Outline(BaseModel, frozen=True):
+class StoredTraining(BaseModel, frozen=True):
     """The part of a stored training set that is not arrays."""
 
     needs_labels: bool
@@ -135,37 +158,84 @@ class Outline(BaseModel, frozen=True):
 
 def plan(job: Job[Prospectivity]) -> Plan:
     settings = job.settings
-    estimator = None if is_default(settings) else make_estimator(job.name, settings, job.file)
-    labels = read_labels(job)
-    note_labels(job, labels)
-    sites = settings.deposits
-    if (
-        isinstance(sites, Deposits)
-        and len(labels.deposits) < FEWEST_SITES
-        and (not estimator or estimator.needs_labels)
-    ):
-        _require_sites(job, [("deposit", len(labels.deposits), sites.path)])
-    notes = [(role, f"{len(getattr(labels, role)):,} cells") for role in labels.rows]
-    if isinstance(sites, PredictedDeposits) and "deposits" not in labels.rows:
-        notes.insert(0, ("deposits", f"They are predicted by {sites.path}, so only a run can count them."))
-    if job.project.targets.exclude:
-        notes.append(("excluded", f"{len(exclusions(job)):,} polygons"))
-    start = starting_point(settings, job.file)
+    estimator = checked_estimator(job.name, settings, job.file)
+    labels, rows = read_labels(job)
+    needs_labels = not estimator or estimator.needs_labels
+    if needs_labels and isinstance(settings.deposits, Deposits) and len(labels.deposits) < FEWEST_SITES:
+        _require_sites(job, [("deposit", len(labels.deposits), settings.deposits.path)])
+    start = _starting_point(settings, job.file)
     own = settings.model_dump(exclude={"deposits", "barren"})
     asked = fingerprint(own, labels.deposits, labels.barren, labels.sizes, start and folder_digest(start))
-    roles = {layer.name: [layer.role, layer.quantity] for layer in evidence_of(job).layers.values()}
+    layers = FeatureCube.of(job).layers
+    roles = {name: [layer.role, layer.quantity] for name, layer in layers.items()}
     return Plan(
         basis=fingerprint(asked, roles, replace(job.grid, tile=0)),
         asked=asked,
-        evidence=fingerprint([[layer, job.ledger.digests(layer.array)] for layer in evidence_of(job).layers.values()]),
+        evidence=fingerprint([[layer, job.ledger.digests(layer.array)] for layer in layers.values()]),
         inputs=fingerprint(labels.deposits, job.project.targets),
         files=["maps.zarr/.zmetadata", "score.tif", "model/model.json", *["report.html"] * settings.validated],
         always_replace=settings.always_replace,
-        published_fits=_published_fits(job),
+        published_fits=_published_fits(job, set(layers)),
         uses_gpu=bool(estimator and estimator.uses_gpu),
-        rows=labels.rows,
-        notes=notes,
+        rows=rows,
+        notes=list(_notes(job, labels, rows)),
     )
+
+
+def checked_estimator(job: str, settings: Prospectivity, file: Path) -> Estimator | None:
+    """Nothing for the default model, which has no setting to refuse, and so need not load scikit-learn."""
+    is_default = settings.model.name == "auto" and not settings.model.model_extra and settings.deposits
+    return None if is_default else make_estimator(job, settings, file)
+
+
+def make_estimator(job: str, settings: Prospectivity, file: Path, checkpoints: Path | None = None) -> Estimator:
+    """The job's model, with its settings checked."""
+    from gossan.models.prospectivity.composition import UnknownSettingError, make_model
+
+    place = f"'prospectivity.{job}.model'"
+    name = settings.model.name
+    given = dict(settings.model.model_extra or {})
+    if name not in MODELS:
+        raise InputError(file, f"{place} is an unknown model, '{name}'", suggestion(name, MODELS))
+    if start := _starting_point(settings, file):
+        given["start_from"] = start
+    try:
+        model = make_model(name, given)
+        if checkpoints and model.stops_early:
+            model = make_model(name, given | {"checkpoints": checkpoints})
+    except UnknownSettingError as error:
+        raise InputError(
+            file, f"{place} has an unknown key '{error.setting}'", suggestion(error.setting, error.known)
+        ) from error
+    except ValueError as error:
+        raise InputError(file, f"{place} has a setting out of range", str(error)) from error
+    if model.reach > REACH:
+        raise InputError(file, f"{place} reads past the limit of {REACH} cells around each", "Use a smaller patch.")
+    if model.needs_labels and not settings.deposits:
+        raise InputError(file, f"'prospectivity.{job}.deposits' is missing", f"Add it: {name} learns from deposits.")
+    return model
+
+
+def _starting_point(settings: Prospectivity, file: Path) -> Path | None:
+    """The saved network that the job's model starts from, if any."""
+    start = settings.model.starting_folder
+    return file.absolute().parent / start / SCORER if start else None
+
+
+def _notes(job: Job[Prospectivity], labels: Labels, rows: dict[str, Counts]) -> Iterator[tuple[str, str]]:
+    if isinstance(sites := job.settings.deposits, PredictedDeposits) and "deposits" not in rows:
+        yield "deposits", f"They are predicted by {sites.path}, so only a run can count them."
+    for role in rows:
+        yield role, f"{len(getattr(labels, role)):,} cells"
+    if job.project.targets.exclude:
+        yield "excluded", f"{len(exclusions(job)):,} polygons"
+
+
+def _published_fits(job: Job, layers: set[str]) -> bool:
+    if not job.previous or replace(job.previous.arrays.grid, tile=0) != replace(job.grid, tile=0):
+        return False
+    folder = job.previous.whole(f"{job.place}/model")
+    return folder is not None and set(load_model(read_description, folder)["layers"]) <= layers
 
 
 def sample(jobs: Sequence[Job[Prospectivity]]) -> None:
@@ -177,49 +247,42 @@ def sample(jobs: Sequence[Job[Prospectivity]]) -> None:
         _write_training_set(job.notes, training, table)
 
 
-def training_sets(jobs: Sequence[Job[Prospectivity]]) -> list[Training]:
+def training_sets(jobs: Sequence[Job[Prospectivity]]) -> list[TrainingCells]:
     """One for each job, from one pass over the cube for each way in which their models read it."""
     sites = np.concatenate([cells for each in map(noted_labels, jobs) for cells in (each.deposits, each.barren)])
-    sampler = Sampler(jobs[0], evidence_of(jobs[0]), sites)
+    sampler = CubeSampler(jobs[0], FeatureCube.of(jobs[0]), sites)
     return [_training_set(job, sampler) for job in jobs]
 
 
-def read_training_set(job: Job[Prospectivity]) -> Training:
-    outline = Outline.model_validate_json((job.notes / TRAINING_SET).read_bytes())
+def read_training_set(job: Job[Prospectivity]) -> TrainingCells:
+    stored = StoredTraining.model_validate_json((job.notes / TRAINING_SET).read_bytes())
     rows = read_arrays(job.notes / ROWS)
-    table = np.asarray(np.load(job.notes / outline.table, mmap_mode="r"))
-    sampled = Sample(
-        outline.features, rows.pop("sampled"), table, rows.pop("pool"), Surveyed(*map(rows.pop, Surveyed._fields))
-    )
+    table = np.asarray(np.load(job.notes / stored.table, mmap_mode="r"))
+    sampled = FeatureTable(stored.features, rows.pop("sampled"), table, rows.pop("pool"))
     folds = [Fold(*masks) for masks in rows.pop("folds")]
-    return Training(job.name, job.settings, outline.needs_labels, sampled, outline.block, outline.buffer, folds, **rows)
+    return TrainingCells(
+        job.name, job.settings, stored.needs_labels, sampled, stored.block, stored.buffer, folds, **rows
+    )
 
 
-def _write_training_set(notes: Path, training: Training, table: Path) -> None:
-    outline = Outline(
+def _write_training_set(notes: Path, training: TrainingCells, table: Path) -> None:
+    stored = StoredTraining(
         needs_labels=training.needs_labels,
         block=training.block,
         buffer=training.buffer,
         features=training.sample.features,
         table=Path(os.path.relpath(table, notes)),
     )
-    (notes / TRAINING_SET).write_text(outline.model_dump_json(), encoding="utf-8")
+    (notes / TRAINING_SET).write_text(stored.model_dump_json(), encoding="utf-8")
     rows = {name: value for name, value in vars(training).items() if isinstance(value, np.ndarray)}
-    sampled = {"sampled": training.sample.cells, "pool": training.sample.pool} | training.sample.surveyed._asdict()
+    sampled = {"sampled": training.sample.cells, "pool": training.sample.pool}
     write_arrays(notes / ROWS, rows | sampled | {"folds": np.array(training.folds)})
 
 
-def _published_fits(job: Job) -> bool:
-    if not job.previous or replace(job.previous.arrays.grid, tile=0) != replace(job.grid, tile=0):
-        return False
-    folder = job.previous.whole(f"{job.place}/model")
-    return folder is not None and set(load_model(read_description, folder)["layers"]) <= evidence_of(job).layers.keys()
-
-
-def _training_set(job: Job[Prospectivity], sampler: "Sampler") -> Training:
+def _training_set(job: Job[Prospectivity], sampler: CubeSampler) -> TrainingCells:
     settings = job.settings
     estimator = make_estimator(job.name, settings, job.file)
-    sampled = sampler.sample(View(estimator.reads, estimator.reach))
+    sampled = sampler.sample(CubeView(estimator.reads, estimator.reach))
     labels = noted_labels(job)
     deposits = sampler.having_evidence(labels.deposits)
     sites = np.r_[deposits, sampler.having_evidence(labels.barren)]
@@ -234,7 +297,7 @@ def _training_set(job: Job[Prospectivity], sampler: "Sampler") -> Training:
     sizes = np.full(len(cells), np.nan)
     sizes[: len(deposits)] = labels.sizes[np.searchsorted(labels.deposits, deposits)]
     row = np.arange(len(cells))
-    training = Training(
+    training = TrainingCells(
         name=job.name,
         settings=settings,
         needs_labels=estimator.needs_labels,
@@ -246,14 +309,15 @@ def _training_set(job: Job[Prospectivity], sampler: "Sampler") -> Training:
         xy=xy[row],
         deposit=deposit[row],
         barren=~deposit[row] & (row < len(sites)),
-        taught=row < len(sites) + background,
+        trainable=row < len(sites) + background,
+        searchable=sampler.searchable(cells, row >= len(sites)),
         sizes=sizes,
         cover=sampler.cover_at(cells),
     )
     if estimator.needs_labels:
         files = [each.path for each in (settings.deposits, settings.barren) if each]
         negatives = "background" if settings.background == "unlabelled" else "barren"
-        others = int((training.taught & ~training.deposit).sum())
+        others = int((training.trainable & ~training.deposit).sum())
         _require_sites(job, [("deposit", len(deposits), files[0]), (negatives, others, files[-1])])
     return training
 
@@ -264,10 +328,11 @@ def _require_sites(job: Job, classes: list[tuple[str, int, object]]) -> None:
     job.gates.require(training_gate(job.name, summary))
 
 
-class Sampler:
-    def __init__(self, job: Job, cube: Cube, sites: np.ndarray) -> None:
-        self._job, self._cube = job, cube
-        self._samples: dict[View, Sample] = {}
+class CubeSampler:
+    def __init__(self, job: Job, cube: FeatureCube, sites: np.ndarray) -> None:
+        self._job = job
+        self._cube = cube
+        self._samples: dict[CubeView, FeatureTable] = {}
         pool = _pool(job)
         cells = np.union1d(pool, sites)
         values = dict(zip(cube.layers, _gather(job, "layers", partial(_layers_at, cube), cells).T, strict=True))
@@ -276,7 +341,8 @@ class Sampler:
         self._cover = (cells, values[covers[0]]) if covers else None
         self._at_pool = {name: each[np.isin(cells, pool)] for name, each in values.items() if name not in covers}
         self._evidenced = cells[np.any([~np.isnan(values[name]) for name in self._at_pool] or [cells < 0], axis=0)]
-        self._sites, self.pool = self.having_evidence(sites), self.having_evidence(pool)
+        self._sites = self.having_evidence(sites)
+        self.pool = self.having_evidence(pool)
         self._surveyed = _surveyed(job, cube, cells, {name: values[name] for name in self._at_pool})
 
     def having_evidence(self, cells: np.ndarray) -> np.ndarray:
@@ -285,7 +351,19 @@ class Sampler:
     def cover_at(self, cells: np.ndarray) -> np.ndarray | None:
         return self._cover[1][np.searchsorted(self._cover[0], cells)] if self._cover else None
 
-    def sample(self, view: View) -> Sample:
+    def searchable(self, cells: np.ndarray, unlabelled: np.ndarray) -> np.ndarray:
+        """Which unlabelled cells deposits are ranked against. Ground with no data is never rightly rejected."""
+        grid = self._job.grid
+        measured, at_shapes = self._surveyed
+        has_data = np.isin(cells, measured)
+        if len(at_shapes) and np.isin(at_shapes, measured).mean() < SHAPES_WITHIN:
+            known = np.r_[at_shapes, cells[~unlabelled]]
+            outline = shapely.multipoints(np.column_stack(grid.centres(known))).convex_hull
+            has_data |= shapely.intersects_xy(outline, *grid.centres(cells))
+        ground = unlabelled & has_data
+        return ground if ground.any() else unlabelled
+
+    def sample(self, view: CubeView) -> FeatureTable:
         if view not in self._samples:
             layers = self._cube.layers
             features = [
@@ -296,7 +374,7 @@ class Sampler:
             table = _gather(self._job, "features", partial(self._cube.at, features, reach=view.reach), cells)
             extreme = max(np.fmax.reduce(table, axis=None, initial=0), -np.fmin.reduce(table, axis=None, initial=0))
             self._job.gates.require(features_gate([{"count": len(features), "extreme": extreme}]))
-            self._samples[view] = Sample(features, cells, table, pool, self._surveyed)
+            self._samples[view] = FeatureTable(features, cells, table, pool)
         return self._samples[view]
 
 
@@ -309,7 +387,7 @@ def _pool(job: Job) -> np.ndarray:
     return cells[job.arrays.sample(AREA, cells) == 1]
 
 
-def _surveyed(job: Job, cube: Cube, cells: np.ndarray, values: dict[str, np.ndarray]) -> Surveyed:
+def _surveyed(job: Job, cube: FeatureCube, cells: np.ndarray, values: dict[str, np.ndarray]) -> Surveyed:
     spacing = job.grid.cell * max(math.sqrt(job.area.cells / len(cells)), 1)
     measured = np.zeros(len(cells), bool)
     at_shapes = measured.copy()
@@ -328,7 +406,7 @@ def _surveyed(job: Job, cube: Cube, cells: np.ndarray, values: dict[str, np.ndar
     return Surveyed(cells[measured], cells[at_shapes])
 
 
-def _features(layer: Layer, sample: np.ndarray, view: View) -> list[Feature]:
+def _features(layer: Layer, sample: np.ndarray, view: CubeView) -> list[Feature]:
     units = _commonest_units(layer, sample) if layer.role == "classes" else []
     if view.reads == "layers":
         return [Feature(Signal(layer.name, units=tuple(units)), "value")]
@@ -357,6 +435,6 @@ def _gather(job: Job, label: str, read: Callable[[Window, np.ndarray], np.ndarra
     return table
 
 
-def _layers_at(cube: Cube, tile: Window, cells: np.ndarray) -> np.ndarray:
+def _layers_at(cube: FeatureCube, tile: Window, cells: np.ndarray) -> np.ndarray:
     at = cube.arrays.grid.local(cells, tile)
     return np.column_stack([cube.arrays.read(layer.array, tile)[at] for layer in cube.layers.values()])

@@ -1,145 +1,153 @@
-"""Score every tile for every job, making each feature once."""
+"""Make every job's maps, tile by tile, making each feature once."""
 
 from collections import Counter
 from collections.abc import Iterator, Mapping, Sequence
 from functools import cache, partial
 from pathlib import Path
-from typing import Any, NamedTuple
+from typing import NamedTuple
 
 import numpy as np
 
+from gossan.config.jobs import Prospectivity
 from gossan.features.neighbourhood import surroundings
 from gossan.grid import Window
-from gossan.jobs.prospectivity import surfaces
-from gossan.jobs.prospectivity.doubt import Doubt
-from gossan.jobs.prospectivity.features import Cube, evidence_of
-from gossan.jobs.prospectivity.model import Model
-from gossan.jobs.prospectivity.surfaces import Surface
+from gossan.jobs.prospectivity.features import FeatureCube
+from gossan.jobs.prospectivity.maps import SCORE, FeatureStrip, MapInputs, MapMaker, map_store, maps_of
+from gossan.jobs.prospectivity.model import Diagnostics, MapModel
 from gossan.jobs.protocol import Job
 from gossan.store.area import AREA
 from gossan.store.arrays import plane
 from gossan.store.engine import Engine, Step
 from gossan.store.fingerprints import fingerprint, folder_digest
-from gossan.store.release import job_folder
+from gossan.store.ledger import Ledger
 from gossan.validations.gates import maps_gate
 
-MAPS: dict[str, dict[str, Any]] = {
-    "score": {"long_name": "Prospectivity, as log-odds at balanced classes"},
-    "percentile": {"long_name": "Share of the area that scores lower", "units": "%"},
-    "coverage": {"long_name": "Share of the evidence that is present, each source counting equally"},
-    "uncertainty": {"long_name": "Standard deviation of the score among models fitted to parts of the sites"},
-    "novelty": {"long_name": "Distance from the training data, 95% of which lie within 1"},
-    "contribution": {"long_name": "Each source's part in the score. With the attribute `base`, they sum to it"},
-}
+
+class LayerRead(NamedTuple):
+    array: str
+    wide: bool  # whether for its neighbourhoods. A value alone needs no halo
+    reach: int
+
+    def window(self, tile: Window) -> Window:
+        return surroundings(tile.padded(self.reach)) if self.wide else tile.padded(self.reach)
 
 
-class Evidence(NamedTuple):
-    """How a tile is covered, as far as the ledger can tell without reading it."""
+class JobMap(NamedTuple):
+    """One of a job's maps that is made from features."""
+
+    arrays: list[str]
+    maker: MapMaker
+    reads: list[LayerRead]
+    recipe: str  # a fingerprint of all else that decides its values
+
+
+class TileCoverage(NamedTuple):
+    """As far as the ledger can tell without reading the tile."""
 
     complete: float  # the share of evidence that every cell has
     patchy: dict[str, float]  # arrays that only some cells have, and their shares
 
 
-def map_array(job: str, name: str) -> str:
-    return f"{job_folder(job)}/maps.zarr/{name}"
-
-
-def score(jobs: Sequence[Job], engine: Engine, earlier: Mapping[str, Path]) -> None:
+def score(jobs: Sequence[Job[Prospectivity]], engine: Engine, earlier: Mapping[str, Path]) -> None:
     """The engine keeps what it can of the published maps, tile by tile, so `earlier` is not needed."""
-    cube = evidence_of(jobs[0])
+    cube = FeatureCube.of(jobs[0])
     tiles = jobs[0].area.tiles
     ledger = engine.ledger
-    models = {job.name: Model.load(job.folder / "model") for job in jobs}
-    sources = sorted({layer.source for layer in cube.layers.values()})
-    drawn = [(job, each) for job in jobs for each in _surfaces(job, cube, models[job.name], sources)]
-    coverages = [map_array(job.name, "coverage") for job in jobs if job.settings.validated]
-    evidence = {tile: _evidence(jobs[0], cube, tile) for tile in tiles}
-    recipes = [(each.arrays, _reads(cube, each), _recipe(cube, job, each)) for job, each in drawn]
+    models = {job.name: MapModel.load(job.folder / "model") for job in jobs}
+    maps = [each for job in jobs for each in _job_maps(job, cube, models[job.name])]
+    coverage_arrays = [spec.array(job) for job in jobs for spec in maps_of(job) if not spec.maker]
+    coverage = {tile: _coverage(ledger, cube, tile) for tile in tiles}
 
     def inputs(tile: Window) -> dict[str, str]:
-        covered = fingerprint(evidence[tile], [ledger.digests(array, tile) for array in (AREA, *evidence[tile].patchy)])
-        keys = dict.fromkeys(coverages, covered)
-        digests = cache(lambda array, wide, reach: ledger.digests(array, _around(tile.padded(reach), wide)))
-        for arrays, reads, recipe in recipes:
-            keys |= dict.fromkeys(arrays, fingerprint(recipe, covered, [digests(*each) for each in reads]))
+        covered = fingerprint(coverage[tile], [ledger.digests(array, tile) for array in (AREA, *coverage[tile].patchy)])
+        keys = dict.fromkeys(coverage_arrays, covered)
+        digests = cache(lambda read: ledger.digests(read.array, read.window(tile)))
+        for each in maps:
+            keys |= dict.fromkeys(each.arrays, fingerprint(each.recipe, covered, [*map(digests, each.reads)]))
         return keys
 
-    compute = partial(_score_tile, cube, [surface for _, surface in drawn], coverages, evidence)
-    engine.build("score", [Step(inputs, compute)], tiles)
+    engine.build("score", [Step(inputs, partial(_score_tile, cube, maps, coverage_arrays, coverage))], tiles)
     evidenced = {tile: max(ledger.summary(layer.array, tile).valid for layer in cube.layers.values()) for tile in tiles}
     for job in jobs:
-        _gate(job, evidenced)
-        _describe(job, models[job.name], sources)
+        _require_scores(job, ledger, evidenced)
+        _describe(job, models[job.name], cube.sources)
 
 
-def _gate(job: Job, evidenced: dict[Window, int]) -> None:
-    ledger = job.ledger
-    array = map_array(job.name, "score")
+def _job_maps(job: Job[Prospectivity], cube: FeatureCube, model: MapModel) -> Iterator[JobMap]:
+    folder = job.folder / "model"
+    version = folder_digest(folder)
+    inputs = MapInputs(cube, model, partial(Diagnostics.load, model, folder), job.project.targets.top)
+    for spec in maps_of(job):
+        if spec.maker:
+            maker = spec.maker(inputs)
+            array = spec.array(job)
+            reads = {
+                LayerRead(cube.layers[signal.layer].array, statistic != "value", maker.reach)
+                for signal, statistic in maker.features
+            }
+            yield JobMap(
+                arrays=[plane(array, n) for n in range(len(cube.sources))] if spec.by_source else [array],
+                maker=maker,
+                reads=sorted(reads),
+                recipe=fingerprint(version, maker.settings, [cube.codes(signal) for signal, _ in maker.features]),
+            )
+
+
+def _coverage(ledger: Ledger, cube: FeatureCube, tile: Window) -> TileCoverage:
+    sizes = Counter(layer.source for layer in cube.layers.values())
+    cells = ledger.summary(AREA, tile).valid
+    shares = {layer.array: 1 / sizes[layer.source] / len(sizes) for layer in cube.layers.values()}
+    valid = {array: ledger.summary(array, tile).valid for array in shares}
+    complete = sum(share for array, share in shares.items() if valid[array] == cells)
+    return TileCoverage(complete, {array: share for array, share in shares.items() if 0 < valid[array] < cells})
+
+
+def _score_tile(
+    cube: FeatureCube,
+    maps: list[JobMap],
+    coverage_arrays: list[str],
+    coverage: dict[Window, TileCoverage],
+    tile: Window,
+    wanted: list[str],
+) -> Iterator[tuple[str, np.ndarray]]:
+    covered = cube.arrays.read(AREA, tile).astype(float) * coverage[tile].complete
+    for array, share in coverage[tile].patchy.items():
+        covered += share * ~np.isnan(cube.arrays.read(array, tile))
+    for array in coverage_arrays:
+        yield array, covered.astype(np.float32)
+    due = [each for each in maps if not set(each.arrays).isdisjoint(wanted)]
+    for reach in {each.maker.reach for each in due}:
+        for array, values in _make_maps(cube, [each for each in due if each.maker.reach == reach], tile, reach).items():
+            yield array, np.where(covered > 0, values, np.nan)
+
+
+def _make_maps(cube: FeatureCube, maps: list[JobMap], tile: Window, reach: int) -> dict[str, np.ndarray]:
+    features = list(dict.fromkeys(feature for each in maps for feature in each.maker.features))
+    position = {feature: n for n, feature in enumerate(features)}
+    made = {array: np.full(tile.shape, np.nan, np.float32) for each in maps for array in each.arrays}
+    for window, values in cube.strips(features, tile, reach):
+        strip = FeatureStrip(values, position, reach)
+        for each in maps:
+            for array, part in zip(each.arrays, each.maker.make(strip), strict=True):
+                made[array][window.within(tile)] = part
+    return made
+
+
+def _require_scores(job: Job, ledger: Ledger, evidenced: dict[Window, int]) -> None:
+    array = SCORE.array(job)
     fresh = evidenced.keys() - ledger.stale(array)
     unscored = sum(max(evidenced[tile] - ledger.summary(array, tile).valid, 0) for tile in fresh)
     job.gates.require(maps_gate(job.name, [{"unscored": unscored, "extreme": ledger.summary(array).extreme}]))
 
 
-def _describe(job: Job, model: Model, sources: list[str]) -> None:
-    maps = MAPS | {"contribution": MAPS["contribution"] | {"base": model.scorer.base}}
-    job.arrays.describe(
-        f"{job_folder(job.name)}/maps.zarr",
-        maps if job.settings.validated else {"score": maps["score"]},
-        stacked={"contribution": ("source", sources)} if job.settings.validated else {},
-    )
-
-
-def _surfaces(job: Job, cube: Cube, model: Model, sources: list[str]) -> list[Surface]:
-    array = partial(map_array, job.name)
-    if not job.settings.validated:
-        return [surfaces.scores(model, [array("score")])]
-    doubt = Doubt.load(model, job.folder / "model")
-    by_source = {source: plane(array("contribution"), n) for n, source in enumerate(sources)}
-    return [
-        surfaces.scores(model, [array("score"), array("percentile")]),
-        surfaces.contributions(model, cube, by_source, job.project.targets.top),
-        surfaces.uncertainty(model, doubt, array("uncertainty")),
-        surfaces.novelty(model, doubt, array("novelty")),
-    ]
-
-
-def _reads(cube: Cube, surface: Surface) -> list[tuple[str, bool, int]]:
-    """Each array, whether it is read for its neighbourhoods, and the reach. A value alone needs no halo."""
-    reads = {(cube.layers[signal.layer].array, statistic != "value") for signal, statistic in surface.features}
-    return [(*each, surface.reach) for each in sorted(reads)]
-
-
-def _around(window: Window, wide: bool) -> Window:
-    return surroundings(window) if wide else window
-
-
-def _recipe(cube: Cube, job: Job, surface: Surface) -> str:
-    return fingerprint(
-        folder_digest(job.folder / "model"), surface.settings, [cube.codes(signal) for signal, _ in surface.features]
-    )
-
-
-def _evidence(job: Job, cube: Cube, tile: Window) -> Evidence:
-    sizes = Counter(layer.source for layer in cube.layers.values())
-    cells = job.ledger.summary(AREA, tile).valid
-    shares = {layer.array: 1 / sizes[layer.source] / len(sizes) for layer in cube.layers.values()}
-    valid = {array: job.ledger.summary(array, tile).valid for array in shares}
-    complete = sum(share for array, share in shares.items() if valid[array] == cells)
-    return Evidence(complete, {array: share for array, share in shares.items() if 0 < valid[array] < cells})
-
-
-def _score_tile(
-    cube: Cube,
-    drawn: list[Surface],
-    coverages: list[str],
-    evidence: dict[Window, Evidence],
-    tile: Window,
-    wanted: list[str],
-) -> Iterator[tuple[str, np.ndarray]]:
-    coverage = cube.arrays.read(AREA, tile).astype(float) * evidence[tile].complete
-    for array, share in evidence[tile].patchy.items():
-        coverage += share * ~np.isnan(cube.arrays.read(array, tile))
-    for array in coverages:
-        yield array, coverage.astype(np.float32)
-    for array, values in surfaces.make_tile(cube, [each for each in drawn if {*each.arrays} & {*wanted}], tile):
-        yield array, np.where(coverage > 0, values, np.nan)
+def _describe(job: Job, model: MapModel, sources: list[str]) -> None:
+    attributes = {
+        spec.name: {
+            "long_name": spec.long_name,
+            **({"units": spec.units} if spec.units else {}),
+            **spec.attributes(model),
+        }
+        for spec in maps_of(job)
+    }
+    stacked = {spec.name: ("source", sources) for spec in maps_of(job) if spec.by_source}
+    job.arrays.describe(map_store(job), attributes, stacked)

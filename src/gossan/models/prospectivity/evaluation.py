@@ -4,7 +4,6 @@ from typing import Any, Literal
 
 import numpy as np
 from pydantic import Field
-from scipy.special import expit
 
 from gossan.models.metrics import (
     TAILS,
@@ -194,6 +193,8 @@ def against_control(model: np.ndarray, control: np.ndarray, blocks: np.ndarray) 
 
 def classification(scores: np.ndarray, deposit: np.ndarray, blocks: np.ndarray) -> BinaryMetrics:
     """Deposits against the other rows, split at a probability of one half. The two classes weigh the same."""
+    from scipy.special import expit  # a run with nothing to do reads the records above
+
     probability = expit(scores)
     called = scores > 0
     outcomes = [deposit & called, deposit & ~called, ~deposit & called, ~deposit & ~called]

@@ -1,13 +1,15 @@
 """The maps that say why a cell scores as it does, and how far to trust that."""
 
 import numpy as np
+import pandas as pd
 import pytest
 from support import WIDTH, Survey, field
 
 from gossan.features.novelty import Novelty
+from gossan.jobs.prospectivity.features import FeatureCube
+from gossan.jobs.prospectivity.maps import MAPS
+from gossan.jobs.prospectivity.model import MapModel
 from gossan.store.previous import Previous
-from gossan.jobs.prospectivity.model import Model
-from gossan.jobs.prospectivity.stored import stored_cube
 
 MODELS = {
     "trees": {"trees": 60, "learning_rate": 0.1},
@@ -45,10 +47,19 @@ def test_contributions_sum_to_the_score_and_name_the_signal(release, job):
     assert float((maps["novelty"] > 1).mean()) == pytest.approx(0.05, abs=0.02)
 
 
+@pytest.mark.parametrize("spec", MAPS, ids=lambda spec: spec.name)
+def test_a_declared_map_reaches_the_store_the_targets_and_the_page(release, spec):
+    assert release.maps("trees")[spec.name].long_name == spec.long_name
+    targets = pd.read_csv(release.folder("trees") / "targets.csv")
+    assert not spec.measured or targets[spec.name].notna().all()
+    page = (release.folder("trees") / "report.html").read_text()
+    assert not spec.tab or (f">{spec.tab.title}</button>" in page and spec.tab.note in page and spec.tab.legend in page)
+
+
 def test_uncertainty_is_the_spread_of_the_folds_models(release):
     arrays = Previous(release, release.path).arrays
-    cube = stored_cube(arrays)
-    cells, refits = np.arange(0, 6300, 97), map(Model.load, (release.folder("trees") / "model/refits").iterdir())
+    cube = FeatureCube.published(arrays)
+    cells, refits = np.arange(0, 6300, 97), map(MapModel.load, (release.folder("trees") / "model/refits").iterdir())
     scores = [each.scorer.score(cube.at(each.features, arrays.grid.whole, cells)) for each in refits]
     assert len(scores) == 5
     published = release.maps("trees")["uncertainty"].to_numpy().ravel()[cells]

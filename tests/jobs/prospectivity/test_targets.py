@@ -9,11 +9,11 @@ from rasterio.features import rasterize
 from scipy import ndimage
 from support import AWKWARD, CRS, EAST, HEIGHT, NORTH, SOUTH, TRANSFORM, WEST, WIDTH, Survey, centres, field
 
-from gossan.features.patches import best_patches, find_pieces
 from gossan.grid import Grid
-from gossan.reports import wording
 from gossan.jobs.outputs import read_package
+from gossan.jobs.prospectivity import reasons
 from gossan.jobs.prospectivity.features import STATISTICS
+from gossan.jobs.prospectivity.targets import best_patches, find_pieces
 from gossan.store.arrays import Arrays
 from gossan.store.files import read_json
 
@@ -142,7 +142,9 @@ def test_an_update_reads_no_map_far_from_the_change_and_misses_nothing(tmp_path,
     ],
 )
 def test_evidence_in_words(title, units, value, statistic, words):
-    assert wording.of_values(wording.Observation(title, units, value, range(0, 3201, 50), statistic, True)) == words
+    assert (
+        reasons.describe_value(reasons.Observation(title, units, value, range(0, 3201, 50), statistic, True)) == words
+    )
 
 
 @pytest.mark.parametrize(
@@ -157,8 +159,8 @@ def test_evidence_in_words(title, units, value, statistic, words):
     ],
 )
 def test_units_in_words(here, unit, statistic, share, words):
-    assert wording.of_classes("map", here, unit, statistic, share) == words
+    assert reasons.describe_class("map", here, unit, statistic, share) == words
 
 
 def test_every_statistic_that_is_not_a_level_has_words():
-    assert set(STATISTICS["field"]) - wording.TEXTURES.keys() <= {"value", "fine", "near", "wide"}
+    assert set(STATISTICS["field"]) - reasons.TEXTURES.keys() <= {"value", "fine", "near", "wide"}

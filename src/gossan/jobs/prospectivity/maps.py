@@ -1,0 +1,223 @@
+"""A job's maps. Each is declared once, in MAPS: how it is made, what targets take from it and how it is drawn."""
+
+from __future__ import annotations
+
+from collections.abc import Callable, Iterable, Mapping
+from dataclasses import dataclass, field
+from functools import cached_property, partial
+from typing import NamedTuple
+
+import numpy as np
+
+from gossan.jobs.prospectivity.features import Feature, FeatureCube
+from gossan.jobs.prospectivity.model import Diagnostics, MapModel
+from gossan.jobs.protocol import Job
+from gossan.models import patches_at
+from gossan.models.prospectivity.explanation import Groups, explains_exactly, grouped, summed_contributions
+
+WINDOWS_AT_ONCE = 256
+
+
+class FeatureStrip:
+    """The features of some rows of a tile."""
+
+    def __init__(self, values: np.ndarray, position: Mapping[Feature, int], reach: int) -> None:
+        self._values = values  # (features, rows, columns), padded by the reach
+        self._position = position
+        self._reach = reach
+        self._scores: dict[int, np.ndarray] = {}
+
+    def of(self, features: list[Feature], reach: int = 0) -> np.ndarray:
+        """Some of the features, padded by a reach that is no greater."""
+        rows = [self._position[each] for each in features]
+        trim = self._reach - reach
+        _, height, width = self._values.shape
+        values = self._values[:, trim : height - trim, trim : width - trim]
+        return values if rows == list(range(len(values))) else values[rows]
+
+    def evaluate(self, model: MapModel) -> np.ndarray:
+        return model.scorer.score_tile(self.of(model.features, model.scorer.reach))
+
+    def score(self, model: MapModel) -> np.ndarray:
+        """As the map holds it. It is kept, since several maps follow from it."""
+        if id(model) not in self._scores:
+            self._scores[id(model)] = self.evaluate(model).astype(np.float32)
+        return self._scores[id(model)]
+
+
+@dataclass(frozen=True)
+class MapInputs:
+    """All that a job's maps may be made from."""
+
+    cube: FeatureCube
+    model: MapModel
+    load_diagnostics: Callable[[], Diagnostics]  # which only a validated job has
+    top: float  # the share of the area that counts as the best ground
+
+    @cached_property
+    def diagnostics(self) -> Diagnostics:
+        return self.load_diagnostics()
+
+
+class MapMaker(NamedTuple):
+    features: list[Feature]
+    reach: int
+    make: Callable[[FeatureStrip], Iterable[np.ndarray]]  # the map, or each of its planes
+    settings: object = None  # whatever else decides its values, beyond the model
+
+
+class MapTab(NamedTuple):
+    """How the report draws a map."""
+
+    title: str
+    note: str
+    legend: str
+    palette: str  # by its name in plots.js. "score" is for percentiles
+    high: float | None = None  # the top of its scale, unless that is to fit the values
+
+
+@dataclass(frozen=True)
+class MapSpec:
+    name: str
+    long_name: str
+    maker: Callable[[MapInputs], MapMaker] | None  # coverage has none: it is every map's mask, so scoring makes it
+    units: str | None = None
+    by_source: bool = False  # whether it has a plane for each source
+    measured: bool = False  # whether targets give its mean
+    tab: MapTab | None = None
+    attributes: Callable[[MapModel], dict[str, float]] = field(default=lambda _: {})
+
+    def array(self, job: Job) -> str:
+        return f"{map_store(job)}/{self.name}"
+
+
+def _score(inputs: MapInputs) -> MapMaker:
+    model = inputs.model
+    return MapMaker(model.features, model.scorer.reach, lambda strip: [strip.score(model)])
+
+
+def _percentile(inputs: MapInputs) -> MapMaker:
+    model = inputs.model
+    return MapMaker(model.features, model.scorer.reach, lambda strip: [model.percentile(strip.score(model))])
+
+
+def _uncertainty(inputs: MapInputs) -> MapMaker:
+    refits = inputs.diagnostics.refits
+
+    def make(strip: FeatureStrip) -> list[np.ndarray]:
+        if not refits:
+            return [np.array(np.nan)]
+        scores = [strip.evaluate(refit) for refit in refits]
+        mean = sum(scores) / len(scores)
+        return [np.sqrt(sum((each - mean) ** 2 for each in scores) / (len(scores) - 1))]
+
+    features = list(dict.fromkeys(feature for each in refits for feature in each.features))
+    return MapMaker(features, max(each.scorer.reach for each in (inputs.model, *refits)), make)
+
+
+def _novelty(inputs: MapInputs) -> MapMaker:
+    features = inputs.diagnostics.leading
+    novelty = inputs.diagnostics.novelty
+
+    def make(strip: FeatureStrip) -> list[np.ndarray]:
+        values = strip.of(features)
+        return [novelty.of(values.reshape(len(values), -1)).reshape(values.shape[1:])]
+
+    return MapMaker(features, inputs.model.scorer.reach, make)
+
+
+def _contribution(inputs: MapInputs) -> MapMaker:
+    """Where contributions must be estimated, they are made for the best ground only."""
+    model = inputs.model
+    columns = grouped(inputs.cube.sources_of(model.features))
+    groups = {source: columns.get(source, np.empty(0, int)) for source in inputs.cube.sources}
+    least = None if explains_exactly(model.scorer) else model.threshold(inputs.top)
+    return MapMaker(model.features, model.scorer.reach, partial(_contributions, model, groups, least), [groups, least])
+
+
+def _contributions(model: MapModel, groups: Groups, least: float | None, strip: FeatureStrip) -> np.ndarray:
+    scorer = model.scorer
+    values = strip.of(model.features, scorer.reach)
+    if least is None:
+        return summed_contributions(scorer, values.reshape(len(values), -1).T, groups).reshape(-1, *values.shape[1:])
+    best = strip.score(model) >= least
+    parts = np.full((len(groups), *best.shape), np.nan)
+    cells = np.argwhere(best)
+    for start in range(0, len(cells), WINDOWS_AT_ONCE):
+        rows, columns = cells[start : start + WINDOWS_AT_ONCE].T
+        parts[:, rows, columns] = summed_contributions(scorer, patches_at(values, rows, columns, scorer.reach), groups)
+    return parts
+
+
+SCORE = MapSpec("score", "Prospectivity, as log-odds at balanced classes", _score, measured=True)
+PERCENTILE = MapSpec(
+    "percentile",
+    "Share of the area that scores lower",
+    _percentile,
+    units="%",
+    tab=MapTab(
+        "Score",
+        "Brighter ground ranks higher. The map was trained on the deposits drawn on it, so judge it by the held-out "
+        "result, not by how well they match.",
+        legend="Percentile of the score",
+        palette="score",
+    ),
+)
+# In the order of the report's tabs and of the targets' columns.
+MAPS = (
+    SCORE,
+    PERCENTILE,
+    MapSpec(
+        "uncertainty",
+        "Standard deviation of the score among models fitted to parts of the sites",
+        _uncertainty,
+        measured=True,
+        tab=MapTab(
+            "Uncertainty",
+            "How far the score varies between models that each saw part of the sites. Brighter is less certain.",
+            legend="Uncertainty, in log-odds",
+            palette="doubt",
+        ),
+    ),
+    MapSpec(
+        "novelty",
+        "Distance from the training data, 95% of which lie within 1",
+        _novelty,
+        measured=True,
+        tab=MapTab(
+            "Novelty",
+            "How unlike the training data the evidence is. Above 1, it is stranger than 95% of the training rows.",
+            legend="Novelty",
+            palette="doubt",
+            high=2,
+        ),
+    ),
+    MapSpec(
+        "coverage",
+        "Share of the evidence that is present, each source counting equally",
+        None,
+        measured=True,
+        tab=MapTab(
+            "Coverage",
+            "The share of the evidence that is present, each source counting equally.",
+            legend="Share of the evidence present",
+            palette="evidence",
+            high=1,
+        ),
+    ),
+    MapSpec(
+        "contribution",
+        "Each source's part in the score. With the attribute `base`, they sum to it",
+        _contribution,
+        by_source=True,
+        attributes=lambda model: {"base": model.scorer.base},
+    ),
+)
+
+
+def maps_of(job: Job) -> tuple[MapSpec, ...]:
+    return MAPS if job.settings.validated else (SCORE,)
+
+
+def map_store(job: Job) -> str:
+    return f"{job.place}/maps.zarr"
