@@ -2,7 +2,6 @@
 
 import dataclasses
 import json
-from functools import cache
 from itertools import count
 from pathlib import Path
 from typing import Any, TypeVar
@@ -14,7 +13,7 @@ from pydantic import ConfigDict, TypeAdapter
 from scipy import sparse
 
 Note = TypeVar("Note")
-FILE = "$file"  # the one key of an object that stands for a file
+FILE = ""  # the one key of an object that stands for a file; no name that a user gives is empty
 
 
 def write_note(folder: Path, record: Any) -> None:
@@ -35,11 +34,13 @@ def write_note(folder: Path, record: Any) -> None:
 def read_note(folder: Path, kind: type[Note]) -> Note:
     """Arrays are mapped, so a step pays only for what it reads."""
     text = (folder / f"{kind.__name__}.json").read_bytes()
-    values = json.loads(text, object_hook=lambda found: _load(folder / found[FILE]) if [*found] == [FILE] else found)
-    return _adapter(kind).validate_python(values)[0]
+
+    def restored(found: dict[str, Any]) -> Any:
+        return _load(folder / found[FILE]) if [*found] == [FILE] else found
+
+    return _adapter(kind).validate_python(json.loads(text, object_hook=restored))[0]
 
 
-@cache
 def _adapter(kind: Any) -> TypeAdapter[Any]:
     """Of a list, since pydantic takes no settings for a bare dataclass."""
     return TypeAdapter(list[kind], config=ConfigDict(arbitrary_types_allowed=True))

@@ -27,7 +27,7 @@ FEET = ("ft", "foot", "feet", "us survey foot")
 
 
 @dataclass(frozen=True)
-class Surface:
+class GroundSurface:
     collars: Heights
     raster: Heights | None = None
 
@@ -47,11 +47,11 @@ class Surface:
         return heights, gaps
 
 
-def read_surface(job: Job[BlockModel], crs: str | None, tops: np.ndarray) -> Surface:
+def read_surface(job: Job[BlockModel], crs: str | None, tops: np.ndarray) -> GroundSurface:
     setting = job.settings.surface
     if isinstance(setting, str):
-        return Surface(surface_through(tops))
-    return Surface(surface_through(tops), partial(_read, list(job.inputs.files(setting)), setting, crs))
+        return GroundSurface(surface_through(tops))
+    return GroundSurface(surface_through(tops), partial(_read, list(job.inputs.files(setting)), setting, crs))
 
 
 def check_datum(raster: Heights, tops: np.ndarray, path: str) -> None:

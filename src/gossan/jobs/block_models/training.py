@@ -23,7 +23,7 @@ from gossan.store.workers import in_parallel
 def train(job: Job[BlockModel], folder: Path) -> Hardware:
     model = job.settings.model
     samples = read_note(job.notes, Deposit).samples
-    parameters = model.given | ({"checkpoints": job.checkpoints} if model.name == "mlp" else {})
+    parameters: dict[str, Any] = model.given | ({"checkpoints": job.checkpoints} if model.name == "mlp" else {})
     hole_folds = evaluation.hole_folds(samples, job.settings.folds, model.seed)
     hidden = [None, evaluation.random_split(samples, model.seed), *hole_folds]
     task = partial(_fit, ESTIMATORS[model.name](**parameters), samples)
