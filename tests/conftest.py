@@ -1,6 +1,7 @@
 import os
 import shutil
 import tempfile
+from itertools import count
 
 import pytest
 from demo import run_demo
@@ -46,3 +47,18 @@ def browser():
             executable_path=chromium,
             args=["--use-angle=swiftshader", "--enable-unsafe-swiftshader", "--disable-gpu-compositing"],
         )
+
+
+@pytest.fixture(scope="module")
+def write(tmp_path_factory):
+    """Each call fills a new folder, and gives its last file."""
+    root = tmp_path_factory.mktemp("written")
+    numbers = count()
+
+    def write(encoding="utf-8", **texts):
+        (folder := root / str(next(numbers))).mkdir()
+        for suffix, text in texts.items():
+            (file := folder / f"a.{suffix}").write_bytes(text.encode(encoding))
+        return file
+
+    return write

@@ -36,13 +36,16 @@ class Window(NamedTuple):
         return Window(self.top - cells, self.left - cells, self.height + 2 * cells, self.width + 2 * cells)
 
     def overlap(self, other: Window) -> Window:
-        top, left = max(self.top, other.top), max(self.left, other.left)
-        bottom, right = min(self.bottom, other.bottom), min(self.right, other.right)
+        top = max(self.top, other.top)
+        left = max(self.left, other.left)
+        bottom = min(self.bottom, other.bottom)
+        right = min(self.right, other.right)
         return Window(top, left, max(bottom - top, 0), max(right - left, 0))
 
     def within(self, outer: Window) -> tuple[slice, slice]:
         """Where this window lies in an array that covers `outer`."""
-        top, left = self.top - outer.top, self.left - outer.left
+        top = self.top - outer.top
+        left = self.left - outer.left
         return slice(top, top + self.height), slice(left, left + self.width)
 
     def holds(self, x: np.ndarray, y: np.ndarray) -> np.ndarray:
@@ -105,7 +108,8 @@ class Grid:
 
     def by_tile(self, cells: np.ndarray) -> dict[Window, np.ndarray]:
         """For each tile that holds some of the numbered cells, their indexes in `cells`."""
-        tiles, across = self.tiles(), -(-self.width // self.tile)
+        tiles = self.tiles()
+        across = -(-self.width // self.tile)
         owner = cells // self.width // self.tile * across + cells % self.width // self.tile
         order = np.argsort(owner, kind="stable")
         owners, starts = np.unique(owner[order], return_index=True)

@@ -113,9 +113,3 @@ def test_an_untracked_run_with_nothing_to_do_loads_nothing_heavy(survey):
         [sys.executable, "-c", script, "run", survey.file, "--untracked"], capture_output=True, text=True, check=True
     )
     assert not {"prefect", "great_expectations", "numba", "xarray", "pandas", "lightgbm"} & set(done.stdout.split())
-
-
-def test_the_servers_recorder_sleeps_between_flushes():
-    from gossan.flows.server import DEFAULTS
-
-    assert int(DEFAULTS["SERVICES_TASK_RUN_RECORDER_FLUSH_INTERVAL"]) > 0

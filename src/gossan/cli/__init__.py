@@ -33,7 +33,8 @@ def main() -> None:
     gc.set_threshold(10_000)
     atexit.register(gc.freeze)
     log = logging.getLogger("gossan")
-    log.handlers, log.propagate = [logging.StreamHandler()], False
+    log.handlers = [logging.StreamHandler()]
+    log.propagate = False
     log.setLevel(logging.INFO)
 
 

@@ -45,7 +45,7 @@ def check(file: Path) -> None:
     """Read and validate the sources, and say what was understood. Nothing is published."""
     from gossan.config.loading import load_project
 
-    load_project(file)  # a slip in the file is reported before the readers are loaded
+    load_project(file)  # a mistake in the file is reported before the readers are loaded
     from gossan.flows.checking import check_project
 
     check_project(file, click.echo)
@@ -96,7 +96,8 @@ def _run(untracked: bool, **options: Any) -> None:
         from gossan.flows.update import run_tracked
 
         outcome = run_tracked(request)
-    release, is_new = outcome.release, outcome.is_new
+    release = outcome.release
+    is_new = outcome.is_new
     click.echo(f"\nPublished {release.path}" if is_new else f"Nothing has changed since {release.path}")
     if quarantined := release.manifest["quarantined"]:
         click.echo(f"{quarantined:,} quarantined rows are listed in {release.path / 'quarantine.csv'}")

@@ -51,7 +51,10 @@ class Url:
     def parse(cls, text: str) -> Url:
         if not (parts := ORIGIN.fullmatch(text)) or parts["scheme"].lower() not in SCHEMES:
             raise ValueError("is not a URL that can be fetched. Write it as https://HOST/FILE or s3://BUCKET/KEY")
-        scheme, path, query, member = parts["scheme"].lower(), parts["rest"] or "", "", ""
+        scheme = parts["scheme"].lower()
+        path = parts["rest"] or ""
+        query = ""
+        member = ""
         if scheme != "s3":
             path, _, member = path.partition("#")
             path, _, query = path.partition("?")

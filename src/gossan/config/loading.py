@@ -11,6 +11,7 @@ from pathlib import Path
 from typing import Any
 
 from pydantic import ValidationError
+from pydantic_core import ErrorDetails
 from ruamel.yaml import YAML, YAMLError
 from ruamel.yaml.constructor import ConstructorError, SafeConstructor
 from ruamel.yaml.nodes import MappingNode, ScalarNode
@@ -94,7 +95,7 @@ def load_project(file: Path) -> Project:
     try:
         return Project.model_validate(document)
     except ValidationError as error:
-        faults = [(_keys(document, each["loc"], each["type"] == "missing"), dict(each)) for each in error.errors()]
+        faults = [(_keys(document, each["loc"], each["type"] == "missing"), each) for each in error.errors()]
         # A key that takes several forms has a fault for each. The form that was meant is the one that got furthest.
         first = [(keys, fault) for keys, fault in faults if keys[: len(faults[0][0])] == faults[0][0]]
         raise InputError(file, *_explain(*max(first, key=lambda each: len(each[0])))) from error
@@ -121,7 +122,7 @@ def _keys(document: Any, location: tuple[int | str, ...], missing: bool) -> list
     return keys + [str(location[-1])] * missing if location else keys
 
 
-def _explain(keys: list[str], fault: dict[str, Any]) -> tuple[str, str]:
+def _explain(keys: list[str], fault: ErrorDetails) -> tuple[str, str]:
     """Pydantic's account of a fault, as a cause and a remedy."""
     place = f"'{'.'.join(keys)}'" if keys else "the project"
     match fault["type"]:
@@ -133,7 +134,8 @@ def _explain(keys: list[str], fault: dict[str, Any]) -> tuple[str, str]:
         case "union_tag_not_found":
             return f"{place} has no 'kind'", "Add one, such as 'kind: raster'."
         case "union_tag_invalid":
-            kind, kinds = fault["ctx"]["tag"], re.findall(r"\w+", fault["ctx"]["expected_tags"])
+            kind = fault["ctx"]["tag"]
+            kinds = re.findall(r"\w+", fault["ctx"]["expected_tags"])
             return f"{place} has an unknown kind '{kind}'", suggestion(kind, kinds)
         case "model_type" | "dict_type" | "model_attributes_type":
             return f"{place} is not a set of keys", "Write it as 'key: value' pairs, indented beneath it."

@@ -61,13 +61,15 @@ class Shapes(NamedTuple):
         parts = parts[order]
         paths, owners = shapely.get_rings(parts, return_index=True)
         if not len(paths):
-            paths, owners = parts, np.arange(len(parts))
+            paths = parts
+            owners = np.arange(len(parts))
         points, path = shapely.get_coordinates(paths, return_index=True)
         if len(points) == len(paths):
             segments = np.tile(points, 2)
         else:
             joined = (path[1:] == path[:-1]) & (points[1:] != points[:-1]).any(axis=1)
-            segments, path = np.hstack([points[:-1], points[1:]])[joined], path[1:][joined]
+            segments = np.hstack([points[:-1], points[1:]])[joined]
+            path = path[1:][joined]
         starts = np.searchsorted(owners[path], np.arange(len(parts) + 1))
         return cls(segments, starts, shapely.bounds(parts), labels[order])
 
@@ -89,7 +91,8 @@ class Shapes(NamedTuple):
 
 def single_parts(geometry: np.ndarray, dimension: int) -> tuple[np.ndarray, np.ndarray]:
     """The points, lines or polygons in any geometries, and the index of the one that each came from."""
-    parts, owners = geometry, np.arange(len(geometry))
+    parts = geometry
+    owners = np.arange(len(geometry))
     while (shapely.get_type_id(parts) >= shapely.GeometryType.MULTIPOINT).any():
         parts, index = shapely.get_parts(parts, return_index=True)
         owners = owners[index]

@@ -61,7 +61,7 @@ class Cells(NamedTuple):
         return small and three and self.has_dips()
 
 
-def hole_tables(path: str, table: Table, layer: dict[str, Any], columns: Columns | None = None) -> list[Found]:
+def hole_tables(path: str, table: Table, layer: dict[str, str], columns: Columns | None = None) -> list[Found]:
     """The parts that a table could play in a `drillholes` source. One table may hold both assays and rocks."""
 
     def playing(role: str) -> Found:
@@ -137,7 +137,7 @@ def gather(found: list[Found], start: Path) -> list[Found]:
     tables = [_with_attributes(each, attributes, start) for each in found if each.role in (*TABLES, "intervals")]
     groups = [{"collars": each} for each in tables if each.role == "collars"]
     for table in sorted((each for each in tables if each.role != "collars"), key=lambda each: each.role not in TABLES):
-        group = max(groups, key=lambda group: _kinship(group["collars"], table), default=None)
+        group = max(groups, key=lambda group: _path_similarity(group["collars"], table), default=None)
         if table.role == "intervals" and group and "lithology" not in group:
             _ask_for_rock(table)
         if table.role not in TABLES:
@@ -234,7 +234,7 @@ def _with_attributes(table: Found, attributes: list[Found], start: Path) -> Foun
     return table
 
 
-def _kinship(collars: Found, table: Found) -> tuple[int, bool]:
+def _path_similarity(collars: Found, table: Found) -> tuple[int, bool]:
     """Tables that belong together are kept together, and named alike."""
     alike = len(list(takewhile(bool, map(eq, collars.path, table.path))))
     return alike, ("attributes" in collars.settings) == ("attributes" in table.settings)

@@ -37,7 +37,8 @@ class Found:
     reason: str = ""  # why it is left out
 
     def guess(self, key: str, value: Any, note: str) -> None:
-        self.settings[key], self.notes[key] = value, note
+        self.settings[key] = value
+        self.notes[key] = note
 
     def leave_out(self, reason: str) -> None:
         self.role = LEFT_OUT
@@ -129,7 +130,8 @@ def _working_crs(found: list[Found], own: CRS, bounds: Bounds) -> str:
     if metric := Counter(_code(crs) for crs in systems if crs.axis_info[0].unit_conversion_factor == 1):
         return metric.most_common(1)[0][0]
     west, south, east, north = transformer(own.srs, "EPSG:4326").transform_bounds(*bounds)
-    longitude, latitude = (west + east) / 2, (south + north) / 2
+    longitude = (west + east) / 2
+    latitude = (south + north) / 2
     if east - west > 12:
         return f"+proj=laea +lat_0={latitude:.0f} +lon_0={longitude:.0f} +datum=WGS84 +units=m"
     return f"EPSG:{(32600 if latitude >= 0 else 32700) + int((longitude + 180) % 360 // 6) + 1}"

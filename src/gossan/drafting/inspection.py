@@ -56,11 +56,12 @@ COORDINATES = (
     (r"(.*_)?x(_?coord.*)?", r"(.*_)?y(_?coord.*)?"),
 )
 
-MANY, TRIED = 100, 8  # of so many files of one type in one folder, so many are opened first
+MANY = 100  # files of one type in one folder
+TRIED = 8  # of so many, which are opened first
 MOST_NAMED = 20  # that are left out of one folder for one reason
 LAND_USE = "habitat|heritage|indigenous|parks?|reserves?|roads?|states|tenements?|towns?|water"
 # Tables of one layout differ in kind where their paths differ in these words.
-TELLING = re.compile(
+DISTINGUISHING = re.compile(
     r"soil|stream|sediment|rock|chip|till|lake|laterite|calcrete|lag|water|plant|horizon|top|sub"
     rf"|(?:zone|mga|utm|z)[ _-]?\d+|{'|'.join(QUANTITIES.values())}"
 )
@@ -71,7 +72,7 @@ Item = TypeVar("Item")
 def inspect_file(path: str, file: Path, scratch: Path) -> list[Found]:
     """Each part that a file could play. One whose name does not say what it is may still be a raster."""
     suffix = (file.with_suffix("") if file.suffix.lower() in COMPRESSED else file).suffix.lower()
-    if suffix == LAS_SUFFIX:
+    if suffix == LAS_SUFFIX:  # a log has no coordinates, so it can only be a table of a hole
         return drilling.hole_tables(path, open_las(file, Geochem(kind="geochem", path=Location(path))), {})
     if suffix in RASTERS or (file.is_dir() and suffix not in TABLES):
         return [_raster(Found(path), file, scratch)]
@@ -87,7 +88,8 @@ def _raster(found: Found, file: Path, scratch: Path) -> Found:
     found.settings["kind"] = "raster"
     try:
         band = open_bands(file, scratch, nodata=[])[0]
-        found.crs, found.pixel = CRS(band.crs), pixel_metres(band)
+        found.crs = CRS(band.crs)
+        found.pixel = pixel_metres(band)
     except InputError:
         band = open_bands(file, scratch, crs="EPSG:3857", nodata=[])[0]  # any will do, to read the pixels
         found.guess("crs", UNKNOWN, "the file states none")
@@ -188,7 +190,8 @@ def _locate(found: Found, table: Table) -> int:
     for patterns in COORDINATES:
         x, y = (_headed(table, pattern) for pattern in patterns)
         if table.settings.x and table.settings.y:
-            x, y = table.column(table.settings.x), table.column(table.settings.y)
+            x = table.column(table.settings.x)
+            y = table.column(table.settings.y)
         if x and y:
             read = [pl.DataFrame({"x": table.numbers(b[x]), "y": table.numbers(b[y])}) for b in table.batches([x, y])]
             if len(places := np.concatenate([np.empty((0, 2)), *(each.drop_nulls().to_numpy() for each in read)])):
@@ -270,7 +273,7 @@ def inspect_folder(folder: Path, scratch: Path, start: Path) -> list[Found]:
         if each.role == "source" and each.named(LAND_USE):
             each.leave_out("by its name, it is land use and not evidence")
     everything = list(dict.fromkeys(PurePosixPath(each.path) for each in found))
-    return drilling.gather([*_joined(found, everything), *_sampled_ground(found, everything)], start)
+    return drilling.gather([*_joined(found, everything), *_sampled_areas(found, everything)], start)
 
 
 def left_out(found: list[Found]) -> Iterator[str]:
@@ -285,30 +288,30 @@ def left_out(found: list[Found]) -> Iterator[str]:
                 yield f"{each.path}{layer}: {each.reason}"
 
 
-def _contents(holder: Container) -> Iterator[Found]:
-    listed = files.with_folders(name for name in holder.sizes if not name.name.startswith((".", "~$")))
+def _contents(container: Container) -> Iterator[Found]:
+    listed = files.with_folders(name for name in container.sizes if not name.name.startswith((".", "~$")))
     names = files.datasets(listed)
     stems = {_stem(name) for name in names}
     strays = (name for name in listed if _stem(name) not in stems and not files.ARCINFO_TABLES.fullmatch(name.name))
     reasons = dict.fromkeys(strays, "it goes with a dataset that is not here")
     for name in names:
-        if holder.sizes.get(name) == LINK:
+        if container.sizes.get(name) == LINK:
             reasons[name] = "it is a link"
         elif archives.PAPERWORK.fullmatch(name.name) or name.suffix.lower() in (*archives.PICTURES, ".yaml", ".yml"):
             reasons[name] = "it is a document or a picture, not data"
         elif name.suffix.lower() == ".tsg":
             reasons[name] = ""
     for name, reason in reasons.items():
-        yield Found(f"{holder.prefix}{name}", LEFT_OUT if reason else "scans", reason=reason)
+        yield Found(f"{container.prefix}{name}", LEFT_OUT if reason else "scans", reason=reason)
     groups = _grouped((name for name in names if name not in reasons), _kind)
-    holder.fetch([name for group in groups for name in _tried(holder, group)])
+    container.fetch([name for group in groups for name in _tried(container, group)])
     for group in groups:
-        yield from _alike(holder, group)
+        yield from _alike(container, group)
 
 
-def _alike(holder: Container, names: list[PurePosixPath]) -> Iterator[Found]:
+def _alike(container: Container, names: list[PurePosixPath]) -> Iterator[Found]:
     """Where a few of very many files agree, they stand for the rest."""
-    tried = {name: _inspected(holder, name) for name in _tried(holder, names)}
+    tried = {name: _inspected(container, name) for name in _tried(container, names)}
     rest = [name for name in names if name not in tried]
     sample = [each for own in tried.values() for each in own]
     yield from sample
@@ -319,33 +322,33 @@ def _alike(holder: Container, names: list[PurePosixPath]) -> Iterator[Found]:
         for each in sample:
             each.reason = reason
         for name in rest:
-            path = f"{holder.prefix}{name}"
+            path = f"{container.prefix}{name}"
             yield replace(sample[0], path=path, settings=copy(sample[0].settings))
     elif rest:
-        holder.fetch(rest)
-        yield from (each for name in rest for each in _inspected(holder, name))
+        container.fetch(rest)
+        yield from (each for name in rest for each in _inspected(container, name))
 
 
-def _tried(holder: Container, names: list[PurePosixPath]) -> list[PurePosixPath]:
+def _tried(container: Container, names: list[PurePosixPath]) -> list[PurePosixPath]:
     if len(names) <= MANY:
         return names
-    largest_first = sorted(names, key=lambda name: -holder.sizes.get(name, 0))
+    largest_first = sorted(names, key=lambda name: -container.sizes.get(name, 0))
     return [largest_first[n] for n in np.linspace(0, len(names) - 1, TRIED, dtype=int)]
 
 
-def _inspected(holder: Container, name: PurePosixPath) -> list[Found]:
-    path = f"{holder.prefix}{name}"
-    file = holder.root / name
-    cache = holder.cache
+def _inspected(container: Container, name: PurePosixPath) -> list[Found]:
+    path = f"{container.prefix}{name}"
+    file = container.root / name
+    cache = container.cache
     try:
         if archives.is_archive(file.name):
-            if holder.depth == MAX_NESTING:
+            if container.depth == MAX_NESTING:
                 raise InputError(path, f"is inside {MAX_NESTING} other archives", "")
             members = archives.members_of(file, path)
-            inner = Container(f"{path}/", cache.folder(path), members, cache, file, holder.depth + 1)
+            inner = Container(f"{path}/", cache.folder(path), members, cache, file, container.depth + 1)
             return list(_contents(inner)) or [Found(path, LEFT_OUT, reason="is empty")]
-        if holder.archive:
-            files.inner_sources(file, holder.root, path)
+        if container.archive:
+            files.inner_sources(file, container.root, path)
         if archives.is_compressed(file):
             file = archives.decompress(dict.fromkeys(files.with_companions(file), path), [path], cache)
         (work := cache.folder(path, "work")).mkdir(parents=True)
@@ -353,7 +356,7 @@ def _inspected(holder: Container, name: PurePosixPath) -> list[Found]:
     except InputError as error:
         found = [Found(path, LEFT_OUT, reason=error.args[1])]
     for each in found:
-        each.reason = each.reason.replace(f"{holder.root}/", holder.prefix)
+        each.reason = each.reason.replace(f"{container.root}/", container.prefix)
     return found
 
 
@@ -374,7 +377,7 @@ def _joined(found: list[Found], everything: list[PurePosixPath]) -> Iterator[Fou
         yield joined
 
 
-def _sampled_ground(found: list[Found], everything: list[PurePosixPath]) -> Iterator[Found]:
+def _sampled_areas(found: list[Found], everything: list[PurePosixPath]) -> Iterator[Found]:
     """Surveys that are placed alike could be the area together, whatever else their columns are."""
 
     def placing(each: Found) -> Hashable:
@@ -403,7 +406,7 @@ def _as_one(alike: list[Found], everything: list[PurePosixPath]) -> Found | None
 def _subject(found: Found, one_campaign: bool) -> Hashable:
     """What a path says of a file that its columns cannot: faults and dykes may well have one layout."""
     path = PurePosixPath(found.path.casefold())
-    words = frozenset(TELLING.findall(str(path)))
+    words = frozenset(DISTINGUISHING.findall(str(path)))
     if found.role == "scans":
         return bool(archives.split(found.path)[1])
     if found.role in drilling.ROLES:

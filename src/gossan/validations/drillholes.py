@@ -46,7 +46,8 @@ ONE_ROCK = _rule("one_rock", "each interval has one rock", "an earlier row logs 
 class TableAudit(Audit):
     def summary(self, limits: Limits) -> dict[str, Any]:
         """The row that `TABLES` judges."""
-        considered, bad = self.counts["read"] - self.counts["left_out"], self.counts["quarantined"]
+        considered = self.counts["read"] - self.counts["left_out"]
+        bad = self.counts["quarantined"]
         return {
             **self.counts,
             "usable": max(considered - bad, 0),

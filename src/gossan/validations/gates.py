@@ -61,7 +61,8 @@ class RangeValidator:
         sent = {rule: values[rule][rows] for rule, rows in unseen.items() if len(rows)}
         broken = _validate(sent) if sent else {}
         for rule, rows in broken.items():
-            sound, (low, high) = np.delete(sent[rule], rows), self._passed.get(rule, EMPTY_SPAN)
+            sound = np.delete(sent[rule], rows)
+            (low, high) = self._passed.get(rule, EMPTY_SPAN)
             self._passed[rule] = sound.min(initial=low), sound.max(initial=high)
         return [unseen[rule][broken.get(rule, [])] for rule in rules]
 
@@ -97,7 +98,8 @@ def _validate(columns: Mapping[Rule, np.ndarray]) -> dict[Rule, np.ndarray]:
     frame = pd.DataFrame(
         {str(n): pd.Series(np.where(np.isnan(values), np.inf, values)) for n, values in enumerate(columns.values())}
     )
-    stores, quiet = InMemoryStoreBackendDefaults(init_temp_docs_sites=False), ProgressBarsConfig(globally=False)
+    stores = InMemoryStoreBackendDefaults(init_temp_docs_sites=False)
+    quiet = ProgressBarsConfig(globally=False)
     settings = DataContextConfig(store_backend_defaults=stores, progress_bars=quiet, analytics_enabled=False)
     context = gx.get_context(settings, mode="ephemeral")  # one shared between threads miscounts
     asset = context.data_sources.add_pandas("gossan").add_dataframe_asset("rows")

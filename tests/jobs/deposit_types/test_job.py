@@ -64,6 +64,20 @@ def test_every_site_gets_a_type_with_its_reasons_or_its_doubt(mapped):
     assert "sites,mineral,sphalerit,sphalerite,3" in (folder / "unrecognised.csv").read_text()
 
 
+def test_each_site_is_placed_in_the_zone_that_its_row_states(tmp_path):
+    survey = project(tmp_path, sites={"path": "zoned.csv", "crs": "EPSG:28353", "minerals": "ore", "id": "name"})
+    survey.table(
+        "zoned.csv",
+        name=["west", "east"],
+        easting=[500_000] * 2,
+        northing=[6_600_000] * 2,
+        MGA_zone=[53, 54],
+        ore="Galena",
+    )
+    sites = gpd.read_file(survey.run().folder("types") / "sites.gpkg", layer="sites").to_crs(4326)
+    assert dict(zip(sites["id"], sites.geometry.x.round(3), strict=True)) == {"west": 135, "east": 141}
+
+
 def test_a_site_without_a_sound_place_is_classified_but_not_mapped(mapped):
     release = mapped[1]
     assert quarantine(release)[["row", "value"]].values.tolist() == [[35, "135.0"]]

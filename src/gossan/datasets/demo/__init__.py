@@ -33,7 +33,8 @@ DEGREES = "EPSG:4283"
 
 def write_demo(folder: Path) -> Path:
     """Write the survey and its project file, unless they are there already, and return the file."""
-    file, template = folder / "gossan.yaml", (files(__name__) / "gossan.yaml").read_bytes()
+    file = folder / "gossan.yaml"
+    template = (files(__name__) / "gossan.yaml").read_bytes()
     data = folder / "synthetic-survey"
     with as_input_error(folder, "Choose another folder for the demo.", OSError):
         if file.exists():

@@ -17,7 +17,9 @@ from gossan.datasets.scans.tsg import HOLE, NULL
 
 DRILL_OUT = "Prospect 1"
 STEP = 0.5  # metres between a scan's samples
-SAMPLE, RUN, STATIONS = 2, 20, 50  # metres in an assay, in a run of assays, and between surveys
+SAMPLE = 2  # metres in an assay
+RUN = 20  # metres in a run of assays
+STATIONS = 50  # metres between surveys
 GOLD_LIMIT = 0.005
 
 FIRST_COLUMN = 3  # TSG keeps the first columns for itself
@@ -165,14 +167,17 @@ def _group(name: str) -> str:
 
 def write_pair(file: Path, hole: str, scalars: Scalars, wavelengths: str = "380.0 2500.0") -> Path:
     """Write one `.tsg` and its `.bip`. An array is a numeric scalar, and a list is one of classes."""
-    samples, bands = len(next(iter(scalars.values()))), FIRST_COLUMN + len(scalars)
+    samples = len(next(iter(scalars.values())))
+    bands = FIRST_COLUMN + len(scalars)
     planes = np.full((2, samples, bands), 0.5, "<f4")
-    described, tables = ["0:Flags", "1:FeatExMethod", "2:NumFeats"], {"class 0": _class_table("RockMarks", [])}
+    described = ["0:Flags", "1:FeatExMethod", "2:NumFeats"]
+    tables = {"class 0": _class_table("RockMarks", [])}
     for column, (name, values) in enumerate(scalars.items(), FIRST_COLUMN):
         classes = -1
         if not isinstance(values, np.ndarray):
             codes = {each: code for code, each in enumerate(sorted(filter(None, set(values))))}
-            classes, values = len(tables), np.array([codes.get(each or "", np.nan) for each in values])
+            classes = len(tables)
+            values = np.array([codes.get(each or "", np.nan) for each in values])
             tables[f"class {classes}"] = _class_table(name, list(codes))
         planes[1, :, column] = np.where(np.isnan(values), NULL, values)
         known = values[~np.isnan(values)] if np.isfinite(values).any() else np.zeros(1)

@@ -18,7 +18,9 @@ from rasterio.features import rasterize
 from scipy.ndimage import distance_transform_edt, gaussian_filter, map_coordinates
 
 CRS = "EPSG:28354"
-WEST, NORTH, CELL = 400_000, 6_700_000, 100
+WEST = 400_000
+NORTH = 6_700_000
+CELL = 100
 SHAPE = (480, 640)
 TRANSFORM = Affine(CELL, 0, WEST, 0, -CELL, NORTH)
 UNITS = ["Sandstone", "Shale", "Basalt", "Limestone", "Granite"]
@@ -213,7 +215,8 @@ def compilation(rng: np.random.Generator, count: int) -> pd.DataFrame:
 
 def _minerals(usual: str, rng: np.random.Generator) -> list[str]:
     """Most of a type's own, and a stray or two from any other."""
-    names, strays = np.array(usual.split()), " ".join(model[1] for model in MODELS.values()).split()
+    names = np.array(usual.split())
+    strays = " ".join(model[1] for model in MODELS.values()).split()
     listed = names[rng.random(len(names)) < np.linspace(0.95, 0.3, len(names))]
     return list(dict.fromkeys([*listed, *rng.choice(strays, rng.integers(1, 3))]))
 

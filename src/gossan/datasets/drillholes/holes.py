@@ -137,7 +137,8 @@ def true_to_scale(crs: CRS, longitude: np.ndarray, latitude: np.ndarray) -> bool
 
 def suited(datum: CRS, longitude: np.ndarray, latitude: np.ndarray) -> CRS:
     """The UTM zone of these places, or if they span several, a conformal map about their middle."""
-    middle, parallel = _middle(longitude), float(np.median(latitude))
+    middle = _middle(longitude)
+    parallel = float(np.median(latitude))
     zone = int((middle + 180) // 6) % 60 + 1
     conversion: CoordinateOperation
     if np.quantile(abs(_wrapped(longitude - (6 * zone - 183))), 0.98) <= ZONE_REACH and abs(parallel) < 84:
@@ -152,7 +153,8 @@ def suited(datum: CRS, longitude: np.ndarray, latitude: np.ndarray) -> CRS:
 def moved(own: CRS, working: CRS, x: np.ndarray, y: np.ndarray) -> dict[str, np.ndarray]:
     """Collars' `x` and `y` in the working CRS, and the bearings there of their `grid` and `geographic` norths."""
     longitude, latitude = transformer(own.srs, WORLD).transform(x, y)
-    from_world, project = transformer(WORLD, working.srs).transform, transformer(own.srs, working.srs).transform
+    from_world = transformer(WORLD, working.srs).transform
+    project = transformer(own.srs, working.srs).transform
     geographic = _bearing(from_world(longitude, latitude), from_world(longitude, latitude + 1e-4))
     if own == working:
         return {"x": x, "y": y, "grid": np.zeros(len(x)), "geographic": geographic}

@@ -51,7 +51,8 @@ def with_archive(table: Table, settings: Geochem) -> tuple[Table, Geochem]:
         return table, settings
     if name not in ARCHIVES:
         raise InputError(table.file, f"'{name}' is not a known archive", suggestion(name, [*ARCHIVES, "none"]))
-    defaults, stated = dict(ARCHIVES[name]["settings"]), settings.model_dump(exclude_unset=True)
+    defaults = dict(ARCHIVES[name]["settings"])
+    stated = settings.model_dump(exclude_unset=True)
     if stated.keys() & {"x", "y"} or table.geometry is not None:
         defaults = {key: value for key, value in defaults.items() if key not in ("x", "y", "crs")}
     # An extract of an archive need not have every one of its columns.
@@ -97,7 +98,8 @@ def parse_cell(cell: str, number: Callable[[str], float | None]) -> Cell:
         return Cell(None, Censor.BELOW)
     parts = re.fullmatch(r"([<>≤≥]=?)?\s*(.*\d\.?)\s*(\D*)", text, re.DOTALL)
     sign, digits, suffix = parts.groups() if parts else ("", "", "")
-    flag, factor = sign or suffix.casefold(), unit_factor(suffix)
+    flag = sign or suffix.casefold()
+    factor = unit_factor(suffix)
     value = number(digits) if factor or not suffix or (not sign and flag in FLAGS) else None
     if value is not None:
         return Cell(value, FLAGS.get(flag, Censor.MEASURED), factor)
@@ -198,7 +200,8 @@ class AssayLayout:
         return next(known, own[:40] or ("drill" if in_hole else unnamed))
 
     def _require_units(self) -> None:
-        file, settings = self.table.file, self.settings
+        file = self.table.file
+        settings = self.settings
         named = [*(settings.elements or []), *(name for name in settings.units if name.casefold() != "oxides")]
         if unknown := [name for name in named if name.casefold() not in FORMULAE]:
             remedy = "Write them like elements: [Cu, Au] and units: {Au: ppb}."
@@ -252,7 +255,8 @@ def _wide(table: Table, settings: Geochem, shared: dict[str, str]) -> list[Assay
         for key, analyte in found.items()
         if analyte.part == "value" and (unit_factor(analyte.unit) if analyte.unit else _holds_results(table.head[key]))
     }
-    assays, seen = [], Counter[Analyte]()
+    assays = []
+    seen = Counter[Analyte]()
     for key, analyte in columns.items():
         if not _is_displaced(table, settings, key, columns):
             seen[analyte] += 1

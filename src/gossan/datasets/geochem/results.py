@@ -16,6 +16,7 @@ from gossan.datasets.notation import spelling, tidy, unit_factor
 from gossan.datasets.tables import ROW, Table
 from gossan.store.files import read_json, write_json
 
+Row = Mapping[str, Any]  # cells by column key
 ALWAYS_DETECTED = ("Al", "Fe", "Si")
 RECORD = np.dtype([
     ("x", "f4"), ("y", "f4"), ("ppm", "f4"), ("censor", "i1"), ("batch", "u4"), ("method", "u4"), ("hole", "u4"),
@@ -35,6 +36,17 @@ class Batch(NamedTuple):
     campaign: str
 
 
+class ResultKind(NamedTuple):
+    """What the results in some rows are of, or else `why` they are left out."""
+
+    element: int | None = None  # in ELEMENTS
+    method: int | None = None
+    share: float | None = None  # of the analyte's mass that is the element
+    unit: float | None = None  # in ppm
+    limit: float | None = None
+    why: str | None = None
+
+
 class Results:
     """One file of fixed-size records for each element, so that no step holds more than one in memory."""
 
@@ -46,7 +58,8 @@ class Results:
 
     @classmethod
     def load(cls, folder: Path) -> "Results":
-        results, names = cls(folder), read_json(folder / "names.json")
+        results = cls(folder)
+        names = read_json(folder / "names.json")
         results._batches = {Batch(*batch): n for n, batch in enumerate(names["batches"])}
         results._methods = {method: n for n, method in enumerate(names["methods"])}
         return results
@@ -65,7 +78,7 @@ class Results:
     def without_controls(self, layout: AssayLayout, counts: Counter[str]) -> Table:
         """The table less its standards and blanks, which have no place on the map. They are added to `counts`."""
 
-        def is_sample(cells: dict[str, Any]) -> tuple[bool]:
+        def is_sample(cells: Row) -> tuple[bool]:
             return (layout.medium_of([cell or "" for cell in cells.values()], in_hole=False) != "control",)
 
         def batches(keys: list[str]) -> Iterator[pl.DataFrame]:
@@ -90,7 +103,7 @@ class Results:
             in_hole=hole.is_not_null(),
         )
 
-        def batch(cells: dict[str, Any]) -> tuple[int]:
+        def batch(cells: Row) -> tuple[int]:
             medium = layout.medium_of([cells[key] or "" for key in layout.medium], cells["in_hole"])
             campaign = " ".join(tidy(cells[key] or "").upper() for key in layout.campaign).strip() or file_campaign
             return (self._batches.setdefault(Batch(medium, campaign), len(self._batches)),)
@@ -136,7 +149,8 @@ class Results:
     def _column(
         self, layout: AssayLayout, rows: pl.DataFrame, column: AssayField, place: Sequence[str]
     ) -> pl.DataFrame:
-        table, parts = layout.table, column.described_by
+        table = layout.table
+        parts = column.described_by
         schema = {
             "element": pl.UInt8,
             "method": pl.UInt32,
@@ -160,7 +174,8 @@ class Results:
         )
         if found["element"].has_nulls():
             self.left_out.update(dict(found["why"].drop_nulls().value_counts().iter_rows()))
-        value, censor = pl.col("value"), pl.col("censor")
+        value = pl.col("value")
+        censor = pl.col("censor")
         if _restates_an_element(layout, column):
             found = found.filter(censor != Censor.ZERO)
         scale = pl.coalesce("factor", "unit") * pl.col("share")
@@ -172,25 +187,26 @@ class Results:
             .otherwise(censor),
         )
 
-    def _describe(self, layout: AssayLayout, column: AssayField, cells: dict[str, Any]) -> tuple[Any, ...]:
+    def _describe(self, layout: AssayLayout, column: AssayField, cells: Row) -> ResultKind:
         said = {part: tidy(cells.get(key) or "") for part, key in column.described_by.items()}
         analyte = column.analyte or layout.analyte(said["analyte"])
         if not analyte:
-            return None, None, None, None, None, said["analyte"][:40] or "no analyte"
+            return ResultKind(why=said["analyte"][:40] or "no analyte")
         unit = said.get("unit") or analyte.unit or layout.default_unit(analyte.formula) or ""
         if spelling(unit) in VOCABULARY["other_units"]:
-            return None, None, None, None, None, unit
+            return ResultKind(why=unit)
         element, share = element_in(analyte.formula)
         oxide = analyte.formula if share < 1 else ""
         method = " ".join(filter(None, [oxide, said.get("method", "").upper() or analyte.method]))
         number = self._methods.setdefault(method, len(self._methods))
-        return ELEMENTS.index(element), number, share, unit_factor(unit) or math.nan, analyte.limit, None
+        return ResultKind(ELEMENTS.index(element), number, share, unit_factor(unit) or math.nan, analyte.limit)
 
 
 def meaning_of_zero(tallies: Mapping[str, Mapping[str, int]]) -> str:
     """No method fails to detect aluminium, iron or silicon. Where they are zero, zero means not analysed."""
     majors = [tallies[element] for element in ALWAYS_DETECTED if element in tallies]
-    zeros, results = sum(tally["zero"] for tally in majors), sum(sum(tally.values()) for tally in majors)
+    zeros = sum(tally["zero"] for tally in majors)
+    results = sum(sum(tally.values()) for tally in majors)
     return "missing" if zeros > 0.02 * results else "below"
 
 
@@ -203,7 +219,10 @@ def _restates_an_element(layout: AssayLayout, column: AssayField) -> bool:
 
 
 def _by_combination(
-    rows: pl.DataFrame, keys: list[str], interpret: Callable[[dict[str, Any]], tuple[Any, ...]], schema: dict[str, Any]
+    rows: pl.DataFrame,
+    keys: list[str],
+    interpret: Callable[[Row], tuple[Any, ...]],
+    schema: Mapping[str, type[pl.DataType]],
 ) -> pl.DataFrame:
     """`interpret` for every row, calling it once for each distinct combination of some cells."""
     if not keys:

@@ -1,7 +1,7 @@
 """Which columns hold what, and their free text as numbered terms, with an account of what was not recognised."""
 
 from collections import Counter
-from typing import Any, NamedTuple
+from typing import NamedTuple, NotRequired, TypedDict
 
 import polars as pl
 
@@ -48,24 +48,36 @@ def layout_of(table: Table, settings: Lists, roles: tuple[str, ...]) -> Occurren
     return OccurrenceLayout(archive["title"], archive.get("crs"), minerals, keys("rocks"), single)
 
 
+class TermDescription(TypedDict):
+    """The fields of `models.deposits.records.ListedTerm`, less those that keep their defaults."""
+
+    field: str
+    name: str
+    traits: NotRequired[tuple[str, ...]]
+    stem: NotRequired[str]
+    common: NotRequired[bool]
+    recognised: NotRequired[bool]
+    ubiquitous: NotRequired[bool]
+
+
 class ListReader:
     def __init__(self, synonyms: Synonyms, rules: Classifier) -> None:
         self._vocabularies = {MINERAL: Vocabulary(MINERAL, synonyms.minerals), ROCK: Vocabulary(ROCK, synonyms.rocks)}
         self._as_in_paper = {MINERAL: rules.minerals == "paper", ROCK: rules.rocks == "paper"}
         self._numbers: dict[Term, int] = {}
-        self._puzzles: Counter[tuple[str, str, str]] = Counter()  # rows, by field, word and what it was read as
+        self._unrecognised: Counter[tuple[str, str, str]] = Counter()  # rows, by field, word and what it was read as
 
     def read(self, batch: pl.DataFrame, minerals: list[str], rocks: list[str]) -> pl.Series:
         """Each row's terms, as indexes into `terms()`."""
         parts = [self._field(batch, field, keys) for field, keys in ((MINERAL, minerals), (ROCK, rocks)) if keys]
         return pl.select(pl.concat_list(parts).alias("terms")).to_series()
 
-    def terms(self) -> list[dict[str, Any]]:
+    def terms(self) -> list[TermDescription]:
         return [self._described(term) for term in self._numbers]
 
-    def puzzles(self) -> pl.DataFrame:
+    def unrecognised(self) -> pl.DataFrame:
         """The words that no table holds, commonest first. `read_as` is empty where none was near."""
-        rows = sorted(((*key, count) for key, count in self._puzzles.items()), key=lambda row: (-row[3], row))
+        rows = sorted(((*key, count) for key, count in self._unrecognised.items()), key=lambda row: (-row[3], row))
         schema = {"field": pl.String, "word": pl.String, "read_as": pl.String, "records": pl.Int64}
         return pl.DataFrame(rows, schema, orient="row")
 
@@ -77,23 +89,24 @@ class ListReader:
 
     def _cell(self, field: str, cell: str, rows: int) -> list[int]:
         phrases = list(self._vocabularies[field].phrases(cell))
-        for word, read_as in {puzzle for phrase in phrases for puzzle in phrase.puzzles}:
-            self._puzzles[field, word, read_as] += rows
+        for word, read_as in {each for phrase in phrases for each in phrase.unrecognised}:
+            self._unrecognised[field, word, read_as] += rows
         terms = {term for phrase in phrases for term in phrase.terms}
         if self._as_in_paper[field]:
             terms = paper_rocks(terms) if field == ROCK else set(filter(None, map(paper_mineral, terms)))
         return [self._numbers.setdefault(term, len(self._numbers)) for term in sorted(terms)]
 
-    def _described(self, term: Term) -> dict[str, Any]:
-        """In the words of `models.deposits.records.Term`."""
+    def _described(self, term: Term) -> TermDescription:
         if self._as_in_paper.get(term.field) and term.field == ROCK:
-            return term._asdict()
+            return TermDescription(field=term.field, name=term.name)
         relatives = lexicon("mineral_names")["relatives"] if term.field == MINERAL else {}
         if not (known := meaning(Term(term.field, relatives.get(term.name, [term.name])[0]))):
-            return term._asdict() | {"recognised": False}
-        return term._asdict() | {
-            "traits": () if self._as_in_paper.get(term.field) else known.traits,
-            "stem": "" if is_vague(term) else plain(term).name,
-            "ubiquitous": term.field == MINERAL and term.name in lexicon("mineral_names")["ubiquitous"],
-            "common": known.role not in ("ore", "rock"),
-        }
+            return TermDescription(field=term.field, name=term.name, recognised=False)
+        return TermDescription(
+            field=term.field,
+            name=term.name,
+            traits=() if self._as_in_paper.get(term.field) else known.traits,
+            stem="" if is_vague(term) else plain(term).name,
+            ubiquitous=term.field == MINERAL and term.name in lexicon("mineral_names")["ubiquitous"],
+            common=known.role not in ("ore", "rock"),
+        )

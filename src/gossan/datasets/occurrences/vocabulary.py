@@ -16,7 +16,9 @@ from typing import Any, NamedTuple
 
 from ruamel.yaml import YAML
 
-MINERAL, ROCK, AGE = "mineral", "rock", "age"
+MINERAL = "mineral"
+ROCK = "rock"
+AGE = "age"
 SHORTEST_TYPO = 7  # letters; shorter words lie one letter from too many others
 LONGEST_WORD = 40
 SHORTEST_WORD = 3
@@ -40,7 +42,7 @@ class Meaning(NamedTuple):
 
 class Parsed(NamedTuple):
     terms: tuple[Term, ...]
-    puzzles: tuple[tuple[str, str], ...]  # words that no table holds, each with its correction, or else ""
+    unrecognised: tuple[tuple[str, str], ...]  # words that no table holds, each with its correction, or else ""
 
 
 @cache
@@ -72,7 +74,8 @@ def plain(term: Term) -> Term:
 
 
 def meaning(term: Term) -> Meaning | None:
-    known, elements = meanings().get(plain(term)), [word for word in term.name.split() if word[0].isupper()]
+    known = meanings().get(plain(term))
+    elements = [word for word in term.name.split() if word[0].isupper()]
     return known and Meaning(known.role, (*known.traits, *elements))
 
 
@@ -119,11 +122,13 @@ class Vocabulary:
 
     def _phrase(self, text: str) -> Parsed:
         terms: list[Term] = []
-        puzzles = []
-        left, elements = words(DENIAL.sub("", text))[:LONGEST_PHRASE], []
+        unrecognised = []
+        left = words(DENIAL.sub("", text))[:LONGEST_PHRASE]
+        elements = []
         while left:
             size, term = self._longest(left)
-            word, left = left[0], left[size:]
+            word = left[0]
+            left = left[size:]
             if size == 1 and word in self._elements and (not term or self._qualifies(left)):
                 elements.append(self._elements[word])
             elif term:
@@ -131,14 +136,14 @@ class Vocabulary:
                 elements = []
             elif self._is_filler(word) or len(word) < SHORTEST_WORD:
                 continue
-            elif mended := self._mended(word):
-                puzzles.append((word, " ".join(mended)))
-                left = [*" ".join(mended).split(), *left]
+            elif corrected := self._corrected(word):
+                unrecognised.append((word, " ".join(corrected)))
+                left = [*" ".join(corrected).split(), *left]
             else:
                 terms.append(Term(self.field, word))
-                puzzles.append((word, ""))
+                unrecognised.append((word, ""))
         terms = terms or self._metals(elements, text)
-        return Parsed(tuple(term for term in terms if term.name), tuple(puzzles)) if terms else self._code(text)
+        return Parsed(tuple(term for term in terms if term.name), tuple(unrecognised)) if terms else self._code(text)
 
     def _code(self, text: str) -> Parsed:
         """An entry without a proper word, such as "Zn" or "M12", may still mean something to its compiler."""
@@ -173,8 +178,8 @@ class Vocabulary:
         natives = lexicon("minerals")["ore"]["native"] if "native" in text.casefold() else {}
         return [Term(MINERAL, natives[symbol][0]) for symbol in elements if symbol in natives]
 
-    def _mended(self, word: str) -> list[str]:
-        """The one name that lies a slip of the finger from a word, or the two that have run together in it."""
+    def _corrected(self, word: str) -> list[str]:
+        """The one name that a word is a typing error for, or the two that have run together in it."""
         if len(word) < SHORTEST_TYPO:
             return []
         near = {name for each in _deletions(word) for name in self._near.get(each, ()) if _is_typo_of(word, name)}
@@ -199,7 +204,8 @@ def _is_typo_of(word: str, name: str) -> bool:
 @cache
 def paper_mineral(term: Term) -> Term | None:
     """Close relatives are merged, and rock-forming minerals and vague terms are dropped."""
-    known, name = meaning(term), plain(term).name
+    known = meaning(term)
+    name = plain(term).name
     if merged := next((each for each, names in lexicon("mineral_names")["relatives"].items() if name in names), None):
         return Term(MINERAL, merged)
     return None if is_vague(term) or (known and known.role == "rock-forming") else Term(MINERAL, name)
@@ -207,7 +213,8 @@ def paper_mineral(term: Term) -> Term | None:
 
 def paper_rocks(terms: Iterable[Term]) -> set[Term]:
     """Which of the six groups a record's rocks fall in."""
-    rules, rocks = lexicon("rocks")["paper"], {term.name: meaning(term) for term in terms}
+    rules = lexicon("rocks")["paper"]
+    rocks = {term.name: meaning(term) for term in terms}
     groups = {trait for known in rocks.values() if known for trait in known.traits}
     is_marine = not rocks.keys().isdisjoint(rules["marine"]) and rocks.keys().isdisjoint(rules["subaerial"])
     setting = "marine" if is_marine else "subaerial"

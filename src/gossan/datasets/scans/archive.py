@@ -33,7 +33,8 @@ NEXT_TRAY = 5  # metres that may go unscanned between one scan of a hole and the
 MOST_PASSES = 4  # down one hole in one file; with more, its rows are merely in no order
 PASS = "\0"  # between a hole's name and the number of a later pass
 
-STORE, INDEX = "scans.zarr", "index.json"
+STORE = "scans.zarr"
+INDEX = "index.json"
 CHUNK_ROWS = 8192
 
 
@@ -54,7 +55,8 @@ def join(subject: str, pieces: Sequence[Piece], names: Names) -> tuple[Scans, in
         np.array([numbers[names[scan, hole]] for hole in bins.holes])[bins.hole] * DEEPEST + bins.metre
         for scan, _, bins in pieces
     ]
-    intervals, columns = np.unique(np.concatenate(places)), _columns(piece.bins for piece in pieces)
+    intervals = np.unique(np.concatenate(places))
+    columns = _columns(piece.bins for piece in pieces)
     if len(intervals) * len(columns) > MAX_CELLS:
         cause = f"has {len(intervals):,} metres of {len(columns)} minerals, over the limit of {MAX_CELLS:,} values"
         raise InputError(subject, cause, "Use 'by: group', or split the source.")
@@ -62,7 +64,8 @@ def join(subject: str, pieces: Sequence[Piece], names: Names) -> tuple[Scans, in
     for piece, place in zip(pieces, places, strict=True):
         archive.add(np.searchsorted(intervals, place), piece)
     starts = np.searchsorted(intervals, np.arange(len(holes) + 1) * DEEPEST)
-    minerals, sensors = list(columns.values()), [sensor for sensor, _ in columns]
+    minerals = list(columns.values())
+    sensors = [sensor for sensor, _ in columns]
     scans = Scans(holes, starts, (intervals % DEEPEST).astype(float), minerals, sensors, archive.abundance)
     return scans, int(archive.repeated.sum())
 
@@ -72,7 +75,8 @@ def require_one_level(pieces: Iterable[Piece]) -> None:
     scans: dict[bool, str] = {}
     for scan, _, bins in pieces:
         named = set(map(plain, bins.minerals))
-        groups, species = named & (GROUPS.keys() - SPECIES), named & (SPECIES.keys() - GROUPS)
+        groups = named & (GROUPS.keys() - SPECIES)
+        species = named & (SPECIES.keys() - GROUPS)
         if bool(groups) != bool(species):
             scans.setdefault(bool(groups), scan)
     if len(scans) == 2:
@@ -98,12 +102,15 @@ class _Archive:
             self._positions[sensor][name] = n
 
     def add(self, rows: np.ndarray, piece: Piece) -> None:
-        bins, values = piece.bins, piece.abundance()
+        bins = piece.bins
+        values = piece.abundance()
         if not (positions := self._positions[bins.sensor]):  # the sensor named no mineral anywhere
             return
-        first, own = min(positions.values()), np.array([positions[plain(name)] for name in bins.minerals], int)
+        first = min(positions.values())
+        own = np.array([positions[plain(name)] for name in bins.minerals], int)
         block = _spread(values, own - first, len(positions))
-        target, length = self.abundance[:, first : first + len(positions)], bins.length
+        target = self.abundance[:, first : first + len(positions)]
+        length = bins.length
         while len(rows):  # aliases can bring two of a piece's holes to the same rows
             once = np.unique(rows, return_index=True)[1]
             self._average(target, self._lengths[bins.sensor], rows[once], block[once], length[once])
@@ -162,11 +169,11 @@ class Passes:
         rows = rows.with_columns(returns=returns.cum_sum().over("hole"))
         self._last = rows.unique("hole", keep="last")
         rows = rows.tail(len(batch))
-        # Sorting by depth deals two holes' rows together, and then most depths come twice.
+        # Sorting by depth interleaves two holes' rows, and then most depths come twice.
         if (top_repeats := rows.filter((top.n_unique() <= 0.6 * pl.len()).over("hole"))["hole"]).len():
-            dealt = pl.when(pl.col("hole").is_in(top_repeats.unique().implode()))
+            interleaved = pl.when(pl.col("hole").is_in(top_repeats.unique().implode()))
             rows = rows.with_columns(
-                returns=dealt.then(pl.int_range(pl.len()).over("hole", "top")).otherwise("returns")
+                returns=interleaved.then(pl.int_range(pl.len()).over("hole", "top")).otherwise("returns")
             )
         if not rows["returns"].max():
             return batch
@@ -238,7 +245,7 @@ def _has_gap(scans: Mapping[Scan, list[Part]]) -> bool:
 
 def _differ(one: list[Part], other: list[Part], loaded: Callable[[Piece], np.ndarray]) -> bool:
     """Whether the metres that two scans share show different rock to every sensor that can tell."""
-    verdicts = []
+    agreements = []
     for pair in product(one, other):
         if pair[0][0].bins.sensor == pair[1][0].bins.sensor:
             rows = [np.flatnonzero(piece.bins.hole == n) for piece, n in pair]
@@ -250,8 +257,8 @@ def _differ(one: list[Part], other: list[Part], loaded: Callable[[Piece], np.nda
                     _by_group(piece.bins.minerals, loaded(piece)[own[at]])
                     for (piece, _), own, at in zip(pair, rows, positions, strict=True)
                 ]
-                verdicts.append(_alike(*logs))
-    return bool(verdicts) and not any(verdicts)
+                agreements.append(_alike(*logs))
+    return bool(agreements) and not any(agreements)
 
 
 def _by_group(minerals: list[str], values: np.ndarray) -> dict[str, np.ndarray]:

@@ -168,7 +168,8 @@ def algorithms(names: Iterable[str]) -> list[str]:
 
 def lacking(names: Iterable[str], by: str) -> list[str]:
     """The results without which those in `names` cannot be used."""
-    held, kinds = set(names), ("Grp", "Min") if by == "group" else ("Min",)
+    held = set(names)
+    kinds = ("Grp", "Min") if by == "group" else ("Min",)
     slots = sorted({re.sub(r"^\D+", "", name) for name in held & set(NAMES.values())})
     weights = [f"Wt{slot}" for slot in slots if f"Wt{slot}" not in held]
     return weights + [f"{kinds[0]}{slot}" for slot in slots if held.isdisjoint(kind + slot for kind in kinds)]

@@ -96,7 +96,8 @@ class ScanLayout:
 
 
 def layout_of(table: Table, settings: CoreScans) -> ScanLayout:
-    top, base = part(table, "depth_from", settings.depth_from), part(table, "depth_to", settings.depth_to)
+    top = part(table, "depth_from", settings.depth_from)
+    base = part(table, "depth_to", settings.depth_to)
     hole = part(table, "hole", settings.hole) or (None if top else part(table, "sample"))
     found = {key: name for key, header in table.headers.items() if (name := result_name(header))}
     long = {} if found or settings.minerals else _long(table)

@@ -84,7 +84,8 @@ class _Header:
         if "dimensions" not in self._sections:
             raise InputError(file, "is not the header of a TSG dataset", REMEDY)
         self.section(LAST_SECTION)
-        self.samples, self.bands = self._count("samples"), self._count("bands")
+        self.samples = self._count("samples")
+        self.bands = self._count("bands")
         self.scalars = self._scalars()
 
     def section(self, name: str) -> str:

@@ -79,7 +79,8 @@ def with_shapes(table: Table) -> Table:
     if not keys:
         return table
     rows = pl.concat(batch[ROW, keys[0]] for batch in table.batches(keys))
-    cells, is_binary = rows[keys[0]], rows[keys[0]].str.contains(WKB).fill_null(False)
+    cells = rows[keys[0]]
+    is_binary = rows[keys[0]].str.contains(WKB).fill_null(False)
     shapes = shapely.from_wkt(
         cells.set(is_binary, None).str.replace(SRID, "").str.replace_all("\xa0", " ").to_numpy(), on_invalid="ignore"
     )
@@ -132,7 +133,8 @@ def zones_of(table: Table, crs: CRS, x: str) -> list[str]:
     """Of each kind of column, the one that belongs with the eastings or longitudes in column `x`."""
     if not zone_columns(table):
         return []
-    eastings, chosen = simplified(table.headers[x]), []
+    eastings = simplified(table.headers[x])
+    chosen = []
     stated = [table.column(table.settings.zone)] if table.settings.zone not in (None, "none") else []
     if not stated and re.search(r"(mga|amg|utm|z|zone|94|2020|84)\d\d(?!\d)", eastings.replace("2020", "94")):
         return []  # the header names their one zone, as Easting_MGA53 does
@@ -150,7 +152,8 @@ def zones_of(table: Table, crs: CRS, x: str) -> list[str]:
 
 def _names_systems(table: Table, key: str, crs: CRS) -> bool:
     """Whether a column's first rows bear out its header. Mines have their own zones, and a Datum may be a date."""
-    header, cells = simplified(table.headers[key]), table.head[key].drop_nulls().str.to_lowercase()
+    header = simplified(table.headers[key])
+    cells = table.head[key].drop_nulls().str.to_lowercase()
     if cells.str.replace_all(r"\W+", "_").str.contains("|".join([*DATUMS, "epsg|utm|mga"])).any():
         return True
     if not re.search(KINDS[0], header):
@@ -170,7 +173,8 @@ def _names_systems(table: Table, key: str, crs: CRS) -> bool:
 @lru_cache(maxsize=1024)
 def _meaning(label: str, stated: str, has_datum: bool, in_band_s: bool) -> str | None:
     """The CRS that a label such as 54, 12N, MGA94_54, NAD27 or EPSG:28354 makes of the stated one."""
-    crs, text = CRS(stated), re.sub(r"[^a-z\d.]+", "_", label.casefold())
+    crs = CRS(stated)
+    text = re.sub(r"[^a-z\d.]+", "_", label.casefold())
     named = [code for datum, code in DATUMS.items() if re.search(datum, text)]
     text = re.sub("|".join(DATUMS), "_", text)
     if code := re.search(r"(?<!\d)\d{4,5}(?!\d)", text):

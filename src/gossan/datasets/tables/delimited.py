@@ -196,7 +196,8 @@ class _DelimitedLayout:
         """A cell may run over several lines, but one that holds whole rows began with a quote that is only text."""
         if "\n" not in cell and "\r" not in cell:
             return
-        rows, mark = max(len(cell.splitlines()) - 1, 1), re.escape(self.delimiter)
+        rows = max(len(cell.splitlines()) - 1, 1)
+        mark = re.escape(self.delimiter)
         if cell.count(self.delimiter) >= 0.8 * rows * (self.width - 1) and re.search(
             rf"{mark}-?\d[\d.,]*({mark}|$)", cell, re.MULTILINE
         ):
@@ -234,7 +235,8 @@ def as_template(table: Table, records: dict[str, list[str]]) -> Table:
         return next((cells[2].strip() for number in numbers if len(cells := records.get(number, [])) > 2), "")
 
     def batches(keys: list[str]) -> Iterator[pl.DataFrame]:
-        count, ended = 0, False
+        count = 0
+        ended = False
         for batch in table.batches([key(0), *keys]):
             ended |= (batch[key(0)].str.strip_chars() == "EOF").any()
             count += len(data := _data(batch))

@@ -128,7 +128,9 @@ class _SpacedLayout:
     commas: bool
 
     def batches(self, keys: list[str], size: int = BATCH_CHARACTERS) -> Iterator[pl.DataFrame]:
-        first, line, text = 1, None, pl.col("text")
+        first = 1
+        line = None
+        text = pl.col("text")
         # A tie may share its number with a line.
         name = text.str.replace(LINE_RECORD, "$1 $2").str.replace("(?i)^line ", "")
         with self.opener() as stream:
@@ -146,7 +148,8 @@ class _SpacedLayout:
 
     def _cut(self, rows: pl.DataFrame, keys: list[str]) -> pl.DataFrame:
         """A row with too few or too many cells has none, since nothing shows which is which."""
-        text, cells = pl.col("text"), pl.col("cells")
+        text = pl.col("text")
+        cells = pl.col("cells")
         if self.commas:
             split = text.str.split(",")
         elif rows["text"].str.contains_any(['"', "\t", "\xa0"]).any():
@@ -211,8 +214,12 @@ def _gdf2_fields(dfn: Path, text: str) -> list[Gdf2Field]:
     for _, field in fields:
         if not (match := FIELD.fullmatch(field)) or len(columns) + int(match[2] or 1) > MOST_COLUMNS:
             raise InputError(dfn, f"has a field that cannot be understood, '{field.strip():.60}'", GDF2_REMEDY)
-        name, count, kind, width = match[1], int(match[2] or 1), match[3].upper(), int(match[4] or 1)
-        null, unit = _null(match[5] or ""), _attribute("UNITS?", match[5] or "")
+        name = match[1]
+        count = int(match[2] or 1)
+        kind = match[3].upper()
+        width = int(match[4] or 1)
+        null = _null(match[5] or "")
+        unit = _attribute("UNITS?", match[5] or "")
         for n in range(count if kind != "X" else 0):
             part = f"{name}_{n + 1}" if count > 1 else name
             columns.append(Gdf2Field(part, start + n * width, width, kind not in "AL", null, unit))
@@ -283,7 +290,8 @@ class _Gdf2Layout:
     def _cells(self, records: pl.DataFrame, keys: list[str]) -> pl.DataFrame:
         """Records are cut by width if they end where a field can. Many packages ignore their own widths, so
         the other records are split at spaces. One that then has too few or too many cells has none."""
-        line, columns = pl.col("line"), list(self.columns.values())
+        line = pl.col("line")
+        columns = list(self.columns.values())
         length = line.str.len_chars()
         spaced = ~line.str.contains("\t", literal=True)
         whole = records.select(spaced & (length == self.width)).to_series()

@@ -40,7 +40,8 @@ def open_table(file: Path, settings: Rows) -> Table:
         raise InputError(file, "is empty", "Export it again.")
     if len(choices) > 1:
         raise InputError(file, f"has several sheets that could be meant ({listing(choices)})", "Name one with 'layer'.")
-    header, cells = headers[choices[0]], sheets[choices[0]]
+    header = headers[choices[0]]
+    cells = sheets[choices[0]]
     cells.columns = [key(n) for n in range(cells.width)]
     with as_input_error(file, "Save the workbook again.", Exception):  # these libraries raise errors of every kind
         cells = _with_percentages(cells, loaded[choices[0]].selected_columns[0].absolute_index, file, choices[0])

@@ -21,7 +21,15 @@ from gossan.errors import listing
 from gossan.jobs.protocol import Job
 from gossan.models.deposits.records import ListedTerm, Records
 from gossan.sources.protocol import Reading
-from gossan.sources.rows import FITS_HEADER, at_shapes, audited, coordinate_columns, coordinate_rules
+from gossan.sources.rows import (
+    FITS_HEADER,
+    KNOWN_ZONE,
+    at_coordinates,
+    at_shapes,
+    audited,
+    coordinate_columns,
+    coordinate_rules,
+)
 from gossan.store.files import read_json, write_json
 from gossan.store.fingerprints import fingerprint
 from gossan.store.manifest import Counts
@@ -140,7 +148,7 @@ def _read(job: Job, subject: str, recipe: _Recipe, folder: Path) -> Reading:
             batch = _named(batch, layout, f"{name}, row " * (len(files) > 1))
             parts.append(batch.select(column for column in parts[0].columns if column in batch))
     (rows := pl.concat(parts, how="diagonal")).write_parquet(folder / "rows.parquet")
-    reader.puzzles().write_parquet(folder / "unrecognised.parquet")
+    reader.unrecognised().write_parquet(folder / "unrecognised.parquet")
     write_json(folder / "terms.json", reader.terms())
     audit.counts["usable"] = len(rows)
     facts = {"rows": audit.counts, "crs": target if rows["x"].count() else None, "columns": _columns(table, layout)}
@@ -179,14 +187,15 @@ def _placed(table: Table, batch: pl.DataFrame, crs: CRS, target: str, audit: Aud
     """A row needs no place. One with an impossible place is quarantined, but still classified."""
     x, y = coordinate_columns(table, crs)
     if x and y:
-        numbers = batch.with_columns(x=table.numbers(batch[x]), y=table.numbers(batch[y]))
+        numbers = at_coordinates(table, batch, crs, x, y)
         stated = numbers.filter(_text(x).is_not_null() | _text(y).is_not_null())
     else:
         stated = at_shapes(table, batch).drop_nulls("x").drop_nans("x").unique(ROW, keep="first", maintain_order=True)
     rules = [
         (rule, table.headers.get(key or "", ""), key) for rule, key in zip(coordinate_rules(crs), (x, y), strict=True)
     ]
-    sound = audit.screen(table.file, stated, rules)
+    zones = [(KNOWN_ZONE, "", None)] if KNOWN_ZONE.column in stated else []
+    sound = audit.screen(table.file, stated, [*zones, *rules])
     across, up = transformer(crs.srs, target).transform(sound["x"].to_numpy(), sound["y"].to_numpy())
     places = pl.DataFrame({ROW: sound[ROW], "x": across, "y": up})
     return batch.join(places, ROW, "left", maintain_order="left")

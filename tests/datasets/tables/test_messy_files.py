@@ -1,93 +1,26 @@
 """Files as people type, save and damage them: the right values, or a message."""
 
 from contextlib import suppress
-from itertools import count
 
 import numpy as np
 import pytest
 import shapely
+from damage import DAMAGE, damaged
 from holes import drill
 from hypothesis import given
 from hypothesis import strategies as st
 from support import Survey, centres, quarantine
 
 from gossan.config.files import Rows
-from gossan.config.loading import load_project
 from gossan.datasets.tables import ROW, open_table
 from gossan.errors import InputError
 
-PROJECT = """\
-name: 2024.10
-grid: {crs: EPSG:28354, cell: 1e2, area: [0.50, 0, 1_000, 900]}
-sources:
-  007: &grid {kind: raster, path: grids\\tmi.tif, quantity: “magnetic”, date: 1994-03-02, mosaic: yes}
-  2024-01-01: {<<: *grid, mosaic: no}
-  côte:
-    kind: lines
-    path: a.gpkg
-    layer: 2020_21
-prospectivity:
-"""
 NUMBERS = st.lists(st.lists(st.integers(-99_999, 999_999), min_size=3, max_size=3), min_size=1, max_size=6)
-DAMAGE = st.tuples(st.floats(0, 1), st.integers(0, 400), st.text('\0\t\n\r :;,"=*&[{-9éH', max_size=3))
-
-
-@pytest.fixture(scope="module")
-def write(tmp_path_factory):
-    """Each call fills a new folder, and gives its last file."""
-    root, numbers = tmp_path_factory.mktemp("messy"), count()
-
-    def write(encoding="utf-8", **texts):
-        (folder := root / str(next(numbers))).mkdir()
-        for suffix, text in texts.items():
-            (file := folder / f"a.{suffix}").write_bytes(text.encode(encoding))
-        return file
-
-    return write
 
 
 def rows(file):
     table = open_table(file, Rows(path=file.name))
     return table, [row for batch in table.batches(table.headers) for row in batch.select(ROW, *table.headers).rows()]
-
-
-def damaged(text, damage):
-    """With a stretch, or else the rest, replaced by stray characters."""
-    where, length, stray = damage
-    start = int(where * len(text))
-    return text[:start] + stray + (text[start + length % 20 :] if length < 300 else "")
-
-
-@pytest.mark.parametrize("encoding", ["utf-8", "utf-8-sig", "utf-16"])
-@pytest.mark.parametrize("change", [("\n", "\r\n"), ("  ", "\xa0\xa0"), (": ", ":\xa0")])
-def test_a_project_file_means_what_was_typed(write, encoding, change):
-    project = load_project(write(encoding, yaml=PROJECT.replace(*change)))
-    first, second, lines = (project.sources[name] for name in ("007", "2024-01-01", "côte"))
-    assert (project.name, project.grid.cell, project.grid.area) == ("2024.10", 100, (0.5, 0, 1000, 900))
-    assert (first.quantity, str(first.date), first.mosaic, second.mosaic) == ("magnetic", "1994-03-02", True, False)
-    assert (second.path, lines.layer) == ("grids\\tmi.tif", "2020_21")
-
-
-@pytest.mark.parametrize(
-    ("old", "new", "message"),
-    [
-        ("a.gpkg", '"data\\new.gpkg"', "line 8: .* double quotes"),
-        ("a.gpkg", "*.gpkg", "line 8: .* single quotes"),
-        ("layer", "path", "line 9: .* Remove one"),
-        ("1994-03-02", "2/3/1994", "'sources.007.date' .* like 1994-12-31"),
-        ("layer: 2020_21", "gate: {range: {Cu: [0, lots]}}", "'sources.côte.gate.range.Cu.1' cannot be 'lots'"),
-        ("    ", "  ", "'sources.côte' .* indented beneath it"),
-    ],
-)
-def test_a_slip_in_a_project_file_is_named(write, old, new, message):
-    with pytest.raises(InputError, match=message):
-        load_project(write(yaml=PROJECT.replace(old, new)))
-
-
-@given(DAMAGE)
-def test_a_damaged_project_file_is_read_or_refused(write, damage):
-    with suppress(InputError):
-        assert load_project(write(yaml=damaged(PROJECT, damage))).recipe()
 
 
 @pytest.mark.parametrize("notes", [['"6 inch', "dry", "dry"], ['"6 inch', "dry", '"wet'], ["dry", '"', '"']])

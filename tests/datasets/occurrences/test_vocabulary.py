@@ -9,7 +9,7 @@ from gossan.datasets.occurrences.vocabulary import MINERAL, ROCK, Term, Vocabula
 def read(minerals="", rocks="", synonyms=None, model="auto"):
     reader = ListReader(Synonyms(**synonyms or {}), Classifier(name=model))
     (numbers,) = reader.read(pl.DataFrame({"m": [minerals], "r": [rocks]}), ["m"], ["r"])
-    return {reader.terms()[n]["name"] for n in numbers}, reader.puzzles().rows()
+    return {reader.terms()[n]["name"] for n in numbers}, reader.unrecognised().rows()
 
 
 @pytest.mark.parametrize(
@@ -41,9 +41,9 @@ def test_rocks_and_ages_are_read_word_by_word():
 
 
 def test_unknown_words_are_reported_and_kept():
-    names, puzzles = read("gossanite; sphalerit", "Toroweap")
+    names, unrecognised = read("gossanite; sphalerit", "Toroweap")
     assert names == {"gossanite", "sphalerite", "toroweap"}
-    assert puzzles == [
+    assert unrecognised == [
         (MINERAL, "gossanite", "", 1),
         (MINERAL, "sphalerit", "sphalerite", 1),
         (ROCK, "toroweap", "", 1),
