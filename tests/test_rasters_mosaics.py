@@ -52,7 +52,8 @@ def test_a_class_keeps_its_name_whatever_each_file_numbers_it(survey):
 
     def corners():
         layer = survey.cube(rock={"kind": "raster", "path": "*.tif", "mosaic": True, "categorical": True}).rock
-        return [layer.classes[int(code)] for code in layer.values[::69, ::89].ravel()]
+        assert layer.class_codes == [10, 20, 21]
+        return [layer.classes[layer.class_codes.index(code)] for code in layer.values[::69, ::89].ravel()]
 
     assert corners() == ["Granite", "Basalt", "Basalt", "Shale"]
     write_table(survey.folder / "b.tif", Value=[10, 20], Rock=["Basalt", "Slate"])

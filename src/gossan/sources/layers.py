@@ -74,7 +74,7 @@ def per_square_km(per_cell: np.ndarray, grid: Grid, dimension: int) -> np.ndarra
 
 def with_contacts(units: Gridder, stem: str, grid: Grid) -> Gridder:
     """Add the distance to, and density of, the contacts between a layer's units."""
-    derived = partial(replace, units.layers[0], role="proximity", classes=None, quantity=None)
+    derived = partial(replace, units.layers[0], role="proximity", classes=None, class_codes=None, quantity=None)
     layers = [
         *units.layers,
         derived(name=f"{stem}_contact_distance", description=f"Distance to a contact in {stem}", units="m"),

@@ -57,12 +57,12 @@ def _preview(arrays: Arrays, tiles: list[Window], layer: Layer) -> Preview:
     grid = arrays.grid
     stride = -(-max(grid.whole.shape) // PIXELS)
     small = np.full([-(-side // stride) for side in grid.whole.shape], np.nan, np.float32)
-    used = np.zeros(len(layer.classes or []), bool)
+    used: set[float] = set()
     for tile in tiles:
         values = arrays.read(layer.array, tile)
         part = values[-tile.top % stride :: stride, -tile.left % stride :: stride]
         small[Window(-(-tile.top // stride), -(-tile.left // stride), *part.shape).within(grid.whole)] = part
         if layer.classes:
-            used[values[~np.isnan(values)].astype(int)] = True
-    absent = [name for code, name in enumerate(layer.classes or []) if code and not used[code]]
+            used.update(np.unique(values[~np.isnan(values)]).tolist())
+    absent = [name for code, name in layer.names_by_code.items() if code and code not in used]
     return Preview(image=_thumbnail(small, classes=layer.role == "classes"), units_in_no_cell=absent)

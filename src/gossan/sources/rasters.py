@@ -23,7 +23,6 @@ from gossan.store.layers import Layer, Role
 from gossan.validations.gates import raster_gate
 
 BANDS = TypeAdapter(list[Band])
-NO_CLASS = "(none)"
 
 
 def read(source: Source[Raster], folder: Path) -> Reading:
@@ -119,17 +118,31 @@ def _layer(source: str, settings: Raster, band: Band, stem: str, file: str, titl
 
 
 def _with_named_classes(layer: Layer, bands: list[Band]) -> tuple[Layer, list[Band]]:
-    """Classes are numbered in the order of their values. One name has one number, whatever each file calls it."""
-    names = list(dict.fromkeys(name for band in bands for _, name in band.classes))
-    if not names:
+    if not any(band.classes for band in bands):
         return layer, bands
     if unnamed := [band.file.name for band in bands if not band.classes]:
         cause = f"some of its files name their classes, but not {listing(unnamed)}"
         raise InputError(layer.file, cause, "Give every file an attribute table, or none.")
-    names = names if bands[0].classes[0][0] == 0 else [NO_CLASS, *names]  # so that values 1, 2, 3 stay as they are
-    codes = {name: code for code, name in enumerate(names)}
+    codes = _class_codes(bands)
     coded = [band.model_copy(update={"class_codes": tuple(codes[name] for _, name in band.classes)}) for band in bands]
-    return replace(layer, classes=names), coded
+    names = sorted(codes, key=codes.__getitem__)
+    return replace(layer, classes=names, class_codes=sorted(codes.values())), coded
+
+
+def _class_codes(bands: list[Band]) -> dict[str, float]:
+    """One code for each name: the first that a file gives it and no other name has, or else one that no file uses."""
+    stated = [
+        (name, float(np.float32(value * band.scale + band.offset))) for band in bands for value, name in band.classes
+    ]
+    codes: dict[str, float] = {}
+    taken = set()
+    for name, code in stated:
+        if name not in codes and code not in taken:
+            codes[name] = code
+            taken.add(code)
+    displaced = dict.fromkeys(name for name, _ in stated if name not in codes)
+    unused = math.floor(max(code for _, code in stated)) + 1
+    return codes | {name: float(code) for code, name in enumerate(displaced, unused)}
 
 
 def _content(source: Source, band: Band) -> str:

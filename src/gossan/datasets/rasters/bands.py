@@ -43,7 +43,7 @@ class Band(BaseModel, frozen=True):
     found_codes: tuple[float, ...] = ()  # those of them that the scan saw
     zero_fill: Path | None = None  # a coarse map of where zero means no data
     classes: tuple[tuple[float, str], ...] = ()  # every value in order, with its name, if the file names its classes
-    class_codes: tuple[int, ...] = ()  # what each of those values is read as
+    class_codes: tuple[float, ...] = ()  # what each of those values is read as
 
     @property
     def whole(self) -> Window:

@@ -12,7 +12,7 @@ from gossan.jobs.protocol import Job
 from gossan.models import InputColumn, patches_at
 from gossan.store.arrays import Arrays
 from gossan.store.files import read_json
-from gossan.store.layers import Layer
+from gossan.store.layers import OPTIONAL_ATTRIBUTES, Layer
 from gossan.store.release import CUBE
 
 STATISTICS = {
@@ -70,9 +70,8 @@ class FeatureCube:
         """As a release's store describes it, with any layers that were withheld from it."""
         stores = [root / CUBE for root in (arrays.root, arrays.annex) if root]
         stated = {file.parent.name: read_json(file) for store in stores for file in store.glob("*/.zattrs")}
-        optional = ("units", "quantity", "classes", "derivation")
         layers = {
-            name: Layer(name, own["source"], "", own["long_name"], own["role"], *map(own.get, optional))
+            name: Layer(name, own["source"], "", own["long_name"], own["role"], *map(own.get, OPTIONAL_ATTRIBUTES))
             for name, own in sorted(stated.items())
             if own.get("role") in STATISTICS
         }
@@ -128,9 +127,8 @@ class FeatureCube:
 
     def codes(self, signal: Signal) -> list[float]:
         """The codes of a signal's units in this cube. Models know units by name, since codes change with the map."""
-        names = self.layers[signal.layer].classes
         units = [signal.unit] if signal.unit else signal.units
-        return [float(unit) if names is None else names.index(unit) if unit in names else -1 for unit in units]
+        return [self.layers[signal.layer].unit_code(unit) for unit in units]
 
     def _scaled(self, values: np.ndarray, signal: Signal) -> np.ndarray:
         if signal.ranks:
@@ -143,10 +141,6 @@ class FeatureCube:
         for own, code in enumerate(self.codes(signal)):
             renumbered[values == np.float32(code)] = own
         return renumbered
-
-
-def unit_name(layer: Layer, code: float) -> str:
-    return layer.classes[int(code)] if layer.classes else str(np.float32(code)).removesuffix(".0")
 
 
 def layers_of(features: Iterable[Feature]) -> list[str]:

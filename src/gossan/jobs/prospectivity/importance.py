@@ -6,7 +6,7 @@ from typing import NamedTuple
 import numpy as np
 import pandas as pd
 
-from gossan.jobs.prospectivity.features import FeatureCube, unit_name
+from gossan.jobs.prospectivity.features import FeatureCube
 from gossan.jobs.prospectivity.metrics import AucLoss
 from gossan.jobs.prospectivity.model import (
     ClassShare,
@@ -134,7 +134,7 @@ def _distribution(layer: Layer, values: np.ndarray, training: TrainingCells) -> 
     at_barren = values[present & training.barren]
     classes = [
         ClassShare(
-            name=unit_name(layer, code),
+            name=layer.unit_name(code),
             area=count / len(known),
             deposits=(at_deposits == code).sum(),
             barren=(at_barren == code).sum(),
@@ -186,4 +186,4 @@ class _Dependence:
             return [(float(np.median(values[rows])), rows) for rows in levels_of(values, count)]
         codes, sizes = np.unique(values[~np.isnan(values)], return_counts=True)
         commonest = codes[np.argsort(-sizes, kind="stable")[:count]]
-        return [(unit_name(layer, code), np.flatnonzero(values == code)) for code in commonest]
+        return [(layer.unit_name(code), np.flatnonzero(values == code)) for code in commonest]

@@ -10,7 +10,7 @@ import numpy as np
 
 from gossan.features.neighbourhood import surroundings
 from gossan.grid import Window
-from gossan.jobs.prospectivity.features import FeatureCube, layers_of, unit_name
+from gossan.jobs.prospectivity.features import FeatureCube, layers_of
 from gossan.jobs.prospectivity.model import Interpretation, MapModel
 from gossan.jobs.prospectivity.tiles import TileResults, by_tile
 from gossan.jobs.protocol import Job
@@ -122,8 +122,9 @@ class TargetExplainer:
         if np.isnan(seen):
             return f"no data in {title(layer)}"
         if layer.role == "classes":
-            here = None if np.isnan(value) else unit_name(layer, value)
-            return describe_class(layer.source, here, signal.unit, statistic, seen)
+            here = None if np.isnan(value) else layer.unit_name(value)
+            unit = signal.unit and layer.preferred_name(signal.unit)
+            return describe_class(layer.source, here, unit, statistic, seen)
         raised = seen > self._medians[column]
         quantiles = self._quantiles[layer.name]
         return describe_value(Observation(title(layer), layer.units, value, quantiles, statistic, raised))

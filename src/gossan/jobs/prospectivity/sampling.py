@@ -21,7 +21,7 @@ from gossan.features.neighbourhood import REACH, fit_ranks
 from gossan.grid import Window
 from gossan.jobs.outputs import load_model
 from gossan.jobs.plans import Plan
-from gossan.jobs.prospectivity.features import COVER, STATISTICS, Feature, FeatureCube, Signal, unit_name
+from gossan.jobs.prospectivity.features import COVER, STATISTICS, Feature, FeatureCube, Signal
 from gossan.jobs.prospectivity.labels import Labels, exclusions, noted_labels, read_labels
 from gossan.jobs.prospectivity.model import SCORER
 from gossan.jobs.protocol import Job
@@ -421,7 +421,7 @@ def _features(layer: Layer, sample: np.ndarray, view: CubeView) -> list[Feature]
 
 def _commonest_units(layer: Layer, sample: np.ndarray) -> list[str]:
     codes, counts = np.unique(sample[~np.isnan(sample)], return_counts=True)
-    names = [unit_name(layer, code) for code in codes]
+    names = [layer.unit_name(code) for code in codes]
     return [name for _, name in sorted(zip(-counts, names, strict=True))]
 
 

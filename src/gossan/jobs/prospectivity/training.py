@@ -2,11 +2,12 @@
 
 from __future__ import annotations
 
+from collections.abc import Mapping
 from contextlib import suppress
 from dataclasses import replace
 from functools import partial
 from pathlib import Path
-from typing import TYPE_CHECKING, NamedTuple
+from typing import TYPE_CHECKING, Any, NamedTuple
 
 import numpy as np
 from sklearn.base import clone
@@ -36,6 +37,7 @@ from gossan.models.prospectivity.evaluation import (
 from gossan.models.splitters import Fold
 from gossan.models.windows import cropped
 from gossan.store.files import write_json
+from gossan.store.layers import Layer
 from gossan.store.workers import Workers, in_parallel
 
 if TYPE_CHECKING:
@@ -51,6 +53,7 @@ class OneFit(NamedTuple):
 def train(job: Job[Prospectivity], folder: Path) -> Hardware:
     training = read_training_set(job)
     estimator = make_estimator(job.name, job.settings, job.file, job.checkpoints)
+    estimator = _with_named_units(estimator, job.layers)
     whole, by_block = fit_with_folds(job.workers, estimator, training)
     model = MapModel.of(whole.scorer, training.sample.features, training.sample.at(training.sample.pool))
     validation = SpatialValidation(
@@ -199,3 +202,15 @@ def _counts(job: Job, training: TrainingCells) -> TrainingCounts:
         background=(training.unlabelled & training.trainable).sum(),
         sites_without_evidence=len(labels.deposits) + len(labels.barren) - (~training.unlabelled).sum(),
     )
+
+
+def _with_named_units(estimator: Estimator, layers: Mapping[str, Layer]) -> Estimator:
+    """Models know units by name, but a fuzzy rule may give one by its code in a raster."""
+
+    def named(rule: dict[str, Any]) -> dict[str, Any]:
+        if "classes" in rule and (layer := layers.get(str(rule["layer"]))):
+            return rule | {"classes": {layer.preferred_name(str(unit)): each for unit, each in rule["classes"].items()}}
+        return {key: list(map(named, part)) if key in ("and", "or", "of") else part for key, part in rule.items()}
+
+    systems = {key: each for key, each in estimator.get_params().items() if key.endswith("system") and each}
+    return estimator.set_params(**{key: named(system) for key, system in systems.items()})

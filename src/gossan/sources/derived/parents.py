@@ -1,7 +1,7 @@
 """What a derivation is, and what it is given."""
 
 from collections.abc import Callable, Iterable
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
 from functools import partial
 from itertools import islice
 from typing import Any, NamedTuple
@@ -53,8 +53,7 @@ def child(
     parent: Layer, derivation: str, name: str, description: str, units: str | None = None, role: Role = "derived"
 ) -> Layer:
     role = "auxiliary" if parent.role == "auxiliary" else role
-    own = {"derivation": derivation, "name": name, "description": description, "units": units, "role": role}
-    return replace(parent, quantity=None, classes=None, **own)  # type: ignore[arg-type]
+    return Layer(name, parent.source, parent.file, description, role, units, derivation=derivation)
 
 
 def from_surroundings(
