@@ -20,7 +20,7 @@ from pydantic import (
 
 from gossan.config.files import File, GapCodes, Metres, Name, Names, Reference, Rows, Settings, Share, Text, listed
 
-SWITCHES = ("attention",)  # the only settings of a model that are true or false
+MODEL_SWITCHES = ("attention",)  # the only settings of a model that are true or false
 
 Weight = Annotated[float, Field(gt=0, allow_inf_nan=False)]
 # Without it, a fault would be reported against every form that the value might have had.
@@ -33,7 +33,7 @@ USUAL_CUTOFF = "p90"
 
 OTHER_ROCKS = "other"
 SURFACES = ("collars", "none")
-SETTINGS = {"auto": {"trees"}, "mlp": {"layers", "epochs", "batch", "learning_rate", "patience"}}
+ROCK_MODEL_SETTINGS = {"auto": {"trees"}, "mlp": {"layers", "epochs", "batch", "learning_rate", "patience"}}
 
 
 class Deposits(Rows):
@@ -97,7 +97,7 @@ class Model(BaseModel):
 
     @model_validator(mode="after")
     def _no_number_is_true(self) -> Self:
-        if key := next((key for key in _switched(self.model_extra) if key not in SWITCHES), None):
+        if key := next((key for key in _switched(self.model_extra) if key not in MODEL_SWITCHES), None):
             raise ValueError(f"has true or false for '{key}'. Give a number or a name, or leave it out")
         return self
 
@@ -165,7 +165,7 @@ class Lists(Rows):
     """The same for rocks."""
 
 
-class Training(Lists):
+class TrainingDeposits(Lists):
     """Deposits of known type. Their places are optional."""
 
     type: Text
@@ -233,7 +233,7 @@ class Classifier(Settings):
 class DepositTypes(Settings):
     """See [Deposit types](deposit-types.md)."""
 
-    training: Training
+    training: TrainingDeposits
     """Deposits of known type."""
     sites: Sites
     """The occurrences to classify."""
@@ -365,7 +365,7 @@ class RockModel(Settings):
 
     @model_validator(mode="after")
     def _own_settings(self) -> Self:
-        if foreign := sorted(self.given.keys() - {"seed"} - SETTINGS[self.name]):
+        if foreign := sorted(self.given.keys() - {"seed"} - ROCK_MODEL_SETTINGS[self.name]):
             raise ValueError(f"has '{foreign[0]}', which is not a setting of {self.name}. Leave it out")
         return self
 

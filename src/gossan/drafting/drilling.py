@@ -203,7 +203,7 @@ def _assays(found: Found, table: Table) -> list[Found]:
 
 def _collars(found: Found, columns: Columns) -> Found:
     table = columns.table
-    if not (table.crs or columns.layout.get("crs")):
+    if not (table.crs or (columns.layout and columns.layout.crs)):
         found.notes["crs"] = "the file states none; for a mine's own grid, it is local, with lengths: ft if in feet"
         for axes in (axes for axes in AXES if columns.has(*axes)):
             x, y = (columns.numbers(table.head, axis).drop_nulls().to_numpy() for axis in axes)

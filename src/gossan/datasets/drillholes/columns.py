@@ -9,7 +9,7 @@ import re
 from collections.abc import Callable, Iterator
 from dataclasses import dataclass, field, replace
 from functools import cache, cached_property
-from typing import Any
+from typing import NamedTuple
 
 import polars as pl
 
@@ -26,6 +26,18 @@ GAP_CODES = [-999.0, -9999.0, -99999.0, -999.25, -32768.0]
 ROUNDING = 0.011  # degrees or metres by which a stored number may miss a right angle, or the top of its hole
 
 PARTS = VOCABULARY["attributes"]
+
+
+class KnownLayout(NamedTuple):
+    """An archive's own form of table."""
+
+    signature: list[str]  # the headers by which it is recognised
+    columns: dict[str, list[str]]  # by part; they come before the usual ones
+    crs: str | None = None
+    spots: bool = False  # a sample may have one depth rather than two
+
+
+LAYOUTS = [KnownLayout(**each) for each in VOCABULARY["layouts"].values()]
 
 
 def _words(header: str) -> list[str]:
@@ -84,16 +96,14 @@ class Columns:
     passed_over: tuple[str, ...] = ()  # attributes that were not joined to the table
 
     @cached_property
-    def layout(self) -> dict[str, Any]:
-        """The known layout that the table has, if any."""
-        known = VOCABULARY["layouts"].values()
-        return next((each for each in known if all(map(self._called, each["signature"]))), {})
+    def layout(self) -> KnownLayout | None:
+        return next((each for each in LAYOUTS if all(map(self._called, each.signature))), None)
 
     def keys(self, part: str) -> list[str]:
         """The columns that play a part. A row's value is in the first that is filled."""
         if stated := self.stated.get(part):
             return [self.table.column(name) for name in stated]
-        names = [*self.layout.get("columns", {}).get(part, []), *VOCABULARY["columns"][part]]
+        names = [*(self.layout.columns.get(part, []) if self.layout else []), *VOCABULARY["columns"][part]]
         found = [keys for name in names if (keys := self._called(name))]
         if self.merged:
             return [key for keys in found for key in keys]

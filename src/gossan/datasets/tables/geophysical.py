@@ -37,12 +37,12 @@ COMMENT = r"^\s*[/#]+"
 LINE_RECORD = r"(?i)^\s*(line|tie|base|trend|test|special|random)\s*([\w.:-]*\d[\w.:-]*)[\s,]*$"
 Opener = Callable[[], AbstractContextManager[TextIO]]
 
-BATCH_BYTES = 1 << 25
-HEAD_BYTES = 1 << 16
+GDF2_BATCH_BYTES = 1 << 25
+GDF2_HEAD_BYTES = 1 << 16
 MOST_COLUMNS = 20_000
 CHECKED_COLUMNS = 20  # enough to show that the widths cut through numbers
-RECORD = re.compile(r"\s*DEFN[^;]*?RT\s*=\s*(\w*)\s*;(.*)", re.IGNORECASE)
-FIELD = re.compile(r"\s*([^:]+?)\s*:\s*(\d*)([ADEFGILX])(\d*)(?:\.\d*)?\s*(?:[:,](.*))?", re.IGNORECASE)
+DFN_RECORD = re.compile(r"\s*DEFN[^;]*?RT\s*=\s*(\w*)\s*;(.*)", re.IGNORECASE)
+DFN_FIELD = re.compile(r"\s*([^:]+?)\s*:\s*(\d*)([ADEFGILX])(\d*)(?:\.\d*)?\s*(?:[:,](.*))?", re.IGNORECASE)
 NOT_DATA = ("COMM", "PROJ", "TRNS")
 NO_RECORD = re.compile(rf"^({'|'.join(NOT_DATA)}|[\s\x1a]*$)")
 GDF2_REMEDY = "Check the ASEG-GDF2 package's .dat and .dfn files."
@@ -193,7 +193,7 @@ def open_gdf2(file: Path, settings: Rows) -> Table:
         columns = _as_written(_gdf2_fields(dfn, dfn.read_text("utf-8-sig", "replace")), first)
     layout = _Gdf2Layout(file, {key(n): column for n, column in enumerate(columns)}, _ending(columns, first))
     headers = {key: column.name for key, column in layout.columns.items()}
-    head = next(layout.batches(list(headers), HEAD_BYTES), None)
+    head = next(layout.batches(list(headers), GDF2_HEAD_BYTES), None)
     if head is None:
         raise InputError(file, "is empty", "Download it again.")
     units = {key: column.unit for key, column in layout.columns.items() if column.unit}
@@ -202,9 +202,9 @@ def open_gdf2(file: Path, settings: Rows) -> Table:
 
 def _gdf2_fields(dfn: Path, text: str) -> list[Gdf2Field]:
     """The columns of the data record. An array of n values becomes `name_1` to `name_n`."""
-    if stray := [line for line in text.splitlines() if ":" in line and not RECORD.match(line)]:
+    if stray := [line for line in text.splitlines() if ":" in line and not DFN_RECORD.match(line)]:
         raise InputError(dfn, f"has a line that cannot be understood, {stray[0].strip()[:60]!r}", GDF2_REMEDY)
-    records = [match for line in text.splitlines() if (match := RECORD.match(line))]
+    records = [match for line in text.splitlines() if (match := DFN_RECORD.match(line))]
     records = [match for match in records if match[1].upper() not in NOT_DATA]
     fields = [(match[1], part) for match in records for part in match[2].split(";") if ":" in part]
     if len({kind.upper() or "DATA" for kind, _ in fields}) != 1:
@@ -212,7 +212,7 @@ def _gdf2_fields(dfn: Path, text: str) -> list[Gdf2Field]:
     columns: list[Gdf2Field] = []
     start = 0
     for _, field in fields:
-        if not (match := FIELD.fullmatch(field)) or len(columns) + int(match[2] or 1) > MOST_COLUMNS:
+        if not (match := DFN_FIELD.fullmatch(field)) or len(columns) + int(match[2] or 1) > MOST_COLUMNS:
             raise InputError(dfn, f"has a field that cannot be understood, '{field.strip():.60}'", GDF2_REMEDY)
         name = match[1]
         count = int(match[2] or 1)
@@ -262,7 +262,7 @@ class _Gdf2Layout:
     def width(self) -> int:
         return max(column.start + column.width for column in self.columns.values())
 
-    def batches(self, keys: list[str], size: int = BATCH_BYTES) -> Iterator[pl.DataFrame]:
+    def batches(self, keys: list[str], size: int = GDF2_BATCH_BYTES) -> Iterator[pl.DataFrame]:
         first = 1
         # Widths count bytes, so each byte must be one character.
         with as_input_error(self.file, GDF2_REMEDY, OSError), self.file.open(encoding="latin-1") as stream:

@@ -17,7 +17,7 @@ from gossan.sources.drillholes.elevations import POSSIBLE, with_elevations
 from gossan.sources.drillholes.intake import FILE, Intake, Ledger, Test
 from gossan.sources.drillholes.joining import Collared
 from gossan.sources.drillholes.placing import axes_of, called, moved, own_crs, with_places, working_crs
-from gossan.validations.drillholes import NAMED, ONE_PLACE, PLACED, READABLE
+from gossan.validations.rows import NAMED, ONE_PLACE, PLACED, READABLE
 
 SAME_PLACE = 5.0  # metres between two rows for one hole
 # A dip may be from the vertical.

@@ -15,8 +15,8 @@ from gossan.errors import InputError
 from gossan.sources.protocol import Reading
 from gossan.sources.rows import audited
 from gossan.store.manifest import Gate
-from gossan.validations.drillholes import FITS, STATES, TABLES, TableAudit
 from gossan.validations.gates import Rule, check
+from gossan.validations.rows import FITS, HOLE_TABLE_RULES, ROW_STATES, TableAudit
 
 FILE = "file"  # a row's file, by its number in its table
 
@@ -142,11 +142,13 @@ class Intake:
         """Each table has its own limit, so that a small bad one cannot hide behind a large sound one."""
         audits = {table: ledger.audit for table, ledger in self._ledgers.items()}
         summaries = [ledger.audit.summary(self._limits(ledger.settings)) for ledger in self._ledgers.values()]
-        checks = [each for table, audit in audits.items() for each in audit.by_row(table)] + check(summaries, TABLES)
+        checks = [each for table, audit in audits.items() for each in audit.by_row(table)] + check(
+            summaries, HOLE_TABLE_RULES
+        )
         tables = {
-            table: {state: each[state] for state in STATES} for table, each in zip(audits, summaries, strict=True)
+            table: {state: each[state] for state in ROW_STATES} for table, each in zip(audits, summaries, strict=True)
         }
-        rows = {state: sum(each[state] for each in summaries) for state in STATES}
+        rows = {state: sum(each[state] for each in summaries) for state in ROW_STATES}
         facts = {"files": self.described, "rows": rows, "tables": tables, "notes": self.notes}
         return Reading(gate=Gate(edge="source", subject=self.name, checks=checks), facts=facts)
 

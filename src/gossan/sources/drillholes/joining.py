@@ -11,7 +11,7 @@ from gossan.datasets.notation import DEEPEST
 from gossan.datasets.tables import ROW
 from gossan.features.intervals import Intervals, along, without_overlaps
 from gossan.sources.drillholes.intake import FILE, Ledger, Test
-from gossan.validations.drillholes import APART, COLLARED, MEASURED, ORDERED, WITHIN
+from gossan.validations.rows import APART, COLLARED, MEASURED, ORDERED, WITHIN
 
 PAST_END = 0.5  # metres, since a hole's length is often rounded
 SLIVER = 0.011  # metres of overlap that come of rounding
@@ -56,7 +56,7 @@ class Collared:
         rows = rows.with_columns(**{part: columns.depths(rows, part, ledger.lengths) for part in DEPTHS})
         # Such as standards, blanks and samples from the surface.
         rows = ledger.leave_out(rows, pl.all_horizontal(columns.cells(part).is_null() for part in DEPTHS))
-        if columns.layout.get("spots"):
+        if columns.layout and columns.layout.spots:
             rows = ledger.leave_out(rows, base.is_null() | (top == base))
         rows, (collared, within) = self.joined(ledger, columns, rows, "depth_to")
         measured = Test(MEASURED, top.is_between(0, DEEPEST) & base.is_between(0, DEEPEST), "depth_from")

@@ -13,7 +13,7 @@ from gossan.errors import InputError, listing
 from gossan.sources.drillholes.intake import FILE, Intake, Ledger
 from gossan.sources.drillholes.joining import DEPTHS, SPAN, Collared, report_overlaps, untangled
 from gossan.sources.drillholes.storage import save_column, save_intervals
-from gossan.validations.drillholes import ONE_ROCK
+from gossan.validations.rows import ONE_ROCK
 
 
 def read_lithology(intake: Intake, collared: Collared) -> None:

@@ -17,7 +17,9 @@ from gossan.sources.drillholes.intake import Intake, Ledger
 
 
 def own_crs(intake: Intake, ledger: Ledger, columns: Columns) -> CRS | None:
-    stated = ledger.settings.crs or (not ledger.settings.x and columns.layout.get("crs")) or intake.settings.crs
+    stated = (
+        ledger.settings.crs or (not ledger.settings.x and columns.layout and columns.layout.crs) or intake.settings.crs
+    )
     if stated and stated.casefold() == LOCAL:
         return None
     table = columns.table

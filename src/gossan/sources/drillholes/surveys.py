@@ -22,7 +22,7 @@ from gossan.sources.drillholes.dips import convention
 from gossan.sources.drillholes.intake import FILE, Intake, Ledger, Test
 from gossan.sources.drillholes.joining import Collared
 from gossan.sources.drillholes.norths import from_working_north
-from gossan.validations.drillholes import BEARS, DIPS, MEASURED, ONE_WAY, ONWARD
+from gossan.validations.rows import BEARS, DIPS, MEASURED, ONE_WAY, ONWARD
 
 PARTS = ["depth", "azimuth", "dip"]
 STATION = {"collar": pl.Int64, **dict.fromkeys(PARTS, pl.Float64)}
