@@ -22,7 +22,7 @@ METRICS = "metrics.json"
 ROWS_AT_ONCE = 50_000
 
 
-class Features(NamedTuple):
+class VectorLayer(NamedTuple):
     table: pl.DataFrame
     shapes: np.ndarray
     kind: str  # of geometry
@@ -50,7 +50,7 @@ def write_csv(file: Path, table: pl.DataFrame) -> None:
             out.write(table.slice(start, ROWS_AT_ONCE).write_csv(include_header=not start))
 
 
-def write_package(file: Path, crs: str, layers: Mapping[str, Features]) -> None:
+def write_package(file: Path, crs: str, layers: Mapping[str, VectorLayer]) -> None:
     """A GeoPackage. It is drafted elsewhere, since GDAL's bindings misread some characters in a folder's name."""
     with TemporaryDirectory() as scratch:
         for name, features in layers.items():
@@ -66,7 +66,7 @@ def read_package(file: Path) -> Any:
         return geopandas.read_file(file.read_bytes())
 
 
-def _write_layer(file: Path, name: str, features: Features, crs: str) -> None:
+def _write_layer(file: Path, name: str, features: VectorLayer, crs: str) -> None:
     import shapely
     from pyogrio import write_arrow
     from pyogrio.errors import DataLayerError, DataSourceError

@@ -299,8 +299,28 @@ def holes_in(folder: Path) -> list[str]:
 
 
 def open_abundance(folder: Path) -> zarr.Array:
-    """For those who need only some of the rows."""
     return zarr.open_array(folder / STORE / "abundance", mode="r")
+
+
+class ScanIndex(NamedTuple):
+    """Saved `Scans`, without their abundances."""
+
+    holes: list[str]
+    digests: list[str]
+    hole_numbers: np.ndarray
+    depth_from: np.ndarray
+    minerals: list[str]
+    sensors: list[str]
+
+
+def load_index(folder: Path) -> ScanIndex:
+    index = read_json(folder / INDEX)
+    starts = index.pop("starts")
+    return ScanIndex(
+        hole_numbers=np.repeat(np.arange(len(starts) - 1), np.diff(starts)),
+        depth_from=np.asarray(zarr.open_array(folder / STORE / "depth_from", mode="r")[...]),
+        **index,
+    )
 
 
 def load_scans(folder: Path) -> Scans:

@@ -90,7 +90,6 @@ class AssayedMetres:
     rows: np.ndarray  # of the core
     holes: np.ndarray  # the core's numbers for their holes
     hole: np.ndarray  # each row's place in `holes`
-    minerals: list[Mineral]  # that occur in them
     domains: dict[str, np.ndarray]  # masks of `holes`
 
 
@@ -98,6 +97,7 @@ class AssayedMetres:
 class GradeTrainingSet:
     zones: np.ndarray  # (metres, 5, minerals)
     grades: np.ndarray  # (metres, elements)
+    minerals: list[Mineral]  # those that occur in an assayed metre
 
 
 class GradePredictions(NamedTuple):

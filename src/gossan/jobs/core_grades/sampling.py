@@ -15,7 +15,7 @@ from gossan.config.jobs import USUAL_CUTOFF, CoreGrades, Domains
 from gossan.datasets.drillholes import Drillholes
 from gossan.datasets.geometry import projected, resolve_crs, single_parts
 from gossan.datasets.notation import WHOLE, name_key, unit_factor
-from gossan.datasets.scans import Scans
+from gossan.datasets.scans.archive import ScanIndex, load_index
 from gossan.datasets.tables import ROW, Table, open_table
 from gossan.errors import InputError, listing, suggestion
 from gossan.features.intervals import PER_METRE, Intervals, along, covering
@@ -26,7 +26,7 @@ from gossan.jobs.plans import HEAVY_STEP_BYTES, Plan
 from gossan.jobs.protocol import Job
 from gossan.models.grades.model import Classes
 from gossan.models.splitters import FEWEST_GROUPS
-from gossan.sources import core_scans, drillholes
+from gossan.sources import drillholes
 from gossan.sources.protocol import Reading
 from gossan.sources.rows import HAS_SHAPE, audited
 from gossan.store.files import read_json, write_json
@@ -37,6 +37,7 @@ from gossan.validations.rows import Audit
 
 FILES = ("report.html", "intervals.parquet", "grades.zarr/.zmetadata", "potential.csv", "intercepts.csv", "scored.json")
 FEWEST_METRES = 5  # in a class
+METRES_AT_ONCE = 2000
 NUMBER = r"(\d*\.?\d+)"
 PERCENTILE = re.compile(rf"p\s*{NUMBER}|{NUMBER}\s*(?:st|nd|rd|th)?\s*percentile")
 GRADE = re.compile(rf"{NUMBER}\s*(\D+)")
@@ -64,16 +65,17 @@ class ElementSummary:
 def plan(job: Job[CoreGrades]) -> Plan:
     settings = job.settings
     holes = drillholes.load(job, settings.drillholes)
-    scans = core_scans.load(job, settings.core_scans)
+    archive = job.readings[settings.core_scans]
+    scans = load_index(archive)
     core = _join(job, holes, scans)
     rows = np.flatnonzero(np.any([~np.isnan(each.grades) for each in core.elements], axis=0))
-    occurs = (scans.abundance[core.rows[rows]] > 0).any(axis=0)
-    minerals = sorted(core.minerals[n] for n in np.flatnonzero(occurs))
-    job.gates.require(_training_gate(job.name, core, holes, scans, len(minerals)))
+    batches = np.array_split(rows, len(rows) // METRES_AT_ONCE + 1)
+    has_minerals = any((core.abundance(archive, batch) > 0).any() for batch in batches)  # the first usually settles it
+    job.gates.require(_training_gate(job.name, core, holes, scans, has_minerals))
     numbers, hole = np.unique(core.hole[rows], return_inverse=True)
     collars = core.collars[numbers]
     domains, counts = read_domains(job, settings.domains, holes.crs, collars) if settings.domains else ({}, None)
-    assayed = AssayedMetres(rows, numbers, hole, minerals, domains)
+    assayed = AssayedMetres(rows, numbers, hole, domains)
     write_note(job.notes, core)
     write_note(job.notes, assayed)
     asked = settings.model_dump(exclude={"drillholes", "core_scans", "domains"})
@@ -98,12 +100,13 @@ def sample(jobs: Sequence[Job[CoreGrades]]) -> None:
         assayed = read_note(job.notes, AssayedMetres)
         whole = np.flatnonzero(np.isin(core.hole, assayed.holes))
         abundance = core.abundance(job.readings[job.settings.core_scans], whole)
-        known = abundance.take(core.columns(assayed.minerals), axis=1)
-        X = zones(known, core.position[whole], np.searchsorted(whole, assayed.rows))
-        write_note(job.notes, GradeTrainingSet(X, core.grades(assayed.rows)))
+        rows = np.searchsorted(whole, assayed.rows)
+        minerals = sorted(core.minerals[n] for n in np.flatnonzero((abundance[rows] > 0).any(axis=0)))
+        X = zones(abundance.take(core.columns(minerals), axis=1), core.position[whole], rows)
+        write_note(job.notes, GradeTrainingSet(X, core.grades(assayed.rows), minerals))
 
 
-def _join(job: Job[CoreGrades], holes: Drillholes, scans: Scans) -> Core:
+def _join(job: Job[CoreGrades], holes: Drillholes, scans: ScanIndex) -> Core:
     """Where two scans of one hole overlap, the first by name serves."""
     matches = holes.match(scans.holes)
     names = sorted(set(filter(None, matches)))
@@ -210,18 +213,18 @@ def _digest(core: Core, assayed: AssayedMetres) -> str:
 
 def _bytes_held(core: Core, assayed: AssayedMetres) -> int:
     """Roughly: a few copies of the training set, and every metre's minerals, place and predictions."""
-    training = 4 * len(assayed.rows) * 5 * 4 * len(assayed.minerals)
+    training = 4 * len(assayed.rows) * 5 * 4 * len(core.minerals)
     return training + len(core.rows) * (4 * len(core.minerals) + 100 + 30 * len(core.elements))
 
 
-def _training_gate(job: str, core: Core, holes: Drillholes, scans: Scans, minerals: int) -> Gate:
+def _training_gate(job: str, core: Core, holes: Drillholes, scans: ScanIndex, has_minerals: bool) -> Gate:
     elements = [vars(_summary(each, core.hole)) for each in core.elements]
     join = {
         "matched": len(core.holes),
         "scanned": listing(scans.holes, 3),
         "collars": listing(holes.collars["hole"], 3),
         "elements": len(elements),
-        "minerals": minerals,
+        "minerals": int(has_minerals),
     }
     joined = [
         Rule(

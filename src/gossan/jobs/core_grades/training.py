@@ -34,7 +34,7 @@ def train(job: Job[CoreGrades], folder: Path) -> Hardware:
     fitted = _classifier(job, core).fit(*metres)
     fitted.model_.save(folder)
     CoreNovelty.fit(metres.X[:, 2]).save(folder)
-    write_json(folder / "minerals.json", assayed.minerals)
+    write_json(folder / "minerals.json", training.minerals)
     random = fitted.random_split(metres.X, metres.y)
     studies = _studies(settings, fitted, metres, {name: own[assayed.hole] for name, own in assayed.domains.items()})
     elements = {
@@ -59,7 +59,7 @@ def train(job: Job[CoreGrades], folder: Path) -> Hardware:
             holes=len(assayed.holes),
             prospects=len(set(prospect)),
             prospect_distance=apart,
-            minerals=len(assayed.minerals),
+            minerals=len(training.minerals),
         ),
         domains_left_out=[name for name, own in assayed.domains.items() if len(set(prospect[own])) < FEWEST_GROUPS],
         elements=elements,

@@ -24,7 +24,7 @@ from gossan.jobs.deposit_types.metrics import (
 from gossan.jobs.deposit_types.occurrences import DEGREES, KnownDeposits, Occurrences
 from gossan.jobs.deposit_types.tracts import PermissiveTracts, Terranes
 from gossan.jobs.notes import read_note
-from gossan.jobs.outputs import Features, read_training_metrics, write_csv, write_metrics, write_package
+from gossan.jobs.outputs import VectorLayer, read_training_metrics, write_csv, write_metrics, write_package
 from gossan.jobs.protocol import Job
 from gossan.models.deposits.ensemble import REASONS
 from gossan.reports.pages import write_job_page
@@ -93,10 +93,10 @@ def _write_csv(file: Path, table: pl.DataFrame) -> None:
 
 def _write_package(file: Path, sites: pl.DataFrame, crs: str, terranes: Terranes | None) -> None:
     placed = sites.drop_nulls("x")
-    layers = {"sites": Features(placed, shapely.points(placed["x", "y"].to_numpy()), "Point")}
+    layers = {"sites": VectorLayer(placed, shapely.points(placed["x", "y"].to_numpy()), "Point")}
     if terranes and len(terranes.table):
         parts, owners = shapely.get_parts(projected(terranes.outlines, CRS(DEGREES), crs), return_index=True)
-        layers["terranes"] = Features(terranes.table, shapely.multipolygons(parts, indices=owners), "MultiPolygon")
+        layers["terranes"] = VectorLayer(terranes.table, shapely.multipolygons(parts, indices=owners), "MultiPolygon")
     write_package(file, crs, layers)
 
 

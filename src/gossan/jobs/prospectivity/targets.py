@@ -15,7 +15,7 @@ import shapely
 from scipy import ndimage, sparse
 
 from gossan.grid import Grid, Window
-from gossan.jobs.outputs import Features, write_csv, write_package
+from gossan.jobs.outputs import VectorLayer, write_csv, write_package
 from gossan.jobs.prospectivity.features import FeatureCube
 from gossan.jobs.prospectivity.labels import exclusions, noted_labels
 from gossan.jobs.prospectivity.maps import MAPS, SCORE
@@ -106,7 +106,9 @@ def write_targets(folder: Path, grid: Grid, targets: list[RankedTarget]) -> None
     table = pl.DataFrame([target.row for target in targets], COLUMNS)
     outlines = [shapely.transform(each.patch.outline, grid.coordinates, interleaved=False) for each in targets]
     write_csv(folder / "targets.csv", table)
-    write_package(folder / TARGETS, grid.crs, {"targets": Features(table, np.array(outlines, object), "MultiPolygon")})
+    write_package(
+        folder / TARGETS, grid.crs, {"targets": VectorLayer(table, np.array(outlines, object), "MultiPolygon")}
+    )
 
 
 def _measures(grid: Grid, model: MapModel, patch: Patch) -> dict[str, float | None]:
