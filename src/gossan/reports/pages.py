@@ -22,7 +22,8 @@ def render(template: str, package: str = SHARED, /, **values: Any) -> str:
 def write_job_page(folder: Path, package: str, finding: str, data: Mapping[str, Any], /, **values: Any) -> None:
     """Fill a job's `templates/report.html`. `data` is for the page's scripts, and `values` for its text.
 
-    The page includes one of the job's own `scripts` as `script("scripts/name.js", package)`.
+    The page includes one of the job's own `scripts` as `script("scripts/name.js", package)`. The caller's
+    module must name both folders, which is how `store.software` counts them in its version.
     """
     page = render("report.html", package, package=package, finding=finding, data=data, **values)
     (folder / "report.html").write_text(page, encoding="utf-8")

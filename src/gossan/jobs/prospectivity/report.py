@@ -1,4 +1,4 @@
-"""What people open: a job's GeoTIFF, targets, metrics and page.
+"""What people open: a job's GeoTIFF, targets and metrics, and a page from this package's `templates` and `scripts`.
 
 Nothing of a confidential source passes here but its name and its weight.
 """
