@@ -165,7 +165,7 @@ class Lists(Rows):
     """The same for rocks."""
 
 
-class TrainingDeposits(Lists):
+class TrainingTable(Lists):
     """Deposits of known type. Their places are optional."""
 
     type: Text
@@ -233,7 +233,7 @@ class Classifier(Settings):
 class DepositTypes(Settings):
     """See [Deposit types](deposit-types.md)."""
 
-    training: TrainingDeposits
+    training: TrainingTable
     """Deposits of known type."""
     sites: Sites
     """The occurrences to classify."""

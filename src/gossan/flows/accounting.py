@@ -7,7 +7,7 @@ from contextlib import suppress
 from typing import Any
 
 from gossan.config.files import Rows, Settings, files_in, listed
-from gossan.config.jobs import Deposits, Lists, TrainingDeposits
+from gossan.config.jobs import Deposits, Lists, TrainingTable
 from gossan.config.sources import DownHole, Survey
 from gossan.datasets.geometry import resolve_crs
 from gossan.datasets.inputs import Inputs
@@ -87,6 +87,6 @@ def _taken(table: Table, settings: Rows, record: dict[str, Any]) -> set[str | No
     elif isinstance(settings, Deposits):
         keys.add(ground.name_column(table, settings))
     elif isinstance(settings, Lists):
-        layout = layout_of(table, settings, TRAINING_ROLES if isinstance(settings, TrainingDeposits) else SITE_ROLES)
+        layout = layout_of(table, settings, TRAINING_ROLES if isinstance(settings, TrainingTable) else SITE_ROLES)
         keys.update(layout.minerals, layout.rocks, layout.single.values(), (table.find(*each) for each in GEOGRAPHIC))
     return keys

@@ -9,6 +9,7 @@ from typing import Any, NamedTuple
 
 import numpy as np
 import polars as pl
+from polars.datatypes import DataTypeClass
 
 from gossan.datasets.geochem.analytes import ELEMENTS, ORE_GRADE, VOCABULARY, element_in, is_partial
 from gossan.datasets.geochem.layout import REPEAT, AssayField, AssayLayout, Censor, parse_cells
@@ -222,7 +223,7 @@ def _by_combination(
     rows: pl.DataFrame,
     keys: list[str],
     interpret: Callable[[Row], tuple[Any, ...]],
-    schema: Mapping[str, type[pl.DataType]],
+    schema: Mapping[str, DataTypeClass],
 ) -> pl.DataFrame:
     """`interpret` for every row, calling it once for each distinct combination of some cells."""
     if not keys:

@@ -12,7 +12,7 @@ from pyproj import CRS
 from scipy import sparse
 
 from gossan.config.files import Settings
-from gossan.config.jobs import Classifier, DepositTypes, Sites, Synonyms, TrainingDeposits
+from gossan.config.jobs import Classifier, DepositTypes, Sites, Synonyms, TrainingTable
 from gossan.datasets.geometry import resolve_crs, transformer
 from gossan.datasets.notation import NOTHING
 from gossan.datasets.occurrences.lists import TERMS, ListReader, OccurrenceLayout, layout_of
@@ -104,12 +104,12 @@ class KnownDeposits:
 class _Recipe(Settings):
     """All that decides what is read, so that new sites do not have the training table read again."""
 
-    table: TrainingDeposits | Sites
+    table: TrainingTable | Sites
     synonyms: Synonyms
     rules: Classifier
 
 
-def read_occurrences(job: Job[DepositTypes], subject: str, settings: TrainingDeposits | Sites) -> Occurrences:
+def read_occurrences(job: Job[DepositTypes], subject: str, settings: TrainingTable | Sites) -> Occurrences:
     recipe = _Recipe(table=settings, synonyms=job.settings.synonyms, rules=job.settings.model)
     folder, reading = job.read_once(subject, recipe, partial(_read, job, subject, recipe))
     rows = pl.read_parquet(folder / "rows.parquet", glob=False)
@@ -129,7 +129,7 @@ def read_occurrences(job: Job[DepositTypes], subject: str, settings: TrainingDep
 def _read(job: Job, subject: str, recipe: _Recipe, folder: Path) -> Reading:
     settings = recipe.table
     files = job.inputs.files(recipe.table)
-    roles = TRAINING_ROLES if isinstance(settings, TrainingDeposits) else SITE_ROLES
+    roles = TRAINING_ROLES if isinstance(settings, TrainingTable) else SITE_ROLES
     audit = Audit(subject, folder, files)
     reader = ListReader(recipe.synonyms, recipe.rules)
     parts = [pl.DataFrame(schema=dict.fromkeys(roles, pl.String) | PLACE | {"terms": TERMS})]
@@ -159,7 +159,7 @@ def _crs(table: Table, layout: OccurrenceLayout) -> CRS | None:
     """None for a table that says nothing of places."""
     settings = table.settings
     own = table.crs or layout.crs
-    if isinstance(settings, TrainingDeposits) and table.find("longitude") and table.find("latitude") and not settings.x:
+    if isinstance(settings, TrainingTable) and table.find("longitude") and table.find("latitude") and not settings.x:
         own = own or DEGREES  # they only sort deposits into blocks, for which any datum will do
     stated = settings.crs or settings.x or settings.y or own or table.geometry is not None
     return resolve_crs(table.file, settings.crs, own) if stated else None
