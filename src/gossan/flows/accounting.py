@@ -17,7 +17,7 @@ from gossan.datasets.tables.coordinates import DEGREES, PARTS, zones_of
 from gossan.datasets.tables.table import GEOGRAPHIC, simplified
 from gossan.errors import InputError, listing
 from gossan.jobs.deposit_types.occurrences import SITE_ROLES, TRAINING_ROLES
-from gossan.jobs.prospectivity import ground
+from gossan.jobs.prospectivity.labels import name_column
 from gossan.reports.sources import describe
 from gossan.sources.rows import coordinate_columns
 from gossan.sources.surveys import LINE_NAMES
@@ -85,7 +85,7 @@ def _taken(table: Table, settings: Rows, record: dict[str, Any]) -> set[str | No
     if isinstance(settings, Survey) and not settings.line:
         keys.add(table.find(*LINE_NAMES))
     elif isinstance(settings, Deposits):
-        keys.add(ground.name_column(table, settings))
+        keys.add(name_column(table, settings))
     elif isinstance(settings, Lists):
         layout = layout_of(table, settings, TRAINING_ROLES if isinstance(settings, TrainingTable) else SITE_ROLES)
         keys.update(layout.minerals, layout.rocks, layout.single.values(), (table.find(*each) for each in GEOGRAPHIC))

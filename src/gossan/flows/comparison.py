@@ -2,7 +2,7 @@
 
 import time
 from dataclasses import replace
-from typing import NamedTuple
+from typing import NamedTuple, cast
 
 import numpy as np
 
@@ -18,7 +18,7 @@ from gossan.jobs.protocol import Job
 from gossan.models.metrics import block_interval
 from gossan.tasks.fetching import as_users_name_them
 from gossan.tasks.jobs import gather_evidence, open_job
-from gossan.tasks.records import Evidence, Run
+from gossan.tasks.records import Evidence, Run, StudyArea
 
 CONTROL = "nearness (control)"
 
@@ -73,7 +73,7 @@ def _gather_evidence(run: Run) -> Evidence:
         fetched = graph.fetch_all(run, executor)
         area, cube, reports = graph.stage(run, executor, fetched, with_maps=False)
         upstream = [executor.result(each) for each in (*fetched.values(), *reports, cube)]
-        return gather_evidence(executor.result(area), upstream)
+        return gather_evidence(cast(StudyArea, executor.result(area)), upstream)
 
 
 def _trial(job: Job, training: TrainingCells) -> Trial:
