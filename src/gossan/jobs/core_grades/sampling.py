@@ -212,9 +212,9 @@ def _digest(core: Core, assayed: AssayedMetres) -> str:
 
 
 def _bytes_held(core: Core, assayed: AssayedMetres) -> int:
-    """Roughly: a few copies of the training set, and every metre's minerals, place and predictions."""
-    training = 4 * len(assayed.rows) * 5 * 4 * len(core.minerals)
-    return training + len(core.rows) * (4 * len(core.minerals) + 100 + 30 * len(core.elements))
+    """Roughly: the folds' copies of the training set, and every metre's place, assays and predictions."""
+    training = 16 * len(assayed.rows) * 5 * len(core.minerals) * np.float32().nbytes
+    return training + len(core.rows) * (200 + 60 * len(core.elements))
 
 
 def _training_gate(job: str, core: Core, holes: Drillholes, scans: ScanIndex, has_minerals: bool) -> Gate:

@@ -22,6 +22,8 @@ from gossan.validations.gates import Rule, check
 FILES = ("report.html", "sites.parquet", "sites.csv", "probabilities.parquet", "unrecognised.csv")
 MOST_TYPES = 200
 MOST_DEPOSITS = 50_000
+BYTES_PER_DEPOSIT = 120_000  # roughly, in its thinned copies and their scores
+BYTES_PER_SITE = 3000  # roughly, in its terms, reasons and probabilities
 
 
 def plan(job: Job[DepositTypes]) -> Plan:
@@ -40,7 +42,7 @@ def plan(job: Job[DepositTypes]) -> Plan:
         inputs=fingerprint(job.name, job.inputs.fingerprint(settings)),
         files=[*FILES, *(["sites.gpkg"] if sites.crs else [])],
         published_fits=job.published_basis == basis,
-        heavy=_bytes_held(deposits, sites) > HEAVY_STEP_BYTES,
+        heavy=max(len(deposits.types) * BYTES_PER_DEPOSIT, len(sites.rows) * BYTES_PER_SITE) > HEAVY_STEP_BYTES,
         rows={"training": training.counts, "sites": sites.counts},
         notes=[
             ("types", listing((f"{each} ({count:,})" for each, count in deposits.counts().items()), 40)),
@@ -152,9 +154,3 @@ def _check_uses(job: Job[DepositTypes], deposits: KnownDeposits, sites: Occurren
     if (labels or settings.tracts) and not sites.crs:
         need = "a prospectivity job" if labels else "'tracts'"
         raise InputError(settings.sites.path, f"has no coordinates, which {need} needs", "Give 'x', 'y' and 'crs'.")
-
-
-def _bytes_held(deposits: KnownDeposits, sites: Occurrences) -> int:
-    """Roughly: each deposit's thinned copies and their scores, or else each site's row and probabilities."""
-    types = len(deposits.groups)
-    return max(len(deposits.types) * (10_000 + 500 * types), len(sites.rows) * (1500 + 12 * types))
