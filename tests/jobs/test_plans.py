@@ -16,7 +16,7 @@ from support import CRS, EAST, NORTH, SOUTH, WEST, Survey, contents, field
 
 import gossan
 from gossan.errors import InputError
-from gossan.flows.artifacts import MOST_FIGURES, headlines
+from gossan.flows.tracking import MOST_FIGURES, headlines
 from gossan.jobs import Kind
 
 HOLES, LENGTH = 12, 40

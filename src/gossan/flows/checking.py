@@ -1,28 +1,113 @@
-"""Read and validate a project's inputs in a temporary folder, and say what was understood."""
+"""Read and validate a project's inputs in a temporary folder, and say what was understood of every row and column."""
 
 import re
+import sys
 import tempfile
 import textwrap
 from collections.abc import Callable, Iterator
+from contextlib import suppress
 from functools import partial
 from pathlib import Path
+from typing import Any
 
 import polars as pl
 
 from gossan.config.drillholes import HoleSummaries
-from gossan.errors import GateError, GossanError
+from gossan.config.files import Rows, Settings, files_in, listed
+from gossan.config.jobs import Deposits, Lists, TrainingTable
+from gossan.config.sources import DownHole, Survey
+from gossan.datasets.geometry import resolve_crs
+from gossan.datasets.inputs import Inputs
+from gossan.datasets.occurrences.lists import layout_of
+from gossan.datasets.tables import Table, open_table
+from gossan.datasets.tables.coordinates import DEGREES, PARTS, zones_of
+from gossan.datasets.tables.table import GEOGRAPHIC, simplified
+from gossan.errors import GateError, GossanError, InputError, listing
 from gossan.features.expressions import names_in
-from gossan.flows.accounting import Lines, account, row_counts, unread_columns
 from gossan.flows.pipeline import Request
 from gossan.jobs import Kind
-from gossan.reports.sources import describe_layer
+from gossan.jobs.deposit_types.occurrences import SITE_ROLES, TRAINING_ROLES
+from gossan.jobs.prospectivity.labels import name_column
+from gossan.reports.sources import describe, describe_layer
 from gossan.sources.formulas import formula_layers, formula_order
-from gossan.store.area import Area
+from gossan.sources.rows import coordinate_columns
+from gossan.sources.surveys import LINE_NAMES
+from gossan.store.ledger import Area
 from gossan.store.releases import Releases
 from gossan.tasks import jobs, sources
 from gossan.tasks.fetching import OUTLINES, as_users_name_them, fetch
 from gossan.tasks.records import GATES, Gridded, Ingested, Run
 from gossan.validations.log import GateLog, read_gates
+
+COLUMN_KEYS = ("x", "y", "column", "line", "size", "name")
+Lines = Iterator[tuple[str, str]]
+
+
+def account(inputs: Inputs, settings: Settings, record: dict[str, Any]) -> Lines:
+    files = [{key: value for key, value in file.items() if key != "unused"} for file in record.get("files", [])]
+    yield from describe(record | {"files": files, "rows": None})
+    for label, rows in (record.get("tables") or {"rows": record.get("rows")}).items():
+        if rows:
+            yield label, row_counts(rows)
+    yield from unread_columns(inputs, settings, record)
+
+
+def row_counts(rows: dict[str, int]) -> str:
+    """As a sum. A row with one bad cell is still used, and so is one that lies just outside the area."""
+    read, left_out, usable = (rows.get(state, 0) for state in ("read", "left_out", "usable"))
+    faults = {state: count for state in ("quarantined", "outside") if (count := rows.get(state))}
+    lost = read - left_out - usable
+    if lost < 0:
+        return f"{read:,} read = {left_out:,} left out + {read - left_out:,} that hold {usable:,} usable points"
+    exact = lost == sum(faults.values())
+    parts = {"left out": left_out, **(faults if exact else {" or ".join(faults) or "empty": lost}), "usable": usable}
+    total = f"{read:,} read = " + " + ".join(f"{n:,} {state}" for state, n in parts.items() if n or state == "usable")
+    kept = {"quarantined": "have a quarantined cell", "outside": "lie outside the area, within reach"}
+    if extra := max(sum(faults.values()) - lost, 0):
+        total += f"; {extra:,} of the usable {' or '.join(kept[state] for state in faults)}"
+    return total
+
+
+def unread_columns(inputs: Inputs, settings: Settings, record: dict[str, Any]) -> Lines:
+    """The columns of each table that nothing takes. Readers that choose their own columns say which they left."""
+    unused: dict[str, list[str]] = {}
+    for file in record.get("files", []):
+        if "unused" in file:  # one file may be read as two tables
+            unused[file["file"]] = [each for each in unused.get(file["file"], file["unused"]) if each in file["unused"]]
+    for rows in [] if isinstance(settings, DownHole) else files_in(settings):
+        for file, name in inputs.files(rows).items():
+            if isinstance(rows, Rows) and name not in unused:
+                table = open_table(file, rows)
+                taken = _taken(table, rows, record)
+                unused[name] = [header for key, header in table.headers.items() if header and key not in taken]
+    by_columns: dict[str, list[str]] = {}
+    for name, headers in unused.items():
+        by_columns.setdefault(listing(headers, sys.maxsize), []).append(name)
+    yield from (("unused", f"{listing(names, 3)}: {columns}") for columns, names in by_columns.items() if columns)
+
+
+def _taken(table: Table, settings: Rows, record: dict[str, Any]) -> set[str | None]:
+    named = [name for key in COLUMN_KEYS for name in listed(getattr(settings, key, None)) if isinstance(name, str)]
+    named += [*settings.where, *(column["column"] for column in record.get("columns", []))]
+    named += [name for file in record.get("files", []) for name in file.get("coordinates", [])]
+    keys = {table.geometry_column, *map(table.find, named)}
+    with suppress(InputError):  # some tables need no place
+        crs = resolve_crs(table.file, settings.crs, table.crs)
+        x, y = coordinate_columns(table, crs)
+        keys.update([x, y], zones_of(table, crs, x) if x else [])
+    for key in filter(None, list(keys)):
+        if degrees := DEGREES.fullmatch(simplified(table.headers[key])):
+            parts = f"{degrees[1]}({'|'.join(PARTS)})"
+            keys.update(each for each, header in table.headers.items() if re.fullmatch(parts, simplified(header)))
+    if isinstance(settings, Survey) and not settings.line:
+        keys.add(table.find(*LINE_NAMES))
+    elif isinstance(settings, Deposits):
+        keys.add(name_column(table, settings))
+    elif isinstance(settings, Lists):
+        layout = layout_of(table, settings, TRAINING_ROLES if isinstance(settings, TrainingTable) else SITE_ROLES)
+        keys.update(layout.minerals, layout.rocks, layout.single.values(), (table.find(*each) for each in GEOGRAPHIC))
+    return keys
+
 
 MOST_TILES = 16
 ROWS_SHOWN = 5

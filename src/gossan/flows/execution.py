@@ -8,7 +8,7 @@ import time
 from collections.abc import Callable, Iterator
 from concurrent.futures import CancelledError, Future, ThreadPoolExecutor
 from contextlib import ExitStack, contextmanager
-from importlib import _bootstrap  # type: ignore[attr-defined]
+from importlib import import_module
 from typing import Any, Protocol, TypeGuard
 
 from gossan.errors import TransientError, UnsettledError, disk_faults
@@ -137,7 +137,8 @@ def _import_in_turn() -> None:
     """Tasks load their libraries as they need them. Two threads that enter one package by different modules, as
     scikit-learn's are entered, are each handed the other's half-made module, so one import finishes before the next.
     """
-    load = _bootstrap._find_and_load
+    machinery: Any = import_module("importlib._bootstrap")
+    load = machinery._find_and_load
     if load.__module__ != __name__:
         importing = threading.RLock()
 
@@ -145,4 +146,4 @@ def _import_in_turn() -> None:
             with importing:
                 return load(name, importer)
 
-        _bootstrap._find_and_load = load_in_turn
+        machinery._find_and_load = load_in_turn

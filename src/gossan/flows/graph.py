@@ -49,7 +49,7 @@ def stage(run: Run, executor: Executor, fetched: Futures, with_maps: bool = True
         return [done[other] for other in project.needs(subject)]
 
     def run_jobs(batches: Sequence[Sequence[str]], *cube: Any) -> list[Any]:
-        samples = {}
+        samples: Futures = {}
         for batch in batches:
             upstream = [*cube, *(each for job in batch for each in (fetched[job], *inputs_of(job)))]
             samples |= dict.fromkeys(batch, submit(jobs.sample, ", ".join(batch), area, upstream))

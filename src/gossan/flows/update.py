@@ -19,12 +19,10 @@ from prefect.states import Failed
 from gossan.config.project import Project
 from gossan.errors import GateError, GossanError, InputError, TransientError
 from gossan.flows import pipeline
-from gossan.flows.alerts import report_ending
-from gossan.flows.artifacts import describe_release
+from gossan.flows.alerts import Presence, report_ending
 from gossan.flows.pipeline import Outcome, Request
-from gossan.flows.presence import Presence
 from gossan.flows.server import prefect_server
-from gossan.flows.tracking import Tracked
+from gossan.flows.tracking import Tracked, describe_release
 from gossan.tasks.records import Run, Sampled
 
 RECORDING_SECONDS = 20
@@ -146,7 +144,7 @@ def _attempt(request: Request, project: Project, pauses: list[float], trainer: s
     presence = Presence(request.releases(project).output)
     presence.arrive(flow_run.id)
     with get_client(sync_client=True) as client:
-        presence.bury_dead(client, project)
+        presence.mark_dead_as_crashed(client, project)
 
     @contextmanager
     def tracked(run: Run) -> Iterator[Tracked]:

@@ -4,7 +4,7 @@ from importlib import import_module
 from typing import TYPE_CHECKING, Any, cast
 
 if TYPE_CHECKING:
-    from gossan.jobs.protocol import Comparing, Reporting, Sampling, Scoring, Training
+    from gossan.jobs.protocol import Comparing, Fitting, Reporting, Sampling, Scoring
     from gossan.store.release import Release
 
 
@@ -22,8 +22,8 @@ class Kind:
         return cast("Sampling", import_module(self.module("sampling")))
 
     @property
-    def training(self) -> "Training":
-        return cast("Training", import_module(self.module("training")))
+    def training(self) -> "Fitting":
+        return cast("Fitting", import_module(self.module("training")))
 
     @property
     def scoring(self) -> "Scoring":

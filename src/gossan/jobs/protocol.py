@@ -17,7 +17,7 @@ from gossan.sources.protocol import Own, Subject
 from gossan.store.engine import Engine
 from gossan.store.layers import Layer
 from gossan.store.manifest import JobRecord
-from gossan.store.previous import Previous
+from gossan.store.release import Previous
 
 
 @dataclass(frozen=True)
@@ -57,7 +57,7 @@ class Sampling(Protocol):
         """Leave each job's training set in its `notes`. Jobs on the grid come together, to share their features."""
 
 
-class Training(Protocol):
+class Fitting(Protocol):
     def train(self, job: Job[Any], folder: Path) -> Hardware:
         """Fit a model and judge it on held-out data, and save both in `folder`."""
 

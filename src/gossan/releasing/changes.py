@@ -1,15 +1,19 @@
-"""What changed since the last release: in the inputs, the layers and the jobs."""
+"""What changed since the last release: in the inputs, the layers, the drillholes and the jobs."""
 
+from collections.abc import Iterator
+from pathlib import Path
 from typing import Any
 
 import numpy as np
+import polars as pl
 
 from gossan.config.project import Project
 from gossan.jobs import Kind
-from gossan.releasing.staged import Staged, StagedJob
+from gossan.releasing.publishing import Staged, StagedJob
+from gossan.sources.drillholes.summary import FOLDER
 from gossan.store.files import read_json
 from gossan.store.layers import Layer
-from gossan.store.previous import Previous
+from gossan.store.release import Previous
 
 TILES_COMPARED = 24
 INERT = ("path", "licence", "credit", "gate")  # editing these gives no reason for values to change
@@ -92,3 +96,32 @@ def rescaling(staged: Staged, previous: Previous, layer: Layer) -> tuple[float, 
     alike = min(size, spread, key=lambda factor: abs(np.log(factor))) if layer.role == "field" else size
     shifted = abs(sizes[1][0] - sizes[0][0]) > 10 * max(sizes[0][1], sizes[1][1])
     return min(float(share), 1.0), float(size if shifted else alike)
+
+
+PLACE = ["hole", "x", "y", "z"]
+ORDINARY = 1.5  # the factor by which a few more assays, or metres, may move a hole's figure
+
+
+def column_facts(staging: Path, previous: Previous, source: str) -> Iterator[dict[str, Any]]:
+    """For the length and for each element: the share of holes that lost it, and how it changed in the others."""
+    name, published = f"{source}.parquet", previous.whole(FOLDER)
+    if not (published and (published / name).exists()):
+        return
+    was, now = (pl.read_parquet((folder / name).read_bytes()) for folder in (published, staging / FOLDER))
+    again = was.select("hole").join(now, "hole", "left", maintain_order="left")
+    for column in was.drop(PLACE):
+        if had := column.count():
+            absent = column.name not in now
+            yield {
+                "name": f"{column.name} in {source}",
+                "lost": 1 - (0 if absent else now[column.name].count()) / had,
+                **_rescaling(np.empty(0) if absent else (again[column.name] / column).to_numpy()),
+            }
+
+
+def _rescaling(ratios: np.ndarray) -> dict[str, float]:
+    logs = np.log(ratios[np.isfinite(ratios) & (ratios > 0)])
+    moved = logs[np.abs(logs) > np.log(ORDINARY)]
+    if not len(moved):
+        return {"share": 0, "factor": 1}
+    return {"share": len(moved) / len(logs), "factor": float(np.exp(np.quantile(moved, 0.5, method="nearest")))}

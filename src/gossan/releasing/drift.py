@@ -7,14 +7,12 @@ from typing import Any
 from gossan.errors import InputError
 from gossan.jobs import Kind
 from gossan.jobs.protocol import Movement
-from gossan.releasing.changes import changed_inputs, edited, job_changes, rescaling
-from gossan.releasing.holes import column_facts
-from gossan.releasing.staged import Staged, StagedJob, StagedSource
+from gossan.releasing.changes import changed_inputs, column_facts, edited, job_changes, rescaling
+from gossan.releasing.publishing import Staged, StagedJob, StagedSource
 from gossan.reports.changes import write_changes
 from gossan.store.files import write_json
 from gossan.store.manifest import Counts, Gate, SourceRecord
-from gossan.store.previous import Previous
-from gossan.store.release import damage
+from gossan.store.release import Previous, damage
 from gossan.validations.drift import (
     area_drift_gate,
     comparison_gate,

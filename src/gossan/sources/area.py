@@ -22,9 +22,9 @@ from gossan.grid import Grid, Window
 from gossan.sources.rows import filtered, placed
 from gossan.sources.shapes import painted
 from gossan.sources.warp import warp
-from gossan.store.area import AREA, Area
 from gossan.store.engine import Engine, Step
 from gossan.store.fingerprints import fingerprint
+from gossan.store.ledger import AREA, Area
 from gossan.validations.rows import Audit
 
 LONGEST_SIDE = 200_000

@@ -12,12 +12,11 @@ from gossan.config.files import Limits
 from gossan.errors import InputError
 from gossan.grid import Window
 from gossan.sources.layers import Gridder
-from gossan.store.area import AREA
 from gossan.store.arrays import Arrays
 from gossan.store.engine import Engine, Step
 from gossan.store.fingerprints import fingerprint
 from gossan.store.layers import Layer
-from gossan.store.ledger import Ledger
+from gossan.store.ledger import AREA, Ledger
 from gossan.store.manifest import Gate, LayerRecord
 from gossan.validations.gates import POSSIBLE, cube_gate
 

@@ -13,11 +13,10 @@ from gossan.config.files import Settings
 from gossan.config.project import Project
 from gossan.datasets.inputs import Inputs
 from gossan.grid import Grid
-from gossan.store.area import Area
 from gossan.store.arrays import Arrays
 from gossan.store.cache import Cache
 from gossan.store.fingerprints import fingerprint
-from gossan.store.ledger import Ledger
+from gossan.store.ledger import Area, Ledger
 from gossan.store.manifest import Gate, SourceRecord
 from gossan.store.workers import Workers
 from gossan.validations.log import GateLog

@@ -9,7 +9,7 @@ from gossan.datasets.inputs import Inputs
 from gossan.datasets.tables import ROW, open_table
 from gossan.errors import InputError, suggestion
 from gossan.grid import Grid, Window
-from gossan.store.area import Area
+from gossan.store.ledger import Area
 
 
 def region_outline(settings: Regions | None, inputs: Inputs, grid: Grid, region: str) -> np.ndarray:

@@ -14,7 +14,7 @@ from gossan.datasets.tables.coordinates import OWN_CRS, with_own_crs, zone_colum
 from gossan.datasets.tables.table import GEOGRAPHIC, PROJECTED, kept
 from gossan.errors import InputError, listing
 from gossan.grid import Grid
-from gossan.store.area import Area
+from gossan.store.ledger import Area
 from gossan.validations.gates import Rule
 from gossan.validations.rows import Audit
 

@@ -145,9 +145,11 @@ def _georeferenced(dataset: "xr.Dataset", crs: str, transform: Sequence[float] |
     from rasterio import Affine
 
     reference = xr.Dataset().rio.write_crs(crs)
+    wkt = pyproj.CRS(crs).to_wkt()
+    reference["spatial_ref"].attrs.update(crs_wkt=wkt, spatial_ref=wkt)  # rioxarray's older WKT drops datum ensembles
     located: dict[str, Any] = {"grid_mapping": reference.rio.grid_mapping}
     if transform:
         reference = reference.rio.write_transform(Affine(*transform))
-        located["_CRS"] = {"wkt": pyproj.CRS(crs).to_wkt()}  # where GDAL looks for a map's
+        located["_CRS"] = {"wkt": wkt}  # where GDAL looks for a map's
     variables = {name: each.assign_attrs(located) for name, each in dataset.data_vars.items()}
     return dataset.assign(variables).assign_coords(reference.coords)

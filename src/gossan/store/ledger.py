@@ -1,15 +1,17 @@
-"""What each chunk of a release was made from, and what came out."""
+"""What each chunk of a release was made from and what came out, and the study area that this shows."""
 
 import json
 from collections.abc import Mapping, Sequence
 from contextlib import suppress
 from dataclasses import dataclass
-from functools import cache
+from functools import cache, cached_property
 from itertools import product
 from pathlib import Path
 from typing import NamedTuple
 
-from gossan.grid import Window
+import numpy as np
+
+from gossan.grid import Grid, Window
 from gossan.store.arrays import Arrays
 from gossan.store.files import link
 from gossan.store.fingerprints import digest
@@ -160,3 +162,38 @@ def write_ledger(release: Path, entries: Mapping[str, Entry]) -> None:
     """A release's own ledger. Its manifest says which tiles are stale."""
     with (release / LEDGER).open("w", encoding="utf-8") as ledger:
         ledger.writelines(json.dumps([chunk, *entry[:-1]]) + "\n" for chunk, entry in entries.items())
+
+
+AREA = "area.zarr/area"
+
+
+@dataclass(frozen=True)
+class Area:
+    ledger: Ledger
+
+    @property
+    def grid(self) -> Grid:
+        return self.ledger.arrays.grid
+
+    @cached_property
+    def tiles(self) -> list[Window]:
+        """The tiles that hold some of the area. The others cost nothing."""
+        return [tile for tile in self.grid.tiles() if self.cells_in(tile)]
+
+    @cached_property
+    def cells(self) -> int:
+        return self.ledger.summary(AREA).valid
+
+    @property
+    def identity(self) -> list[object]:
+        """The grid and the area, for the fingerprint of anything that depends on them."""
+        return [self.grid, self.ledger.digests(AREA)]
+
+    def cells_in(self, tile: Window) -> int:
+        return self.ledger.summary(AREA, tile).valid
+
+    def holds(self, x: np.ndarray, y: np.ndarray) -> np.ndarray:
+        """Which positions, in cells, lie in the area."""
+        inside = self.grid.whole.holds(x, y)
+        inside[inside] = self.ledger.arrays.sample(AREA, self.grid.cells(x[inside], y[inside])) == 1
+        return inside

@@ -1,4 +1,4 @@
-"""One published release."""
+"""One published release, and the latest as a run sees it."""
 
 from __future__ import annotations
 
@@ -9,10 +9,12 @@ from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
 from gossan.errors import InputError, as_input_error, listing, suggestion
+from gossan.grid import NO_GRID
+from gossan.store.arrays import Arrays
 from gossan.store.files import files_under, read_json, write_json
 from gossan.store.fingerprints import digest, sha256
-from gossan.store.ledger import LEDGER, read_ledger
-from gossan.store.manifest import FORMAT, JOB_KINDS, Manifest
+from gossan.store.ledger import LEDGER, Ledger, read_ledger
+from gossan.store.manifest import FORMAT, JOB_KINDS, Manifest, SourceRecord
 
 if TYPE_CHECKING:
     import xarray as xr
@@ -115,3 +117,35 @@ def _digest(file: Path) -> str:
     with suppress(OSError):
         return digest(file.read_bytes())
     return ""
+
+
+@dataclass(frozen=True)
+class Previous:
+    release: Release
+    withheld: Path
+
+    @property
+    def folders(self) -> list[Path]:
+        return [folder for folder in (self.release.path, self.withheld) if folder.exists()]
+
+    @cached_property
+    def manifest(self) -> Manifest:
+        public = self.release.record
+        file = self.withheld / MANIFEST
+        withheld = read_json(file)["sources"] if file.exists() else {}
+        sources = {name: SourceRecord.model_validate(record) for name, record in withheld.items()}
+        return public.model_copy(update={"sources": public.sources | sources})
+
+    @cached_property
+    def arrays(self) -> Arrays:
+        return Arrays(self.release.path, self.manifest.grid.grid if self.manifest.grid else NO_GRID, self.withheld)
+
+    @cached_property
+    def ledger(self) -> Ledger:
+        return Ledger(self.arrays, read_ledger(*(folder / LEDGER for folder in self.folders)))
+
+    def whole(self, name: str) -> Path | None:
+        """One of its folders, unless that is missing or damaged."""
+        return next(
+            (root / name for root in self.folders if (root / name).exists() and not damage(root, f"{name}/")), None
+        )

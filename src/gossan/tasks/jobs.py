@@ -9,10 +9,9 @@ from gossan.datasets.inputs import Inputs
 from gossan.jobs import Kind, plans
 from gossan.jobs.protocol import Job
 from gossan.models.devices import Hardware
-from gossan.store.area import Area
 from gossan.store.files import link
 from gossan.store.fingerprints import fingerprint, folder_digest
-from gossan.store.ledger import PART, Ledger
+from gossan.store.ledger import PART, Area, Ledger
 from gossan.store.manifest import JobRecord
 from gossan.store.software import software
 from gossan.store.workers import Workers
@@ -45,7 +44,7 @@ def sample(run: Run, places: str, area: StudyArea, upstream: Sequence[Record]) -
     planned = [_planned(run, job) for job in jobs]
     if due := [job for job, own in zip(jobs, planned, strict=True) if needs_fitting(run, own)]:
         Kind(due[0].kind).sampling.sample(due)
-    heavy = any(each.heavy for each in (*upstream, *(own.plan for own in planned)))
+    heavy = any(each.heavy for each in upstream) or any(own.plan.heavy for own in planned)
     cached = not (due or any(job.cache.made for job in jobs))
     return Sampled(evidence=evidence, jobs=tuple(planned), cached=cached, heavy=heavy)
 

@@ -15,7 +15,7 @@ from gossan.store.fingerprints import fingerprint
 from gossan.store.layers import LAYERS, Layer
 from gossan.store.ledger import Entry, Reusable, read_ledger
 from gossan.store.manifest import Counts, JobRecord, SourceRecord
-from gossan.store.previous import Previous
+from gossan.store.release import Previous
 from gossan.store.releases import Releases
 
 STEPS = ("fetch", "area", "ingest", "grid", "sample", "train", "score", "report", "compare", "publish")

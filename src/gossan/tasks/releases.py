@@ -5,12 +5,13 @@ from collections import Counter
 from collections.abc import Sequence
 from datetime import UTC, datetime
 from pathlib import Path
+from typing import Any
 
 from gossan.releasing import drift, publishing
-from gossan.releasing.staged import Staged, StagedJob, StagedSource
-from gossan.store.area import Area
+from gossan.releasing.publishing import Staged, StagedJob, StagedSource
 from gossan.store.files import write_json
 from gossan.store.fingerprints import fingerprint
+from gossan.store.ledger import Area
 from gossan.store.manifest import JOB_KINDS, Counts, Fingerprints, GridRecord, InputRecord, Manifest
 from gossan.store.release import damage
 from gossan.store.releases import FAILURE
@@ -96,7 +97,9 @@ def _manifest(
     run: Run, staged: Staged, compared: Compared, gates: list[Logged], fingerprints: Fingerprints
 ) -> Manifest:
     sources = {source.name: source.public_record for source in staged.sources}
-    jobs = {kind: {each.job.name: each.record for each in staged.jobs if each.job.kind == kind} for kind in JOB_KINDS}
+    jobs: dict[str, Any] = {
+        kind: {each.job.name: each.record for each in staged.jobs if each.job.kind == kind} for kind in JOB_KINDS
+    }
     tables = [each.rows or {} for each in sources.values()]
     tables += [rows for each in staged.jobs for rows in each.record.rows.values()]
     steps = {"area": [compared.area], "cube": compared.cube.sources, "score": _scorings(compared.jobs)}

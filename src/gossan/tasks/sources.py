@@ -19,12 +19,11 @@ from gossan.sources.layers import Gridder
 from gossan.sources.previews import previews
 from gossan.sources.protocol import DownHoleKind, Fit, GriddedKind, Source
 from gossan.sources.regions import region_outline, tiles_near
-from gossan.store.area import AREA, Area
 from gossan.store.arrays import Arrays
 from gossan.store.engine import Engine
 from gossan.store.files import read_json, write_json
 from gossan.store.layers import LAYERS, Layer
-from gossan.store.ledger import PART, Ledger
+from gossan.store.ledger import AREA, PART, Area, Ledger
 from gossan.store.manifest import Gate, SourceRecord
 from gossan.store.release import CUBE
 from gossan.store.software import software
@@ -145,7 +144,8 @@ def assemble(run: Run, _: str, area: StudyArea, holes: Sequence[Ingested], sourc
     images = {
         layer: image for each in public for layer, image in read_json(each.summary.with_suffix(".images")).items()
     }
-    records = {each.name: each.record.model_dump() for each in (*public, *holes)}
+    described: list[Gridded | Ingested] = [*public, *holes]
+    records = {each.name: each.record.model_dump() for each in described}
     write_sources(run.staging / "sources.html", run.project, records, images)
     return whole
 

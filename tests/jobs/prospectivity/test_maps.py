@@ -9,7 +9,7 @@ from gossan.features.novelty import Novelty
 from gossan.jobs.prospectivity.features import FeatureCube
 from gossan.jobs.prospectivity.maps import MAPS
 from gossan.jobs.prospectivity.model import MapModel
-from gossan.store.previous import Previous
+from gossan.store.release import Previous
 
 MODELS = {
     "trees": {"trees": 60, "learning_rate": 0.1},

@@ -18,8 +18,7 @@ from gossan.jobs.prospectivity.tiles import Thinning
 from gossan.jobs.protocol import Job, Movement
 from gossan.store.files import read_json
 from gossan.store.manifest import JobRecord
-from gossan.store.previous import Previous
-from gossan.store.release import damage
+from gossan.store.release import Previous, damage
 
 MOVED = 0.05  # in log-odds
 MAP_PIXELS = 700

@@ -30,9 +30,9 @@ from gossan.models.prospectivity import evaluation
 from gossan.models.prospectivity.rows import by_size, matched_to_cover, with_barren
 from gossan.models.splitters import Fold, SpatialBlockKFold, blocks_of, choose_block
 from gossan.models.storage import read_arrays, read_description, write_arrays
-from gossan.store.area import AREA
 from gossan.store.fingerprints import fingerprint, folder_digest
 from gossan.store.layers import Layer
+from gossan.store.ledger import AREA
 from gossan.store.manifest import Counts
 from gossan.store.workers import in_parallel
 from gossan.validations.gates import FEWEST_SITES, features_gate, training_gate

@@ -15,11 +15,10 @@ from gossan.jobs.prospectivity.features import FeatureCube
 from gossan.jobs.prospectivity.maps import SCORE, FeatureStrip, MapInputs, MapMaker, map_store, maps_of
 from gossan.jobs.prospectivity.model import Diagnostics, MapModel
 from gossan.jobs.protocol import Job
-from gossan.store.area import AREA
 from gossan.store.arrays import plane
 from gossan.store.engine import Engine, Step
 from gossan.store.fingerprints import fingerprint, folder_digest
-from gossan.store.ledger import Ledger
+from gossan.store.ledger import AREA, Ledger
 from gossan.validations.gates import maps_gate
 
 
