@@ -10,7 +10,8 @@ from pykrige import OrdinaryKriging
 from scipy.spatial import cKDTree
 
 from benchmarks.harness import Row, main
-from gossan.features import idw, kriging
+from gossan.features import kriging
+from gossan.features.inverse_distance import NEIGHBOURS, idw
 from gossan.features.proximity import distance
 from gossan.grid import Grid, Window
 
@@ -27,7 +28,7 @@ def inverse_distance() -> Iterator[Row]:
     def gossan(values: np.ndarray) -> list[np.ndarray]:
         def tile(window: Window) -> np.ndarray:
             near = window.padded(math.ceil(radius)).holds(*positions.T)
-            return idw.idw(positions[near], values[near], window, radius)
+            return idw(positions[near], values[near], window, radius)
 
         return _by_tile(tile, side)
 
@@ -35,7 +36,7 @@ def inverse_distance() -> Iterator[Row]:
         tree, cells = cKDTree(positions), _centres(side)
         out = np.empty((len(cells), values.shape[1]), np.float32)
         for start in range(0, len(cells), BATCH):
-            gaps, found = tree.query(cells[start : start + BATCH], idw.NEIGHBOURS + 1, distance_upper_bound=radius)
+            gaps, found = tree.query(cells[start : start + BATCH], NEIGHBOURS + 1, distance_upper_bound=radius)
             closeness = 1 / np.minimum(gaps, radius)
             weights = ((closeness[:, :-1] - closeness[:, -1:]) ** 2).astype(np.float32)
             weights /= weights.sum(axis=1, keepdims=True)

@@ -10,9 +10,9 @@ import numpy as np
 import pytest
 import shapely
 from click.testing import CliRunner
+from rasters import write_arcinfo
 from ruamel.yaml import YAML
 from support import CRS, EAST, NORTH, PLACED, SHARED, SOUTH, TRANSFORM, WEST, centres, field, needs_real_data
-from test_rasters_formats import write_arcinfo
 
 import gossan
 from gossan.cli import main

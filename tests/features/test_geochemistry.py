@@ -6,8 +6,16 @@ from scipy.spatial.distance import pdist
 from scipy.stats import gmean
 from sklearn.covariance import MinCovDet
 
-from gossan.features.composition import Components, clr, fit_components, ilr, scores
-from gossan.features.singularity import REACH, SIDES, singularity
+from gossan.features.geochemistry import (
+    SIDES,
+    SINGULARITY_REACH,
+    Components,
+    clr,
+    fit_components,
+    ilr,
+    scores,
+    singularity,
+)
 
 AXES = np.array([[1, 1, 1, 1, -1, -1, -1, -1], [1, 1, -1, -1, 1, 1, -1, -1]]) / np.sqrt(8)
 
@@ -79,7 +87,7 @@ def test_singularity_recovers_the_exponent_of_a_power_law(exponent):
     ring = np.abs(np.indices((41, 41)) - 20).max(axis=0)
     side, inner = 2.0 * ring + 1, np.maximum(2.0 * ring - 1, 0)
     concentration = 300 * (side**exponent - inner**exponent) / (side**2 - inner**2)
-    assert singularity(concentration)[20 - REACH, 20 - REACH] == pytest.approx(exponent)
+    assert singularity(concentration)[20 - SINGULARITY_REACH, 20 - SINGULARITY_REACH] == pytest.approx(exponent)
 
 
 def test_singularity_skips_gaps_and_ignores_the_window():
@@ -88,6 +96,10 @@ def test_singularity_skips_gaps_and_ignores_the_window():
     values[25, 30] = 4
     whole = singularity(values)
     means = [np.nanmean(values[25 - side // 2 :, 30 - side // 2 :][:side, :side]) for side in SIDES]
-    assert whole[25 - REACH, 30 - REACH] == pytest.approx(2 + np.polyfit(np.log(SIDES), np.log(means), 1)[0])
-    np.testing.assert_array_equal(np.isnan(whole), np.isnan(values[REACH:-REACH, REACH:-REACH]))
+    assert whole[25 - SINGULARITY_REACH, 30 - SINGULARITY_REACH] == pytest.approx(
+        2 + np.polyfit(np.log(SIDES), np.log(means), 1)[0]
+    )
+    np.testing.assert_array_equal(
+        np.isnan(whole), np.isnan(values[SINGULARITY_REACH:-SINGULARITY_REACH, SINGULARITY_REACH:-SINGULARITY_REACH])
+    )
     np.testing.assert_array_equal(singularity(values[7:, 13:]), whole[7:, 13:])

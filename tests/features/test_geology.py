@@ -6,9 +6,17 @@ from rasterio.features import rasterize, shapes
 from scipy.ndimage import gaussian_filter
 
 from gossan.datasets.geometry import Shapes
-from gossan.features.geology import DIVERSITY_REACH, contacts, diversity, paint, signed_distance
+from gossan.features.geology import (
+    DIVERSITY_REACH,
+    contacts,
+    diversity,
+    intersections,
+    paint,
+    signed_distance,
+    strike,
+    striking,
+)
 from gossan.features.proximity import density, distance, stepped
-from gossan.features.structure import intersections, strike, striking
 from gossan.grid import Window
 
 WINDOW, PART = Window(-7, 5, 70, 93), Window(10, 31, 27, 45)

@@ -5,7 +5,7 @@ import pytest
 from pykrige import OrdinaryKriging
 from scipy.spatial.distance import cdist
 
-from gossan.features.idw import idw
+from gossan.features.inverse_distance import idw
 from gossan.features.kriging import Variogram, fit_variogram, krige
 from gossan.grid import Window
 

@@ -10,9 +10,8 @@ from pyproj import Proj
 from support import SHARED, needs_real_data
 
 from gossan.errors import InputError
-from gossan.features.filling import fill
 from gossan.features.geomagnetism import Direction, field_direction, grid_bearing
-from gossan.features.potential import Spectrum
+from gossan.features.potential import Spectrum, fill
 
 SPACING = 80.0, 50.0
 ROWS, COLUMNS = np.indices((231, 170))

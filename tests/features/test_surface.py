@@ -1,8 +1,7 @@
 import numpy as np
 import pytest
 
-from gossan.features.ratios import SPECTRAL, fit_floor, ratio
-from gossan.features.terrain import roughness, slope
+from gossan.features.surface import SPECTRAL, fit_floor, ratio, roughness, slope
 
 ROWS, COLUMNS = np.indices((20, 30))
 

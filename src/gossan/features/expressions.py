@@ -41,7 +41,7 @@ OPERATORS: dict[type, np.ufunc] = {
 }
 
 
-class Step(NamedTuple):
+class Operation(NamedTuple):
     """Replace the last `operands` values by a function of them."""
 
     function: Callable[..., Any]
@@ -52,22 +52,22 @@ def _where(condition: np.ndarray, chosen: np.ndarray, otherwise: np.ndarray) -> 
     return np.where(np.isnan(condition), np.nan, np.where(condition != 0, chosen, otherwise))
 
 
-FUNCTIONS: dict[str, Step] = {
-    "abs": Step(np.abs, 1),
-    "exp": Step(np.exp, 1),
-    "log": Step(np.log, 1),
-    "log10": Step(np.log10, 1),
-    "sqrt": Step(np.sqrt, 1),
-    "min": Step(np.minimum, 2),
-    "max": Step(np.maximum, 2),
-    "where": Step(_where, 3),
+FUNCTIONS: dict[str, Operation] = {
+    "abs": Operation(np.abs, 1),
+    "exp": Operation(np.exp, 1),
+    "log": Operation(np.log, 1),
+    "log10": Operation(np.log10, 1),
+    "sqrt": Operation(np.sqrt, 1),
+    "min": Operation(np.minimum, 2),
+    "max": Operation(np.maximum, 2),
+    "where": Operation(_where, 3),
 }
 VARIADIC = ("min", "max")
 
 
 @dataclass(frozen=True)
 class Expression:
-    steps: tuple[str | float | Step, ...]  # layers, numbers and operations, in postfix order
+    steps: tuple[str | float | Operation, ...]  # layers, numbers and operations, in postfix order
 
     @classmethod
     def parse(cls, text: str, known: Collection[str], where: object = "expression") -> Expression:
@@ -92,7 +92,7 @@ class Expression:
         stack: list[np.ndarray] = []
         with np.errstate(all="ignore"):
             for step in self.steps:
-                if isinstance(step, Step):
+                if isinstance(step, Operation):
                     given = [stack.pop() for _ in range(step.operands)][::-1]
                     value = step.function(*given)
                     if step.function is not _where:
@@ -134,7 +134,7 @@ class _Parser:
         except (RecursionError, MemoryError) as error:
             raise self._too_big() from error
 
-    def steps(self, node: ast.expr, depth: int) -> Iterator[str | float | Step]:
+    def steps(self, node: ast.expr, depth: int) -> Iterator[str | float | Operation]:
         if depth > MOST_DEPTH:
             raise self._too_big()
         match node:
@@ -153,25 +153,29 @@ class _Parser:
                     if n >= step.operands:
                         yield step
 
-    def _operation(self, node: ast.expr) -> tuple[Step, list[ast.expr]]:
+    def _operation(self, node: ast.expr) -> tuple[Operation, list[ast.expr]]:
         """A step and its operands. Any beyond its own number are folded in from the left."""
         match node:
             case ast.UnaryOp(operator, operand) if type(operator) in OPERATORS:
-                return Step(OPERATORS[type(operator)], 1), [operand]
+                return Operation(OPERATORS[type(operator)], 1), [operand]
             case ast.BinOp(left, binary, right) if type(binary) in OPERATORS:
-                return Step(OPERATORS[type(binary)], 2), [left, right]
+                return Operation(OPERATORS[type(binary)], 2), [left, right]
             case ast.BoolOp(logical, operands):
-                return Step(OPERATORS[type(logical)], 2), operands
+                return Operation(OPERATORS[type(logical)], 2), operands
             case ast.Compare(left, tests, others) if all(type(test) in OPERATORS for test in tests):
-                return Step(partial(_chain, [OPERATORS[type(test)] for test in tests]), len(tests) + 1), [left, *others]
+                return Operation(partial(_chain, [OPERATORS[type(test)] for test in tests]), len(tests) + 1), [
+                    left,
+                    *others,
+                ]
             case ast.Call(ast.Name(name), operands, []) if name != "layer":
                 return self._function(name, len(operands)), operands
         raise InputError(self.where, f"'{self._written(node)[:80]}' is not allowed", _advice(node))
 
-    def _function(self, name: str, given: int) -> Step:
+    def _function(self, name: str, given: int) -> Operation:
         if name not in FUNCTIONS:
             raise InputError(self.where, f"'{name}' is not a function", suggestion(name, FUNCTIONS))
-        step, more = FUNCTIONS[name], name in VARIADIC
+        step = FUNCTIONS[name]
+        more = name in VARIADIC
         if given < step.operands or (given > step.operands and not more):
             remedy = f"Give it {step.operands}{' or more' * more}."
             raise InputError(self.where, f"{name} is given {given} value{'s' * (given != 1)}", remedy)

@@ -10,7 +10,8 @@ from pyproj import CRS, Geod
 from gossan.datasets.geometry import transformer
 from gossan.errors import InputError
 
-FIRST_YEAR, LAST_YEAR = 1900, 2029  # what IGRF-14 covers
+FIRST_YEAR = 1900  # that IGRF-14 covers
+LAST_YEAR = 2029
 DEGREES = "EPSG:4326"
 
 
@@ -21,7 +22,8 @@ class Direction(NamedTuple):
     declination: float
 
     def angle_to(self, other: "Direction") -> float:
-        one, two = math.radians(self.inclination), math.radians(other.inclination)
+        one = math.radians(self.inclination)
+        two = math.radians(other.inclination)
         apart = math.radians(self.declination - other.declination)
         cosine = math.sin(one) * math.sin(two) + math.cos(one) * math.cos(two) * math.cos(apart)
         return math.degrees(math.acos(min(cosine, 1)))

@@ -1,4 +1,4 @@
-"""Intervals down drillholes: overlaps, length-weighted composites, and joins between two sets of intervals.
+"""Intervals down drillholes: overlaps, composites, joins, logs of rock, and where they lie by minimum curvature.
 
 Every hole is given its own stretch of one line, measured in whole micrometres. One sort or search then serves all
 holes at once, and depths that are written alike are equal.
@@ -6,6 +6,7 @@ holes at once, and depths that are written alike are equal.
 
 from __future__ import annotations
 
+from dataclasses import dataclass
 from typing import NamedTuple
 
 import numpy as np
@@ -13,6 +14,11 @@ from numpy.typing import ArrayLike
 
 PER_METRE = 10**6
 STRETCH = 2**36  # 68 km for each hole
+
+WIDEST_GAP = 5.0  # metres that may be unlogged above a contact
+
+DOWN = np.array([0.0, 0.0, -1.0])
+SHARPEST = np.pi - 1e-3  # no one arc joins opposite directions
 
 
 def along(holes: ArrayLike, depths: ArrayLike) -> np.ndarray:
@@ -83,7 +89,8 @@ def average(intervals: Intervals, values: np.ndarray, bins: Intervals, least: fl
     A gap is not a zero: the mean is over the length that has values, and NaN if that is under `least` of the bin.
     """
     rows, bin_rows, metres = shared(intervals, bins)
-    count, needed = len(bins.start), np.maximum(least * bins.lengths - 1e-9, 0)
+    count = len(bins.start)
+    needed = np.maximum(least * bins.lengths - 1e-9, 0)
 
     def mean(column: np.ndarray) -> np.ndarray:
         known = ~np.isnan(column[rows])
@@ -99,7 +106,8 @@ def average(intervals: Intervals, values: np.ndarray, bins: Intervals, least: fl
 
 def regular_bins(intervals: Intervals, length: float) -> Intervals:
     """The bins of this length, counted from each collar, that some interval reaches into."""
-    step, tops = round(length * PER_METRE), intervals.holes * STRETCH
+    step = round(length * PER_METRE)
+    tops = intervals.holes * STRETCH
     rows, numbers = _ranges((intervals.start - tops) // step, -((tops - intervals.end) // step))
     starts = _distinct(tops[rows] + numbers * step)
     return Intervals(starts, starts + step)
@@ -108,10 +116,12 @@ def regular_bins(intervals: Intervals, length: float) -> Intervals:
 def best_intercepts(intervals: Intervals, values: np.ndarray, length: float, holes: int) -> np.ndarray:
     """Each hole's highest mean over `length` metres, at least half of which has values. Otherwise NaN."""
     known = intervals.take(~np.isnan(values))
-    step, best = round(length * PER_METRE), np.full(holes, np.nan)
+    step = round(length * PER_METRE)
+    best = np.full(holes, np.nan)
     # A moving mean is greatest where an end of its window meets an end of an interval.
     starts = np.concatenate([known.start, np.maximum(known.end - step, known.holes * STRETCH)])
-    top, base = np.full(holes, np.iinfo(np.int64).max), np.zeros(holes, np.int64)
+    top = np.full(holes, np.iinfo(np.int64).max)
+    base = np.zeros(holes, np.int64)
     np.minimum.at(top, known.holes, known.start)
     np.maximum.at(base, known.holes, known.end)
     own = starts // STRETCH
@@ -122,7 +132,8 @@ def best_intercepts(intervals: Intervals, values: np.ndarray, length: float, hol
 
 def pieces(intervals: Intervals) -> Intervals:
     """The ground that the intervals cover, cut at every one of their ends, in order."""
-    starts, ends = np.sort(intervals.start), np.sort(intervals.end)
+    starts = np.sort(intervals.start)
+    ends = np.sort(intervals.end)
     cuts = _distinct(np.concatenate([starts, ends]))
     inside = np.flatnonzero(np.searchsorted(starts, cuts, "right") > np.searchsorted(ends, cuts, "right"))
     return Intervals(cuts[inside], cuts[inside + 1])
@@ -132,7 +143,8 @@ def without_overlaps(intervals: Intervals) -> tuple[Intervals, np.ndarray]:
     """Pieces that do not overlap, in order, and the row of each. The shorter interval wins, then the earlier row."""
     ranked = np.argsort(intervals.end - intervals.start, kind="stable")
     cut = pieces(intervals)
-    first, last = np.searchsorted(cut.start, intervals.start), np.searchsorted(cut.end, intervals.end, "right")
+    first = np.searchsorted(cut.start, intervals.start)
+    last = np.searchsorted(cut.end, intervals.end, "right")
     return cut, ranked[_first_over(first[ranked], last[ranked], len(cut.start))]
 
 
@@ -142,7 +154,8 @@ def _first_over(first: np.ndarray, last: np.ndarray, count: int) -> np.ndarray:
     A range is the union of two whose length is a power of two. Those are halved level by level, so that even
     ranges that all overlap take no more than n log n steps.
     """
-    levels, best = np.frexp(last - first)[1] - 1, np.full(count, len(first))
+    levels = np.frexp(last - first)[1] - 1
+    best = np.full(count, len(first))
     for level in range(levels.max(initial=0), -1, -1):
         rows = np.flatnonzero(levels == level)
         np.minimum.at(best, first[rows], rows)
@@ -163,3 +176,104 @@ def _distinct(positions: np.ndarray) -> np.ndarray:
     """Faster than `np.unique`, since positions come in long sorted runs."""
     ordered = np.sort(positions, kind="stable")
     return ordered[np.diff(ordered, prepend=-1) > 0]
+
+
+def basement_depths(logged: Intervals, is_cover: np.ndarray, holes: int) -> np.ndarray:
+    """The depth down each hole to the rock beneath its deepest cover.
+
+    It is NaN where the contact was not seen: the hole ends in cover, or its log starts or resumes in basement.
+    """
+    covered = np.zeros(holes)
+    top = np.full(holes, np.nan)
+    np.maximum.at(covered, logged.holes[is_cover], logged.depth_to[is_cover])
+    beneath = logged.take(logged.depth_from >= covered[logged.holes])
+    np.fmin.at(top, beneath.holes, beneath.depth_from)
+    return np.where(top - covered <= WIDEST_GAP, top, np.nan)
+
+
+def shares(logged: Intervals, chosen: np.ndarray, holes: int) -> np.ndarray:
+    """The chosen intervals' share of each hole's logged length, or NaN where there is none."""
+    part, whole = (np.bincount(logged.holes, logged.lengths * each, holes) for each in (chosen, 1))
+    return np.divide(part, whole, out=np.full(holes, np.nan), where=whole > 0)
+
+
+def directions(azimuth: np.ndarray, dip: np.ndarray) -> np.ndarray:
+    """Unit vectors east, north and up, from degrees clockwise from north and degrees above the horizontal."""
+    azimuth = np.radians(azimuth)
+    dip = np.radians(dip)
+    return np.column_stack([np.cos(dip) * np.sin(azimuth), np.cos(dip) * np.cos(azimuth), np.sin(dip)])
+
+
+@dataclass(frozen=True)
+class Traces:
+    """The stations of all holes, in order. Each hole has one at its collar."""
+
+    holes: np.ndarray
+    depths: np.ndarray
+    headings: np.ndarray
+    points: np.ndarray
+
+    @classmethod
+    def of(cls, collars: np.ndarray, holes: np.ndarray, depths: np.ndarray, headings: np.ndarray) -> Traces:
+        """From collars' x, y and z, and each station's row in them, its depth and its direction.
+
+        A hole is straight above its first station and below its last, and vertical if it has none.
+        """
+        order = np.lexsort((depths, holes))
+        holes = holes[order]
+        depths = depths[order]
+        headings = headings[order]
+        every = np.arange(len(collars))
+        at_collar = np.tile(DOWN, (len(collars), 1))
+        surveyed, firsts = np.unique(holes, return_index=True)
+        at_collar[surveyed] = headings[firsts]
+        holes = np.r_[every, holes]
+        depths = np.r_[np.zeros(len(every)), depths]
+        kept = np.unique(along(holes, depths), return_index=True)[1]
+        holes = holes[kept]
+        depths = depths[kept]
+        headings = np.vstack([at_collar, headings])[kept]
+        steps = _chords(headings[:-1], headings[1:], np.diff(depths))
+        return cls(
+            holes,
+            depths,
+            headings,
+            _walked(collars[holes], steps, np.arange(len(holes)) - np.searchsorted(holes, holes)),
+        )
+
+    def at(self, holes: np.ndarray, depths: np.ndarray) -> np.ndarray:
+        """The x, y and z at these depths in these holes."""
+        above = np.searchsorted(along(self.holes, self.depths), along(holes, np.clip(depths, 0, 6e4)), "right") - 1
+        below = np.minimum(above + 1, len(self.holes) - 1)
+        below = np.where(self.holes[below] == holes, below, above)
+        length = depths - self.depths[above]
+        span = self.depths[below] - self.depths[above]
+        share = np.divide(length, span, out=np.zeros(len(length)), where=span > 0)
+        start = self.headings[above]
+        return self.points[above] + _chords(start, _turned(start, self.headings[below], share), length)
+
+
+def _walked(points: np.ndarray, steps: np.ndarray, ranks: np.ndarray) -> np.ndarray:
+    """Sum the steps within each hole, by doubling, so that no hole's rounding depends on any other hole."""
+    offsets = np.vstack([np.zeros(3), steps]) * (ranks > 0)[:, None]
+    reach = 1
+    while len(rows := np.flatnonzero(ranks >= reach)):
+        offsets[rows] += offsets[rows - reach]
+        reach *= 2
+    return points + offsets
+
+
+def _dogleg(start: np.ndarray, end: np.ndarray) -> np.ndarray:
+    return np.minimum(2 * np.arcsin(np.minimum(np.linalg.norm(end - start, axis=1) / 2, 1)), SHARPEST)
+
+
+def _chords(start: np.ndarray, end: np.ndarray, lengths: np.ndarray) -> np.ndarray:
+    half = _dogleg(start, end) / 2
+    return (start + end) * (lengths / 2 * np.sinc(half / np.pi) / np.cos(half))[:, None]
+
+
+def _turned(start: np.ndarray, end: np.ndarray, share: np.ndarray) -> np.ndarray:
+    """The direction that share of the way round the arc."""
+    turn = _dogleg(start, end) / np.pi
+    before, after = (part * np.sinc(part * turn) / np.sinc(turn) for part in (1 - share, share))
+    return before[:, None] * start + after[:, None] * end

@@ -5,7 +5,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from gossan.features.idw import sample_spacing
+from gossan.features.inverse_distance import sample_spacing
 from gossan.features.kernel import kernel
 from gossan.features.proximity import BLOCK, CELLS, lanes, nearby
 from gossan.grid import Window
@@ -16,7 +16,8 @@ MOST_PAIRS = 1_000_000
 LEAST_NUGGET = 1e-4  # as a share of the sill: keeps the system solvable when samples coincide
 TARGET, ONES, VALUES = range(NEIGHBOURS, NEIGHBOURS + 3)  # right-hand sides, as rows below the covariances
 NOBODY = 0x7FFFFFFF << 32  # the key of sample 0, farther than any distance
-ZERO, ONE = np.float32(0), np.float32(1)
+ZERO = np.float32(0)
+ONE = np.float32(1)
 
 
 class Variogram(NamedTuple):
@@ -36,7 +37,8 @@ def fit_variogram(positions: np.ndarray, values: np.ndarray, radius: float) -> V
     from scipy.optimize import nnls
 
     has = ~np.isnan(values)
-    positions, values = positions[has], values[has].astype(float)
+    positions = positions[has]
+    values = values[has].astype(float)
     if len(values) < NEIGHBOURS:  # too few to show any structure
         return Variogram(float(np.var(values)) if len(values) else 0.0, 0.0, float(radius))
     longest = 2 * min(max(sample_spacing(positions), 1), radius)
@@ -44,7 +46,8 @@ def fit_variogram(positions: np.ndarray, values: np.ndarray, radius: float) -> V
     if len(lags) < 3:
         return Variogram(float(np.var(values)), 0.0, float(radius))
     level = semivariances + (semivariances.mean() or 1) / 10
-    weights, fits = np.sqrt(pairs) / np.maximum(lags, longest / LAGS) / level, []
+    weights = np.sqrt(pairs) / np.maximum(lags, longest / LAGS) / level
+    fits = []
     for extent in np.geomspace(lags[1], 2 * longest, 100):
         terms = np.array([[1, 1 - _correlation(lag)] for lag in (lags / extent).astype(np.float32)])
         (nugget, partial_sill), misfit = nnls(terms * weights[:, None], semivariances * weights)
@@ -62,7 +65,8 @@ def krige(
     is NaN. The nugget is taken as noise, so the surface has no spike at a sample.
     """
     has = ~np.isnan(values)
-    points, values = np.tile(positions[has].astype(float), 2), values[has].astype(np.float32)
+    points = np.tile(positions[has].astype(float), 2)
+    values = values[has].astype(np.float32)
     sill = variogram.nugget + variogram.partial_sill
     structured = min(variogram.partial_sill / sill, 1 - LEAST_NUGGET) if sill else 0.0
     out = np.full((2, window.height + BLOCK, window.width + BLOCK), np.nan, np.float32)
@@ -79,7 +83,8 @@ def _semivariances(positions: np.ndarray, values: np.ndarray, longest: float) ->
     """Each lag's mean distance, semivariance and number of pairs."""
     from scipy.spatial import KDTree
 
-    tree, order = KDTree(positions), np.random.default_rng(0).permutation(len(positions))
+    tree = KDTree(positions)
+    order = np.random.default_rng(0).permutation(len(positions))
     partners = tree.query_ball_point(positions[order[:5000]], longest, return_length=True)
     probes = order[: np.searchsorted(np.cumsum(partners), MOST_PAIRS) + 1]
     found = KDTree(positions[probes]).sparse_distance_matrix(tree, longest, output_type="ndarray")
@@ -119,7 +124,8 @@ def _krige(
 ) -> None:
     """A block's 64 systems are built and solved side by side, so every inner loop vectorises."""
     for block in range(len(blocks)):
-        row, column = blocks[block, 0], blocks[block, 1]
+        row = blocks[block, 0]
+        column = blocks[block, 1]
         _find_nearest(points, lists[blocks[block, 2] : blocks[block, 3]], row, column, radius, keys)
         for n in range(NEIGHBOURS):
             for cell in range(CELLS):
@@ -133,8 +139,10 @@ def _krige(
         _eliminate(system, sums[0], sums[1])
         _combine(system, sums)
         for cell in range(CELLS):
-            down, across = row - top + cell // BLOCK, column - left + cell % BLOCK
-            out[0, down, across], out[1, down, across] = sums[0, cell], sums[1, cell]
+            down = row - top + cell // BLOCK
+            across = column - left + cell % BLOCK
+            out[0, down, across] = sums[0, cell]
+            out[1, down, across] = sums[1, cell]
 
 
 @kernel
@@ -146,9 +154,11 @@ def _find_nearest(
         keys[place] = NOBODY
     cells = len(keys) // (NEIGHBOURS + 1)
     for sample in samples:
-        x, y = points[sample, 0] - 0.5, points[sample, 1] - 0.5
+        x = points[sample, 0] - 0.5
+        y = points[sample, 1] - 0.5
         for cell in range(cells):
-            across, down = x - (column + cell % BLOCK), y - (row + cell // BLOCK)
+            across = x - (column + cell % BLOCK)
+            down = y - (row + cell // BLOCK)
             squared = across * across + down * down
             new = np.int64(np.float32(squared).view(np.int32)) << 32 | sample if squared < radius * radius else NOBODY
             keys[NEIGHBOURS * CELLS + cell] = new
@@ -156,7 +166,8 @@ def _find_nearest(
             new = keys[NEIGHBOURS * CELLS + cell]
             for rank in range(NEIGHBOURS):
                 held = keys[rank * CELLS + cell]
-                keys[rank * CELLS + cell], new = held if held < new else new, held if held > new else new
+                keys[rank * CELLS + cell] = held if held < new else new
+                new = held if held > new else new
 
 
 @kernel
@@ -165,7 +176,8 @@ def _covariances(x: np.ndarray, y: np.ndarray, structured: float, per_cell: floa
     for i in range(NEIGHBOURS):
         for j in range(i):
             for cell in range(x.shape[1]):
-                across, down = x[i, cell] - x[j, cell], y[i, cell] - y[j, cell]
+                across = x[i, cell] - x[j, cell]
+                down = y[i, cell] - y[j, cell]
                 lag = np.float32(math.sqrt(across * across + down * down) * per_cell)
                 system[i, j, cell] = structured * _correlation(lag) * system[ONES, i, cell]
         for cell in range(x.shape[1]):
@@ -179,10 +191,12 @@ def _eliminate(system: np.ndarray, entry: np.ndarray, scale: np.ndarray) -> None
 
     The diagonal's ones are implied. It and all above it hold zeros, so columns can be taken four at a time.
     """
-    cells, flat = len(entry), system.ravel()
+    cells = len(entry)
+    flat = system.ravel()
     for j in range(NEIGHBOURS):
         for i in range(j, len(system)):
-            own, pivot = i * NEIGHBOURS * CELLS, j * NEIGHBOURS * CELLS
+            own = i * NEIGHBOURS * CELLS
+            pivot = j * NEIGHBOURS * CELLS
             for cell in range(cells):
                 entry[cell] = flat[np.uint64(own + j * CELLS + cell)] if i > j else ONE
             for k in range(0, j * CELLS, 4 * CELLS):

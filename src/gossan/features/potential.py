@@ -13,14 +13,19 @@ from typing import NamedTuple
 import numpy as np
 from scipy import fft
 
-from gossan.features.filling import fill
 from gossan.features.geomagnetism import Direction
+from gossan.features.kernel import kernel
 
-LEAST_PADDING, MOST_PADDING = 32, 512  # cells; between these, half of the grid's side
+LEAST_PADDING = 32  # cells
+MOST_PADDING = 512  # between the two, it is half of the grid's side
 LEAST_INCLINATION = 20.0  # degrees
 STRIP = 32  # rows or columns transformed at once, so that a filter never needs a grid of its own
 
 Response = Callable[[np.ndarray, np.ndarray, np.ndarray], np.ndarray | float]  # of wavenumbers: east, north, radial
+
+TENSION = 0.1  # 0 would be minimum curvature, which overshoots far from the data; 1 would leave a kink at its edge
+FEWEST_SWEEPS = 8
+MOST_SWEEPS = 64
 
 
 class Plane(NamedTuple):
@@ -79,7 +84,8 @@ class Spectrum:
         """
         height, width = values.shape
         shape = [fft.next_fast_len(n + min(max(n // 2, LEAST_PADDING), MOST_PADDING), real=True) for n in values.shape]
-        gaps, padded = ~np.isfinite(values), np.full(shape, np.nan, np.float32)
+        gaps = ~np.isfinite(values)
+        padded = np.full(shape, np.nan, np.float32)
         trend = _plane_through_outline(values, gaps)
         np.copyto(padded[:height, :width], values, where=~gaps)
         trend.add(padded[:height, :width], -1)
@@ -121,7 +127,8 @@ class Spectrum:
         return Gradient(eastward, northward, self.vertical_derivative())
 
     def _filtered(self, response: Response) -> np.ndarray:
-        (height, width), (rows, columns) = self.gaps.shape, self.coefficients.shape
+        height, width = self.gaps.shape
+        rows, columns = self.coefficients.shape
         eastward = (2 * np.pi * fft.rfftfreq(self.padded_width, self.spacing[0])).astype(np.float32)
         north = (-2 * np.pi * fft.fftfreq(rows, self.spacing[1])).astype(np.float32)[:, None]  # rows run south
         halfway = np.empty((height, columns), np.complex64)
@@ -190,21 +197,25 @@ def _to_pole(
     steep = max(abs(inclination), math.radians(LEAST_INCLINATION))
     signed_east = _differenced(east, spacing[0]) * math.sin(declination)
     signed_north = _differenced(north, spacing[1]) * math.cos(declination)
-    east, north = east * math.sin(declination), north * math.cos(declination)
+    east = east * math.sin(declination)
+    north = north * math.cos(declination)
     per_k = 1 / np.maximum(k, 1e-15)
     along = (signed_east + signed_north) * per_k  # cos(D - azimuth)
     squared = np.abs(east * east + north * north + 2 * signed_east * signed_north) * per_k * per_k
-    vertical, horizontal = math.sin(inclination) ** 2, math.cos(inclination) ** 2 * squared
+    vertical = math.sin(inclination) ** 2
+    horizontal = math.cos(inclination) ** 2 * squared
     size = (vertical + horizontal + 1e-20) * (math.sin(steep) ** 2 + math.cos(steep) ** 2 * squared)
     out = np.empty(k.shape, np.complex64)
-    out.real, out.imag = (vertical - horizontal) / size, -math.sin(2 * inclination) * along / size
+    out.real = (vertical - horizontal) / size
+    out.imag = -math.sin(2 * inclination) * along / size
     out[k == 0] = 1
     return out
 
 
 def _plane_through_outline(values: np.ndarray, gaps: np.ndarray) -> Plane:
     """Fitted to the ends of the data in each row and column, so that an anomaly within does not tilt it."""
-    rows, columns = np.flatnonzero(~gaps.all(axis=1)), np.flatnonzero(~gaps.all(axis=0))
+    rows = np.flatnonzero(~gaps.all(axis=1))
+    columns = np.flatnonzero(~gaps.all(axis=0))
     if not len(rows):
         return Plane(0.0, 0.0, 0.0)
     height, width = gaps.shape
@@ -214,3 +225,68 @@ def _plane_through_outline(values: np.ndarray, gaps: np.ndarray) -> Plane:
     places = np.column_stack([column - column.mean(), row - row.mean()])
     across, down = np.linalg.lstsq(places, outline - outline.mean())[0]
     return Plane(outline.mean() - across * column.mean() - down * row.mean(), across, down)
+
+
+def fill(values: np.ndarray, sweeps: int = FEWEST_SWEEPS) -> None:
+    """Replace the NaNs of a float32 grid, in place, by a spline in tension that wraps round its edges.
+
+    The gaps are filled at half the resolution first, and that surface is relaxed against the data.
+    """
+    gaps = np.isnan(values)
+    if gaps.all() or not gaps.any():
+        values[gaps] = 0
+        return
+    height, width = values.shape
+    coarse = np.empty(((height + 1) // 2, (width + 1) // 2), np.float32)
+    _halve(values, coarse)
+    fill(coarse, min(2 * sweeps, MOST_SWEEPS))
+    runs = np.flatnonzero(np.diff(gaps, axis=1, prepend=False, append=False)).reshape(-1, 2)
+    rows = np.arange(-2, height + 2) % height
+    columns = np.arange(-2, width + 2) % width
+    _relax(coarse, runs, rows, columns, sweeps, values)
+
+
+@kernel
+def _halve(values: np.ndarray, out: np.ndarray) -> None:
+    for row in range(out.shape[0]):
+        for column in range(out.shape[1]):
+            total = 0.0
+            count = 0
+            for corner in range(4):
+                down = 2 * row + corner // 2
+                across = 2 * column + corner % 2
+                if down < values.shape[0] and across < values.shape[1] and not math.isnan(values[down, across]):
+                    total = total + values[down, across]
+                    count = count + 1
+            out[row, column] = total / count
+
+
+@kernel
+def _relax(
+    coarse: np.ndarray, runs: np.ndarray, rows: np.ndarray, columns: np.ndarray, sweeps: int, values: np.ndarray
+) -> None:
+    """Interpolate `coarse` into the runs of gaps, then sweep them. `rows` and `columns` wrap indexes from -2."""
+    stiff = 1 - TENSION
+    taut = TENSION
+    centre = 20 * stiff + 4 * taut
+    for sweep in range(-1, sweeps):
+        for run in range(len(runs)):
+            row, first = divmod(runs[run, 0], values.shape[1] + 1)
+            above = values[rows[row + 1]]
+            here = values[row]
+            below = values[rows[row + 3]]
+            far_above = values[rows[row]]
+            far_below = values[rows[row + 4]]
+            own = coarse[row // 2]
+            other = coarse[rows[row + 1 + 2 * (row % 2)] // 2]
+            for n in range(first, first + runs[run, 1] - runs[run, 0]):
+                west = columns[n + 1]
+                east = columns[n + 3]
+                if sweep < 0:
+                    beside = (east if n % 2 else west) // 2
+                    here[n] = (9 * own[n // 2] + 3 * (own[beside] + other[n // 2]) + other[beside]) / 16
+                    continue
+                sides = above[n] + below[n] + here[east] + here[west]
+                corners = above[west] + above[east] + below[west] + below[east]
+                beyond = far_above[n] + far_below[n] + here[columns[n + 4]] + here[columns[n]]
+                here[n] = (8 * stiff + taut) / centre * sides - stiff / centre * (2 * corners + beyond)

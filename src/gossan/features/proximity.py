@@ -9,8 +9,8 @@ import math
 import numpy as np
 
 from gossan.features.kernel import kernel
-from gossan.features.smoothing import gaussian, gaussian_reach
-from gossan.grid import Window
+from gossan.features.neighbourhood import gaussian, gaussian_reach
+from gossan.grid import Grid, Window
 
 BLOCK = 8
 CELLS = BLOCK * BLOCK
@@ -41,6 +41,15 @@ def density(segments: np.ndarray, window: Window) -> np.ndarray:
     return gaussian(amount, DENSITY_SIGMA)
 
 
+def in_metres(cells: np.ndarray, grid: Grid) -> np.ndarray:
+    return cells * np.float32(grid.cell)
+
+
+def per_square_km(per_cell: np.ndarray, grid: Grid, dimension: int) -> np.ndarray:
+    """A density of points, or of lines in kilometres."""
+    return per_cell * np.float32((grid.cell / 1000) ** (dimension - 2))
+
+
 def lanes(rows: int, dtype: type = np.float32) -> np.ndarray:
     """Rows of zeros, one for each cell of a block. They start on a cache line, so that no vector straddles two."""
     memory: np.ndarray = np.zeros((rows + 1) * CELLS, dtype)
@@ -58,8 +67,10 @@ def nearby(segments: np.ndarray, window: Window, count: int, reach: float) -> tu
     stack = np.empty(len(segments) * (levels + 2) + 1, np.int32)
     stack[: len(segments)] = np.arange(len(segments))
     blocks = np.empty((-(-window.height // BLOCK) * -(-window.width // BLOCK), 4), np.int64)
-    gaps, best = np.empty(len(segments)), np.empty(count)
-    lists, needed = np.empty(0, np.int32), len(blocks) * (64 + 8 * count)
+    gaps = np.empty(len(segments))
+    best = np.empty(count)
+    lists = np.empty(0, np.int32)
+    needed = len(blocks) * (64 + 8 * count)
     found = 0
     while needed > len(lists):  # twice only where shapes are unusually dense
         lists = np.empty(needed, np.int32)
@@ -84,14 +95,21 @@ def _nearby(
     lists: np.ndarray,
 ) -> tuple[int, int]:
     """Quarter the window depth first. Each square sifts its parent's candidates onto the top of `stack`."""
-    waiting, found, listed = 1, 0, 0
+    waiting = 1
+    found = 0
+    listed = 0
     while waiting:
         waiting -= 1
-        row, column, size = squares[waiting, 0], squares[waiting, 1], squares[waiting, 2]
-        start, stop = squares[waiting, 3], squares[waiting, 4]
+        row = squares[waiting, 0]
+        column = squares[waiting, 1]
+        size = squares[waiting, 2]
+        start = squares[waiting, 3]
+        stop = squares[waiting, 4]
         for n in range(start, stop):
-            x0, y0 = segments[stack[n], 0], segments[stack[n], 1]
-            run, rise = segments[stack[n], 2] - x0, segments[stack[n], 3] - y0
+            x0 = segments[stack[n], 0]
+            y0 = segments[stack[n], 1]
+            run = segments[stack[n], 2] - x0
+            rise = segments[stack[n], 3] - y0
             gaps[n - start] = _squared_gap(run, rise, column + size / 2 - x0, row + size / 2 - y0)
         # No cell is farther than `slack` from the centre, which bounds how much its distances can differ.
         slack = 0.7072 * (size - 1)
@@ -102,13 +120,19 @@ def _nearby(
             end += gaps[n - start] <= limit * limit
         if end > stop and size > BLOCK:
             for quarter in range(3, -1, -1):
-                top, left = row + quarter // 2 * (size // 2), column + quarter % 2 * (size // 2)
+                top = row + quarter // 2 * (size // 2)
+                left = column + quarter % 2 * (size // 2)
                 if top < bottom and left < right:
-                    squares[waiting, 0], squares[waiting, 1], squares[waiting, 2] = top, left, size // 2
-                    squares[waiting, 3], squares[waiting, 4] = stop, end
+                    squares[waiting, 0] = top
+                    squares[waiting, 1] = left
+                    squares[waiting, 2] = size // 2
+                    squares[waiting, 3] = stop
+                    squares[waiting, 4] = end
                     waiting += 1
         elif end > stop:
-            blocks[found, 0], blocks[found, 1], blocks[found, 2] = row, column, listed
+            blocks[found, 0] = row
+            blocks[found, 1] = column
+            blocks[found, 2] = listed
             for n in range(stop, end):
                 if listed < len(lists):
                     lists[listed] = stack[n]
@@ -135,7 +159,8 @@ def _last_of_smallest(values: np.ndarray, count: int, best: np.ndarray) -> float
 def _squared_gap(run: float, rise: float, x: float, y: float) -> float:
     """From a point to a segment that starts at the origin."""
     along = min(max((x * run + y * rise) * (1 / (run * run + rise * rise + 1e-300)), 0.0), 1.0)
-    across, down = x - along * run, y - along * rise
+    across = x - along * run
+    down = y - along * rise
     return across * across + down * down
 
 
@@ -150,14 +175,21 @@ def _distance(
     scratch: np.ndarray,
     out: np.ndarray,
 ) -> None:
-    nearest, x, y = scratch[0], scratch[1], scratch[2]
+    nearest = scratch[0]
+    x = scratch[1]
+    y = scratch[2]
     for block in range(len(blocks)):
-        row, column = blocks[block, 0], blocks[block, 1]
+        row = blocks[block, 0]
+        column = blocks[block, 1]
         for cell in range(CELLS):
-            nearest[cell], x[cell], y[cell] = reach * reach, column + cell % BLOCK + 0.5, row + cell // BLOCK + 0.5
+            nearest[cell] = reach * reach
+            x[cell] = column + cell % BLOCK + 0.5
+            y[cell] = row + cell // BLOCK + 0.5
         for n in range(blocks[block, 2], blocks[block, 3]):
-            x0, y0 = segments[lists[n], 0], segments[lists[n], 1]
-            run, rise = segments[lists[n], 2] - x0, segments[lists[n], 3] - y0
+            x0 = segments[lists[n], 0]
+            y0 = segments[lists[n], 1]
+            run = segments[lists[n], 2] - x0
+            rise = segments[lists[n], 3] - y0
             for cell in range(len(nearest)):
                 nearest[cell] = min(nearest[cell], _squared_gap(run, rise, x[cell] - x0, y[cell] - y0))
         for cell in range(CELLS):
@@ -166,15 +198,20 @@ def _distance(
 
 @kernel
 def _add_by_cell(segments: np.ndarray, top: int, left: int, amount: np.ndarray) -> None:
-    bottom, right = top + amount.shape[0], left + amount.shape[1]
+    bottom = top + amount.shape[0]
+    right = left + amount.shape[1]
     for n in range(len(segments)):
-        x0, y0, x1, y1 = segments[n, 0], segments[n, 1], segments[n, 2], segments[n, 3]
+        x0 = segments[n, 0]
+        y0 = segments[n, 1]
+        x1 = segments[n, 2]
+        y1 = segments[n, 3]
         if max(x0, x1) < left or min(x0, x1) > right or max(y0, y1) < top or min(y0, y1) > bottom:
             continue
         length = math.hypot(x1 - x0, y1 - y0)
         pieces = int(length * PIECES_PER_CELL) + 1
         for piece in range(pieces):
             along = (piece + 0.5) / pieces
-            row, column = math.floor(y0 + along * (y1 - y0)), math.floor(x0 + along * (x1 - x0))
+            row = math.floor(y0 + along * (y1 - y0))
+            column = math.floor(x0 + along * (x1 - x0))
             if top <= row < bottom and left <= column < right:
                 amount[row - top, column - left] += length / pieces if length else 1.0

@@ -1,9 +1,10 @@
-"""Move a raster's pixels onto the grid's cells.
+"""Move a raster's pixels onto the grid's cells, and join overlapping surveys by shifting and blending them.
 
 Projecting every cell is what makes warping slow, so only a lattice of cell centres is projected and
 the rest are interpolated. The lattice belongs to the grid, not to the tile.
 """
 
+from collections.abc import Iterable, Mapping, Sequence
 from typing import NamedTuple
 
 import numpy as np
@@ -12,6 +13,9 @@ from gossan.features.kernel import kernel
 from gossan.grid import Window
 
 MOST_CLASSES = 1 << 16  # in one cell
+
+FEWEST_CELLS = 16  # that a step is measured from
+PINHOLE = 2  # cells across the widest gap that is not an edge
 
 
 class Lattice(NamedTuple):
@@ -81,7 +85,8 @@ def _resample(
     out: np.ndarray,
 ) -> None:
     narrowest = 1e-3 if classes else 1.0
-    seen, votes = np.empty(MOST_CLASSES, np.float32), np.empty(MOST_CLASSES)
+    seen = np.empty(MOST_CLASSES, np.float32)
+    votes = np.empty(MOST_CLASSES)
     for row in range(out.shape[0]):
         i, down = divmod(row + first_row, step)
         for j in range(columns.shape[1] - 1):
@@ -89,10 +94,12 @@ def _resample(
             y, y_stride, tall = _along_row(rows, i, j, down, step, 0.0)
             if not np.isfinite(x + y + across + tall):
                 continue
-            across, tall = across if across > 1.01 else narrowest, tall if tall > 1.01 else narrowest
+            across = across if across > 1.01 else narrowest
+            tall = tall if tall > 1.01 else narrowest
             start = j * step - first_column
             for column in range(max(start, 0), min(start + step, out.shape[1])):
-                at_x, at_y = x + x_stride * (column - start) - left, y + y_stride * (column - start) - top
+                at_x = x + x_stride * (column - start) - left
+                at_y = y + y_stride * (column - start) - top
                 if classes:
                     out[row, column] = _mode(values, at_x, at_y, across, tall, seen, votes)
                 else:
@@ -132,13 +139,15 @@ def _centre_is_valid(values: np.ndarray, x: float, y: float) -> bool:
 
 @kernel
 def _mean(values: np.ndarray, x: float, y: float, across: float, tall: float) -> float:
-    total, weight = 0.0, 0.0
+    total = 0.0
+    weight = 0.0
     for row in _covered(y, tall, values.shape[0]):
         share = _overlap(row, y, tall)
         for column in _covered(x, across, values.shape[1]):
             if not np.isnan(values[row, column]):
                 part = share * _overlap(column, x, across)
-                total, weight = total + part * values[row, column], weight + part
+                total = total + part * values[row, column]
+                weight = weight + part
     return total / weight if weight >= across * tall / 2 or _centre_is_valid(values, x, y) else np.nan
 
 
@@ -146,10 +155,12 @@ def _mean(values: np.ndarray, x: float, y: float, across: float, tall: float) ->
 def _mode(
     values: np.ndarray, x: float, y: float, across: float, tall: float, seen: np.ndarray, votes: np.ndarray
 ) -> float:
-    found, weight = 0, 0.0
+    found = 0
+    weight = 0.0
     for row in _covered(y, tall, values.shape[0]):
         for column in _covered(x, across, values.shape[1]):
-            code, n = values[row, column], 0
+            code = values[row, column]
+            n = 0
             if np.isnan(code):
                 continue
             while n < found and seen[n] != code:
@@ -157,7 +168,8 @@ def _mode(
             if n == len(seen):
                 continue
             if n == found:
-                seen[n], votes[n] = code, 0.0
+                seen[n] = code
+                votes[n] = 0.0
                 found += 1
             part = _overlap(row, y, tall) * _overlap(column, x, across)
             votes[n] += part
@@ -165,3 +177,82 @@ def _mode(
     if weight >= across * tall / 2 or _centre_is_valid(values, x, y):
         return seen[np.argmax(votes[:found])]
     return np.nan
+
+
+class LevelStep(NamedTuple):
+    """How much higher one survey reads than another."""
+
+    one: int
+    other: int
+    height: float
+    cells: int
+
+
+def step_between(one: np.ndarray, other: np.ndarray) -> tuple[float, int] | None:
+    """The median difference where two surveys overlap, or else across their border, and the cells behind it."""
+    overlap = one - other
+    border = [one[1:] - other[:-1], one[:-1] - other[1:], one[:, 1:] - other[:, :-1], one[:, :-1] - other[:, 1:]]
+    for parts in [overlap], border:
+        differences = np.concatenate([part[~np.isnan(part)] for part in parts])
+        if len(differences) >= FEWEST_CELLS:
+            return float(np.median(differences)), len(differences)
+    return None
+
+
+def fit_shifts(steps: Sequence[LevelStep], sizes: Sequence[float], frozen: Mapping[int, float]) -> list[float]:
+    """What to add to each survey to leave the least steps, by least squares.
+
+    Frozen surveys keep their shifts. In a connected group with none, the largest survey keeps its level.
+    """
+    from scipy.sparse import coo_array
+    from scipy.sparse.csgraph import connected_components
+    from scipy.sparse.linalg import spsolve
+
+    one, other, heights, cells = np.array(steps, float).reshape(-1, 4).T
+    rows = np.tile(np.arange(len(steps)), 2)
+    columns = np.concatenate([one, other]).astype(int)
+    weights = np.sqrt(np.sqrt(cells))  # neighbouring cells are far from independent
+    design = coo_array((np.concatenate([weights, -weights]), (rows, columns)), (len(steps), len(sizes))).tocsc()
+    found = np.zeros(len(sizes))
+    free = np.ones(len(sizes), bool)
+    found[list(frozen)] = list(frozen.values())
+    free[list(frozen)] = False
+    count, groups = connected_components(design.T @ design, directed=False)
+    for members in (np.flatnonzero(groups == group) for group in range(count)):
+        if free[members].all():
+            free[members[np.take(sizes, members).argmax()]] = False
+    if free.any():
+        own = design[:, free]
+        found[free] = spsolve((own.T @ own).tocsc(), own.T @ (-heights * weights - design @ found))
+    return found.tolist()
+
+
+def feather_reach(feather: int) -> int:
+    return feather + PINHOLE
+
+
+def opacity(values: np.ndarray, feather: int) -> np.ndarray:
+    """Rises smoothly from a survey's edge to 1, `feather` cells in. It is smaller by the reach on every side."""
+    from scipy import ndimage
+
+    gaps = np.isnan(values)
+    reach = feather_reach(feather)
+    beyond = ndimage.maximum_filter(ndimage.minimum_filter(gaps, PINHOLE + 1), PINHOLE + 1)
+    depth = np.minimum(ndimage.distance_transform_edt(~beyond) / (feather + 1), 1) if beyond.any() else 1
+    return (depth * depth * (3 - 2 * depth) * ~gaps)[reach:-reach, reach:-reach]
+
+
+def blend(shape: tuple[int, int], sheets: Iterable[tuple[tuple[slice, slice], np.ndarray, np.ndarray]]) -> np.ndarray:
+    """Look down through sheets of (place, values, opacity), the top one first, until nothing more can show."""
+    total = np.zeros(shape)
+    weight = np.zeros(shape)
+    showing = np.ones(shape)
+    for place, values, opaque in sheets:
+        share = showing[place] * opaque
+        total[place] += np.where(share > 0, share * values, 0)
+        weight[place] += share
+        showing[place] *= 1 - opaque
+        if not showing.any():
+            break
+    with np.errstate(invalid="ignore"):
+        return (total / weight).astype(np.float32)

@@ -10,7 +10,7 @@ import polars as pl
 from gossan.config.project import Project
 from gossan.jobs import Kind
 from gossan.releasing.publishing import Staged, StagedJob
-from gossan.sources.drillholes.summary import FOLDER
+from gossan.sources.drillholes import FOLDER
 from gossan.store.files import read_json
 from gossan.store.layers import Layer
 from gossan.store.release import Previous

@@ -1,4 +1,4 @@
-"""Lay the grid over the study area, and mark the cells that lie in it."""
+"""Lay the grid over the study area, mark the cells that lie in it, and find the tiles of a region."""
 
 import math
 import tempfile
@@ -10,14 +10,14 @@ import numpy as np
 import shapely
 from pyproj import CRS
 
-from gossan.config.project import AreaFile, GridSettings
+from gossan.config.project import AreaFile, GridSettings, Regions
 from gossan.datasets.files import COMPRESSED
-from gossan.datasets.geometry import Shapes, projected, resolve_crs, single_parts, transformer
+from gossan.datasets.geometry import Shapes, on_grid, projected, resolve_crs, single_parts, transformer
 from gossan.datasets.inputs import Inputs
 from gossan.datasets.rasters import Band, open_bands
 from gossan.datasets.tables import READERS, ROW, open_table
 from gossan.datasets.tables.geophysical import gdf2_definition
-from gossan.errors import InputError
+from gossan.errors import InputError, suggestion
 from gossan.grid import Grid, Window
 from gossan.sources.rows import filtered, placed
 from gossan.sources.shapes import painted
@@ -157,3 +157,30 @@ def _step(inputs: str, outline: Outline) -> Step:
 
 def _mark(outline: Outline, tile: Window, arrays: list[str]) -> Iterator[tuple[str, np.ndarray]]:
     yield AREA, np.where(np.isnan(outline(tile)), np.nan, 1)
+
+
+def region_outline(settings: Regions | None, inputs: Inputs, grid: Grid, region: str) -> np.ndarray:
+    """Its polygons, in cells."""
+    if not settings:
+        raise InputError(region, "the project has no 'regions'", "Add their 'path' and 'column'.")
+    parts = []
+    names = set()
+    for file in inputs.files(settings):
+        table = open_table(file, settings)
+        if table.geometry is None:
+            raise InputError(file, "holds no polygons", "Give a vector file as 'regions'.")
+        column = table.column(settings.column)
+        for batch in table.batches([column]):
+            names |= set(batch[column].drop_nulls())
+            shapes = table.geometry[batch.filter(table.matches(batch[column], [region]))[ROW].to_numpy() - 1]
+            crs = resolve_crs(file, settings.crs, table.crs)
+            parts += [single_parts(on_grid(shapes, crs, grid, 0), dimension=2)[0]] if len(shapes) else []
+    if not parts:
+        raise InputError(settings.path, f"has no region '{region}'", suggestion(region, sorted(names)))
+    return np.concatenate(parts)
+
+
+def tiles_near(area: Area, outline: np.ndarray, margin: int) -> list[Window]:
+    padded = (tile.padded(margin) for tile in area.tiles)
+    boxes = [shapely.box(each.left, each.top, each.right, each.bottom) for each in padded]
+    return [area.tiles[n] for n in np.unique(shapely.STRtree(outline).query(boxes, "intersects")[0])]

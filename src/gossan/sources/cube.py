@@ -27,7 +27,7 @@ def layers_of(gridders: Iterable[Gridder]) -> list[Layer]:
     return [layer for gridder in gridders for layer in gridder.layers]
 
 
-def make_way(gridders: list[Gridder], others: Sequence[Layer]) -> None:
+def rename_clashing_derived(gridders: list[Gridder], others: Sequence[Layer]) -> None:
     """Surveys often supply a `gravity_residual` of their own. It keeps the name, and Gossan's takes another."""
     taken = {layer.name.casefold() for layer in (*others, *layers_of(gridders)) if not layer.derivation}
     for gridder in gridders:
@@ -46,8 +46,8 @@ def require_distinct_names(layers: Iterable[Layer]) -> None:
 
 
 def grid_layers(engine: Engine, label: str, gridders: list[Gridder], tiles: Sequence[Window]) -> None:
-    for wave in _waves(gridders):
-        engine.build(label, [_step(engine.ledger, gridder) for gridder in wave], tiles)
+    for group in _in_dependency_order(gridders):
+        engine.build(label, [_step(engine.ledger, gridder) for gridder in group], tiles)
 
 
 def judge_layers(
@@ -61,7 +61,7 @@ def judge_layers(
     return {row["name"]: LayerRecord.model_validate(row) for row in summaries}, gate
 
 
-def _waves(gridders: list[Gridder]) -> Iterator[list[Gridder]]:
+def _in_dependency_order(gridders: list[Gridder]) -> Iterator[list[Gridder]]:
     """Gridders in groups, each of which reads only what the groups before it make."""
     makers = {layer.name: n for n, gridder in enumerate(gridders) for layer in gridder.layers}
     order = TopologicalSorter(

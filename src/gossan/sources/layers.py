@@ -1,5 +1,6 @@
 """What a source turns into: layers, and pure functions that grid them."""
 
+import math
 import re
 from collections.abc import Callable, Iterable, Iterator, Sequence
 from dataclasses import replace
@@ -9,13 +10,16 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from gossan.features.geology import contacts
-from gossan.features.proximity import density, distance
+from gossan.features.inverse_distance import declustered, idw, surrounding
+from gossan.features.proximity import density, distance, in_metres, per_square_km
 from gossan.grid import Grid, Window
 from gossan.store.arrays import Arrays
 from gossan.store.layers import Layer
 from gossan.store.ledger import Ledger
 
 CONTACT_REACH = 48  # cells
+
+STEPS = np.float32(2**14)  # in a unit of what is gridded
 
 
 class Gridder(NamedTuple):
@@ -27,7 +31,7 @@ class Gridder(NamedTuple):
     prepare: Callable[[], None] = lambda: None  # whole-source work, done before `compute` if any tile needs it
 
 
-class Surface(NamedTuple):
+class NativeSurface(NamedTuple):
     """A continuous layer's origin, which can be laid on any grid in the project's CRS."""
 
     pixel: float  # its own resolution, in metres
@@ -63,15 +67,6 @@ def _of_stack(
     return function(np.stack([arrays.read(layer.array, window) for layer in reads]))
 
 
-def in_metres(cells: np.ndarray, grid: Grid) -> np.ndarray:
-    return cells * np.float32(grid.cell)
-
-
-def per_square_km(per_cell: np.ndarray, grid: Grid, dimension: int) -> np.ndarray:
-    """A density of points, or of lines in kilometres."""
-    return per_cell * np.float32((grid.cell / 1000) ** (dimension - 2))
-
-
 def with_contacts(units: Gridder, stem: str, grid: Grid) -> Gridder:
     """Add the distance to, and density of, the contacts between a layer's units."""
     derived = partial(replace, units.layers[0], role="proximity", classes=None, class_codes=None, quantity=None)
@@ -89,8 +84,50 @@ def _units_and_contacts(
 ) -> Iterator[np.ndarray]:
     around = window.padded(CONTACT_REACH + 1)
     (units,) = compute(around)
-    edges, own = contacts(units, around), units[window.within(around)]
+    edges = contacts(units, around)
+    own = units[window.within(around)]
     unmapped = own * 0  # NaN carries over
     yield own
     yield unmapped + in_metres(distance(edges, window, CONTACT_REACH), grid)
     yield unmapped + per_square_km(density(edges, window), grid, dimension=1)
+
+
+class Samples(NamedTuple):
+    """A row for each cell that was sampled."""
+
+    positions: np.ndarray
+    values: np.ndarray  # with a column for each layer
+    logarithms: bool = True  # of what the layers hold
+
+    def near(self, window: Window, radius: float) -> "Samples":
+        chosen = window.padded(math.ceil(radius)).holds(*self.positions.T)
+        return self._replace(positions=self.positions[chosen], values=self.values[chosen])
+
+
+def interpolated(layers: list[Layer], samples: Samples, radius: float, origin: Any = None) -> Gridder:
+    compute = partial(_gridded, samples, radius, partial(idw, radius=radius))
+    return Gridder(layers, lambda window: [samples.near(window, radius), radius], compute, origin)
+
+
+def from_around(layers: list[Layer], samples: Samples, radius: float, exclusion: float) -> Gridder:
+    """A deposit's own holes and rock chips give it away, so the evidence at a cell leaves out those close to it."""
+    samples = Samples(*declustered(samples.positions, samples.values, exclusion), samples.logarithms)
+    radius = max(radius, 4 * exclusion)
+    around = [
+        replace(
+            layer,
+            name=f"{layer.name}_surrounding",
+            description=f"{layer.description}, in the ground around",
+            derivation="surrounding",
+        )
+        for layer in layers
+    ]
+    compute = partial(_gridded, samples, radius, partial(surrounding, exclusion=exclusion, radius=radius))
+    return Gridder(around, lambda window: [samples.near(window, radius), radius, exclusion], compute)
+
+
+def _gridded(samples: Samples, radius: float, method: Callable[..., np.ndarray], window: Window) -> np.ndarray:
+    """To five figures, or ranking would make a pattern of the rounding in a value that is the same everywhere."""
+    near = samples.near(window, radius)
+    values = np.round(method(near.positions, near.values, window) * STEPS) / STEPS
+    return np.exp(values) if samples.logarithms else values

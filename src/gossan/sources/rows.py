@@ -54,7 +54,8 @@ def located(area: Area, table: Table, keys: Iterable[str | None], audit: Audit, 
     crs = resolve_crs(table.file, table.settings.crs, table.crs)
     for batch, stated in _screened(table, keys, audit):
         at = _positions(batch["x"].to_numpy(), batch["y"].to_numpy(), crs, area.grid)
-        inside, usable = area.holds(*at), area.grid.whole.padded(margin).holds(*at)
+        inside = area.holds(*at)
+        usable = area.grid.whole.padded(margin).holds(*at)
         audit.counts.update(outside=int(np.count_nonzero(~inside)), usable=int(np.count_nonzero(usable)))
         if not inside.any():
             swapped = _positions(stated["y"].to_numpy(), stated["x"].to_numpy(), crs, area.grid)

@@ -5,7 +5,7 @@ from collections import Counter
 from collections.abc import Iterator
 from functools import partial
 from pathlib import Path
-from typing import Any, NamedTuple
+from typing import Any, NamedTuple, TypedDict
 
 import numpy as np
 import polars as pl
@@ -18,25 +18,26 @@ from gossan.datasets.notation import clean_name, name_key
 from gossan.datasets.tables import ROW, Table, open_table
 from gossan.errors import InputError, listing
 from gossan.features.geology import paint
-from gossan.features.proximity import DENSITY_REACH, density, distance
+from gossan.features.proximity import DENSITY_REACH, density, distance, in_metres, per_square_km
 from gossan.grid import Grid, Window
-from gossan.sources.layers import CONTACT_REACH, Gridder, in_metres, per_square_km, with_contacts
-from gossan.sources.protocol import Fit, Reading, Source
+from gossan.sources.layers import CONTACT_REACH, Gridder, with_contacts
+from gossan.sources.protocol import Reading, Source
 from gossan.sources.rows import HAS_SHAPE, audited, located, table_facts
 from gossan.store.files import read_json, write_json
 from gossan.store.layers import Layer, Role
 from gossan.validations.gates import Rule
 from gossan.validations.rows import Audit
 
-Settings = Lines | Points | Polygons
+ShapeSettings = Lines | Points | Polygons
 DIMENSIONS = {"points": 0, "lines": 1, "polygons": 2}
 REACH = 200  # cells
 LONGEST_SYMBOL = 3  # letters
-ABSENT, UNNAMED = "(none)", "(unnamed)"
+ABSENT = "(none)"
+UNNAMED = "(unnamed)"
 IN_RANGE = Rule("extent", "coordinates are possible", "its coordinates are impossible in its CRS", high=1)
 
 
-class Traces(NamedTuple):
+class LabelledShapes(NamedTuple):
     """The origin of a layer of distances."""
 
     shapes: Shapes
@@ -44,18 +45,23 @@ class Traces(NamedTuple):
     reach: float  # cells
 
 
-def read(source: Source[Settings], folder: Path) -> Reading:
-    name = source.name
+class PolygonsFit(TypedDict, total=False):
+    elsewhere: str  # whether ground in no polygon is "absent" or "unmapped"
+    units: list[str]  # by code
+
+
+def read(source: Source[ShapeSettings], folder: Path) -> Reading:
     settings = source.settings
     files = source.inputs.files(settings)
-    audit = Audit(name, folder, files)
+    audit = Audit(source.name, folder, files)
     margin = max(math.ceil(_reach(settings, source.grid)), CONTACT_REACH + 1)
-    parts, units = [np.empty(0, object)], [np.empty(0, object)]
+    parts = [np.empty(0, object)]
+    units = [np.empty(0, object)]
     described = []
     for file, shown in files.items():
         table = open_table(file, settings)
         reader = _points if settings.kind == "points" else _lines_or_polygons
-        for own_parts, own_units in reader(source, table, settings, audit, margin):
+        for own_parts, own_units in reader(source, table, audit, margin):
             parts.append(own_parts)
             units.append(own_units)
         described.append(table_facts(table, shown))
@@ -67,19 +73,22 @@ def read(source: Source[Settings], folder: Path) -> Reading:
     return Reading(gate=audit.gate(settings.gate), facts={"files": described, "rows": audit.counts})
 
 
-def gridders(source: Source[Settings], folder: Path, fit: Fit) -> list[Gridder]:
+def gridders(source: Source[ShapeSettings], folder: Path, fit: PolygonsFit) -> list[Gridder]:
     name = source.name
     settings = source.settings
-    grid, shapes, reach = source.grid, Shapes.load(folder), _reach(settings, source.grid)
-    around, found = max(math.ceil(reach), DENSITY_REACH), read_json(folder / "units.json")
-    traces = Traces(shapes, found["names"], reach)
+    grid = source.grid
+    shapes = Shapes.load(folder)
+    reach = _reach(settings, source.grid)
+    around = max(math.ceil(reach), DENSITY_REACH)
+    found = read_json(folder / "units.json")
+    labelled = LabelledShapes(shapes, found["names"], reach)
 
     def layer(part: str, description: str, role: Role, **more: Any) -> Layer:
         return Layer(f"{name}_{part}", name, settings.path, description, role, **more)
 
     def gridder(layers: list[Layer], shapes: Shapes, margin: int, compute: Any, *given: Any) -> Gridder:
         inputs = lambda window: [settings.kind, shapes.near(window.padded(margin)), given]  # noqa: E731
-        return Gridder(layers, inputs, partial(compute, shapes, *given), traces)
+        return Gridder(layers, inputs, partial(compute, shapes, *given), labelled)
 
     to_nearest = layer("distance", f"Distance to {name}, up to {reach * grid.cell:g} m", "proximity", units="m")
     if not isinstance(settings, Polygons):
@@ -110,7 +119,7 @@ def painted(shapes: Shapes, window: Window) -> np.ndarray:
     return paint(near.segments, near.starts, near.labels, window)
 
 
-def _unit_names(units: np.ndarray, settings: Settings) -> np.ndarray:
+def _unit_names(units: np.ndarray, settings: ShapeSettings) -> np.ndarray:
     """Each unit as its name is most often spelt."""
     names = pl.Series(units.tolist(), dtype=pl.String)
     names = names.replace({name: clean_name(name) or UNNAMED for name in names.unique()})
@@ -125,7 +134,7 @@ def _unit_names(units: np.ndarray, settings: Settings) -> np.ndarray:
     return (names if settings.match_case else one_spelling(names)).to_numpy()
 
 
-def _reach(settings: Settings, grid: Grid) -> float:
+def _reach(settings: ShapeSettings, grid: Grid) -> float:
     return settings.reach / grid.cell if settings.reach else float(REACH)
 
 
@@ -136,7 +145,7 @@ def _elsewhere(shapes: np.ndarray) -> str:
 
 
 def _points(
-    source: Source, table: Table, _: Settings, audit: Audit, margin: int
+    source: Source[ShapeSettings], table: Table, audit: Audit, margin: int
 ) -> Iterator[tuple[np.ndarray, np.ndarray]]:
     for batch in located(source.area, table, [], audit, margin):
         audit.count_duplicates(batch["x", "y"])
@@ -144,11 +153,13 @@ def _points(
 
 
 def _lines_or_polygons(
-    source: Source, table: Table, settings: Settings, audit: Audit, margin: int
+    source: Source[ShapeSettings], table: Table, audit: Audit, margin: int
 ) -> Iterator[tuple[np.ndarray, np.ndarray]]:
+    settings = source.settings
     if table.geometry is None:
         raise InputError(table.file, f"holds no {settings.kind}", "Give a vector file, such as a GeoPackage.")
-    grid, dimension = source.grid, DIMENSIONS[settings.kind]
+    grid = source.grid
+    dimension = DIMENSIONS[settings.kind]
     crs = resolve_crs(table.file, settings.crs, table.crs)
     column = table.column(settings.column) if not isinstance(settings, Points) and settings.column else None
     for batch in audited(table, [column], audit):

@@ -8,21 +8,20 @@ from collections.abc import Callable
 from dataclasses import dataclass, field
 from functools import partial
 from pathlib import Path
-from typing import Any
+from typing import Any, TypedDict
 
 import numpy as np
 import polars as pl
 
 from gossan.config.sources import Survey
-from gossan.datasets.rasters import gaps
+from gossan.datasets.rasters.bands import IMPOSSIBLE, undeclared_codes
 from gossan.datasets.tables import ROW, Table, open_table
 from gossan.datasets.tables.table import is_nothing, simplified
 from gossan.errors import InputError, listing
-from gossan.features.splines import Scales, block_means, block_sums, minimum_curvature, natural_scales
-from gossan.features.tie_lines import on_tie_lines
+from gossan.features.splines import Scales, block_means, block_sums, minimum_curvature, natural_scales, on_tie_lines
 from gossan.grid import Grid, Window
-from gossan.sources.layers import Gridder, Surface, layer_name
-from gossan.sources.protocol import Fit, Reading, Source
+from gossan.sources.layers import Gridder, NativeSurface, layer_name
+from gossan.sources.protocol import Reading, Source
 from gossan.sources.rows import located
 from gossan.store.files import json_text, read_json
 from gossan.store.layers import Layer
@@ -39,6 +38,22 @@ BOOKKEEPING = re.compile(
 )
 LINE_NAMES = ("line", "flight line", "line number", "line no", "line id", "fltline")
 X, Y, VALUE, LINE, COUNT = range(5)  # the columns of a channel's sums
+
+
+class ScalesFit(TypedDict):
+    """A channel's `Scales`, in metres."""
+
+    block: float
+    radius: float
+
+
+class ChannelFacts(TypedDict):
+    column: str
+    unit: str | None
+    readings: int
+    missing: int
+    on_tie_lines: int
+    found_codes: list[float]  # of gaps
 
 
 @dataclass
@@ -61,7 +76,8 @@ class Channel:
     def end_file(self) -> None:
         """Each file has a heading of its own."""
         if self.by_line:
-            sums, self.by_line = np.concatenate(self.by_line), []
+            sums = np.concatenate(self.by_line)
+            self.by_line = []
             means = sums / sums[:, [COUNT]]
             ties = on_tie_lines(means[:, [X, Y]], means[:, LINE])
             self.counts["on_tie_lines"] += int(sums[ties, COUNT].sum())
@@ -72,12 +88,19 @@ class Channel:
         sums = _by_cell(np.concatenate(self.sums))
         return sums[:, [X, Y, VALUE]] / sums[:, [COUNT]]
 
-    def facts(self) -> dict[str, Any]:
-        return {"column": self.name, "unit": self.unit, **self.counts, "found_codes": sorted(self.found_codes)}
+    def facts(self) -> ChannelFacts:
+        return ChannelFacts(
+            column=self.name,
+            unit=self.unit,
+            readings=self.counts["readings"],
+            missing=self.counts["missing"],
+            on_tie_lines=self.counts["on_tie_lines"],
+            found_codes=sorted(self.found_codes),
+        )
 
     def _present(self, values: np.ndarray, nodata: list[float] | None) -> np.ndarray:
-        rounded = np.where(np.abs(values) < gaps.IMPOSSIBLE, values, np.nan).astype(np.float32)
-        codes = gaps.undeclared_codes(rounded) if nodata != [] else []
+        rounded = np.where(np.abs(values) < IMPOSSIBLE, values, np.nan).astype(np.float32)
+        codes = undeclared_codes(rounded) if nodata != [] else []
         self.found_codes |= {code for code in codes if (rounded == np.float32(code)).any()}
         return ~np.isnan(rounded) & ~np.isin(values, nodata or []) & ~np.isin(rounded, np.array(codes, np.float32))
 
@@ -87,14 +110,14 @@ def _by_cell(sums: np.ndarray, lines: Any = 0) -> np.ndarray:
 
 
 def read(source: Source[Survey], folder: Path) -> Reading:
-    name = source.name
     settings = source.settings
     if (settings.radius or 0) > WIDEST_RADIUS * source.grid.cell:
         raise InputError(settings.path, f"its 'radius' is past the limit of {WIDEST_RADIUS} cells", "Reduce it.")
     files = source.inputs.files(settings)
-    audit, channels = Audit(name, folder, files), dict[str, Channel]()
+    audit = Audit(source.name, folder, files)
+    channels = dict[str, Channel]()
     for file in files:
-        _read_table(source, open_table(file, settings), settings, audit, channels)
+        _read_table(source, open_table(file, settings), audit, channels)
     for n, channel in enumerate(channels.values()):
         np.save(folder / f"{n}.npy", channel.means())
     columns = [channel.facts() for channel in channels.values()]
@@ -102,7 +125,8 @@ def read(source: Source[Survey], folder: Path) -> Reading:
     return Reading(gate=audit.gate(settings.gate), facts={"rows": audit.counts, "columns": columns})
 
 
-def _read_table(source: Source, table: Table, settings: Survey, audit: Audit, channels: dict[str, Channel]) -> None:
+def _read_table(source: Source[Survey], table: Table, audit: Audit, channels: dict[str, Channel]) -> None:
+    settings = source.settings
     columns = {table.column(column): column for column in settings.column} or _only_measurement(table, settings)
     own = {
         key: channels.setdefault(simplified(column), Channel(column, (table.notes or {}).get(key) or None))
@@ -126,21 +150,25 @@ def _numbered(names: pl.Series, numbers: dict[str, int]) -> np.ndarray:
     return names.replace_strict(numbers, return_dtype=pl.Int64).to_numpy()
 
 
-def gridders(source: Source[Survey], folder: Path, fit: Fit) -> list[Gridder]:
+def gridders(source: Source[Survey], folder: Path, fit: dict[str, ScalesFit]) -> list[Gridder]:
     name = source.name
     settings = source.settings
-    made, cell = [], source.grid.cell
+    made = []
+    cell = source.grid.cell
     for n, channel in enumerate(read_json(folder / "columns.json")):
-        column, unit, points = channel["column"], channel["unit"], np.load(folder / f"{n}.npy")
+        column = channel["column"]
+        unit = channel["unit"]
+        points = np.load(folder / f"{n}.npy")
         metres = fit[column] = fit.get(column) or _fitted_scales(points, settings, cell)
-        scales, title = Scales(round(metres["block"] / cell), metres["radius"] / cell), f"{column} in {name}"
+        scales = Scales(round(metres["block"] / cell), metres["radius"] / cell)
+        title = f"{column} in {name}"
         layer = Layer(layer_name(name, column), name, settings.path, title, "field", unit, settings.quantity)
         made.append(_gridder(layer, block_means(points, scales.block), scales, source.grid))
     return made
 
 
-def _fitted_scales(points: np.ndarray, settings: Survey, cell: float) -> dict[str, float]:
-    """In metres. A block is no wider than the radius, so that the cells under its readings get a value."""
+def _fitted_scales(points: np.ndarray, settings: Survey, cell: float) -> ScalesFit:
+    """A block is no wider than the radius, so that the cells under its readings get a value."""
     block, natural = natural_scales(points[:, :2])
     radius = settings.radius or round(min(natural, WIDEST_RADIUS) * cell, 3)
     return {"block": max(min(block, radius // cell), 1) * cell, "radius": radius}
@@ -148,7 +176,7 @@ def _fitted_scales(points: np.ndarray, settings: Survey, cell: float) -> dict[st
 
 def _gridder(layer: Layer, points: np.ndarray, scales: Scales, grid: Grid) -> Gridder:
     corner = grid.west, grid.north
-    surface = Surface(scales.block * grid.cell, corner, [points, scales], partial(_on, points, scales, grid))
+    surface = NativeSurface(scales.block * grid.cell, corner, [points, scales], partial(_on, points, scales, grid))
     compute = partial(_gridded, points, scales)
     return Gridder([layer], lambda window: [_near(points, scales, window), scales], compute, surface)
 
@@ -200,7 +228,8 @@ def _only_measurement(table: Table, settings: Survey) -> dict[str, str]:
 
 def _readings(table: Table, batch: pl.DataFrame, keys: list[str], audit: Audit) -> dict[str, np.ndarray]:
     """Each column as numbers. A blank is a gap; other text is quarantined, and the row's other cells are kept."""
-    readings, spoilt = {}, set[int]()
+    readings = {}
+    spoilt = set[int]()
     for key in keys:
         values = table.numbers(batch[key])
         odd = batch.filter(values.is_null() & batch[key].is_not_null())

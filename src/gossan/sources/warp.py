@@ -47,7 +47,8 @@ def footprint(band: Band, grid: Grid) -> Window:
     coarse = coarser(grid, math.ceil(max(grid.whole.shape) / OUTLINE_CELLS))
     found = [np.empty((2, 0))]
     for _, pixels in _parts(band, coarse, coarse.whole):
-        columns, rows = np.linspace(pixels.left, pixels.right, 33), np.linspace(pixels.top, pixels.bottom, 33)
+        columns = np.linspace(pixels.left, pixels.right, 33)
+        rows = np.linspace(pixels.top, pixels.bottom, 33)
         found.append(_positions(band, grid, *np.meshgrid(columns, rows)).reshape(2, -1))
     points = np.hstack(found)
     x, y = points[:, np.isfinite(points).all(axis=0)]
@@ -72,11 +73,12 @@ def coarser(grid: Grid, factor: int) -> Grid:
 
 def _parts(band: Band, grid: Grid, window: Window) -> list[tuple[Lattice, Window]]:
     """The pixels beneath a window. There are two parts where it straddles a world raster's seam."""
-    (x, y), (step, turn, _) = _nodes(band.crs, grid, window), _lattice_plan(band.crs, grid)
+    x, y = _nodes(band.crs, grid, window)
+    step, turn, _ = _lattice_plan(band.crs, grid)
     columns = turn / math.hypot(band.transform[0], band.transform[3])
     lattices = [Lattice(*_pixels(band, x + n * turn, y), step, columns) for n in ((0, 1, -1) if turn else (0,))]
-    if (tear := _tear(band.crs, grid)) is not None:
-        lattices = [Lattice(*_pixels(band, np.where(side, x, np.nan), y), step) for side in (x < tear, x >= tear)]
+    if (edge := _map_edge(band.crs, grid)) is not None:
+        lattices = [Lattice(*_pixels(band, np.where(side, x, np.nan), y), step) for side in (x < edge, x >= edge)]
     parts = [(lattice, pixels.overlap(band.whole)) for lattice in lattices if (pixels := lattice.pixels(window))]
     return [(lattice, pixels) for lattice, pixels in parts if all(pixels.shape)]
 
@@ -95,7 +97,7 @@ def _lattice_plan(crs: str, grid: Grid) -> tuple[int, float, float]:
     """The lattice's step; and if x goes round the Earth, its turn and the x to keep the others close to."""
     step = int(np.clip(LATTICE_METRES // grid.cell, 1, LATTICE_CELLS))
     if not (turn := _turn(CRS(crs))):
-        return step if _tear(crs, grid) is None else 1, 0.0, 0.0
+        return step if _map_edge(crs, grid) is None else 1, 0.0, 0.0
     degrees = crs if CRS(crs).is_geographic else "EPSG:4326"
     west, _, east, _ = np.nan_to_num(bounds_in(degrees, grid, grid.whole), posinf=180, neginf=-180)
     centre = transformer(degrees, crs).transform((west + east) / 2, 0)[0]
@@ -103,7 +105,7 @@ def _lattice_plan(crs: str, grid: Grid) -> tuple[int, float, float]:
 
 
 @lru_cache(maxsize=64)
-def _tear(crs: str, grid: Grid) -> float | None:
+def _map_edge(crs: str, grid: Grid) -> float | None:
     """If the grid crosses the curved edge of a world map, such as the sinusoidal, an x between the map's two sides."""
     nodes = np.meshgrid(*(np.linspace(-LATTICE_CELLS, side + LATTICE_CELLS, 65) for side in (grid.width, grid.height)))
     x = transformer(grid.crs, crs).transform(*grid.coordinates(*nodes))[0]
@@ -125,13 +127,16 @@ def _turn(crs: CRS) -> float:
 
 def _positions(band: Band, grid: Grid, columns: np.ndarray, rows: np.ndarray) -> np.ndarray:
     a, b, c, d, e, f = band.transform
-    x, y = a * columns + b * rows + c, d * columns + e * rows + f
+    x = a * columns + b * rows + c
+    y = d * columns + e * rows + f
     return np.array(grid.positions(*transformer(band.crs, grid.crs).transform(x, y)))
 
 
 def _pixels(band: Band, x: Any, y: Any) -> tuple[np.ndarray, np.ndarray]:
     a, b, c, d, e, f = band.transform
-    x, y, area = x - c, y - f, a * e - b * d
+    x = x - c
+    y = y - f
+    area = a * e - b * d
     return (e * x - b * y) / area, (a * y - d * x) / area
 
 

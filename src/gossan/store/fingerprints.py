@@ -28,7 +28,7 @@ def fingerprint(*parts: Any) -> str:
     return digest(json.dumps(parts, sort_keys=True, default=_plain).encode())
 
 
-def steady(metres: np.ndarray) -> np.ndarray:
+def quantised(metres: np.ndarray) -> np.ndarray:
     """Computed places to within 2 cm, since their last bits differ from one processor to another."""
     return np.rint(metres * 64) + 0.0  # which also turns -0 to 0
 

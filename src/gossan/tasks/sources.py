@@ -13,12 +13,11 @@ from gossan.features.neighbourhood import REACH
 from gossan.grid import NO_GRID, Window
 from gossan.reports.sources import write_sources
 from gossan.sources import KINDS, cube, derived
-from gossan.sources.area import lay_grid, mark_area
+from gossan.sources.area import lay_grid, mark_area, region_outline, tiles_near
 from gossan.sources.formulas import formula_gridder, formula_layers
 from gossan.sources.layers import Gridder
 from gossan.sources.previews import previews
 from gossan.sources.protocol import DownHoleKind, Fit, GriddedKind, Source
-from gossan.sources.regions import region_outline, tiles_near
 from gossan.store.arrays import Arrays
 from gossan.store.engine import Engine
 from gossan.store.files import read_json, write_json
@@ -108,7 +107,7 @@ def grid_tiles(
     else:
         gridders, fit = _gridders(source)
         gridders += derived.derive(source, gridders, fit)
-        cube.make_way(gridders, [*others, *formula_layers(run.project).values()])
+        cube.rename_clashing_derived(gridders, [*others, *formula_layers(run.project).values()])
         record = ingested[name].record.model_copy(update={"basis": source.basis, "fit": fit})
     layers = cube.layers_of(gridders)
     cube.require_distinct_names([*layers, *others])

@@ -4,7 +4,7 @@ import numpy as np
 import pytest
 from support import HEIGHT, PLACED, WIDTH, centres, field
 
-from gossan.features.surrounding import declustered, surrounding
+from gossan.features.inverse_distance import declustered, surrounding
 from gossan.grid import Window
 
 

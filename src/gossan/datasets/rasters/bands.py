@@ -1,27 +1,46 @@
-"""A raster's bands, each readable by window as float32 with NaN for its gaps."""
+"""A raster's bands, each readable by window as float32 with NaN for its gaps, and the names of their classes.
+
+Gap codes that a raster does not declare are accepted only where they are unmistakable.
+"""
 
 from __future__ import annotations
 
 import math
+import re
+from collections import Counter
 from collections.abc import Sequence
 from itertools import count, product
 from pathlib import Path
+from xml.etree import ElementTree
 
 import numpy as np
 import rasterio
+import rasterio.shutil
 from pydantic import BaseModel
 from pyproj import CRS
 from rasterio.enums import ColorInterp, MaskFlags
 
 from gossan.datasets.geometry import resolve_crs
-from gossan.datasets.rasters import gaps
-from gossan.datasets.rasters.class_names import class_names
-from gossan.datasets.rasters.formats import Dataset, chosen, datasets, opened
+from gossan.datasets.rasters.formats import GdalDataset, chosen, datasets, opened
 from gossan.errors import InputError
 from gossan.grid import Window
 
 OVERVIEW_SIDE = 2048
 SAMPLE_SIDE = 128
+
+IMPOSSIBLE = 1e30  # beyond any measurement; covers -1e32, 1.70141e38 and the limits of float32
+USUAL_CODES = (
+    -99, -99.9, -99.99, -999, -999.25, -999.9, -999.99, -9999, -9999.9, -9999.99, -32767, -32768, -99999,
+    -99999.9, -999999, -9999999, -99999999, -999999999, -2147483648, -1e10, -1e12, -1e20, -1e30,
+    9999, 32767, 65535, 99999, 999999, 9999999, 2147483647, 4294967295, 1e10, 1e20, 1e30,
+)  # fmt: skip
+INLET = 4  # pixels from its middle to its shore
+BAY = 4  # mean spacings of detections from its middle to its shore; narrower ones count as surveyed
+SPECK = 4  # pixels in the usual patch of detections, at most
+SPIKE = 20  # times as common as the values nearest to it
+
+NAME_COLUMN = re.compile(r"name|class|unit|lith|rock|label|legend", re.IGNORECASE)
+NUMBER_OR_COLOUR = re.compile(r"[-+\d.,eE ]*|#[0-9a-fA-F]{6,8}")
 
 
 class Band(BaseModel, frozen=True):
@@ -72,25 +91,27 @@ class Band(BaseModel, frozen=True):
         with np.errstate(over="ignore"):
             values = stored.astype(np.float32, copy=False)
             codes = np.array(self.declared_codes + self.undeclared_codes, np.float32)
-        low, high = np.fmin.reduce(values, axis=None), np.fmax.reduce(values, axis=None)
+        low = np.fmin.reduce(values, axis=None)
+        high = np.fmax.reduce(values, axis=None)
         for code in codes[(codes >= low) & (codes <= high)]:
             values[values == code] = np.nan
-        if max(-low, high) > gaps.IMPOSSIBLE:
-            values[np.abs(values) > gaps.IMPOSSIBLE] = np.nan
+        if max(-low, high) > IMPOSSIBLE:
+            values[np.abs(values) > IMPOSSIBLE] = np.nan
         if MaskFlags.per_dataset in raster.mask_flag_enums[self.band - 1]:
             values[raster.read_masks(self.band, **where) == 0] = np.nan
         return values
 
     def _with_undeclared_gaps(self, raster: rasterio.DatasetReader, classes: bool, fill_map: Path) -> Band:
         sample = np.concatenate([self._stored(raster, window).ravel() for window in self._sample_windows()])
-        codes = [code for code in gaps.undeclared_codes(sample) if code < 0 or not classes]
-        low, high = np.fmin.reduce(sample), np.fmax.reduce(sample)
+        codes = [code for code in undeclared_codes(sample) if code < 0 or not classes]
+        low = np.fmin.reduce(sample)
+        high = np.fmax.reduce(sample)
         found = tuple(code for code in codes if low <= code <= high and (sample == np.float32(code)).any())
         band = self.model_copy(update={"undeclared_codes": tuple(codes), "found_codes": found})
-        if classes or not gaps.may_have_zero_fill(sample):
+        if classes or not may_have_zero_fill(sample):
             return band
         shape = min(self.height, OVERVIEW_SIDE), min(self.width, OVERVIEW_SIDE)
-        fill = gaps.zero_fill(band._stored(raster, self.whole, shape))
+        fill = zero_fill(band._stored(raster, self.whole, shape))
         if fill is None:
             return band
         from scipy.ndimage import binary_dilation
@@ -128,7 +149,8 @@ def open_bands(
 
     `nodata` adds gap codes; an empty list trusts the file, and scans for none.
     """
-    bands, serial = [], count()
+    bands = []
+    serial = count()
     grids = datasets(file, scratch, variables)
     for dataset in grids:
         with opened(file, dataset.path) as raster:
@@ -168,7 +190,7 @@ def open_bands(
     return bands
 
 
-def _transform(dataset: Dataset, raster: rasterio.DatasetReader, crs: CRS) -> rasterio.Affine:
+def _transform(dataset: GdalDataset, raster: rasterio.DatasetReader, crs: CRS) -> rasterio.Affine:
     """In the CRS's unit. Headers seldom tell the two kinds of foot apart, so the CRS decides between them."""
     transform = dataset.transform or raster.transform
     factor = dataset.metres / crs.axis_info[0].unit_conversion_factor if dataset.metres and crs.is_projected else 1
@@ -181,3 +203,138 @@ def _band_numbers(raster: rasterio.DatasetReader) -> dict[str, int]:
     described = [raster.descriptions[n] for n in data]
     distinct = all(described) and len(set(described)) == len(data)
     return {raster.descriptions[n] if distinct else str(n + 1): n for n in data}
+
+
+def undeclared_codes(sample: np.ndarray) -> list[float]:
+    """The usual codes that cannot be measurements in a raster like this sample, whether or not it has them."""
+    values, counts = np.unique(sample[~np.isnan(sample)], return_counts=True)
+    usual = np.array(USUAL_CODES, np.float32)
+    ordinary = ~np.isin(values, usual)
+    if not ordinary.any():
+        return [float(code) for code in usual if code < 0]
+    data = values[ordinary]
+    data_counts = counts[ordinary]
+    fractional = (data % 1 != 0).mean() > 0.5
+    codes = []
+    for code in usual:
+        nearest = _nearest(data, code)
+        gaps = np.abs(data[nearest] - code)
+        beyond = not data[0] < code < data[-1]
+        isolated = beyond and gaps.min() > 2 * np.ptp(data[nearest])
+        spike = counts[values == code].sum() >= max(SPIKE * _usual_count(data[nearest], data_counts[nearest]), 3)
+        if isolated or (code < 0 and spike) or (code <= -999 and (beyond or fractional)):
+            codes.append(float(code))
+    return codes
+
+
+def may_have_zero_fill(sample: np.ndarray) -> bool:
+    """Whether zero is far too common among otherwise continuous values."""
+    if (zeros := np.count_nonzero(sample == 0)) < SPIKE:
+        return False
+    values, counts = np.unique(sample[~np.isnan(sample) & (sample != 0)], return_counts=True)
+    return len(values) > 64 and bool(zeros >= SPIKE * np.median(counts))
+
+
+def zero_fill(values: np.ndarray) -> np.ndarray | None:
+    """The zeros that pad a survey out to its rectangle, if it has them.
+
+    Fill reaches the raster's edge, and the survey ends abruptly against it along a simple outline.
+    Real zeros do otherwise: densities and thicknesses taper to them, and detections are speckled among them.
+    """
+    from scipy import ndimage
+
+    regions = ndimage.label(np.pad((values == 0) | np.isnan(values), 1, constant_values=True))[0]
+    outside = (regions == regions[0, 0])[1:-1, 1:-1]
+    fill = outside & (values == 0)
+    survey = ~np.isnan(values) & (values != 0)
+    shore = ndimage.binary_dilation(fill) & survey
+    if not shore.any() or 2 * fill.sum() < shore.sum():
+        return None
+    if shore.sum() > 0.2 * survey.sum():
+        return _beyond_detections(survey, fill)
+    if min((values > 0).sum(), (values < 0).sum()) > 0.01 * survey.sum():
+        return fill  # a field of both signs crosses zero, and never rests on it
+    inland = ndimage.binary_dilation(fill, iterations=3) & ~ndimage.binary_dilation(fill, iterations=2) & survey
+    abrupt = inland.any() and np.median(np.abs(values[shore])) > 0.6 * np.median(np.abs(values[inland]))
+    if not abrupt:
+        return None
+    return fill & ~_outline(survey) if ((values == 0) & ~outside).any() else fill
+
+
+def _beyond_detections(detected: np.ndarray, zeros: np.ndarray) -> np.ndarray | None:
+    """The fill round a sparse survey: the zeros beyond its outermost detections, if luck cannot explain so many."""
+    from scipy import ndimage
+
+    patches = np.bincount(ndimage.label(detected, np.ones((3, 3)))[0].ravel())[1:]
+    if np.median(patches) > SPECK:
+        return None
+    count = detected.sum()
+    reach = round(BAY * np.sqrt(detected.size / count))
+    voids = ndimage.label(ndimage.distance_transform_edt(np.pad(~detected, reach + 1, constant_values=True)) > reach)[0]
+    beyond = (ndimage.distance_transform_edt(voids != voids[0, 0]) < reach - 1)[(slice(reach + 1, -reach - 1),) * 2]
+    fill = beyond & zeros
+    # Detections strewn over the whole raster leave a fringe of under 3 / √count of the ground that they span.
+    return fill if fill.sum() > 6 / np.sqrt(count) * (~beyond).sum() else None
+
+
+def _outline(survey: np.ndarray) -> np.ndarray:
+    """The survey with its inlets closed. Where zero is also a measurement, they are likelier that than fill."""
+    from scipy import ndimage
+
+    side = 2 * INLET + 1
+    closed = ndimage.minimum_filter(ndimage.maximum_filter(np.pad(survey, INLET), side), side)
+    return ndimage.binary_fill_holes(closed[INLET:-INLET, INLET:-INLET])
+
+
+def _usual_count(values: np.ndarray, counts: np.ndarray) -> float:
+    """How often one value would occur among these neighbours. In continuous data, that is far less than once."""
+    steps = np.diff(values.astype(float))
+    return float(np.median(counts) * (steps.min() / steps.mean() if len(steps) else 1))
+
+
+def _nearest(ordered: np.ndarray, value: float) -> slice:
+    middle = int(np.searchsorted(ordered, value))
+    return slice(max(middle - 8, 0), middle + 8)
+
+
+def class_names(file: Path, raster: rasterio.DatasetReader, band: int) -> dict[float, str]:
+    """By pixel value. They come from the text column that tells most classes apart, and no two are the same."""
+    table = _arcgis_table(file) or _gdal_table(raster, band)
+    values = table.pop("value", [])
+    texts = {header: cells for header, cells in table.items() if not all(map(NUMBER_OR_COLOUR.fullmatch, cells))}
+    if not (values and texts):
+        return {}
+    names = texts[max(texts, key=lambda header: (len(set(texts[header])), bool(NAME_COLUMN.search(header))))]
+    uses = Counter(names)
+    named = {float(value): name for value, name in zip(values, names, strict=True) if name}
+    return {value: name if uses[name] == 1 else f"{name} ({value:.10g})" for value, name in named.items()}
+
+
+def _arcgis_table(file: Path) -> dict[str, list[str]]:
+    sidecar = next(filter(Path.is_file, (Path(f"{file}{suffix}") for suffix in (".vat.dbf", ".VAT.DBF"))), None)
+    if not sidecar:
+        return {}
+    import pyogrio
+
+    try:
+        table = pyogrio.read_dataframe(sidecar, read_geometry=False).fillna("").astype(str)
+    except (pyogrio.errors.DataSourceError, pyogrio.errors.DataLayerError) as error:
+        raise InputError(sidecar, "cannot be read", "Build the attribute table again, or remove it.") from error
+    return {header.lower(): [cell.strip() for cell in table[header]] for header in table}
+
+
+def _gdal_table(raster: rasterio.DatasetReader, band: int) -> dict[str, list[str]]:
+    """Rasterio has no call for attribute tables, but GDAL writes them into a VRT."""
+    with rasterio.MemoryFile(ext=".vrt") as memory:
+        rasterio.shutil.copy(raster, memory.name, driver="VRT")
+        own = ElementTree.fromstring(memory.read().decode(errors="replace")).findall("VRTRasterBand")[band - 1]
+    if (table := own.find("GDALRasterAttributeTable")) is None:
+        names = [(each.text or "").strip() for each in own.iter("Category")]
+        return {"value": [str(n) for n in range(len(names))], "name": names}
+    rows = [[(cell.text or "").strip() for cell in row] for row in table.iter("Row")]
+    first = float(table.get("Row0Min", 0))
+    columns = {"value": [str(first + n * float(table.get("BinSize", 1))) for n in range(len(rows))]}
+    for n, column in enumerate(table.iter("FieldDefn")):
+        is_value = column.findtext("Usage") == "5"  # GDAL's GFU_MinMax
+        columns["value" if is_value else column.findtext("Name", "").lower()] = [row[n] for row in rows]
+    return columns

@@ -328,7 +328,7 @@ def load_scans(folder: Path) -> Scans:
     depths, abundance = (
         np.asarray(zarr.open_array(folder / STORE / name, mode="r")[...]) for name in ("depth_from", "abundance")
     )
-    abundance.flags.writeable = False  # jobs share it
+    abundance.flags.writeable = False  # its digests are stored
     scans = Scans(index["holes"], np.array(index["starts"]), depths, index["minerals"], index["sensors"], abundance)
     vars(scans)["digests"] = index["digests"]
     return scans

@@ -19,7 +19,7 @@ from gossan.jobs.plans import HEAVY_STEP_BYTES, Plan
 from gossan.jobs.protocol import Job
 from gossan.models.blocks.geometry import UNLOGGED, BlockGrid, Composites
 from gossan.sources.drillholes import load
-from gossan.store.fingerprints import fingerprint, steady
+from gossan.store.fingerprints import fingerprint, quantised
 from gossan.store.manifest import Gate
 from gossan.validations.gates import Rule, check
 
@@ -41,12 +41,14 @@ def plan(job: Job[BlockModel]) -> Plan:
     settings = job.settings
     deposit = read_deposit(job)
     write_note(job.notes, deposit)
-    samples = replace(deposit.samples, points=steady(deposit.samples.points))
+    samples = replace(deposit.samples, points=quantised(deposit.samples.points))
     layout = deposit.layout
     basis = fingerprint(settings.model, settings.folds, samples)
     return Plan(
         basis=basis,
-        inputs=fingerprint(job.inputs.fingerprint(settings), steady(deposit.tops), deposit.names, layout, deposit.crs),
+        inputs=fingerprint(
+            job.inputs.fingerprint(settings), quantised(deposit.tops), deposit.names, layout, deposit.crs
+        ),
         files=["report.html", f"{STORE}/.zmetadata", TONNAGE, *(EXPORTS[kind] for kind in settings.exports)],
         published_fits=job.published_basis == basis,
         uses_gpu=settings.model.name == "mlp",

@@ -30,7 +30,7 @@ from gossan.sources import drillholes
 from gossan.sources.protocol import Reading
 from gossan.sources.rows import HAS_SHAPE, audited
 from gossan.store.files import read_json, write_json
-from gossan.store.fingerprints import fingerprint, steady
+from gossan.store.fingerprints import fingerprint, quantised
 from gossan.store.manifest import Gate
 from gossan.validations.gates import Rule, check
 from gossan.validations.rows import Audit
@@ -84,7 +84,7 @@ def plan(job: Job[CoreGrades]) -> Plan:
     notes += [("no collar", listing(core.unmatched))] if core.unmatched else []
     return Plan(
         basis=basis,
-        inputs=fingerprint(job.name, core.digests, core.unmatched, core.crs, steady(core.places)),
+        inputs=fingerprint(job.name, core.digests, core.unmatched, core.crs, quantised(core.places)),
         files=FILES,
         published_fits=job.published_basis == basis,
         uses_gpu=settings.model != "trees",
@@ -204,7 +204,7 @@ def _digest(core: Core, assayed: AssayedMetres) -> str:
     return fingerprint(
         [each.name for each in core.elements],
         [core.digests[core.holes[n]] for n in assayed.holes],
-        steady(core.collars[assayed.holes]),
+        quantised(core.collars[assayed.holes]),
         assayed.hole,
         core.depth_from[assayed.rows],
         core.grades(assayed.rows),

@@ -7,14 +7,13 @@ from dataclasses import replace
 
 from gossan.config.sources import Gridded, Lines, Measured, Polygons, Raster
 from gossan.errors import InputError, listing, suggestion
-from gossan.sources.derived import geochemistry, geology, potential, surface
+from gossan.sources.derived import geochemistry, geology, geophysics
 from gossan.sources.derived.parents import BODIES, CONTINUOUS, FROZEN, TYPED_LINES, UNITS, Derivation, Parent
 from gossan.sources.layers import Gridder
 from gossan.sources.protocol import Fit, Source
 
 DERIVATIONS: dict[str, Derivation] = {
-    **potential.DERIVATIONS,
-    **surface.DERIVATIONS,
+    **geophysics.DERIVATIONS,
     **geochemistry.DERIVATIONS,
     **geology.DERIVATIONS,
 }
@@ -23,7 +22,8 @@ DEFAULT = "default"
 
 def choose(name: str, settings: Gridded) -> list[str]:
     """The source's derivations, in the registry's order."""
-    traits, place = _traits(settings), f"'sources.{name}.derive'"
+    traits = _traits(settings)
+    place = f"'sources.{name}.derive'"
     asked = [DEFAULT] if settings.derive is None else settings.derive
     suitable = [key for key, each in DERIVATIONS.items() if traits.intersection(each.suits)]
     for key in asked:
@@ -41,7 +41,7 @@ def derive(source: Source, gridders: list[Gridder], fit: Fit) -> list[Gridder]:
     settings = source.project.gridded[source.name]
     chosen = choose(source.name, settings)
     deriving = replace(source, cache=source.cache.of(__name__))
-    parent = Parent(deriving, source.name, settings, gridders, fit, chosen, fit.pop(FROZEN, {}))
+    parent = Parent(deriving, gridders, fit, chosen, fit.pop(FROZEN, {}))
     makers = dict.fromkeys(DERIVATIONS[key].make for key in chosen)  # some share their work
     return [gridder for make in makers for gridder in make(parent) if gridder.layers]
 

@@ -6,10 +6,10 @@ from functools import partial
 import numpy as np
 
 from gossan.errors import listing
-from gossan.features import composition, singularity
-from gossan.features.composition import Components
+from gossan.features import geochemistry
+from gossan.features.geochemistry import Components
 from gossan.sources.derived.parents import Derivation, Parent, child, from_surroundings
-from gossan.sources.geochem.gridding import Medium
+from gossan.sources.geochem import Medium
 from gossan.sources.layers import Gridder, from_cube
 from gossan.store.layers import Layer
 
@@ -20,7 +20,8 @@ FEWEST_SAMPLES = 50  # with fewer, the axes are mostly chance
 def log_ratios(name: str, parent: Parent) -> Iterator[Gridder]:
     """Of the elements that most samples have, since a gap in one is a gap in all."""
     for gridder in _media(parent):
-        medium, layers = gridder.origin, _by_element(gridder)
+        medium = gridder.origin
+        layers = _by_element(gridder)
         frozen = parent.frozen(f"{medium.stem}_{name}")
         if not _still_stands(frozen, medium):
             shares = np.isfinite(medium.samples.values).mean(axis=0)
@@ -31,17 +32,18 @@ def log_ratios(name: str, parent: Parent) -> Iterator[Gridder]:
                 child(layer, name, f"{layer.name}_{name}", f"{name.upper()} of {layer.description}")
                 for layer in (reads if name == "clr" else reads[:-1])
             ]
-            yield from_cube(parent.source.ledger, made, reads, composition.clr if name == "clr" else composition.ilr)
+            yield from_cube(parent.source.ledger, made, reads, geochemistry.clr if name == "clr" else geochemistry.ilr)
 
 
 def components(parent: Parent) -> Iterator[Gridder]:
     for gridder in _media(parent):
-        medium, layers = gridder.origin, _by_element(gridder)
+        medium = gridder.origin
+        layers = _by_element(gridder)
         frozen = parent.frozen(f"{medium.stem}_components")
         if not _still_stands(frozen, medium):
             frozen.clear()
             parts = np.exp(medium.samples.values.T)
-            if parts.shape[1] < FEWEST_SAMPLES or not (fitted := composition.fit_components(parts)):
+            if parts.shape[1] < FEWEST_SAMPLES or not (fitted := geochemistry.fit_components(parts)):
                 frozen["summary"] = "too few samples, or too few elements that vary"
                 continue
             frozen |= fitted._asdict() | {"elements": [medium.elements[n] for n in fitted.elements]}
@@ -61,7 +63,7 @@ def singularities(parent: Parent) -> Iterator[Gridder]:
             child(layer, "singularity", f"{layer.name}_singularity", f"Local singularity of {layer.description}")
             for layer in _by_element(gridder).values()
         ]
-        yield from_surroundings(gridder, made, singularity.REACH, singularity.singularity)
+        yield from_surroundings(gridder, made, geochemistry.SINGULARITY_REACH, geochemistry.singularity)
 
 
 def _by_element(gridder: Gridder) -> dict[str, Layer]:
@@ -80,7 +82,7 @@ def _loadings(elements: list[str], loadings: list[float], share: float) -> str:
 
 
 def _scores(fit: Components, parts: np.ndarray) -> np.ndarray:
-    return composition.scores(parts, fit)
+    return geochemistry.scores(parts, fit)
 
 
 DERIVATIONS = {

@@ -11,7 +11,7 @@ import shapely
 
 from gossan.datasets.geometry import Shapes, single_parts
 from gossan.errors import InputError
-from gossan.features import geology, proximity, structure
+from gossan.features import geology, proximity
 from gossan.grid import Grid, Window
 from gossan.sources.derived.parents import (
     BODIES,
@@ -22,8 +22,8 @@ from gossan.sources.derived.parents import (
     child,
     from_surroundings,
 )
-from gossan.sources.layers import Gridder, from_cube, in_metres, layer_name
-from gossan.sources.shapes import Traces
+from gossan.sources.layers import Gridder, from_cube, layer_name
+from gossan.sources.shapes import LabelledShapes
 from gossan.store.layers import Layer
 
 STEP = 5  # cells
@@ -40,12 +40,17 @@ def stepped(parent: Parent) -> Iterator[Gridder]:
 
 
 def signed(parent: Parent) -> Iterator[Gridder]:
-    (exact, traces), grid = _distances(parent), parent.source.grid
-    shapes = Shapes.load(parent.source.cache.folder(["dissolved", traces.shapes], partial(_dissolve, traces.shapes)))
+    exact, labelled = _distances(parent)
+    grid = parent.source.grid
+    shapes = Shapes.load(
+        parent.source.cache.folder(["dissolved", labelled.shapes], partial(_dissolve, labelled.shapes))
+    )
     title = f"Distance to the edge of {parent.name}, negative inside"
     layer = child(exact, "signed_distance", f"{parent.name}_signed_distance", title, "m")
-    near = partial(_shapes_near, shapes, traces.reach)
-    yield Gridder([layer], lambda window: [near(window), traces.reach], partial(_signed, shapes, traces.reach, grid))
+    near = partial(_shapes_near, shapes, labelled.reach)
+    yield Gridder(
+        [layer], lambda window: [near(window), labelled.reach], partial(_signed, shapes, labelled.reach, grid)
+    )
 
 
 def by_type(parent: Parent) -> Iterator[Gridder]:
@@ -64,14 +69,14 @@ def by_type(parent: Parent) -> Iterator[Gridder]:
 def by_strike(parent: Parent) -> Iterator[Gridder]:
     segments = _distances(parent)[1].shapes.segments
     for name, bearing in STRIKES.items():
-        yield _distance_to(parent, "strikes", f"strike_{name}", segments[structure.striking(segments, bearing)])
+        yield _distance_to(parent, "strikes", f"strike_{name}", segments[geology.striking(segments, bearing)])
 
 
 def intersections(parent: Parent) -> Iterator[Gridder]:
     segments = _distances(parent)[1].shapes.segments
 
     def find(folder: Path) -> None:
-        np.save(folder / "found.npy", structure.intersections(segments))
+        np.save(folder / "found.npy", geology.intersections(segments))
 
     found = np.load(parent.source.cache.folder(["intersections", segments], find) / "found.npy")
     yield _distance_to(parent, "intersections", "intersection", found)
@@ -84,16 +89,18 @@ def diversity(parent: Parent) -> Iterator[Gridder]:
         yield from_surroundings(gridder.origin, [layer], geology.DIVERSITY_REACH, geology.diversity)
 
 
-def _distances(parent: Parent) -> tuple[Layer, Traces]:
+def _distances(parent: Parent) -> tuple[Layer, LabelledShapes]:
     """The layer `<source>_distance`, and what it was made from."""
     return parent.gridders[-1].layers[0], parent.gridders[-1].origin
 
 
 def _distance_to(parent: Parent, derivation: str, part: str, segments: np.ndarray) -> Gridder:
-    (exact, traces), title = _distances(parent), f"Distance to {parent.name}: {part.replace('_', ' ')}"
+    exact, labelled = _distances(parent)
+    title = f"Distance to {parent.name}: {part.replace('_', ' ')}"
     layer = child(exact, derivation, f"{parent.name}_{part}_distance", title, "m")
     ends = segments.reshape(-1, 2, 2)
-    bounds, reach = np.hstack([ends.min(axis=1), ends.max(axis=1)]), traces.reach
+    bounds = np.hstack([ends.min(axis=1), ends.max(axis=1)])
+    reach = labelled.reach
     compute = partial(_distance, segments, bounds, reach, parent.source.grid)
     return Gridder([layer], lambda window: [_segments_near(segments, bounds, reach, window), reach], compute)
 
@@ -107,12 +114,13 @@ def _shapes_near(shapes: Shapes, reach: float, window: Window) -> Shapes:
 
 
 def _distance(segments: np.ndarray, bounds: np.ndarray, reach: float, grid: Grid, window: Window) -> list[np.ndarray]:
-    return [in_metres(proximity.distance(_segments_near(segments, bounds, reach, window), window, reach), grid)]
+    near = _segments_near(segments, bounds, reach, window)
+    return [proximity.in_metres(proximity.distance(near, window, reach), grid)]
 
 
 def _signed(shapes: Shapes, reach: float, grid: Grid, window: Window) -> list[np.ndarray]:
     near = _shapes_near(shapes, reach, window)
-    return [in_metres(geology.signed_distance(near.segments, near.starts, window, reach), grid)]
+    return [proximity.in_metres(geology.signed_distance(near.segments, near.starts, window, reach), grid)]
 
 
 def _stepped(step: float, stack: np.ndarray) -> np.ndarray:

@@ -10,7 +10,7 @@ import numpy as np
 
 from gossan.grid import Window
 from gossan.sources.layers import Gridder
-from gossan.sources.protocol import Source
+from gossan.sources.protocol import Fit, Source
 from gossan.store.layers import Layer, Role
 
 # Traits of a source, beside its kind and its quantity.
@@ -31,12 +31,19 @@ class Parent:
     """A source, with the gridders of its own layers."""
 
     source: Source
-    name: str
-    settings: Any
     gridders: list[Gridder]
-    fit: dict[str, Any]
+    fit: Fit
     chosen: list[str]
     kept: dict[str, Any]  # what the last release froze for derived layers
+
+    @property
+    def name(self) -> str:
+        return self.source.name
+
+    @property
+    def settings(self) -> Any:
+        """As the project gives them, with `derive`."""
+        return self.source.project.gridded[self.name]
 
     def frozen(self, subject: str) -> dict[str, Any]:
         """A place in the source's fit. Its `summary`, if it has one, is shown to the user."""

@@ -1,19 +1,25 @@
-"""Drillholes: collars, surveys, assays and lithology, each read through its own gate."""
+"""Drillholes: collars, surveys, assays and lithology, each read through its own gate.
 
+A release has a row for each hole, so that the next can be compared with it hole by hole.
+"""
+
+import shutil
 from functools import partial
 from pathlib import Path
+
+import polars as pl
 
 from gossan.config.drillholes import DrillholeTables
 from gossan.datasets.drillholes import Drillholes
 from gossan.datasets.geometry import transformer
-from gossan.sources.drillholes.assays import read_assays
 from gossan.sources.drillholes.collars import read_collars
-from gossan.sources.drillholes.intake import Intake
-from gossan.sources.drillholes.lithology import read_lithology
-from gossan.sources.drillholes.storage import open_holes, save_collars
-from gossan.sources.drillholes.summary import summarise
+from gossan.sources.drillholes.intake import Intake, open_holes, save_collars
+from gossan.sources.drillholes.intervals import read_assays, read_lithology
 from gossan.sources.drillholes.surveys import read_stations
 from gossan.sources.protocol import Reading, Source, Subject
+
+FOLDER = "drillholes"
+TABLE = "holes.parquet"
 
 
 def ingest(source: Source[DrillholeTables]) -> tuple[Path, Reading]:
@@ -36,10 +42,22 @@ def _read_source(source: Source[DrillholeTables], folder: Path) -> Reading:
 
 def read(intake: Intake) -> Reading:
     """Fill the intake's folder with what `open_holes` opens."""
-    if collared := read_collars(intake):
-        stations = read_stations(intake, collared)
-        read_assays(intake, collared)
-        read_lithology(intake, collared)
+    if collar_index := read_collars(intake):
+        stations = read_stations(intake, collar_index)
+        read_assays(intake, collar_index)
+        read_lithology(intake, collar_index)
         intake.require_plain_units()
-        save_collars(intake.folder, collared.crs, collared.finished(), stations)
+        save_collars(intake.folder, collar_index.crs, collar_index.finished(), stations)
     return intake.reading()
+
+
+def summarise(source: Source, holes: Drillholes, reading: Path) -> None:
+    made = source.cache.folder([TABLE, reading.name], partial(_write, holes))
+    (source.staging / FOLDER).mkdir(exist_ok=True)
+    shutil.copyfile(made / TABLE, source.staging / FOLDER / f"{source.name}.parquet")
+
+
+def _write(holes: Drillholes, folder: Path) -> None:
+    """A geometric mean follows a change of units exactly, and a new intercept hardly at all."""
+    means = holes.assays.group_by("hole").agg(pl.col(holes.elements).replace(0, None).log().mean().exp())
+    holes.collars.join(means, "hole", "left", maintain_order="left").write_parquet(folder / TABLE)

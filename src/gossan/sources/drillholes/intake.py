@@ -1,34 +1,59 @@
-"""What the reading of a source's four tables shares: opening files, screening rows, and accounting for them."""
+"""What the reading of a source's four tables shares: screening rows, joining them to collars, and storing them.
+
+Stored columns are mapped from disk, so those that a job does not use cost nothing.
+"""
 
 from collections.abc import Callable, Iterator, Mapping
 from dataclasses import dataclass, field
+from functools import cached_property
 from pathlib import Path
 from typing import Any, NamedTuple
 
+import numpy as np
 import polars as pl
+from pyarrow.feather import read_table
 
 from gossan.config.drillholes import DrillholeTables, HoleTable
 from gossan.config.files import File, Limits, listed
 from gossan.datasets.drillholes.columns import NAMING, VOCABULARY, Columns, spelt, usual, with_attributes
+from gossan.datasets.drillholes.holes import INTERVAL, Drillholes, Register, as_written, by_parts
+from gossan.datasets.notation import DEEPEST
 from gossan.datasets.tables import OVERFLOW, ROW, open_table
 from gossan.errors import InputError
+from gossan.features.intervals import Intervals, Traces, along, directions, without_overlaps
 from gossan.sources.protocol import Reading
 from gossan.sources.rows import audited
+from gossan.store.files import read_json, write_json
 from gossan.store.manifest import Gate
 from gossan.validations.gates import Rule, check
-from gossan.validations.rows import FITS, HOLE_TABLE_RULES, ROW_STATES, TableAudit
+from gossan.validations.rows import (
+    APART,
+    COLLARED,
+    FITS,
+    HOLE_TABLE_RULES,
+    MEASURED,
+    ORDERED,
+    ROW_STATES,
+    WITHIN,
+    TableAudit,
+)
 
 FILE = "file"  # a row's file, by its number in its table
 
+PAST_END = 0.5  # metres, since a hole's length is often rounded
+SLIVER = 0.011  # metres of overlap that come of rounding
+DEPTHS = ["depth_from", "depth_to"]
+SPAN = ["start", "end"]
 
-class Test(NamedTuple):
+
+class RowTest(NamedTuple):
     rule: Rule
     passes: pl.Expr
     part: str  # whose cell to quote
 
 
 @dataclass
-class Ledger:
+class TableIntake:
     """One of the four tables, which may be in many files."""
 
     settings: HoleTable
@@ -48,7 +73,7 @@ class Ledger:
         self.audit.counts["left_out"] += len(rows) - len(kept)
         return kept
 
-    def screen(self, columns: Columns, rows: pl.DataFrame, *tests: Test) -> pl.DataFrame:
+    def screen(self, columns: Columns, rows: pl.DataFrame, *tests: RowTest) -> pl.DataFrame:
         """The rows of a batch that pass."""
         judged = rows.with_columns(
             _fits(rows).alias(FITS.column), *(test.passes.fill_null(False).alias(test.rule.column) for test in tests)
@@ -59,7 +84,9 @@ class Ledger:
         self.audit.screen(columns.table.file, suspects, [(FITS, "", None), *quoted])
         return judged.filter(sound).select(rows.columns)
 
-    def sift(self, rows: pl.DataFrame, rule: Rule, passes: pl.Expr, column: str, value: pl.Expr) -> pl.DataFrame:
+    def screen_together(
+        self, rows: pl.DataFrame, rule: Rule, passes: pl.Expr, column: str, value: pl.Expr
+    ) -> pl.DataFrame:
         """The rows that pass, of all files together. For rules that compare one row with another."""
         sound = rows.select(passes.fill_null(False)).to_series()
         self.report(rule, rows.filter(~sound).with_columns(column=pl.lit(column), value=value))
@@ -81,20 +108,22 @@ class Intake:
     folder: Path
     notes: list[tuple[str, str]] = field(default_factory=list)
     described: list[dict[str, Any]] = field(default_factory=list)
-    _ledgers: dict[str, Ledger] = field(default_factory=dict)
+    _tables: dict[str, TableIntake] = field(default_factory=dict)
     _units: dict[str | None, tuple[Path, str]] = field(default_factory=dict)  # a column of depths in each unit
 
-    def ledger(self, table: str) -> Ledger:
+    def table(self, table: str) -> TableIntake:
         settings = getattr(self.settings, table)
         files = dict(self.files(settings))
         audit = TableAudit(self.name, self.folder, files)
-        return self._ledgers.setdefault(
-            table, Ledger(settings, files, audit, settings.lengths or self.settings.lengths)
+        return self._tables.setdefault(
+            table, TableIntake(settings, files, audit, settings.lengths or self.settings.lengths)
         )
 
-    def opened(self, ledger: Ledger, also: Callable[[str], object] = lambda header: False) -> Iterator[Columns]:
+    def opened(
+        self, table_intake: TableIntake, also: Callable[[str], object] = lambda header: False
+    ) -> Iterator[Columns]:
         """Each file of a table. `also` says which attributes are wanted besides those that play a part."""
-        settings = ledger.settings
+        settings = table_intake.settings
         stated = {part: listed(names) for part, names in settings.columns.model_dump().items() if names}
         stated |= {part: [settings.x] for part in ("longitude", "easting") if settings.x}
         stated |= {part: [settings.y] for part in ("latitude", "northing") if settings.y}
@@ -108,7 +137,7 @@ class Intake:
                 passed_over.add(name)
             return name not in passed_over
 
-        for file in ledger.files:
+        for file in table_intake.files:
             table = open_table(file, settings)
             if more := settings.attributes:
                 tables = [open_table(each, more) for each in self.files(more)]
@@ -116,19 +145,19 @@ class Intake:
             columns = Columns(table, stated, merged=bool(more), passed_over=tuple(sorted(passed_over)))
             if not any(map(columns.has, NAMING)):
                 columns.require("hole")
-            ledger.opened.append(columns)
+            table_intake.opened.append(columns)
             yield columns
 
-    def describe(self, ledger: Ledger, columns: Columns, parts: list[str], **more: Any) -> None:
+    def describe(self, table_intake: TableIntake, columns: Columns, parts: list[str], **more: Any) -> None:
         """Record which column was taken for each part, and which for none."""
         found = {part: columns.header(part) for part in parts}
         unread = [name for name in columns.unread(parts).values() if name in more.get("unused", [name])]
         unused = {"unused": [*unread, *columns.passed_over]}
-        self.described.append({"file": ledger.files[columns.table.file], **found, **more, **unused})
+        self.described.append({"file": table_intake.files[columns.table.file], **found, **more, **unused})
         for part in sorted({"length", "depth", "depth_from", "depth_to"} & set(parts)):
             for key in columns.keys(part):
                 self._units.setdefault(
-                    columns.unit(key) or ledger.lengths, (columns.table.file, columns.table.headers[key])
+                    columns.unit(key) or table_intake.lengths, (columns.table.file, columns.table.headers[key])
                 )
 
     def require_plain_units(self) -> None:
@@ -140,11 +169,10 @@ class Intake:
 
     def reading(self) -> Reading:
         """Each table has its own limit, so that a small bad one cannot hide behind a large sound one."""
-        audits = {table: ledger.audit for table, ledger in self._ledgers.items()}
-        summaries = [ledger.audit.summary(self._limits(ledger.settings)) for ledger in self._ledgers.values()]
-        checks = [each for table, audit in audits.items() for each in audit.by_row(table)] + check(
-            summaries, HOLE_TABLE_RULES
-        )
+        audits = {table: each.audit for table, each in self._tables.items()}
+        summaries = [each.audit.summary(self._limits(each.settings)) for each in self._tables.values()]
+        checks = [each for table, audit in audits.items() for each in audit.by_row(table)]
+        checks += check(summaries, HOLE_TABLE_RULES)
         tables = {
             table: {state: each[state] for state in ROW_STATES} for table, each in zip(audits, summaries, strict=True)
         }
@@ -158,3 +186,134 @@ class Intake:
 
 def _fits(rows: pl.DataFrame) -> pl.Expr:
     return pl.col(OVERFLOW) == 0 if OVERFLOW in rows else pl.lit(True)
+
+
+class CollarIndex:
+    def __init__(
+        self, table: pl.DataFrame, crs: str | None, every_name: list[pl.DataFrame], table_intake: TableIntake
+    ) -> None:
+        """`every_name` includes the holes that a filter left out of `table`."""
+        self.table = table
+        self.crs = crs
+        self.table_intake = table_intake
+        self._every_name = pl.concat(every_name) if every_name else table.select(NAMING).clear()
+        self._deepest = np.zeros(len(table))
+
+    def naming(self, columns: Columns) -> str:
+        """The part by which a table is joined. An archive's number is safer than a name."""
+        if columns.has("number") and not columns.stated.get("hole") and self.table["number"].count():
+            return "number"
+        return next(part for part in NAMING if columns.has(part))
+
+    def joined(
+        self, table_intake: TableIntake, columns: Columns, rows: pl.DataFrame, deepest: str
+    ) -> tuple[pl.DataFrame, list[RowTest]]:
+        """Rows with their `collar`'s number, and the tests that they have one and that `deepest` lies within it."""
+        part = self.naming(columns)
+        rows = rows.with_columns(name=columns.cells(part))
+        names = rows["name"].unique()
+        register = self._by_number if part == "number" and self.table["number"].count() else self._by_name
+        found = pl.Series(register.rows(names, [as_written, by_parts]), dtype=pl.Int64)
+        rows = rows.with_columns(collar=pl.col("name").replace_strict(names, found, default=None).cast(pl.Int64))
+        if unwanted := [name for name in names.filter(found.is_null()) if name and by_parts(name) in self._left_out]:
+            rows = table_intake.leave_out(rows, pl.col("name").is_in(unwanted))
+        end = pl.lit(self.table["length"].fill_null(DEEPEST)).gather(pl.col("collar")) + PAST_END
+        return rows, [
+            RowTest(COLLARED, pl.col("collar").is_not_null(), part),
+            RowTest(WITHIN, (pl.col(deepest) <= end).fill_null(True), deepest),
+        ]
+
+    def intervals(self, table_intake: TableIntake, columns: Columns, rows: pl.DataFrame) -> pl.DataFrame:
+        """A batch's sound intervals, with `start` and `end` as `features.intervals` has them."""
+        top = pl.col("depth_from")
+        base = pl.col("depth_to")
+        rows = rows.with_columns(**{part: columns.depths(rows, part, table_intake.lengths) for part in DEPTHS})
+        # Such as standards, blanks and samples from the surface.
+        rows = table_intake.leave_out(rows, pl.all_horizontal(columns.cells(part).is_null() for part in DEPTHS))
+        if columns.layout and columns.layout.spots:
+            rows = table_intake.leave_out(rows, base.is_null() | (top == base))
+        rows, (collar_index, within) = self.joined(table_intake, columns, rows, "depth_to")
+        measured = RowTest(MEASURED, top.is_between(0, DEEPEST) & base.is_between(0, DEEPEST), "depth_from")
+        rows = table_intake.screen(
+            columns, rows, collar_index, measured, RowTest(ORDERED, base - top > 1e-5, "depth_to"), within
+        )
+        self.reach(rows["collar"], rows["depth_to"])
+        return rows.with_columns(
+            start=along(rows["collar"], rows["depth_from"]), end=along(rows["collar"], rows["depth_to"])
+        )
+
+    def reach(self, collars: pl.Series, depths: pl.Series) -> None:
+        np.maximum.at(self._deepest, collars.to_numpy(), depths.to_numpy())
+
+    def finished(self) -> pl.DataFrame:
+        """The collars. A hole is as long as they say, or as the deepest thing that is known of it."""
+        return self.table.with_columns(length=pl.max_horizontal("length", pl.Series(self._deepest)))
+
+    @cached_property
+    def _by_name(self) -> Register:
+        return Register(*(self.table[part].to_list() for part in NAMING))
+
+    @cached_property
+    def _by_number(self) -> Register:
+        return Register(self.table["number"].to_list())
+
+    @cached_property
+    def _left_out(self) -> set[str]:
+        return {by_parts(name) for column in self._every_name for name in column.drop_nulls()}
+
+
+def resolve_overlaps(rows: pl.DataFrame) -> tuple[Intervals, np.ndarray, pl.DataFrame]:
+    """Pieces that do not overlap, the row of each, and the rows that lost some length, with their depths as `value`."""
+    whole = Intervals(rows["start"].to_numpy(), rows["end"].to_numpy())
+    cut, owners = without_overlaps(whole)
+    lost = whole.lengths - np.bincount(owners, cut.lengths, len(rows)) > SLIVER
+    losers = whole.take(lost)
+    depths = pl.format("{} to {} m", pl.Series(losers.depth_from), pl.Series(losers.depth_to))
+    return cut, owners, rows.filter(lost).select(FILE, ROW).with_columns(value=depths)
+
+
+def report_overlaps(table_intake: TableIntake, losers: pl.DataFrame) -> None:
+    table_intake.report(APART, losers)
+    table_intake.audit.counts["quarantined"] += losers[FILE, ROW].n_unique()
+
+
+def save_collars(folder: Path, crs: str | None, collars: pl.DataFrame, stations: pl.DataFrame) -> None:
+    write_json(folder / "crs.json", {"crs": crs})
+    collars.write_ipc(folder / "collars.arrow")
+    stations.write_ipc(folder / "stations.arrow")
+
+
+def save_intervals(folder: Path, table: str, names: pl.Series, intervals: Intervals) -> None:
+    frame = {"hole": names.gather(intervals.holes), "depth_from": intervals.depth_from, "depth_to": intervals.depth_to}
+    (folder / table).mkdir()
+    pl.DataFrame(frame).write_ipc(folder / f"{table}.arrow")
+
+
+def save_column(folder: Path, table: str, column: pl.Series) -> None:
+    column.to_frame().write_ipc(folder / table / f"{column.name}.arrow")
+
+
+def open_holes(folder: Path) -> Drillholes:
+    collars = _mapped(folder / "collars.arrow")
+    stations = _mapped(folder / "stations.arrow")
+    hole, depth, azimuth, dip = (stations[name].to_numpy() for name in ("collar", "depth", "azimuth", "dip"))
+    traces = Traces.of(collars["x", "y", "z"].to_numpy(), hole, depth, directions(azimuth, dip))
+    return Drillholes(
+        crs=read_json(folder / "crs.json")["crs"],
+        collars=collars["hole", "x", "y", "z", "length"],
+        assays=_table(folder, "assays"),
+        lithology=_table(folder, "lithology", rock=pl.String),
+        trace=traces.at,
+        aliases=[collars[part].to_list() for part in ("number", "alias")],
+    )
+
+
+def _table(folder: Path, table: str, **columns: type[pl.DataType]) -> pl.DataFrame:
+    if not (folder / table).exists():
+        return pl.DataFrame(schema=INTERVAL | columns)
+    files = [folder / f"{table}.arrow", *sorted((folder / table).iterdir())]
+    return pl.DataFrame([column for file in files for column in _mapped(file)])
+
+
+def _mapped(file: Path) -> pl.DataFrame:
+    return pl.DataFrame(read_table(file, memory_map=True))

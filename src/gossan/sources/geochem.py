@@ -1,0 +1,388 @@
+"""Geochemistry. Each element in each medium is a layer in ppm, gridded on a logarithmic scale."""
+
+import re
+from collections import defaultdict
+from collections.abc import Callable, Iterator
+from dataclasses import dataclass, field, replace
+from functools import partial
+from pathlib import Path, PurePath
+from typing import NamedTuple, TypedDict, cast
+
+import numpy as np
+import polars as pl
+
+from gossan.config.geochem import Geochem
+from gossan.config.sources import Polygons
+from gossan.datasets.geochem.analytes import ORE_GRADE, OXIDES, VOCABULARY, is_partial
+from gossan.datasets.geochem.layout import Censor
+from gossan.datasets.geochem.results import Results, meaning_of_zero, reconciled
+from gossan.errors import InputError, suggestion
+from gossan.features.geochemistry import (
+    border_links,
+    fit_stand_ins,
+    geology_links,
+    level,
+    neighbouring_pairs,
+    stand_ins,
+)
+from gossan.features.inverse_distance import sample_spacing
+from gossan.features.kriging import Variogram, fit_variogram, krige
+from gossan.grid import Grid, Window
+from gossan.sources.geochem_tables import margin, read
+from gossan.sources.layers import Gridder, Samples, from_around, interpolated, layer_name
+from gossan.sources.protocol import Source
+from gossan.store.files import read_json, write_json
+from gossan.store.fingerprints import fingerprint
+from gossan.store.layers import Layer
+from gossan.validations.assays import REGOLITH, UNBOUNDED
+
+__all__ = ["gridders", "read"]
+
+STORED = ("positions", "values")
+
+WIDEST_HOLE = 3000  # metres; beyond this, two holes share a name
+PLACE = ["x", "y"]
+
+TARGETED = ("drill", "rock")
+METALS = ("Au", "Co", "Cu", "Li", "Mo", "Ni", "Pb", "Sn", "U", "W", "Zn")
+FEWEST_SITES = 20
+MOST_SITES = 20_000
+# Of four regional surveys of sediment, soil and laterite, none has over 1% of sites at ore grade, neighbours that
+# differ by over 0.41 (a factor of 1.5), or sites closer than 0.22 of the spacing that chance would give.
+RICH = 0.03
+ERRATIC = 0.5
+UNEVEN = 1 / 2
+CLUSTERED = 1 / 6
+
+
+class Medium(NamedTuple):
+    """The origin of a gridder's first layers, one for each element."""
+
+    stem: str  # of the layers' names
+    elements: list[str]
+    samples: Samples  # logarithms of ppm
+
+
+class ElementFit(TypedDict, total=False):
+    floor: float  # ppm, for results with no stated limit
+    stand_ins: list[list[float]]  # for results below each detection limit
+    shifts: dict[str, float]  # of logarithms, by campaign and method
+    methods: list[str]  # the best first
+
+
+class GeochemFit(TypedDict, total=False):
+    zeros: str
+    elements: dict[str, ElementFit]  # by medium and element
+    radius: dict[str, float]  # metres, by medium
+    untargeted: list[str]  # media that were judged to be systematic surveys
+    variograms: dict[str, dict[str, float]]  # by layer
+
+
+def gridders(source: Source[Geochem], folder: Path, fit: GeochemFit) -> list[Gridder]:
+    name = source.name
+    settings = source.settings
+    geology = source.readings.get(settings.geology or "")
+    inputs = [folder.name, fit, geology and geology.name]
+    reduced = source.cache.folder(inputs, partial(_reduce, source, folder, fit))
+    plan = read_json(reduced / "plan.json")
+    fit.update(plan["fit"])
+    if not plan["media"]:
+        raise InputError(settings.path, "has no result on the grid", "Check its units, 'elements' and 'crs'.")
+    made = []
+    for n, (medium, elements) in enumerate(plan["media"].items()):
+        samples = Samples(*(np.load(reduced / f"{n}.{part}.npy") for part in STORED))
+        part = medium if len(plan["media"]) > 1 else ""
+        layers = [
+            Layer(
+                layer_name(name, part, element),
+                name,
+                settings.path,
+                f"{element} in {name} {part}".strip(),
+                "gridded",
+                "ppm",
+            )
+            for element in elements
+        ]
+        origin = Medium(layer_name(name, part), elements, samples)
+        radius = fit["radius"][medium] / source.grid.cell
+        if is_targeted(source, medium, elements, samples, fit):
+            made.append(from_around(layers, samples, radius, max(settings.exclusion / source.grid.cell, 2)))
+            layers = [replace(layer, role="auxiliary") for layer in layers]
+        if settings.gridding == "kriging":
+            made.append(_kriging(layers, origin, radius, fit.setdefault("variograms", {})))
+        else:
+            made.append(interpolated(layers, samples, radius, origin))
+    return made
+
+
+def _kriging(layers: list[Layer], medium: Medium, radius: float, fitted: dict[str, dict[str, float]]) -> Gridder:
+    samples = medium.samples
+    for layer, values in zip(layers, samples.values.T, strict=True):
+        if layer.name not in fitted:
+            fitted[layer.name] = fit_variogram(samples.positions, values, radius)._asdict()
+    variograms = [Variogram(**fitted[layer.name]) for layer in layers]
+    variances = [
+        replace(
+            layer,
+            name=f"{layer.name}_variance",
+            description=f"Kriging variance of the natural logarithm of {layer.description}",
+            role="auxiliary",
+            units=None,
+        )
+        for layer in layers
+    ]
+    compute = partial(_kriged, samples, variograms, radius)
+    return Gridder(
+        layers + variances, lambda window: [samples.near(window, radius), radius, variograms], compute, medium
+    )
+
+
+def _reduce(source: Source[Geochem], folder: Path, fit: GeochemFit, out: Path) -> None:
+    settings = source.settings
+    grid = source.grid
+    results = Results.load(folder)
+    reducer = Reducer(settings, results, grid, _geology(source))
+    if "zeros" not in fit:
+        fit["zeros"] = settings.zeros or meaning_of_zero(read_json(folder / "reading.json")["facts"]["elements"])
+    media = pl.Series([batch.medium for batch in results.batches], dtype=pl.Categorical)
+    by_medium: dict[str, dict[str, pl.DataFrame]] = defaultdict(dict)
+    for element, found in results.by_element():
+        if fit["zeros"] == "missing":
+            found = found.filter(pl.col("censor") != Censor.ZERO)
+        for (medium,), own in found.with_columns(medium=media[found["batch"]]).group_by("medium"):
+            if own["ppm"].count() and grid.whole.holds(own["x"].to_numpy(), own["y"].to_numpy()).any():
+                by_medium[medium][element] = reducer.cells(
+                    element, own, fit.setdefault("elements", {}).setdefault(f"{medium} {element}", {})
+                )
+    for n, medium in enumerate(sorted(by_medium)):
+        samples = _side_by_side(list(by_medium[medium].values()))
+        for part in STORED:
+            np.save(out / f"{n}.{part}.npy", getattr(samples, part))
+        if medium not in (radii := fit.setdefault("radius", {})):
+            spacing = min(max(sample_spacing(samples.positions), 3), margin(settings, grid))
+            radii[medium] = settings.radius or round(spacing * grid.cell, 1)
+    fit["elements"] = dict(sorted(fit.get("elements", {}).items()))
+    write_json(
+        out / "plan.json", {"fit": fit, "media": {medium: list(by_medium[medium]) for medium in sorted(by_medium)}}
+    )
+
+
+def _side_by_side(elements: list[pl.DataFrame]) -> Samples:
+    places = elements[0].drop("value")
+    for cells in elements[1:]:
+        places = pl.concat([places, cells.drop("value").join(places, "cell", "anti")])
+    places = places.sort("cell")
+    values = np.full((len(places), len(elements)), np.nan, np.float32)
+    for column, cells in zip(values.T, elements, strict=True):
+        column[places["cell"].search_sorted(cells["cell"]).to_numpy()] = cells["value"].to_numpy()
+    return Samples(places["x", "y"].to_numpy().astype(float), values)
+
+
+def _geology(source: Source[Geochem]) -> Callable[[np.ndarray], np.ndarray] | None:
+    """A look-up of the unit under each position, from the source that `geology` names."""
+    settings = source.settings
+    if not settings.geology:
+        return None
+    maps = [
+        name
+        for name, each in source.project.sources.items()
+        if (isinstance(each, Polygons) and each.column) or getattr(each, "categorical", None)
+    ]
+    if settings.geology not in maps:
+        remedy = (
+            suggestion(settings.geology, maps) if maps else "Add polygons with a 'column', or a categorical raster."
+        )
+        raise InputError(settings.path, f"its 'geology', '{settings.geology}', is not a source of units", remedy)
+    grid = source.grid
+    units = source.neighbours[settings.geology]()[0]
+
+    def units_at(xy: np.ndarray) -> np.ndarray:
+        found = np.full(len(xy), np.nan)
+        on_grid = np.flatnonzero(grid.whole.holds(*xy.T))
+        cells = grid.cells(*xy[on_grid].T)
+        for tile, which in grid.by_tile(cells).items():
+            found[on_grid[which]] = next(iter(units.compute(tile)))[grid.local(cells[which], tile)]
+        return found
+
+    return units_at
+
+
+def _kriged(samples: Samples, variograms: list[Variogram], radius: float, window: Window) -> Iterator[np.ndarray]:
+    positions, values, _ = samples.near(window, radius)
+    variances = []
+    for own, variogram in zip(values.T, variograms, strict=True):
+        estimate, variance = krige(positions, own, variogram, window, radius)
+        variances.append(variance)
+        yield np.exp(estimate)
+    yield from variances
+
+
+@dataclass
+class Reducer:
+    """From one element's results in one medium to one value, a logarithm of ppm, for each cell with samples."""
+
+    settings: Geochem
+    results: Results
+    grid: Grid
+    units_at: Callable[[np.ndarray], np.ndarray] | None
+    _pairs: dict[str, np.ndarray] = field(default_factory=dict)  # elements mostly share their samples
+
+    def cells(self, element: str, found: pl.DataFrame, fit: ElementFit) -> pl.DataFrame:
+        """`cell`, `x`, `y` and `value`. Statistics already in `fit` are kept, and the rest are added to it."""
+        found = reconciled(found, element, self.results.methods, [*PLACE, "hole", "sample"])
+        sites = self._sites(self._imputed(found, fit))
+        if self.settings.level:
+            sites = self._levelled(sites, ORE_GRADE[element], fit.setdefault("shifts", {}))
+        if sites["method"].n_unique() > 1:
+            sites = self._by_best_method(sites, fit)
+        if sites["batch"].n_unique() > 1 or sites["method"].n_unique() > 1:
+            sites = sites.group_by(PLACE).agg(pl.col("value").mean())
+        cell = pl.col("y").floor().cast(pl.Int64) * 2**32 + pl.col("x").floor().cast(pl.Int64)
+        return sites.group_by(cell=cell).agg(pl.col(*PLACE, "value").cast(pl.Float64).mean().cast(pl.Float32))
+
+    def _imputed(self, found: pl.DataFrame, fit: ElementFit) -> pl.DataFrame:
+        """A result with no stated limit is taken to be below the smallest value that the element has."""
+        floor = fit.setdefault("floor", cast(float, found["ppm"].min()))
+        ppm = found["ppm"].fill_null(floor).to_numpy().astype(float)
+        below = (found["censor"] < 0).to_numpy()
+        if below.any():
+            if "stand_ins" not in fit:
+                fit["stand_ins"] = fit_stand_ins(ppm, below)
+            ppm[below] = stand_ins(ppm[below], fit["stand_ins"])
+        return found.with_columns(value=np.log(ppm).astype(np.float32))
+
+    def _sites(self, found: pl.DataFrame) -> pl.DataFrame:
+        """One row for each place, campaign and method. Repeats are averaged, and a hole counts once."""
+        value = pl.col("value").cast(pl.Float64)
+        drilled = pl.col("hole") > 0
+        if found["hole"].max():
+            x, y = (pl.col(axis).cast(pl.Float64) for axis in PLACE)
+            holes = (
+                found.filter(drilled)
+                .group_by("hole", "batch")
+                .agg(x.mean().cast(pl.Float32), y.mean().cast(pl.Float32), span=x.max() - x.min() + y.max() - y.min())
+            )
+            holes = holes.filter(pl.col("span").is_between(0, WIDEST_HOLE / self.grid.cell, "right"))
+            found = found.update(holes.drop("span"), on=["hole", "batch"]) if len(holes) else found
+        summary = (
+            pl.when(drilled.any()).then(value.max()).otherwise(value.mean())
+            if self.settings.holes == "max"
+            else value.mean()
+        )
+        measured = (pl.col("censor") == Censor.MEASURED).any()
+        return found.group_by(*PLACE, "batch", "method").agg(summary.cast(pl.Float32), measured=measured)
+
+    def _levelled(self, sites: pl.DataFrame, ore_grade: float, shifts: dict[str, float]) -> pl.DataFrame:
+        """An oxide is in its element's series. A campaign's ore-grade methods are not compared with background."""
+        batches = self.results.batches
+        methods = self.results.methods
+        kinds = sites["batch", "method"].unique().rows()
+        kinds.sort(key=lambda kind: (batches[kind[0]].campaign, methods[kind[1]]))
+        series = [f"{batches[batch].campaign} | {_less_oxide(methods[method])}".strip(" |") for batch, method in kinds]
+        names = list(dict.fromkeys(series))
+        if len(names) > 1 or shifts:
+            numbered = pl.DataFrame(kinds, {"batch": pl.UInt32, "method": pl.UInt32}, orient="row").with_columns(
+                series=pl.Series(series, dtype=pl.Enum(names)).to_physical().cast(pl.UInt32)
+            )
+            sites = sites.join(numbered, ["batch", "method"])
+        if unknown := [name for name in names if name not in shifts]:
+            known = np.array([shifts.get(name, np.nan) for name in names])
+            fitted = self._fit_shifts(_comparable(sites, ore_grade), known) if len(names) > 1 else [0.0]
+            shifts |= {
+                name: round(float(shift), 4) for name, shift in zip(names, fitted, strict=True) if name in unknown
+            }
+        if not any(applied := [shifts[name] for name in names]):
+            return sites
+        return sites.with_columns(pl.col("value") + pl.lit(pl.Series(applied, dtype=pl.Float32)).gather("series"))
+
+    def _fit_shifts(self, sites: pl.DataFrame, known: np.ndarray) -> np.ndarray:
+        xy = sites[PLACE].to_numpy().astype(float)
+        series = sites["series"].to_numpy().astype(np.int64)
+        values = sites["value"].to_numpy().astype(float)
+        if (key := fingerprint(xy, series)) not in self._pairs:
+            self._pairs[key] = neighbouring_pairs(xy, series)
+        geology = geology_links(self.units_at(xy), series, values) if self.units_at else None
+        sizes = np.bincount(series, minlength=len(known))
+        return level(sizes, known, border_links(self._pairs[key], series, values), geology)
+
+    def _by_best_method(self, sites: pl.DataFrame, fit: ElementFit) -> pl.DataFrame:
+        """At each place, a measurement before a censored result, and then the preferred method."""
+        methods = self.results.methods
+        records = sites.group_by("method").agg(pl.col("measured").sum()).rows()
+        found = sorted((is_partial(methods[method]), -count, methods[method]) for method, count in records)
+        order = fit["methods"] = list(dict.fromkeys([*fit.get("methods", []), *(name for *_, name in found)]))
+        preferred = [name for wish in self.settings.methods for name in order if wish.upper() in name.upper()]
+        ranks = {name: n for n, name in reversed(list(enumerate(preferred + order)))}
+        rank = pl.lit(pl.Series([ranks.get(name, 0) for name in methods])).gather("method") - 2**20 * pl.col("measured")
+        return sites.filter(rank == rank.min().over(PLACE))
+
+
+def _less_oxide(method: str) -> str:
+    return " ".join(word for word in method.split() if word not in (*OXIDES, "TOTAL"))
+
+
+def _comparable(sites: pl.DataFrame, ore_grade: float) -> pl.DataFrame:
+    """One value for each place in each series, less the methods that a campaign kept for its richest samples."""
+    rich = pl.col("value").median().over("series") > np.log(ore_grade)
+    sites = sites.with_columns(rich=rich).filter(~pl.col("rich") | pl.col("rich").all().over("batch"))
+    sites = sites.sort(*PLACE, "series", "measured", "method")
+    return sites.unique([*PLACE, "series"], keep="last", maintain_order=True)
+
+
+def is_targeted(source: Source[Geochem], medium: str, elements: list[str], samples: Samples, fit: GeochemFit) -> bool:
+    """Whether samples were taken on what was already known, so that they would give a model its answers.
+
+    Before a model reads an unknown medium that looks like rock chips, this asks. A release keeps the answer.
+    """
+    settings = source.settings
+    if settings.targeted is not None:
+        return settings.targeted
+    if source.project.prospectivity and medium not in (*TARGETED, *REGOLITH, *UNBOUNDED, *fit.get("untargeted", [])):
+        words = set(re.findall("[a-z]+", PurePath(str(settings.path)).stem.casefold()))
+        named = not words.isdisjoint(word for each in TARGETED for word in VOCABULARY["media"][each])
+        if (
+            sign := "by the file's name"
+            if named and medium == "unstated"
+            else _sign_of_targeting(elements, samples, source.grid.whole)
+        ):
+            cause = f"has samples of {medium} medium that may have been taken on known prospects ({sign})"
+            remedy = "Add targeted: true for rock chips and the like, or targeted: false for a systematic survey."
+            raise InputError(settings.path, cause, remedy)
+        fit["untargeted"] = [*fit.get("untargeted", []), medium]
+    return medium in TARGETED
+
+
+def _sign_of_targeting(elements: list[str], samples: Samples, window: Window) -> str | None:
+    grades = np.log([ORE_GRADE[element] if element in METALS else np.inf for element in elements])
+    if (rich := (samples.values > grades).any(axis=1).mean()) > RICH:
+        return f"{rich:.0%} of sites are of ore grade"
+    inside = window.holds(*samples.positions.T)
+    if inside.sum() < FEWEST_SITES:
+        return None
+    positions = samples.positions[inside]
+    by_chance = np.sqrt(4 * np.ptp(positions, axis=0).prod() / (np.pi * len(positions)))
+    spacing = np.median(_neighbours(positions, 4)[1])
+    if spacing < CLUSTERED * by_chance:
+        return "sites lie in tight clusters"
+    if spacing < UNEVEN * by_chance and _roughness(positions, samples.values[inside]) > ERRATIC:
+        return "sites lie in clusters, and neighbours differ as rocks do"
+    return None
+
+
+def _roughness(positions: np.ndarray, logarithms: np.ndarray) -> float:
+    """The typical difference between a site and its nearest neighbour, in the typical element."""
+    differences = []
+    for values in logarithms.T:
+        if (known := ~np.isnan(values)).sum() >= FEWEST_SITES:
+            sites, _, nearest = _neighbours(positions[known], 1)
+            differences.append(np.median(abs(values[known][sites] - values[known][nearest])))
+    return float(np.median(differences or [0]))
+
+
+def _neighbours(positions: np.ndarray, rank: int) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
+    """Some of the sites, how far each is from its neighbour of this rank, and which that is."""
+    from scipy.spatial import KDTree
+
+    sites = np.arange(0, len(positions), len(positions) // MOST_SITES + 1)
+    gaps, others = KDTree(positions).query(positions[sites], [rank + 1])
+    return sites, gaps[:, 0], others[:, 0]

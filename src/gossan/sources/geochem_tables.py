@@ -1,0 +1,131 @@
+"""Stream tables of assays through the gate, into results in ppm."""
+
+import math
+from collections import Counter
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+import polars as pl
+
+from gossan.config.geochem import Geochem
+from gossan.datasets.geochem.analytes import ELEMENTS
+from gossan.datasets.geochem.layout import AssayField, AssayLayout, Censor, with_archive
+from gossan.datasets.geochem.results import Results
+from gossan.datasets.notation import WHOLE
+from gossan.datasets.tables import ROW, open_table
+from gossan.errors import InputError, listing
+from gossan.grid import Grid
+from gossan.sources.protocol import Reading, Source
+from gossan.sources.rows import located, table_facts
+from gossan.validations.assays import POSSIBLE, impossible
+from gossan.validations.gates import VALIDATOR, Rule, check
+from gossan.validations.rows import Audit
+
+MOST_MEDIA = 40
+RULES = [
+    Rule("readable", "results can be read", "not a result that can be read", low=1),
+    Rule("has_unit", "results have a known unit", "its unit is missing or unknown", low=1),
+    Rule("excess", "results are in range", "more than the whole sample, or outside the gate's range", high=0),
+]
+
+
+def read(source: Source[Geochem], folder: Path) -> Reading:
+    name = source.name
+    settings = source.settings
+    files = source.inputs.files(settings)
+    audit = Audit(name, folder, files)
+    results = Results(folder)
+    described = []
+    for file, shown in files.items():
+        layout = AssayLayout.of(*with_archive(open_table(file, settings), settings))
+        place = table_facts(layout.table, shown)
+        described.append(place | layout_facts(layout, [*place["coordinates"], *settings.where]))
+        table = results.without_controls(layout, audit.counts)
+        for rows in located(source.area, table, layout.keys, audit, margin(settings, source.grid)):
+            if len(rows):
+                parsed = list(results.parse(layout, rows, file_campaign=file.name))
+                results.add(sound_results(layout, parsed, audit))
+    results.save()
+    media = results.media
+    if len(media) > MOST_MEDIA:
+        remedy = "Group them under 'media', or state one 'medium' for every row."
+        raise InputError(settings.path, f"has {len(media)} sample media ({listing(media, 5)})", remedy)
+    elements = {}
+    beyond_belief: list[dict[str, Any]] = []
+    for element, found in results.by_element():
+        elements[element] = _tally(found, audit)
+        beyond_belief += [] if settings.gate.range_of(element) else impossible(element, found, results)
+    gate = audit.gate(settings.gate)
+    gate.checks.extend(check(beyond_belief or [{"possible": True}], [POSSIBLE]))
+    if gate.passed and not elements:
+        others = f", only {listing(results.left_out, 5)}" if results.left_out else ""
+        raise InputError(settings.path, f"has no result for any element{others}", "Check its 'columns' and 'elements'.")
+    facts = {
+        "files": described,
+        "rows": audit.counts,
+        "media": media,
+        "elements": elements,
+        "left_out": results.left_out,
+    }
+    return Reading(gate=gate, facts=facts)
+
+
+def margin(settings: Geochem, grid: Grid) -> int:
+    """How many cells beyond the grid a sample can matter."""
+    return math.ceil(settings.radius / grid.cell) if settings.radius else max(grid.whole.shape) // 2
+
+
+def sound_results(layout: AssayLayout, parsed: list[tuple[AssayField, pl.DataFrame]], audit: Audit) -> pl.DataFrame:
+    """The sound results. A bad one is quarantined alone, and the rest of its row is kept."""
+    headers = pl.Enum(list(dict.fromkeys(layout.table.headers.values())))
+    found = pl.concat(
+        [each.with_columns(column=pl.lit(layout.table.headers[column.key], headers)) for column, each in parsed]
+    )
+    ranges = [layout.settings.gate.range_of(element) or (0, WHOLE) for element in ELEMENTS]
+    low, high = np.array(ranges, float)[found["element"].to_numpy()].T
+    ppm = found["ppm"].to_numpy()
+    measured = (found["censor"] >= 0).to_numpy()
+    facts = {
+        "readable": found["value"].is_not_nan().fill_null(True).to_numpy(),
+        "has_unit": found.select(pl.coalesce("factor", "unit").is_not_nan().fill_null(False)).to_series().to_numpy(),
+        "excess": (ppm > np.where(measured, high, WHOLE) * (1 + 1e-9)) | (measured & (ppm < low)),
+    }
+    sound = np.ones(len(found), bool)
+    suspects = np.flatnonzero(~(facts["readable"] & facts["has_unit"]) | facts["excess"])  # the rest must pass
+    breaches = VALIDATOR.breaches({name: values[suspects] for name, values in facts.items()}, RULES)
+    for rule, broken in zip(RULES, (suspects[each] for each in breaches), strict=True):
+        bad = found[broken[sound[broken]]].sort(ROW, maintain_order=True)
+        audit.quarantine(layout.table.file, rule, bad.select(ROW, pl.col("column").cast(pl.String), value="cell"))
+        sound[broken] = False
+    audit.counts["quarantined"] += found[ROW].filter(~sound).n_unique()
+    return found if sound.all() else found.filter(sound)
+
+
+def _tally(found: pl.DataFrame, audit: Audit) -> dict[str, int]:
+    at_surface = found.filter(pl.col("hole") == 0)
+    audit.count_duplicates(at_surface["x", "y", "batch", "method"])
+    counts = Counter(dict(found["censor"].value_counts().iter_rows()))
+    return {censor.name.lower(): counts[censor] for censor in Censor}
+
+
+def layout_facts(layout: AssayLayout, also_used: list[str]) -> dict[str, Any]:
+    headers = layout.table.headers
+
+    def meaning(column: AssayField) -> str:
+        analyte = column.analyte
+        said = (
+            [analyte.formula, analyte.unit or layout.default_unit(analyte.formula), analyte.method] if analyte else []
+        )
+        return ", ".join(
+            filter(None, [*said, *(f"{part} in {headers[key]}" for part, key in column.described_by.items())])
+        )
+
+    used = {*layout.keys, *(layout.table.find(name) for name in also_used if name)}
+    parts = {"medium": layout.medium, "campaign": layout.campaign, "hole": layout.hole}
+    return {
+        "archive": layout.settings.archive,
+        "assays": [[headers[column.key], meaning(column)] for column in layout.assays],
+        **{part: [headers[key] for key in keys] for part, keys in parts.items() if keys},
+        "unused": [header for key, header in headers.items() if header and key not in used],
+    }
