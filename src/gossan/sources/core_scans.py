@@ -22,7 +22,6 @@ from gossan.datasets.scans.archive import (
     Piece,
     holes_in,
     join,
-    load_scans,
     name_holes,
     require_one_level,
     save_scans,
@@ -32,7 +31,7 @@ from gossan.datasets.scans.tables import ScanLayout, part
 from gossan.datasets.tables import OVERFLOW, ROW, Table, open_table
 from gossan.errors import InputError, listing
 from gossan.sources import drillholes
-from gossan.sources.protocol import Reading, Source, Subject
+from gossan.sources.protocol import Reading, Source
 from gossan.sources.rows import FITS_HEADER, audited, filtered
 from gossan.store.cache import Cache
 from gossan.store.files import files_under, link, read_json, write_json
@@ -184,11 +183,6 @@ def ingest(source: Source[CoreScans]) -> tuple[Path, Reading]:
     return folder, reading
 
 
-def load(reader: Subject, name: str) -> Scans:
-    """A source that has been read."""
-    return load_scans(reader.readings[name])
-
-
 def _bin_files(source: Source[CoreScans]) -> dict[Path, Path]:
     """Each file's folder in the cache. Every file is tried, so that one message can name all that are damaged."""
     settings = source.settings
@@ -237,7 +231,7 @@ def _unmatched(source: Source, drilling: str, holes: list[str]) -> list[str]:
 
 
 def join_files(source: Source[CoreScans], binned: dict[Path, Path], folder: Path) -> Reading:
-    """Fill the folder with what `load_scans` loads."""
+    """Fill the folder with what `load_index` and `open_abundance` read."""
     name = source.name
     settings = source.settings
     names = {file: label for each in files_in(settings) for file, label in source.inputs.files(each).items()}

@@ -321,14 +321,3 @@ def load_index(folder: Path) -> ScanIndex:
         depth_from=np.asarray(zarr.open_array(folder / STORE / "depth_from", mode="r")[...]),
         **index,
     )
-
-
-def load_scans(folder: Path) -> Scans:
-    index = read_json(folder / INDEX)
-    depths, abundance = (
-        np.asarray(zarr.open_array(folder / STORE / name, mode="r")[...]) for name in ("depth_from", "abundance")
-    )
-    abundance.flags.writeable = False  # its digests are stored
-    scans = Scans(index["holes"], np.array(index["starts"]), depths, index["minerals"], index["sensors"], abundance)
-    vars(scans)["digests"] = index["digests"]
-    return scans
