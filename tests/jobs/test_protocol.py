@@ -21,7 +21,7 @@ from gossan.store.manifest import JOB_KINDS
 pytestmark = pytest.mark.parametrize("kind", JOB_KINDS)
 STEPS = {
     "sampling": protocol.Sampling,
-    "training": protocol.Training,
+    "training": protocol.Fitting,
     "scoring": protocol.Scoring,
     "report": protocol.Reporting,
 }
