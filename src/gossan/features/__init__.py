@@ -1,4 +1,5 @@
-"""Gridding, filters and distances: arrays in, arrays out.
+"""Gridding, filters and distances.
 
-Every function gives a cell the same bits whichever window it is computed in.
+`filters` and `gridding` take and give labelled grids. The other modules hold the array kernels beneath them, which give
+a cell the same bits whichever window it is computed in.
 """

@@ -4,8 +4,12 @@ Slope and roughness come from nine cells, `step` apart, of an elevation grid in 
 the nine is.
 """
 
+import re
+
 import numpy as np
 
+FEET = re.compile(r"ft|f(oo|ee)t", re.IGNORECASE)
+FOOT = 0.3048
 FLOOR = 0.1  # of the median
 
 # Numerator and denominator. K is in per cent, and eTh and eU in ppm.
@@ -20,6 +24,11 @@ SPECTRAL = {
     "landsat_oli": {"iron_oxide": ("B4", "B2"), "hydroxyl": ("B6", "B7")},
     "sentinel2": {"iron_oxide": ("B4", "B2"), "hydroxyl": ("B11", "B12")},
 }
+
+
+def metres_in(units: str | None) -> float:
+    """The length of an elevation's unit."""
+    return FOOT if FEET.search(units or "") else 1.0
 
 
 def slope(elevation: np.ndarray, cell: float, step: int = 1) -> np.ndarray:
@@ -61,3 +70,7 @@ def ratio(numerator: np.ndarray, denominator: np.ndarray, floor: float) -> np.nd
     above = np.maximum(numerator, 0, dtype=np.float32)
     below = np.maximum(denominator, floor, dtype=np.float32)
     return above / np.where(below > 0, below, np.float32(np.nan))
+
+
+def ratio_units(numerator: str | None, denominator: str | None) -> str | None:
+    return f"{numerator}/{denominator}" if numerator and denominator else None

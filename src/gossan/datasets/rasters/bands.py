@@ -11,6 +11,7 @@ from collections import Counter
 from collections.abc import Sequence
 from itertools import count, product
 from pathlib import Path
+from typing import TYPE_CHECKING
 from xml.etree import ElementTree
 
 import numpy as np
@@ -24,6 +25,9 @@ from gossan.datasets.geometry import resolve_crs
 from gossan.datasets.rasters.formats import GdalDataset, chosen, datasets, opened
 from gossan.errors import InputError
 from gossan.grid import Window
+
+if TYPE_CHECKING:
+    import xarray as xr
 
 OVERVIEW_SIDE = 2048
 SAMPLE_SIDE = 128
@@ -83,6 +87,9 @@ class Band(BaseModel, frozen=True):
             values = (values.astype(float) * self.scale + self.offset).astype(np.float32)
         return values
 
+    def to_xarray(self) -> xr.DataArray:
+        return georeferenced(self.read(self.whole), rasterio.Affine(*self.transform), self.crs, self.unit)
+
     def _stored(
         self, raster: rasterio.DatasetReader, window: Window, shape: tuple[int, int] | None = None
     ) -> np.ndarray:
@@ -134,6 +141,19 @@ class Band(BaseModel, frozen=True):
             return [self.whole]
         tops, lefts = (np.linspace(0, max(side - SAMPLE_SIDE, 0), 5, dtype=int).tolist() for side in self.whole.shape)
         return [Window(top, left, SAMPLE_SIDE, SAMPLE_SIDE).overlap(self.whole) for top in tops for left in lefts]
+
+
+def georeferenced(values: np.ndarray, transform: rasterio.Affine, crs: str, units: str | None = None) -> xr.DataArray:
+    """Rows of pixels, with the coordinates of their centres and their CRS."""
+    import xarray as xr
+    from rioxarray.rioxarray import affine_to_coords
+
+    height, width = values.shape
+    centres = affine_to_coords(transform, width, height)
+    if centres["x"].ndim == 2:  # as rioxarray names those of a rotated raster
+        centres = {f"{axis}c": (("y", "x"), each) for axis, each in centres.items()}
+    grid = xr.DataArray(values, centres, ("y", "x"), attrs={"units": units} if units else {})
+    return grid.rio.write_crs(crs, inplace=True).rio.write_transform(transform, inplace=True)
 
 
 def open_bands(

@@ -8,19 +8,28 @@ import math
 import re
 from collections.abc import Callable, Iterator
 from dataclasses import dataclass, field, replace
-from functools import cached_property, partial
+from functools import partial
 from pathlib import Path
-from typing import NamedTuple
+from typing import TYPE_CHECKING, NamedTuple
 
 import numpy as np
 import rasterio
 
 from gossan.config.sources import Measured, Raster
-from gossan.datasets.rasters import Band, open_bands
+from gossan.datasets.rasters import Band, georeferenced, open_bands
 from gossan.errors import InputError, listing, suggestion
+from gossan.features.filters import (
+    PotentialField,
+    analytic_signal,
+    horizontal_derivative,
+    per_km,
+    residual,
+    tilt,
+    upward_continuation,
+    vertical_derivative,
+)
 from gossan.features.geomagnetism import LAST_YEAR, Direction, field_direction, grid_bearing
-from gossan.features.potential import Gradient, Spectrum, reduced_by_parts
-from gossan.features.surface import RADIOMETRIC, SPECTRAL, fit_floor, ratio, roughness, slope
+from gossan.features.surface import RADIOMETRIC, SPECTRAL, fit_floor, metres_in, ratio, ratio_units, roughness, slope
 from gossan.grid import Grid, Window
 from gossan.sources.derived.parents import CONTINUOUS, Derivation, Parent, child, from_surroundings, quantities
 from gossan.sources.layers import Gridder, NativeSurface, from_cube, layer_name
@@ -29,6 +38,9 @@ from gossan.store.arrays import Arrays
 from gossan.store.cache import Cache
 from gossan.store.fingerprints import fingerprint
 from gossan.store.layers import Layer, Role
+
+if TYPE_CHECKING:
+    import xarray as xr
 
 MOST_PIXELS = 40_000_000
 FEWEST_ACROSS = 8
@@ -41,11 +53,8 @@ SURVEY_YEARS = (1950, 1975, LAST_YEAR)  # when an undated survey may have been f
 MOST_DRIFT = 2.5  # degrees from its direction at the epoch, within which the field has stayed
 ONE_DIRECTION = 500_000  # metres, over which the field turns by about 5°
 MOST_DIRECTIONS = 5  # along a side
-PER_KM = np.float32(1000)
 
 WIDEST_STEP = 128  # cells
-FEET = re.compile(r"ft|f(oo|ee)t", re.IGNORECASE)
-FOOT = 0.3048
 PATCHES = 6  # along a side
 PATCH = 32  # cells
 RATIOS = {"radiometrics": RADIOMETRIC, **SPECTRAL}
@@ -54,50 +63,32 @@ BRIGHTEST_FLOOR = 10  # a tenth of a reflectance of 100 per cent
 ELEMENTS = {"K": "k|pot|potassium|kperc|kpct", "Th": "e?th(ppm)?|tho|thorium", "U": "e?u(ppm)?|ura|uranium"}
 
 
-@dataclass
-class FilterInputs:
-    """What the filters share, made when the first of them asks."""
-
-    measured: Spectrum
-    directions: list[list[Direction]]
-    height: float
-
-    @cached_property
-    def spectrum(self) -> Spectrum:
-        return reduced_by_parts(self.measured, self.directions) if self.directions else self.measured
-
-    @cached_property
-    def gradient(self) -> Gradient:
-        return self.spectrum.rolled_off().gradient()
-
-    def analytic_signal(self) -> np.ndarray:
-        """Of the field as measured, so that it stands where remanence or a low latitude spoils the reduction."""
-        gradient = self.measured.rolled_off().gradient() if self.directions else self.gradient
-        return gradient.analytic_signal() * PER_KM
-
-
 class Filter(NamedTuple):
     title: str
-    apply: Callable[[FilterInputs], np.ndarray]
-    units: str  # `{}` is the field's unit
+    apply: Callable[[PotentialField, float], "xr.DataArray"]  # given the height of continuation
+    units: Callable[[str | None], str | None]  # from the field's
     default: tuple[str, ...] = ()
     suits: tuple[str, ...] = (CONTINUOUS,)
     role: Role = "derived"
+
+
+def _same(units: str | None) -> str | None:
+    return units
 
 
 TOTAL = quantities("magnetic")
 MAGNETIC = quantities("magnetic", "magnetic_rtp")
 GRAVITY = quantities("gravity")
 FILTERS = {
-    "analytic_signal": Filter("Analytic signal", FilterInputs.analytic_signal, "{}/km", MAGNETIC),
-    "rtp": Filter("Reduction to the pole", lambda f: f.spectrum.field(), "{}", TOTAL, TOTAL, "field"),
-    "upward": Filter("Upward continuation", lambda f: f.spectrum.upward(f.height), "{}"),
-    "residual": Filter("Residual", lambda f: f.spectrum.residual(f.height), "{}", GRAVITY),
-    "vertical_derivative": Filter("Vertical derivative", lambda f: f.gradient.down * PER_KM, "{}/km", MAGNETIC),
+    "analytic_signal": Filter("Analytic signal", lambda field, _: analytic_signal(field), per_km, MAGNETIC),
+    "rtp": Filter("Reduction to the pole", lambda field, _: field.to_xarray(), _same, TOTAL, TOTAL, "field"),
+    "upward": Filter("Upward continuation", upward_continuation, _same),
+    "residual": Filter("Residual", residual, _same, GRAVITY),
+    "vertical_derivative": Filter("Vertical derivative", lambda field, _: vertical_derivative(field), per_km, MAGNETIC),
     "horizontal_derivative": Filter(
-        "Total horizontal derivative", lambda f: f.gradient.horizontal() * PER_KM, "{}/km", GRAVITY
+        "Total horizontal derivative", lambda field, _: horizontal_derivative(field), per_km, GRAVITY
     ),
-    "tilt": Filter("Tilt", lambda f: f.gradient.tilt(), "degrees", MAGNETIC),
+    "tilt": Filter("Tilt", lambda field, _: tilt(field), lambda _: "degrees", MAGNETIC),
 }
 
 
@@ -156,7 +147,7 @@ def _filter_gridder(parent: Parent, layer: Layer, surface: NativeSurface) -> Gri
 
 def _filter_layer(parent: Layer, name: str) -> Layer:
     own = FILTERS[name]
-    units = own.units.format(parent.units or "").replace("/", "/" if parent.units else "per ") or None
+    units = own.units(parent.units)
     return child(parent, name, f"{parent.name}_{name}", f"{own.title} of {parent.name}", units, own.role)
 
 
@@ -227,19 +218,19 @@ def _filtered_bands(cache: Cache, key: str, surface: NativeSurface, plan: Filter
 
 def _filter(surface: NativeSurface, plan: FilterPlan, file: Path) -> None:
     grid = plan.grid
-    shared = FilterInputs(Spectrum.of(_whole(surface, grid), (grid.cell, grid.cell)), plan.directions, plan.height)
+    shared = PotentialField(_whole(surface, grid), plan.directions)
     layout = grid.width, grid.height, len(plan.filters), grid.crs, rasterio.Affine(*grid.transform), "float32"
     with rasterio.open(file, "w", "GTiff", *layout, tiled=True, interleave="band", bigtiff="yes") as out:
         for band, name in enumerate(plan.filters, 1):
-            out.write(FILTERS[name].apply(shared), band)
+            out.write(FILTERS[name].apply(shared, plan.height).to_numpy(), band)
 
 
-def _whole(surface: NativeSurface, grid: Grid) -> np.ndarray:
+def _whole(surface: NativeSurface, grid: Grid) -> "xr.DataArray":
     values = np.empty(grid.whole.shape, np.float32)
     _, compute = surface.on(grid)
     for tile in grid.tiles():
         (values[tile.within(grid.whole)],) = compute(tile)
-    return values
+    return georeferenced(values, rasterio.Affine(*grid.transform), grid.crs)
 
 
 def relief(name: str, parent: Parent) -> Iterator[Gridder]:
@@ -248,7 +239,7 @@ def relief(name: str, parent: Parent) -> Iterator[Gridder]:
         (layer,) = gridder.layers
         # Between a coarser source's pixels there is only interpolation to measure.
         step = int(np.clip(round(gridder.origin.pixel / cell), 1, WIDEST_STEP)) if gridder.origin else 1
-        metres = FOOT if FEET.search(layer.units or "") else 1.0
+        metres = metres_in(layer.units)
         units = "degrees" if name == "slope" else "m"
         made = child(layer, name, f"{layer.name}_{name}", f"{name.capitalize()} of {layer.name}", units)
         yield from_surroundings(gridder, [made], step, _relief, name, metres, cell, step)
@@ -272,8 +263,8 @@ def band_ratios(parent: Parent) -> Iterator[Gridder]:
         above, below = (found[band] for band in pair)
         reads = [*above.layers, *below.layers]
         title = " over ".join(layer.name for layer in reads)
-        units = [layer.units or "" for layer in reads]
-        layer = child(reads[0], "ratios", f"{parent.name}_{name}", title, "/".join(units) if all(units) else None)
+        units = ratio_units(*(layer.units for layer in reads))
+        layer = child(reads[0], "ratios", f"{parent.name}_{name}", title, units)
         frozen = parent.frozen(layer.name)
         frozen["floor"] = frozen.get("floor") or fit_floor(_sample(below, parent.source.grid))
         _require_reflectance(parent, frozen["floor"])

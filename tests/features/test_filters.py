@@ -1,0 +1,123 @@
+"""Labelled grids in and out: the filters, and the gridders that take a grid's coordinates."""
+
+import geopandas as gpd
+import numpy as np
+import pytest
+import shapely
+import xarray as xr
+from rasterio import Affine
+from support import CRS, EAST, NORTH, SOUTH, TRANSFORM, WEST, everywhere, field
+
+from gossan.datasets.rasters import georeferenced, open_bands
+from gossan.features import filters, gridding
+
+GRID = georeferenced(np.where(field(5) > 1.8, np.nan, 50 + 10 * field(1)), TRANSFORM, CRS, "nT")
+X, Y = everywhere()
+PLACES = np.random.default_rng(0).uniform([WEST, SOUTH], [EAST, NORTH], (2000, 2))
+SAMPLES = gpd.GeoDataFrame({"rise": (PLACES[:, 1] - SOUTH) / 1000}, geometry=shapely.points(PLACES), crs=CRS)
+FAULT = gpd.GeoSeries([shapely.LineString([(WEST - 5000, NORTH - 2000), (EAST + 5000, NORTH - 2000)])], crs=CRS)
+FEATURES = {
+    "rtp": (lambda grid: filters.reduction_to_pole(grid, -55, 20), "nT"),
+    "upward": (lambda grid: filters.upward_continuation(grid, 300), "nT"),
+    "residual": (lambda grid: filters.residual(grid, 300), "nT"),
+    "vertical": (filters.vertical_derivative, "nT/km"),
+    "horizontal": (filters.horizontal_derivative, "nT/km"),
+    "tilt": (filters.tilt, "degrees"),
+    "analytic": (filters.analytic_signal, "nT/km"),
+    "filled": (filters.fill_gaps, "nT"),
+    "slope": (filters.slope, "degrees"),
+    "roughness": (filters.roughness, "m"),
+    "singularity": (filters.local_singularity, None),
+    "ratio": (lambda grid: filters.band_ratio(grid, GRID[::-1].copy(data=GRID.values)), "nT/nT"),
+    "idw": (lambda grid: gridding.inverse_distance_weighting(SAMPLES, "rise", grid, 900, "m"), "m"),
+    "kriging": (lambda grid: gridding.ordinary_kriging(SAMPLES, "rise", grid, 900).estimate, None),
+    "spline": (lambda grid: gridding.minimum_curvature(SAMPLES, "rise", grid, 900), None),
+    "distance": (lambda grid: gridding.distance_to(FAULT, grid, 9000), "m"),
+    "density": (lambda grid: gridding.density_of(FAULT, grid), "km/km2"),
+}
+
+
+@pytest.mark.parametrize("name", FEATURES)
+def test_the_answer_is_the_same_whichever_way_the_axes_run(name):
+    feature, units = FEATURES[name]
+    expected = feature(GRID)
+    assert expected.std() > 0
+    for turned in (GRID[::-1], GRID[:, ::-1], GRID.T, GRID[::-1, ::-1].T):
+        found = feature(turned)
+        assert (found.dims, found.rio.crs, found.attrs.get("units")) == (turned.dims, CRS, units)
+        xr.testing.assert_identical(found.coords.to_dataset(), turned.coords.to_dataset())
+        np.testing.assert_array_equal(found.transpose("y", "x").reindex_like(GRID), expected)
+
+
+def test_a_run_makes_what_the_functions_do(survey):
+    path = survey.raster("tmi.tif", GRID.fillna(-9999).values, nodata=-9999)
+    settings = {"quantity": "magnetic", "inclination": -55, "declination": 20}
+    cube = survey.cube(
+        tmi={"kind": "raster", "path": path, **settings, "derive": ["rtp"]},
+        plain={"kind": "raster", "path": path, "continuation": 300, "derive": ["upward", "slope"]},
+    )
+    (band,) = open_bands(survey.folder / path, survey.folder)
+    xr.testing.assert_equal(band.to_xarray(), GRID)
+    np.testing.assert_array_equal(filters.slope(cube.plain), cube.plain_slope)
+    # A run's filters have a margin of gaps round the raster.
+    padded = georeferenced(np.pad(GRID, 2, constant_values=np.nan), TRANSFORM @ Affine.translation(-2, -2), CRS)
+    for name, layer in (("upward", cube.plain_upward), ("rtp", cube.tmi_rtp)):
+        np.testing.assert_allclose(FEATURES[name][0](padded)[2:-2, 2:-2], layer, atol=1e-4)
+
+
+@pytest.mark.parametrize("name", ["idw", "kriging", "spline"])
+def test_gridders_find_a_plane_from_samples_in_any_crs(name):
+    gridder = {"idw": gridding.inverse_distance_weighting, "spline": gridding.minimum_curvature}.get(name)
+    given = SAMPLES.to_crs(4326), "rise", GRID, 900
+    found = gridder(*given) if gridder else gridding.ordinary_kriging(*given).estimate
+    assert abs(found - (Y - SOUTH) / 1000).median() < 0.03
+
+
+def test_distance_and_density_are_in_metres_and_kilometres():
+    np.testing.assert_allclose(gridding.distance_to(FAULT, GRID, 3000), np.minimum(abs(Y - NORTH + 2000), 3000), 1e-6)
+    assert float(gridding.density_of(FAULT, GRID).sum()) * 0.01 == pytest.approx(9, rel=0.01)
+    assert (gridding.distance_to(FAULT.translate(0, 1e5), GRID, 3000) == 3000).all()
+
+
+def test_slope_follows_feet_thinned_grids_and_declared_gaps():
+    ground = GRID.copy(data=(X - WEST) / 0.3048).assign_attrs(units="ft")
+    np.testing.assert_allclose(filters.slope(ground[::2, ::2])[1:-1, 1:-1], 45, atol=1e-3)
+    ground[30, 30] = -9999
+    assert filters.slope(ground.rio.write_nodata(-9999))[1:-1, 1:-1].isnull().sum() == 9
+
+
+def test_filling_keeps_the_data_and_does_not_wrap_round():
+    ramp = GRID.copy(data=(X - WEST).astype("f4"))
+    holed = ramp.where(X > WEST + 200)
+    filled = filters.fill_gaps(holed)
+    xr.testing.assert_equal(filled.where(holed.notnull()), holed)
+    assert abs(filled - ramp).max(skipna=False) < 500
+
+
+def test_log_ratios_run_along_the_elements():
+    parts = xr.concat([GRID, GRID * np.e**2], xr.DataArray(["Cu", "Zn"], dims="element")).transpose("x", "element", "y")
+    centred = filters.centred_log_ratios(parts)
+    assert (centred.dims, centred.rio.crs, centred.attrs) == (parts.dims, CRS, {})
+    np.testing.assert_allclose(centred.sel(element="Zn").T, GRID * 0 + 1, atol=1e-5)
+    np.testing.assert_allclose(filters.isometric_log_ratios(parts).sel(element="Cu").T, GRID * 0 - 2**0.5, atol=1e-5)
+
+
+@pytest.mark.parametrize(
+    ("grid", "message"),
+    [
+        (GRID.rio.write_crs(4326), "CRS in metres"),
+        (xr.DataArray(X, dims=("y", "x")), "CRS in metres"),
+        (GRID[[0, 1, 5]], "evenly spaced"),
+        (GRID[::2], "must be square"),
+        (GRID.expand_dims("band"), "two dimensions"),
+        (georeferenced(X, TRANSFORM @ Affine.rotation(30), CRS), "with coordinates"),
+    ],
+)
+def test_a_grid_that_cannot_be_measured_is_refused(grid, message):
+    with pytest.raises(ValueError, match=message):
+        filters.slope(grid)
+
+
+def test_a_ratio_needs_the_same_cells():
+    with pytest.raises(ValueError, match="same cells"):
+        filters.band_ratio(GRID[1:], GRID[:-1])
