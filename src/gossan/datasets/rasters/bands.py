@@ -11,7 +11,7 @@ from collections import Counter
 from collections.abc import Sequence
 from itertools import count, product
 from pathlib import Path
-from typing import TYPE_CHECKING
+from typing import TYPE_CHECKING, Any
 from xml.etree import ElementTree
 
 import numpy as np
@@ -149,7 +149,7 @@ def georeferenced(values: np.ndarray, transform: rasterio.Affine, crs: str, unit
     from rioxarray.rioxarray import affine_to_coords
 
     height, width = values.shape
-    centres = affine_to_coords(transform, width, height)
+    centres: dict[str, Any] = affine_to_coords(transform, width, height)
     if centres["x"].ndim == 2:  # as rioxarray names those of a rotated raster
         centres = {f"{axis}c": (("y", "x"), each) for axis, each in centres.items()}
     grid = xr.DataArray(values, centres, ("y", "x"), attrs={"units": units} if units else {})
