@@ -39,6 +39,8 @@ def test_an_old_release_opens_whole_and_its_models_score_as_they_did(fixture, tm
     assert new == gossan.open_release(tmp_path / "out") != old
     for kind, name in (job.split("/") for job in old.jobs):
         assert new.manifest[kind][name]["trained_in"] == old.id, kind
+    for name, source in old.manifest["sources"].items():  # or else its fit would be made afresh
+        assert new.manifest["sources"][name].get("basis") == source.get("basis"), name
     for read in (
         lambda release: release.cube,
         lambda release: release.maps("gold")[["score", "percentile", "contribution"]],

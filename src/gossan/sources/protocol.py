@@ -28,6 +28,7 @@ if TYPE_CHECKING:
 Own = TypeVar("Own", bound=Settings, covariant=True)
 Fit = dict[str, Any]  # whole-source statistics, as a manifest holds them
 READING = "reading.json"
+LATER_KEYS = {"match_case", "offset", "scale", "zone"}  # that the first releases lacked
 
 
 class Reading(BaseModel):
@@ -103,8 +104,11 @@ class Source(Subject[Own]):
 
     @property
     def basis(self) -> str:
-        """A fingerprint of the settings under which a fit stands."""
-        meaning = self.settings.model_dump(exclude={"path", "gate", "licence", "credit"})
+        """A fingerprint of the settings under which a fit stands. It is the same as in the first releases."""
+        unset = {key for key in LATER_KEYS if getattr(self.settings, key, None) is None}
+        meaning = self.settings.model_dump(exclude={"path", "gate", "licence", "credit", *unset})
+        if meaning.get("level", True) is None:
+            meaning["level"] = True  # its first default
         return fingerprint(meaning, self.grid.crs, self.grid.cell)
 
     def frozen_fit(self) -> Fit:
