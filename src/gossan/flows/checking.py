@@ -145,6 +145,7 @@ class _Check:
         self.marked = Area(sources.open_ledger(run, self.area))
         self._ingested: dict[str, Ingested] = {}
         self._gridded: dict[str, Gridded] = {}
+        self._awaited: dict[str, str] = {}  # by expression, the layer that it lacks
 
     def parts(self) -> Iterator[tuple[str, str, Callable[[], Lines]]]:
         """Each subject, with its title and what there is to say of it, in the order of a run."""
@@ -168,11 +169,13 @@ class _Check:
     def _formula(self, name: str) -> Lines:
         project = self._run.project
         read = names_in(formula_layers(project)[name].description)
-        predicted = [other for other, each in project.sources.items() if isinstance(each, HoleSummaries)]
-        pattern = "|".join(rf"{re.escape(other)}_[A-Z][a-z]?_predicted(_surrounding)?" for other in predicted)
+        summaries = [other for other, each in project.sources.items() if isinstance(each, HoleSummaries)]
+        predicted = "|".join(rf"{re.escape(other)}_[A-Z][a-z]?_predicted(_surrounding)?" for other in summaries)
         unmade = formula_layers(project).keys() - self._gridded.keys()
-        if awaited := sorted(each for each in read if each in unmade or (pattern and re.fullmatch(pattern, each))):
-            yield "not checked", f"It reads {awaited[0]}, which only a run can make."
+        if awaited := sorted(each for each in read if each in unmade or (predicted and re.fullmatch(predicted, each))):
+            self._awaited[name] = layer = self._awaited.get(awaited[0], awaited[0])
+            reason = "could not be made" if layer in unmade else "only a run can make"
+            yield "not checked", f"It reads {layer}, which {reason}."
             return
         yield from self._layers(name, None, list(self._gridded.values()))
 
