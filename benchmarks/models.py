@@ -6,11 +6,11 @@ from pathlib import Path
 from typing import Any
 
 from benchmarks.projects import REAL_DATA
-from gossan.config.prospectivity import Model
+from gossan.config.jobs import Model
+from gossan.flows.comparison import compare
+from gossan.flows.pipeline import Request
 from gossan.models import MODELS
-from gossan.models.augmentation import METHODS
-from gossan.stages.pipeline import Request
-from gossan.stages.prospectivity.comparison import compare
+from gossan.models.prospectivity.composition import METHODS
 
 # Model-labelled guesses at each mineral system, from the layers' names and the kind of deposit alone.
 SYSTEMS: dict[str, list[dict[str, Any]]] = {

@@ -1,6 +1,7 @@
 import os
 import shutil
 import tempfile
+from itertools import count
 
 import pytest
 from demo import run_demo
@@ -16,6 +17,11 @@ settings.register_profile(
     "seeded", derandomize=True, deadline=None, database=None, max_examples=50, suppress_health_check=list(HealthCheck)
 )
 settings.load_profile("seeded")
+
+
+@pytest.fixture(autouse=True)
+def no_pauses(monkeypatch):
+    monkeypatch.setattr("gossan.flows.execution.FETCH_PAUSES", (0, 0, 0))
 
 
 @pytest.fixture
@@ -41,3 +47,18 @@ def browser():
             executable_path=chromium,
             args=["--use-angle=swiftshader", "--enable-unsafe-swiftshader", "--disable-gpu-compositing"],
         )
+
+
+@pytest.fixture(scope="module")
+def write(tmp_path_factory):
+    """Each call fills a new folder, and gives its last file."""
+    root = tmp_path_factory.mktemp("written")
+    numbers = count()
+
+    def write(encoding="utf-8", **texts):
+        (folder := root / str(next(numbers))).mkdir()
+        for suffix, text in texts.items():
+            (file := folder / f"a.{suffix}").write_bytes(text.encode(encoding))
+        return file
+
+    return write

@@ -6,23 +6,17 @@ import os
 import signal
 import sys
 
-from gossan.stages import pipeline
+from gossan.flows import pipeline
 
 # Children are forked from a server that has only imported these, which saves seconds for each.
 PROCESSES = multiprocessing.get_context("forkserver")
 PROCESSES.set_forkserver_preload(
     [
-        "gossan.stages.cube",
-        "gossan.stages.area",
-        "gossan.stages.prospectivity.movement",
-        "gossan.stages.prospectivity.products",
-        "gossan.stages.prospectivity.presentation",
-        "gossan.stages.prospectivity.targets",
-        "gossan.stages.releasing.previews",
-        "gossan.models.assembly",
-        "gossan.models.classical",
-        "gossan.stages.releasing.drift",
-        "gossan.stages.releasing.publish",
+        "gossan.tasks.releases",
+        "gossan.jobs.prospectivity.training",
+        "gossan.jobs.prospectivity.report",
+        "gossan.models.prospectivity.classical",
+        "gossan.sources.rasters",
         "gossan.reports.figures",
         "great_expectations",
         "lightgbm",
@@ -47,7 +41,7 @@ def _die_at(file, events, part_of_path, count):
 
 
 def _run(file):
-    pipeline.run(pipeline.Request(file), pipeline.Runner())
+    pipeline.run(pipeline.Request(file))
 
 
 def started_run(file):

@@ -8,7 +8,7 @@ import polars as pl
 from support import CRS, centres
 
 from gossan.config.drillholes import DrillholeTables
-from gossan.stages.ingest.drillholes import Intake, open_holes, read
+from gossan.sources.drillholes import Intake, open_holes, read
 
 Read = namedtuple("Read", "holes gate facts quarantine")
 TABLES = ("collars", "surveys", "assays", "lithology")

@@ -14,7 +14,7 @@ from ruamel.yaml import YAML
 from scipy.ndimage import gaussian_filter
 
 from gossan.cli import main
-from gossan.stages import pipeline
+from gossan.flows import pipeline
 
 SHARED = Path(__file__).resolve().parents[2] / "shared"
 needs_real_data = pytest.mark.skipif(not (SHARED / "data").is_dir(), reason="the real data are absent")
@@ -105,7 +105,7 @@ class Survey:
 
     def outcome(self, **options):
         """Run untracked, in this process."""
-        return pipeline.run(pipeline.Request(self.save(), **options), pipeline.Runner())
+        return pipeline.run(pipeline.Request(self.save(), **options))
 
     def cube(self, **sources):
         self.sources.update(sources)

@@ -2,7 +2,7 @@ import pytest
 import xarray as xr
 from support import SHARED, needs_real_data
 
-from gossan.stages import pipeline
+from gossan.flows import pipeline
 
 
 @needs_real_data
@@ -17,7 +17,7 @@ from gossan.stages import pipeline
 )
 @pytest.mark.slow
 def test_a_real_case_beats_the_control(tmp_path, case, job, layers):
-    release = pipeline.run(pipeline.Request(SHARED / f"cases/{case}.yaml", tmp_path), pipeline.Runner()).release
+    release = pipeline.run(pipeline.Request(SHARED / f"cases/{case}.yaml", tmp_path)).release
     assert layers <= set(release.cube)
     validation = release.metrics(job)["validation"]
     assert validation["model"]["search"] < validation["control"]["search"]

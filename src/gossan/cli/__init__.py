@@ -9,7 +9,7 @@ from typing import Any
 import click
 
 import gossan
-from gossan.cli import projects, releases, serving
+from gossan.cli import projects, releases
 from gossan.errors import GossanError
 
 
@@ -33,11 +33,12 @@ def main() -> None:
     gc.set_threshold(10_000)
     atexit.register(gc.freeze)
     log = logging.getLogger("gossan")
-    log.handlers, log.propagate = [logging.StreamHandler()], False
+    log.handlers = [logging.StreamHandler()]
+    log.propagate = False
     log.setLevel(logging.INFO)
 
 
-for module in (projects, serving, releases):
+for module in (projects, releases):
     for member in vars(module).values():
         if isinstance(member, click.Command):
             main.add_command(member)

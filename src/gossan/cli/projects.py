@@ -1,12 +1,16 @@
-"""Commands that draft, check and run a project."""
+"""Commands that draft, check, run and serve a project."""
 
 from pathlib import Path
 from typing import Any
 
 import click
 
-from gossan.cli.options import PATH, output_option, project_file, untracked_option
 from gossan.errors import GateError
+
+PATH = click.Path(path_type=Path)
+project_file = click.argument("file", type=PATH)
+output_option = click.option("--output", type=PATH, metavar="DIR", help="Use this folder, not the project's own.")
+untracked_option = click.option("--untracked", is_flag=True, help="Run without starting Prefect.")
 
 COMPARED = ("auto", "logistic", "random_forest", "weights_of_evidence")
 
@@ -28,7 +32,7 @@ def demo(folder: Path, untracked: bool) -> None:
 @click.option("--file", type=PATH, metavar="FILE", help="Write the draft here, not to DIR/gossan.yaml.")
 def init(folder: Path, file: Path | None) -> None:
     """Draft a project file from the files in a folder."""
-    from gossan.stages.drafting import draft_project
+    from gossan.drafting import draft_project
 
     file = file or folder / "gossan.yaml"
     edits = draft_project(folder, file)
@@ -41,8 +45,8 @@ def check(file: Path) -> None:
     """Read and validate the sources, and say what was understood. Nothing is published."""
     from gossan.config.loading import load_project
 
-    load_project(file)  # a slip in the file is reported before the readers are loaded
-    from gossan.stages.checking import check_project
+    load_project(file)  # a mistake in the file is reported before the readers are loaded
+    from gossan.flows.checking import check_project
 
     check_project(file, click.echo)
 
@@ -70,8 +74,7 @@ def compare(file: Path, models: tuple[str, ...], job: str | None, output: Path |
     A MODEL is a name, or settings such as "{name: lenet, augment: jitter}".
     """
     from gossan.config.loading import load_model
-    from gossan.stages import pipeline
-    from gossan.stages.prospectivity import comparison
+    from gossan.flows import comparison, pipeline
 
     chosen = {text: load_model(text) for text in models or COMPARED}
     for name, standings in comparison.compare(pipeline.Request(file, output), job, chosen).items():
@@ -83,17 +86,18 @@ def compare(file: Path, models: tuple[str, ...], job: str | None, output: Path |
 
 
 def _run(untracked: bool, **options: Any) -> None:
-    from gossan.reports.findings import finding
-    from gossan.stages import pipeline
+    from gossan.flows import pipeline
+    from gossan.jobs import finding
 
     request = pipeline.Request(**options)
     if untracked:
-        outcome = pipeline.run(request, pipeline.Runner())
+        outcome = pipeline.run(request)
     else:
-        from gossan.flows import run_tracked
+        from gossan.flows.update import run_tracked
 
         outcome = run_tracked(request)
-    release, is_new = outcome.release, outcome.is_new
+    release = outcome.release
+    is_new = outcome.is_new
     click.echo(f"\nPublished {release.path}" if is_new else f"Nothing has changed since {release.path}")
     if quarantined := release.manifest["quarantined"]:
         click.echo(f"{quarantined:,} quarantined rows are listed in {release.path / 'quarantine.csv'}")
@@ -110,3 +114,20 @@ def _run(untracked: bool, **options: Any) -> None:
         if outcome.drifted:
             raise GateError(message)
         click.echo(f"\n{message}")
+
+
+@click.command()
+@project_file
+@output_option
+@click.option("--scheduler", metavar="ADDRESS", help="Run tiles on this Dask cluster, which must share the storage.")
+@click.option("--port", type=click.IntRange(0, 65535), default=4200, help="The UI's port, if a server is started.")
+@click.option("--pool", metavar="NAME", help="Leave the runs to this Prefect work pool.")
+@click.option("--training-pool", metavar="NAME", help="Send models' fits to this work pool, such as one with GPUs.")
+def serve(
+    file: Path, output: Path | None, scheduler: str | None, port: int, pool: str | None, training_pool: str | None
+) -> None:
+    """Run the project's schedules, with the Prefect UI."""
+    from gossan.flows import serving
+    from gossan.flows.pipeline import Request
+
+    serving.serve(Request(file, output, scheduler=scheduler), port, pool, training_pool)

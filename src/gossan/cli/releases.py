@@ -7,7 +7,7 @@ from typing import TYPE_CHECKING
 
 import click
 
-from gossan.cli.options import output_option, project_file
+from gossan.cli.projects import output_option, project_file
 from gossan.errors import GateError
 
 if TYPE_CHECKING:
@@ -34,7 +34,7 @@ def releases(file: Path, output: Path | None) -> None:
 @output_option
 def promote(file: Path, release: str, output: Path | None) -> None:
     """Make a release the latest: accept a held one, or roll back."""
-    from gossan.stages.releasing import keeping
+    from gossan.releasing import keeping
 
     project, store = _open(file, output)
     keeping.promote(project, store, release)
@@ -50,7 +50,7 @@ def promote(file: Path, release: str, output: Path | None) -> None:
 @output_option
 def pin(file: Path, release: str, undo: bool, output: Path | None) -> None:
     """Keep a release from ever being pruned."""
-    from gossan.stages.releasing import keeping
+    from gossan.releasing import keeping
 
     keeping.pin(*_open(file, output), release, pinned=not undo)
     click.echo(f"{release} is {'no longer ' * undo}pinned.")
@@ -63,7 +63,7 @@ def pin(file: Path, release: str, undo: bool, output: Path | None) -> None:
 @output_option
 def verify(file: Path, release: str | None, everything: bool, output: Path | None) -> None:
     """Check the files of a release, by default the latest, against their checksums."""
-    from gossan.stages.releasing import keeping
+    from gossan.releasing import keeping
 
     _, store = _open(file, output)
     faults = []
@@ -83,7 +83,7 @@ def verify(file: Path, release: str | None, everything: bool, output: Path | Non
 @output_option
 def prune(file: Path, dry_run: bool, output: Path | None) -> None:
     """Remove old releases, and any that shows a source now confidential. The latest and pinned ones stay."""
-    from gossan.stages.releasing import keeping
+    from gossan.releasing import keeping
 
     removed = keeping.prune(*_open(file, output), dry_run)
     verb = "Would remove" if dry_run else "Removed"
@@ -91,7 +91,7 @@ def prune(file: Path, dry_run: bool, output: Path | None) -> None:
 
 
 def _open(file: Path, output: Path | None) -> tuple[Project, Releases]:
-    from gossan.stages.pipeline import Request
+    from gossan.flows.pipeline import Request
 
     request = Request(file, output)
     store = request.releases(project := request.project())

@@ -1,16 +1,30 @@
 """Results that are not tiles, such as parsed tables and models, kept between runs by fingerprint."""
 
+from __future__ import annotations
+
 import shutil
 from collections.abc import Callable
+from dataclasses import dataclass, field, replace
 from pathlib import Path
 
-from gossan.store.fingerprints import fingerprint, folder_digest, software
+from filelock import FileLock
+
+from gossan.store.fingerprints import fingerprint, folder_digest
+from gossan.store.software import software
 
 
+@dataclass(frozen=True)
 class Cache:
-    def __init__(self, root: Path) -> None:
-        self.root = root
-        self._used: set[str] = set()
+    """One task's view of the cache. Tasks in any thread or process may ask for the same entry at once."""
+
+    root: Path
+    used: Path  # a folder with a file for each entry that this run has asked for
+    software: str = ""  # the version of the code that fills its entries
+    made: list[Path] = field(default_factory=list)  # the entries that this task had to make
+
+    def of(self, *modules: str) -> Cache:
+        """The same cache, for entries that these modules fill."""
+        return replace(self, software=software(*modules))
 
     def find(self, inputs: object) -> Path | None:
         """The folder made from these inputs, unless it is missing, unfinished or damaged."""
@@ -20,26 +34,28 @@ class Cache:
 
     def folder(self, inputs: object, fill: Callable[[Path], None]) -> Path:
         """The folder made from these inputs, which `fill` makes if need be."""
-        if found := self.find(inputs):
-            return found
         folder = self._place(inputs)
-        shutil.rmtree(folder, ignore_errors=True)
-        folder.mkdir(parents=True)
-        fill(folder)
-        folder.with_suffix(".seal").write_bytes(folder_digest(folder).encode())
+        with FileLock(self.used / f"{folder.name}.lock"):
+            if not self.find(inputs):
+                folder.with_suffix(".seal").unlink(missing_ok=True)
+                shutil.rmtree(folder, ignore_errors=True)
+                folder.mkdir(parents=True)
+                fill(folder)
+                folder.with_suffix(".seal").write_bytes(folder_digest(folder).encode())
+                self.made.append(folder)
         return folder
-
-    def _place(self, inputs: object) -> Path:
-        key = fingerprint(software(), str(self.root), inputs)  # an entry may hold its own path
-        self._used.add(key)
-        return self.root / key
 
     def drop_unused(self) -> None:
         for entry in self.root.glob("*"):
-            if entry.stem not in self._used:
+            if not (self.used / entry.stem).exists():
                 shutil.rmtree(entry) if entry.is_dir() else entry.unlink()
 
     def drop_used(self) -> None:
         """Forget what this run built, as when an input changed under it."""
-        for key in self._used:
-            (self.root / f"{key}.seal").unlink(missing_ok=True)
+        for mark in self.used.glob("*"):
+            (self.root / f"{mark.name}.seal").unlink(missing_ok=True)
+
+    def _place(self, inputs: object) -> Path:
+        key = fingerprint(self.software, str(self.root), inputs)  # an entry may hold its own path
+        (self.used / key).touch()
+        return self.root / key

@@ -28,19 +28,24 @@ def sync(path: Path) -> None:
         os.close(descriptor)
 
 
-def replace_text(path: Path, text: str) -> None:
-    """Readers see the old file or the new one, whole."""
+def replace_text(path: Path, text: str, durable: bool = True) -> None:
+    """Readers see the old file or the new one, whole. If it is `durable`, they do so after a power cut too."""
     draft = path.with_name(f".{path.name}.draft")
     draft.write_text(text, encoding="utf-8")
-    sync(draft)
+    if durable:
+        sync(draft)
     draft.replace(path)
-    sync(path.parent)
+    if durable:
+        sync(path.parent)
 
 
 def link(source: Path, target: Path) -> None:
     """Share a file that is never changed in place, or copy it where the file system has no links."""
     try:
         target.hardlink_to(source)
+    except FileExistsError:  # a task is being tried again
+        target.unlink()
+        link(source, target)
     except OSError:
         shutil.copyfile(source, target)
 

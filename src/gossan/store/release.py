@@ -1,4 +1,4 @@
-"""One published release."""
+"""One published release, and the latest as a run sees it."""
 
 from __future__ import annotations
 
@@ -8,23 +8,20 @@ from functools import cached_property
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
-from gossan.errors import InputError, blaming, listing, suggestion
+from gossan.errors import InputError, as_input_error, listing, suggestion
+from gossan.grid import NO_GRID
+from gossan.store.arrays import Arrays
 from gossan.store.files import files_under, read_json, write_json
 from gossan.store.fingerprints import digest, sha256
-from gossan.store.ledger import read_ledger
+from gossan.store.ledger import LEDGER, Ledger, read_ledger
+from gossan.store.manifest import FORMAT, JOB_KINDS, Manifest, SourceRecord
 
 if TYPE_CHECKING:
     import xarray as xr
 
-FORMAT = 1
 MANIFEST = "manifest.json"
 CHECKSUMS = "checksums.json"
 CUBE = "cube.zarr"
-JOB_KINDS = ("prospectivity", "core_grades", "block_models", "deposit_types")
-
-
-def job_folder(job: str) -> str:
-    return f"prospectivity/{job}"
 
 
 @dataclass(frozen=True)
@@ -40,11 +37,16 @@ class Release:
     @cached_property
     def manifest(self) -> dict[str, Any]:
         file = self.path / MANIFEST
-        with blaming(file, "Promote another release, or restore this one.", OSError, ValueError):
+        with as_input_error(file, "Promote another release, or restore this one.", OSError, ValueError):
             manifest = read_json(file)
         if manifest["format"] > FORMAT:
             raise InputError(self.path, "was written by a newer Gossan", "Upgrade Gossan to use it.")
         return manifest
+
+    @cached_property
+    def record(self) -> Manifest:
+        """The manifest, as a typed record."""
+        return Manifest.model_validate(self.manifest)
 
     @property
     def jobs(self) -> list[str]:
@@ -80,15 +82,16 @@ class Release:
         return self.path / found[0]
 
 
-def _open_zarr(path: Path) -> xr.Dataset:
+def _open_zarr(path: Any) -> xr.Dataset:
+    """At a `Path`, or at an `ObjectPath` in S3."""
     import xarray as xr
 
-    return xr.open_zarr(path)
+    return xr.open_zarr(path if isinstance(path, Path) else path.zarr_store())
 
 
 def write_checksums(folder: Path) -> None:
     """Chunks have their digests in the ledger. Everything else, the ledger included, gets one here."""
-    chunks = read_ledger(folder)
+    chunks = read_ledger(folder / LEDGER)
     names = [file.relative_to(folder).as_posix() for file in files_under(folder)]
     write_json(folder / CHECKSUMS, {name: _sha256(folder / name) for name in names if name not in chunks})
 
@@ -100,7 +103,7 @@ def damage(folder: Path, under: str = "") -> list[str]:
     except (OSError, ValueError):
         return [CHECKSUMS]
     files = [name for name, known in checksums.items() if name.startswith(under) and _sha256(folder / name) != known]
-    chunks = {name: entry.digest for name, entry in read_ledger(folder).items() if name.startswith(under)}
+    chunks = {name: entry.digest for name, entry in read_ledger(folder / LEDGER).items() if name.startswith(under)}
     return files + [name for name, known in chunks.items() if _digest(folder / name) != known]
 
 
@@ -114,3 +117,35 @@ def _digest(file: Path) -> str:
     with suppress(OSError):
         return digest(file.read_bytes())
     return ""
+
+
+@dataclass(frozen=True)
+class Previous:
+    release: Release
+    withheld: Path
+
+    @property
+    def folders(self) -> list[Path]:
+        return [folder for folder in (self.release.path, self.withheld) if folder.exists()]
+
+    @cached_property
+    def manifest(self) -> Manifest:
+        public = self.release.record
+        file = self.withheld / MANIFEST
+        withheld = read_json(file)["sources"] if file.exists() else {}
+        sources = {name: SourceRecord.model_validate(record) for name, record in withheld.items()}
+        return public.model_copy(update={"sources": public.sources | sources})
+
+    @cached_property
+    def arrays(self) -> Arrays:
+        return Arrays(self.release.path, self.manifest.grid.grid if self.manifest.grid else NO_GRID, self.withheld)
+
+    @cached_property
+    def ledger(self) -> Ledger:
+        return Ledger(self.arrays, read_ledger(*(folder / LEDGER for folder in self.folders)))
+
+    def whole(self, name: str) -> Path | None:
+        """One of its folders, unless that is missing or damaged."""
+        return next(
+            (root / name for root in self.folders if (root / name).exists() and not damage(root, f"{name}/")), None
+        )

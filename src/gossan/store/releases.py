@@ -14,11 +14,12 @@ from typing import Any
 
 from filelock import FileLock, Timeout
 
-from gossan.errors import InputError, blaming, suggestion
+from gossan.errors import InputError, as_input_error, suggestion
 from gossan.store.files import files_under, json_text, read_json, replace_text, sync
 from gossan.store.release import MANIFEST, Release
 
 ATTEMPTS_KEPT = 3
+FAILURE = "last-failure"
 ID = "%Y%m%d-%H%M%S-%f"
 log = logging.getLogger(__name__)
 
@@ -91,22 +92,34 @@ class Releases:
                 self.work.mkdir(mode=0o700, exist_ok=True)
                 shutil.rmtree(self.output / ".work", ignore_errors=True)
             self._attempts.mkdir(parents=True, exist_ok=True)
-            self._swap_pointer()  # in case the last writer died between its two renames
+            self.finish_publishing()  # in case the last writer died between its two renames
             yield
         finally:
             lock.release()
 
-    def stage(self) -> tuple[Path, list[Path]]:
-        """A new folder to build a release in, and those that unfinished runs left, newest first."""
-        attempts = sorted(self._attempts.iterdir(), reverse=True)
-        for stale in attempts[ATTEMPTS_KEPT:]:
-            shutil.rmtree(stale)
+    def begin(self) -> str:
+        """The id of a new run, whose `notes` folder is made."""
         # Ids must sort in the order of publishing, even if the clock is set back.
         moment = max([datetime.now(UTC), *(_begun(each) + timedelta(milliseconds=1) for each in self.all()[-1:])])
-        staging = self._attempts / moment.strftime(ID)[:-3]
-        shutil.rmtree(staging, ignore_errors=True)
-        staging.mkdir()
-        return staging, [attempt for attempt in attempts[:ATTEMPTS_KEPT] if attempt != staging]
+        run = moment.strftime(ID)[:-3]
+        kept = set(self.unfinished()[:ATTEMPTS_KEPT]) - {run}
+        for folder in [*self._attempts.iterdir(), *self.notes("").glob("*")]:
+            if folder.name not in kept:
+                shutil.rmtree(folder)
+        self.notes(run).mkdir(parents=True)
+        return run
+
+    def staging(self, run: str) -> Path:
+        """Where a run builds its release."""
+        return self._attempts / run
+
+    def notes(self, run: str) -> Path:
+        """Where a run's tasks leave what is too large for their records."""
+        return self.work / "runs" / run
+
+    def unfinished(self) -> list[str]:
+        """The runs that have begun a release and not published it, newest first."""
+        return sorted((folder.name for folder in self._attempts.iterdir()), reverse=True)
 
     def scratch(self) -> Path:
         """An empty folder for files that only this run needs."""
@@ -130,12 +143,12 @@ class Releases:
             replace_text(self._next_pointer, json_text({"release": staging.name}))
         release = Release(staging.rename(self._published / staging.name))
         sync(self._published)
-        self._swap_pointer()
+        self.finish_publishing()
         return release
 
     def promote(self, release: Release) -> None:
         replace_text(self._next_pointer, json_text({"release": release.id}))
-        self._swap_pointer()
+        self.finish_publishing()
 
     def pin(self, release: Release, pinned: bool) -> None:
         history = self._history()
@@ -160,10 +173,11 @@ class Releases:
     def tidy(self) -> None:
         """Drop what unfinished runs left, and the confidential parts of releases that are gone."""
         withheld = [folder for folder in self.withheld("").glob("*") if not (self._published / folder.name).exists()]
-        for folder in [*self._attempts.iterdir(), *withheld]:
+        for folder in [*self._attempts.iterdir(), *self.notes("").glob("*"), *withheld]:
             shutil.rmtree(folder)
 
-    def _swap_pointer(self) -> None:
+    def finish_publishing(self) -> None:
+        """Move the pointer, if a release that is in place is waiting for it."""
         if not (self._next_pointer.exists() and (release := self._named_in(self._next_pointer)).path.exists()):
             return
         history, now = self._history(), datetime.now(UTC).isoformat(timespec="milliseconds")
@@ -177,17 +191,17 @@ class Releases:
     def _history(self) -> dict[str, Any]:
         if not self._history_file.exists():
             return {"promoted": {}, "retired": {}, "pinned": []}
-        with blaming(self._history_file, "Restore it, or delete it and pin releases again.", ValueError):
+        with as_input_error(self._history_file, "Restore it, or delete it and pin releases again.", ValueError):
             return read_json(self._history_file)
 
     def _save_history(self, history: dict[str, Any]) -> None:
         replace_text(self._history_file, json_text(history))
 
     def _named_in(self, pointer: Path) -> Release:
-        with blaming(pointer, "Promote a release to write it again.", ValueError, KeyError, TypeError):
+        with as_input_error(pointer, "Promote a release to write it again.", ValueError, KeyError, TypeError):
             return Release(self._published / read_json(pointer)["release"])
 
 
 def _begun(release: Release) -> datetime:
-    with blaming(release.path, "Move it out of the releases' folder.", ValueError):
+    with as_input_error(release.path, "Move it out of the releases' folder.", ValueError):
         return datetime.strptime(release.id, ID).replace(tzinfo=UTC)

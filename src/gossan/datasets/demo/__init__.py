@@ -12,7 +12,7 @@ from pyproj import Transformer
 from rasterio.features import shapes
 from scipy.ndimage import gaussian_filter
 
-from gossan.datasets.demo import drilling, occurrences
+from gossan.datasets.demo import drilling
 from gossan.datasets.demo.terrane import (
     CRS,
     TRANSFORM,
@@ -24,17 +24,19 @@ from gossan.datasets.demo.terrane import (
     scatter,
     value_at,
     wandering_lines,
+    write_occurrences,
 )
-from gossan.errors import InputError, blaming
+from gossan.errors import InputError, as_input_error
 
 DEGREES = "EPSG:4283"
 
 
 def write_demo(folder: Path) -> Path:
     """Write the survey and its project file, unless they are there already, and return the file."""
-    file, template = folder / "gossan.yaml", (files(__name__) / "gossan.yaml").read_bytes()
+    file = folder / "gossan.yaml"
+    template = (files(__name__) / "gossan.yaml").read_bytes()
     data = folder / "synthetic-survey"
-    with blaming(folder, "Choose another folder for the demo.", OSError):
+    with as_input_error(folder, "Choose another folder for the demo.", OSError):
         if file.exists():
             if not data.is_dir():
                 raise InputError(file, "belongs to another project", "Choose another folder for the demo.")
@@ -42,7 +44,7 @@ def write_demo(folder: Path) -> Path:
         data.mkdir(parents=True, exist_ok=True)
         rng = np.random.default_rng(1)
         terrane = invent(rng)
-        for write in (_geophysics, _geology, _soils, _sites, drilling.write, occurrences.write):
+        for write in (_geophysics, _geology, _soils, _sites, drilling.write_drilling, write_occurrences):
             write(data, terrane, rng)
         file.write_bytes(template)
     return file

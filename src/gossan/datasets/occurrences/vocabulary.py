@@ -1,19 +1,25 @@
-"""Free text into terms: minerals, rocks and ages, by tables that are kept as data."""
+"""Free text into terms: minerals, rocks and ages, by tables that are kept as data.
+
+The `paper_` functions give terms as Singer and Kouda (1997) had them. Their last rule, that half the deposits of some
+type have a mineral, is the model's.
+"""
 
 from __future__ import annotations
 
 import re
 import unicodedata
 from collections import defaultdict
-from collections.abc import Iterator, Mapping
+from collections.abc import Iterable, Iterator, Mapping
 from functools import cache
 from importlib.resources import files
 from typing import Any, NamedTuple
 
 from ruamel.yaml import YAML
 
-MINERAL, ROCK, AGE = "mineral", "rock", "age"
-SHORTEST_SLIP = 7  # letters; shorter words lie one letter from too many others
+MINERAL = "mineral"
+ROCK = "rock"
+AGE = "age"
+SHORTEST_TYPO = 7  # letters; shorter words lie one letter from too many others
 LONGEST_WORD = 40
 SHORTEST_WORD = 3
 LONGEST_PHRASE = 1000  # words
@@ -36,27 +42,27 @@ class Meaning(NamedTuple):
 
 class Parsed(NamedTuple):
     terms: tuple[Term, ...]
-    puzzles: tuple[tuple[str, str], ...]  # words that no table holds, each with its correction, or else ""
+    unrecognised: tuple[tuple[str, str], ...]  # words that no table holds, each with its correction, or else ""
 
 
 @cache
-def table(name: str) -> Any:
+def lexicon(name: str) -> Any:
     return YAML(typ="safe").load((files(__package__) / f"{name}.yaml").read_text(encoding="utf-8"))
 
 
 @cache
 def meanings() -> dict[Term, Meaning]:
     known: dict[Term, Meaning] = {}
-    for role, families in table("minerals").items():
+    for role, families in lexicon("minerals").items():
         for family, by_elements in families.items():
             for elements, names in by_elements.items():
                 known |= {Term(MINERAL, name): Meaning(role, (family, *elements.split())) for name in names}
-    for role, names in table("mineral_names")["vague"].items():
+    for role, names in lexicon("mineral_names")["vague"].items():
         known |= {Term(MINERAL, name): Meaning(role, (name,)) for name in names}
     for section, field, role in (("rocks", ROCK, "rock"), ("qualifiers", ROCK, "qualifier"), ("ages", AGE, "age")):
-        for group, names in table("rocks")[section].items():
+        for group, names in lexicon("rocks")[section].items():
             known |= {Term(field, name): Meaning(role, (group,) if group else ()) for name in names}
-    for group, names in table("rocks")["broader"].items():
+    for group, names in lexicon("rocks")["broader"].items():
         for term in (Term(ROCK, name) for name in names):
             known[term] = known[term]._replace(traits=(*known[term].traits, group))
     return known
@@ -68,13 +74,14 @@ def plain(term: Term) -> Term:
 
 
 def meaning(term: Term) -> Meaning | None:
-    known, elements = meanings().get(plain(term)), [word for word in term.name.split() if word[0].isupper()]
+    known = meanings().get(plain(term))
+    elements = [word for word in term.name.split() if word[0].isupper()]
     return known and Meaning(known.role, (*known.traits, *elements))
 
 
 def is_vague(term: Term) -> bool:
     return term.field == MINERAL and any(
-        plain(term).name in names for names in table("mineral_names")["vague"].values()
+        plain(term).name in names for names in lexicon("mineral_names")["vague"].values()
     )
 
 
@@ -90,7 +97,7 @@ class Vocabulary:
 
     def __init__(self, field: str, synonyms: Mapping[str, str] | None = None) -> None:
         self.field = field
-        tables = table("mineral_names" if field == MINERAL else "rocks")
+        tables = lexicon("mineral_names" if field == MINERAL else "rocks")
         terms = {term.name: term for term in meanings() if (term.field == MINERAL) == (field == MINERAL)}
         terms |= {other: terms[name] for name, others in tables["synonyms"].items() for other in others}
         terms |= {short: terms[name] for short, name in tables.get("abbreviations", {}).items()}
@@ -115,11 +122,13 @@ class Vocabulary:
 
     def _phrase(self, text: str) -> Parsed:
         terms: list[Term] = []
-        puzzles = []
-        left, elements = words(DENIAL.sub("", text))[:LONGEST_PHRASE], []
+        unrecognised = []
+        left = words(DENIAL.sub("", text))[:LONGEST_PHRASE]
+        elements = []
         while left:
             size, term = self._longest(left)
-            word, left = left[0], left[size:]
+            word = left[0]
+            left = left[size:]
             if size == 1 and word in self._elements and (not term or self._qualifies(left)):
                 elements.append(self._elements[word])
             elif term:
@@ -127,14 +136,14 @@ class Vocabulary:
                 elements = []
             elif self._is_filler(word) or len(word) < SHORTEST_WORD:
                 continue
-            elif mended := self._mended(word):
-                puzzles.append((word, " ".join(mended)))
-                left = [*" ".join(mended).split(), *left]
+            elif corrected := self._corrected(word):
+                unrecognised.append((word, " ".join(corrected)))
+                left = [*" ".join(corrected).split(), *left]
             else:
                 terms.append(Term(self.field, word))
-                puzzles.append((word, ""))
+                unrecognised.append((word, ""))
         terms = terms or self._metals(elements, text)
-        return Parsed(tuple(term for term in terms if term.name), tuple(puzzles)) if terms else self._code(text)
+        return Parsed(tuple(term for term in terms if term.name), tuple(unrecognised)) if terms else self._code(text)
 
     def _code(self, text: str) -> Parsed:
         """An entry without a proper word, such as "Zn" or "M12", may still mean something to its compiler."""
@@ -166,14 +175,14 @@ class Vocabulary:
 
     def _metals(self, elements: list[str], text: str) -> list[Term]:
         """The metals of "native Cu"."""
-        natives = table("minerals")["ore"]["native"] if "native" in text.casefold() else {}
+        natives = lexicon("minerals")["ore"]["native"] if "native" in text.casefold() else {}
         return [Term(MINERAL, natives[symbol][0]) for symbol in elements if symbol in natives]
 
-    def _mended(self, word: str) -> list[str]:
-        """The one name that lies a slip of the finger from a word, or the two that have run together in it."""
-        if len(word) < SHORTEST_SLIP:
+    def _corrected(self, word: str) -> list[str]:
+        """The one name that a word is a typing error for, or the two that have run together in it."""
+        if len(word) < SHORTEST_TYPO:
             return []
-        near = {name for each in _deletions(word) for name in self._near.get(each, ()) if _one_slip(word, name)}
+        near = {name for each in _deletions(word) for name in self._near.get(each, ()) if _is_typo_of(word, name)}
         if len({self._names[name] for name in near}) == 1:
             return [min(near)]
         halves = ([word[:cut], word[cut:]] for cut in range(4, len(word) - 3))
@@ -184,9 +193,30 @@ def _deletions(word: str) -> set[str]:
     return {word, *(word[:n] + word[n + 1 :] for n in range(len(word)))}
 
 
-def _one_slip(word: str, name: str) -> bool:
+def _is_typo_of(word: str, name: str) -> bool:
     """A letter added, dropped or changed, or two swapped. Many minerals differ only in their first letter."""
     if word[0] != name[0] or len(word) != len(name):
         return word[0] == name[0]
     wrong = [n for n in range(len(word)) if word[n] != name[n]]
     return len(wrong) == 1 or (len(wrong) == 2 and wrong[1] - wrong[0] == 1 and sorted(word) == sorted(name))
+
+
+@cache
+def paper_mineral(term: Term) -> Term | None:
+    """Close relatives are merged, and rock-forming minerals and vague terms are dropped."""
+    known = meaning(term)
+    name = plain(term).name
+    if merged := next((each for each, names in lexicon("mineral_names")["relatives"].items() if name in names), None):
+        return Term(MINERAL, merged)
+    return None if is_vague(term) or (known and known.role == "rock-forming") else Term(MINERAL, name)
+
+
+def paper_rocks(terms: Iterable[Term]) -> set[Term]:
+    """Which of the six groups a record's rocks fall in."""
+    rules = lexicon("rocks")["paper"]
+    rocks = {term.name: meaning(term) for term in terms}
+    groups = {trait for known in rocks.values() if known for trait in known.traits}
+    is_marine = not rocks.keys().isdisjoint(rules["marine"]) and rocks.keys().isdisjoint(rules["subaerial"])
+    setting = "marine" if is_marine else "subaerial"
+    named = {f"{setting} {name}": finer for name, finer in rules["volcanic"].items()} | rules["other"]
+    return {Term(ROCK, name) for name, finer in named.items() if not groups.isdisjoint(finer)}

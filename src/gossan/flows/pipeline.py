@@ -1,0 +1,142 @@
+"""Bring a project's output up to date: take the writer's lock, run the graph, and say what came of it."""
+
+from __future__ import annotations
+
+import logging
+import shutil
+from collections.abc import Callable
+from contextlib import AbstractContextManager
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Any, NamedTuple
+
+from gossan.config.loading import load_project
+from gossan.config.project import Project
+from gossan.errors import GateError, GossanError, InputError, disk_faults, listing
+from gossan.flows import graph
+from gossan.flows.execution import Executor, Untracked
+from gossan.releasing.keeping import revealing, write_index
+from gossan.store.fingerprints import fingerprint, folder_digest
+from gossan.store.release import Release
+from gossan.store.releases import FAILURE, Releases
+from gossan.store.software import software
+from gossan.tasks.fetching import drop_unused_copies, require_unchanged
+from gossan.tasks.output import mirror
+from gossan.tasks.records import Published, Run
+
+Executors = Callable[[Run], AbstractContextManager[Executor]]
+log = logging.getLogger(__name__)
+
+
+@dataclass(frozen=True)
+class Request:
+    file: Path
+    output: Path | None = None
+    retrain: bool = False
+    scheduler: str | None = None
+    region: str | None = None
+
+    def project(self) -> Project:
+        project = load_project(self.file)
+        if not (project.sources or project.deposit_types):
+            raise InputError(self.file, "has nothing to build", "Add 'sources', or a job.")
+        if project.publish and self.output and self.output.resolve() != (self.file.parent / project.output).resolve():
+            log.warning("Nothing is sent to %s, which mirrors the project's own output.", project.publish)
+            return project.model_copy(update={"publish": None})
+        return project
+
+    def releases(self, project: Project) -> Releases:
+        return Releases(self.output or self.file.parent / project.output, bool(project.confidential))
+
+    def begin(self, project: Project, releases: Releases) -> Run:
+        """The caller holds the writer's lock."""
+        latest = releases.latest()
+        run = Run(
+            id=releases.begin(),
+            file=self.file.absolute(),
+            recipe=fingerprint(project.recipe()),
+            output=releases.output,
+            latest=latest.id if latest else None,
+            retrain=self.retrain,
+            region=self.region,
+            scheduler=self.scheduler,
+        )
+        run.cache().used.mkdir()
+        return run
+
+
+class Outcome(NamedTuple):
+    release: Release
+    is_new: bool
+    held: list[str]  # why it waits to be promoted, if it does
+
+    @property
+    def drifted(self) -> bool:
+        """Whether it is held by a failed gate, and not merely because a person asked."""
+        return bool(self.held) and not all(gate.passed for gate in self.release.record.gates)
+
+
+def run(request: Request, executors: Executors = Untracked) -> Outcome:
+    project = request.project()
+    if request.region and request.retrain:
+        raise InputError(request.file, "a regional run never trains", "Give --region or --retrain, not both.")
+    releases = request.releases(project)
+    with disk_faults(releases.output), releases.writing():
+        this = request.begin(project, releases)
+        try:
+            with executors(this) as executor:
+                published = _update(this, executor, mirrored=bool(project.publish))
+        except GossanError as error:
+            raise _explained(this, error) from error.__cause__
+        releases.tidy()
+        release = releases.open(published.release)
+        if exposing := [each.id for each in revealing(project, releases)]:
+            log.warning(
+                "Releases %s still show a confidential source. Remove them with gossan prune.", listing(exposing)
+            )
+        waiting = release.record.held or ["It was withdrawn by a rollback."]
+        return Outcome(release, release.id == this.id, [] if release == releases.latest() else waiting)
+
+
+def _update(run: Run, executor: Executor, mirrored: bool) -> Published:
+    fetched = graph.fetch_all(run, executor)
+    key = _key(run, [executor.result(each).fingerprint for each in fetched.values()])
+    drop_unused_copies(run)
+    for folder in (run.output, run.releases.work):
+        shutil.rmtree(folder / FAILURE, ignore_errors=True)
+    published: Any
+    if release := _up_to_date(run, key):
+        published = outcome = Published(release=release.id, cached=True)
+    else:
+        published = graph.build(run, executor, fetched, key)
+        outcome = executor.result(published)
+        run.cache().drop_unused()
+    write_index(run.project, run.releases)
+    if mirrored:
+        executor.result(executor.submit(mirror, "", published))
+    return outcome
+
+
+def _key(run: Run, inputs: list[str]) -> str:
+    """A fingerprint of all that decides what a release holds."""
+    starts = filter(None, (job.model.starting_folder for job in run.project.prospectivity.values()))
+    networks = [folder_digest(run.file.parent / start) for start in starts]
+    return fingerprint(software(graph.__name__), run.project.recipe(), sorted(inputs), networks)
+
+
+def _up_to_date(run: Run, key: str) -> Release | None:
+    accepted = [] if run.retrain else [key, fingerprint(key, run.region)]
+    matches = [each for each in run.releases.current() if each.record.fingerprints.run in accepted]
+    # A name that is no region's must still be refused, and that needs the regions to be read.
+    return next((each for each in matches if run.region in (None, each.record.region)), None)
+
+
+def _explained(run: Run, error: GossanError) -> GossanError:
+    """An input that changed under the run accounts for any other fault."""
+    require_unchanged(run)
+    if not isinstance(error, GateError):
+        return error
+    from gossan.tasks.releases import record_failure
+
+    places = " and ".join(map(str, record_failure(run)))
+    return GateError(f"{error}\nThe gates' results and any quarantined rows are in {places}")

@@ -1,0 +1,1 @@
+"""A `block_models` job: rock types and grades between drillholes, and their tonnage."""

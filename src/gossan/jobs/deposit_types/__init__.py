@@ -1,0 +1,1 @@
+"""A `deposit_types` job: learn types from described deposits, and name those of mineral occurrences."""

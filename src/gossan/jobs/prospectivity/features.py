@@ -1,0 +1,154 @@
+"""Features: made on the fly from the cube, for a sample of cells or for whole tiles. None depends on labels."""
+
+from collections.abc import Iterable, Iterator, Sequence
+from dataclasses import dataclass
+from typing import NamedTuple, Self
+
+import numpy as np
+
+from gossan.features.neighbourhood import Neighbourhood, Ranks, ranked, surroundings
+from gossan.grid import Window
+from gossan.jobs.protocol import Job
+from gossan.models import InputColumn, patches_at
+from gossan.store.arrays import Arrays
+from gossan.store.files import read_json
+from gossan.store.layers import OPTIONAL_ATTRIBUTES, Layer
+from gossan.store.release import CUBE
+
+STATISTICS = {
+    # The wide mean itself is left out: it tells a model where a cell is, more than what it is like.
+    "field": ("value", "fine", "near", "band", "residual", "contrast", "deviation", "wide_deviation"),
+    "classes": ("value", "near"),
+    # These are smooth already, and their texture reflects the sampling rather than the rock.
+    "gridded": ("value",),
+    "proximity": ("value",),
+    "derived": ("value",),
+}
+COVER = "cover_thickness"
+STRIP_BYTES = 64 << 20
+
+
+class Signal(NamedTuple):
+    """A layer on a scale from 0 to 1: its rank, or whether it is one unit. With neither, the layer as it is."""
+
+    layer: str
+    ranks: Ranks = ()
+    unit: str | None = None
+    units: tuple[str, ...] = ()  # of a layer of classes that is read as it is, in the order of the model's codes
+
+
+class Feature(NamedTuple):
+    signal: Signal
+    statistic: str
+
+    @property
+    def name(self) -> str:
+        return " ".join(filter(None, [self.signal.layer, self.signal.unit, self.statistic]))
+
+    @property
+    def column(self) -> InputColumn:
+        """The feature as a model knows it, and as the project file names it."""
+        if self.signal.ranks or self.signal.unit:
+            return InputColumn(self.name)
+        classes = {float(code): unit for code, unit in enumerate(self.signal.units)}
+        return InputColumn(self.signal.layer, classes or None)
+
+
+@dataclass(frozen=True)
+class FeatureCube:
+    """A cube's layers of evidence, as the source of features."""
+
+    arrays: Arrays
+    layers: dict[str, Layer]
+
+    @classmethod
+    def of(cls, job: Job) -> Self:
+        return cls(job.arrays, {name: layer for name, layer in job.layers.items() if layer.is_evidence})
+
+    @classmethod
+    def published(cls, arrays: Arrays) -> Self:
+        """As a release's store describes it, with any layers that were withheld from it."""
+        stores = [root / CUBE for root in (arrays.root, arrays.annex) if root]
+        stated = {file.parent.name: read_json(file) for store in stores for file in store.glob("*/.zattrs")}
+        layers = {
+            name: Layer(name, own["source"], "", own["long_name"], own["role"], *map(own.get, OPTIONAL_ATTRIBUTES))
+            for name, own in sorted(stated.items())
+            if own.get("role") in STATISTICS
+        }
+        return cls(arrays, layers)
+
+    @property
+    def sources(self) -> list[str]:
+        return sorted({layer.source for layer in self.layers.values()})
+
+    @property
+    def cover(self) -> Layer | None:
+        """The thickness of cover, if a source gives it."""
+        return next((layer for layer in self.layers.values() if layer.quantity == COVER), None)
+
+    def sources_of(self, features: Sequence[Feature]) -> list[str]:
+        return [self.layers[signal.layer].source for signal, _ in features]
+
+    def strips(self, features: Sequence[Feature], tile: Window, reach: int = 0) -> Iterator[tuple[Window, np.ndarray]]:
+        """A tile's features as (features, rows, columns), padded by `reach`, a few rows at a time.
+
+        Each strip overwrites the last.
+        """
+        wide = {signal.layer for signal, statistic in features if statistic != "value"}
+
+        def needed(layer: str, window: Window) -> Window:
+            return surroundings(window.padded(reach)) if layer in wide else window.padded(reach)
+
+        layers = {name: self.arrays.read(self.layers[name].array, needed(name, tile)) for name in layers_of(features)}
+        rows = min(max(STRIP_BYTES // (4 * tile.width * max(len(features), 1)) // 128, 1) * 128, tile.height)
+        reused = np.empty(len(features) * (rows + 2 * reach) * (tile.width + 2 * reach), np.float32)
+        for top in range(tile.top, tile.bottom, rows):
+            strip = Window(top, tile.left, rows, tile.width).overlap(tile)
+            padded = strip.padded(reach)
+            out = reused[: len(features) * padded.height * padded.width].reshape(len(features), *padded.shape)
+            for signal, wanted in _by_signal(features).items():
+                part = layers[signal.layer][needed(signal.layer, strip).within(needed(signal.layer, tile))]
+                values = self._scaled(np.ascontiguousarray(part), signal)
+                statistics = Neighbourhood(values, padded) if signal.layer in wide else None
+                for n, statistic in wanted:
+                    out[n] = getattr(statistics, statistic) if statistics else values
+            yield strip, out
+
+    def at(self, features: Sequence[Feature], tile: Window, cells: np.ndarray, reach: int = 0) -> np.ndarray:
+        """Features at some of a tile's cells, as (cells, features), or with a reach, as windows around them."""
+        rows, columns = self.arrays.grid.local(cells, tile)
+        around = Window(tile.top + rows.min(), tile.left + columns.min(), np.ptp(rows) + 1, np.ptp(columns) + 1)
+        table = np.empty((len(cells), len(features), *[2 * reach + 1] * (2 if reach else 0)), np.float32)
+        for strip, values in self.strips(features, Window(*map(int, around)), reach):
+            rows, columns = self.arrays.grid.local(cells, strip)
+            here = (rows >= 0) & (rows < strip.height)
+            table[here] = patches_at(values, rows[here], columns[here], reach)
+        return table
+
+    def codes(self, signal: Signal) -> list[float]:
+        """The codes of a signal's units in this cube. Models know units by name, since codes change with the map."""
+        units = [signal.unit] if signal.unit else signal.units
+        return [self.layers[signal.layer].unit_code(unit) for unit in units]
+
+    def _scaled(self, values: np.ndarray, signal: Signal) -> np.ndarray:
+        if signal.ranks:
+            return ranked(values, signal.ranks)
+        if signal.unit:
+            return (values == np.float32(self.codes(signal)[0])) + values * 0  # a gap stays a gap
+        if not signal.units:
+            return values
+        renumbered = np.full_like(values, np.nan)
+        for own, code in enumerate(self.codes(signal)):
+            renumbered[values == np.float32(code)] = own
+        return renumbered
+
+
+def layers_of(features: Iterable[Feature]) -> list[str]:
+    return sorted({feature.signal.layer for feature in features})
+
+
+def _by_signal(features: Sequence[Feature]) -> dict[Signal, list[tuple[int, str]]]:
+    groups: dict[Signal, list[tuple[int, str]]] = {}
+    for n, feature in enumerate(features):
+        groups.setdefault(feature.signal, []).append((n, feature.statistic))
+    return groups

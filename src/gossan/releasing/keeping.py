@@ -1,0 +1,77 @@
+"""Look after published releases: promote, pin, verify and prune them."""
+
+from collections.abc import Iterator
+from contextlib import contextmanager
+from datetime import timedelta
+
+from gossan.config.project import Project
+from gossan.errors import GateError, InputError, disk_faults, listing
+from gossan.releasing.mirroring import mirror
+from gossan.reports.pages import render
+from gossan.store.files import replace_text
+from gossan.store.release import Release, damage
+from gossan.store.releases import Releases
+
+
+@contextmanager
+def changing(project: Project, releases: Releases) -> Iterator[None]:
+    """Hold the writer's lock, and afterwards bring what describes the output into line with it."""
+    with disk_faults(releases.output), releases.writing():
+        yield
+        releases.tidy()
+        write_index(project, releases)
+        mirror(project, releases)
+
+
+def promote(project: Project, releases: Releases, name: str) -> None:
+    releases.open(name)
+    with changing(project, releases):
+        verify(releases, release := releases.open(name))
+        releases.promote(release)
+
+
+def pin(project: Project, releases: Releases, name: str, pinned: bool) -> None:
+    releases.open(name)
+    with changing(project, releases):
+        releases.pin(releases.open(name), pinned)
+
+
+def verify(releases: Releases, release: Release) -> None:
+    withheld = releases.withheld(release.id)
+    if damaged := damage(release.path) + (damage(withheld) if withheld.exists() else []):
+        remedy = "Restore them, promote another release, or run with --retrain to make a whole one."
+        raise GateError(f"Release {release.id} has missing or damaged files: {listing(damaged, 5)}. {remedy}")
+
+
+def prune(project: Project, releases: Releases, dry_run: bool) -> list[Release]:
+    settings = project.releases
+    with changing(project, releases):
+        prunable = releases.prunable(settings.keep, timedelta(days=settings.grace_days), revealing(project, releases))
+        for release in [] if dry_run else prunable:
+            releases.remove(release)
+    return prunable
+
+
+def revealing(project: Project, releases: Releases) -> list[Release]:
+    """Those that were made before a source was marked confidential, and show it."""
+
+    def shows(release: Release, source: str) -> bool:
+        record = release.manifest["sources"].get(source) if _has_manifest(release) else None
+        return bool(record and not record.get("confidential"))
+
+    return [each for each in releases.all() if any(shows(each, source) for source in project.confidential)]
+
+
+def write_index(project: Project, releases: Releases) -> None:
+    readable = [release for release in releases.all() if _has_manifest(release)]
+    index = releases.output / "index.html"
+    page = render("index.html", project=project, releases=readable, states=releases.states())
+    if not index.exists() or index.read_bytes() != page.encode():
+        replace_text(index, page)
+
+
+def _has_manifest(release: Release) -> bool:
+    try:
+        return bool(release.manifest)
+    except InputError:  # one damaged old release must not stop every run
+        return False

@@ -1,0 +1,130 @@
+"""Compare a staged release with the last, publish it, and mirror the output."""
+
+import shutil
+from collections import Counter
+from collections.abc import Sequence
+from datetime import UTC, datetime
+from pathlib import Path
+from typing import Any
+
+from gossan.releasing import drift, publishing
+from gossan.releasing.publishing import Staged, StagedJob, StagedSource
+from gossan.store.files import write_json
+from gossan.store.fingerprints import fingerprint
+from gossan.store.ledger import Area
+from gossan.store.manifest import JOB_KINDS, Counts, Fingerprints, GridRecord, InputRecord, Manifest
+from gossan.store.release import damage
+from gossan.store.releases import FAILURE
+from gossan.store.software import versions
+from gossan.tasks.fetching import fetched_so_far, require_unchanged
+from gossan.tasks.jobs import open_job
+from gossan.tasks.records import GATES, Compared, Cube, Published, Reported, Run, StudyArea, Tiled
+from gossan.tasks.sources import open_ledger
+from gossan.validations.log import GateLog, Logged, read_gates
+
+
+def compare(run: Run, _: str, area: StudyArea, cube: Cube, jobs: Sequence[Reported]) -> Compared:
+    """Write the change report, and look for the signs of a broken input."""
+    signs = []
+    if run.previous:
+        gates = GateLog(run.note("compare", "", GATES))
+        signs = drift.compare(_staged(run, area, cube, jobs), run.previous, area.comparable, gates)
+    return Compared(area=area, cube=cube, jobs=tuple(jobs), drift=tuple(signs), cached=not run.previous)
+
+
+def publish(run: Run, _: str, compared: Compared, key: str) -> Published:
+    """Make the staged release one of the project's, unless it would only repeat an earlier one."""
+    run.releases.finish_publishing()  # an earlier try may have got that far
+    require_unchanged(run)
+    staged = _staged(run, compared.area, compared.cube, compared.jobs)
+    behind = bool(staged.stale() or any(job.record.training_due for job in compared.jobs))
+    chunks = {chunk: entry.digest for chunk, entry in staged.ledger.entries.items()}
+    fingerprints = Fingerprints(
+        run=fingerprint(key, run.region) if behind else key,
+        results=fingerprint(chunks, {job.place: job.content for job in compared.jobs}),
+    )
+    for earlier in run.releases.current():
+        then = earlier.record.fingerprints
+        repeats = then.results == fingerprints.results and (behind or then.run == fingerprints.run)
+        if repeats and not (run.retrain and damage(earlier.path)):
+            return Published(release=earlier.id, cached=True)
+    whole = publishing.completeness_gate(staged, run.releases.withheld(run.id))
+    GateLog(run.note("publish", "", GATES)).require(whole)
+    gates = logged_gates(run)
+    manifest = _manifest(run, staged, compared, gates, fingerprints)
+    publishing.publish(staged, manifest, gates, run.releases, run.reusable.published)
+    return Published(release=run.id)
+
+
+def logged_gates(run: Run) -> list[Logged]:
+    return read_gates(*sorted(run.notes.glob(f"*{GATES}")))
+
+
+def record_failure(run: Run) -> list[Path]:
+    """Leave the gates' results and the quarantined rows where a person can read them, and say where that is."""
+    gates = logged_gates(run)
+    public = run.output / FAILURE
+    private = run.releases.work / FAILURE if run.project.confidential else None
+    for folder in filter(None, (public, private)):
+        shutil.rmtree(folder, ignore_errors=True)
+        folder.mkdir()
+        shown = [each.public if folder == public else each.gate for each in gates]
+        write_json(folder / "gates.json", [gate.model_dump() for gate in shown])
+    publishing.gather_quarantine(gates, public, private)
+    return [public, private] if private else [public]
+
+
+def _staged(run: Run, area: StudyArea, cube: Cube, jobs: Sequence[Reported]) -> Staged:
+    ledger = open_ledger(run, area, *cube.sources, *_scorings(jobs))
+    gridded = [StagedSource(each.name, each.record, each.layers, each.confidential) for each in cube.sources]
+    holes = [StagedSource(each.name, each.record, [], False) for each in cube.holes]
+    opened = [open_job(run, "compare", each.place, each.scored.jobs[0].evidence, ledger) for each in jobs]
+    return Staged(
+        project=run.project,
+        checksums=fetched_so_far(run).checksums,
+        ledger=ledger,
+        area=Area(ledger),
+        sources=[*gridded, *holes],
+        jobs=[StagedJob(job, each.record, each.files) for job, each in zip(opened, jobs, strict=True)],
+    )
+
+
+def _scorings(jobs: Sequence[Reported]) -> list[Tiled]:
+    return list({job.scored.ledger: job.scored for job in jobs}.values())
+
+
+def _manifest(
+    run: Run, staged: Staged, compared: Compared, gates: list[Logged], fingerprints: Fingerprints
+) -> Manifest:
+    sources = {source.name: source.public_record for source in staged.sources}
+    jobs: dict[str, Any] = {
+        kind: {each.job.name: each.record for each in staged.jobs if each.job.kind == kind} for kind in JOB_KINDS
+    }
+    tables = [each.rows or {} for each in sources.values()]
+    tables += [rows for each in staged.jobs for rows in each.record.rows.values()]
+    steps = {"area": [compared.area], "cube": compared.cube.sources, "score": _scorings(compared.jobs)}
+    return Manifest(
+        release=run.id,
+        previous=run.latest,
+        created=datetime.now(UTC).isoformat(timespec="seconds"),
+        settings=run.project.recipe(),
+        grid=GridRecord(**vars(staged.area.grid), area_cells=staged.area.cells) if run.project.gridded else None,
+        inputs={name: InputRecord(sha256=checksum) for name, checksum in staged.checksums.items()},
+        versions=versions(),
+        sources=sources,
+        **jobs,
+        gates=[each.public for each in gates],
+        quarantined=sum(rows.get("quarantined", 0) for rows in tables),
+        tiles={step: counts for step, parts in steps.items() if (counts := _total(parts))},
+        region=run.region,
+        stale=staged.stale(),
+        held=publishing.reasons_to_hold(run.project, run.releases, compared.drift),
+        fingerprints=fingerprints,
+    )
+
+
+def _total(parts: Sequence[Tiled]) -> Counts:
+    total: Counter[str] = Counter()
+    for part in parts:
+        total.update(part.tiles)
+    return dict(total)
