@@ -89,8 +89,9 @@ def score(run: Run, places: str, models: Sequence[Trained]) -> Scored:
     if jobs:
         earlier = {job.name: folder for job, each in zip(jobs, due, strict=True) if (folder := _earlier(run, each))}
         kind.scoring.score(jobs, engine, earlier)
-    cached = not engine.counts["computed"] if evidence.cube.sources else not jobs
-    return Scored(jobs=tuple(models), ledger=file, tiles=dict(engine.counts), cached=cached, heavy=models[0].heavy)
+    tiles = dict(engine.counts) if evidence.cube.sources else {}
+    cached = not (tiles["computed"] if tiles else jobs)
+    return Scored(jobs=tuple(models), ledger=file, tiles=tiles, cached=cached, heavy=models[0].heavy)
 
 
 def report(run: Run, place: str, scored: Scored) -> Reported:
