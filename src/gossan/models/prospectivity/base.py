@@ -3,14 +3,15 @@
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass, field, fields, replace
 from numbers import Integral, Real
-from typing import Any, Literal, Self
+from typing import Any, Literal, NamedTuple, Self
 
 import numpy as np
 from scipy.special import expit
 from sklearn.base import BaseEstimator, ClassifierMixin
 from sklearn.linear_model import LogisticRegression
-from sklearn.utils._param_validation import Interval, StrOptions
-from sklearn.utils.validation import check_is_fitted
+from sklearn.utils import Tags
+from sklearn.utils.multiclass import check_classification_targets
+from sklearn.utils.validation import check_is_fitted, column_or_1d, validate_data
 
 from gossan.models.devices import Hardware, network_hardware
 from gossan.models.prospectivity.rows import InputColumn, TrainingRows
@@ -20,22 +21,46 @@ from gossan.models.windows import cropped, over_window, reach_of
 
 Reads = Literal["features", "layers", "patches"]
 
+CELLS: dict[str, Any] = {"dtype": np.float32, "allow_nd": True, "ensure_all_finite": False}
 
-def setting(default: Any, *allowed: Any) -> Any:
-    """A dataclass field, with scikit-learn's constraints on its value."""
+
+class Allowed(NamedTuple):
+    """Some of the values that a setting may take."""
+
+    description: str
+    accepts: Callable[[Any], bool]
+
+    @classmethod
+    def of(cls, kind: "Allowed | type | None") -> "Allowed":
+        if isinstance(kind, Allowed):
+            return kind
+        return cls(f"a {kind.__name__}" if kind else "left out", lambda value: isinstance(value, kind or type(None)))
+
+
+def setting(default: Any, *allowed: Allowed | type | None) -> Any:
+    """A dataclass field, with the values that it may take."""
     return field(default=default, metadata={"allowed": list(allowed)})
 
 
 def whole(default: int, least: int, most: int) -> int:
-    return setting(default, Interval(Integral, least, most, closed="both"))
+    description = f"a whole number from {least} to {most}"
+    return setting(default, Allowed(description, lambda value: isinstance(value, Integral) and least <= value <= most))
 
 
 def number(default: float, least: float, most: float, closed: str = "both") -> float:
-    return setting(default, Interval(Real, least, most, closed=closed))
+    """`closed` names the ends that are allowed: both, left, right or neither."""
+    barred = {"both": [], "left": [most], "right": [least], "neither": [least, most]}[closed]
+
+    def accepts(value: Any) -> bool:
+        return isinstance(value, Real) and least <= float(value) <= most and value not in barred
+
+    description = f"a number from {least:g} to {most:g}" + "".join(f", but not {end:g}" for end in barred)
+    return setting(default, Allowed(description, accepts))
 
 
 def one_of(default: str, *others: str) -> str:
-    return setting(default, StrOptions({default, *others}))
+    choices = list(dict.fromkeys([default, *others]))
+    return setting(default, Allowed(f"one of {', '.join(choices)}", lambda value: value in choices))
 
 
 def any_seed() -> int:
@@ -75,9 +100,22 @@ class Estimator(ClassifierMixin, BaseEstimator):
     def reach(self) -> int:
         return 0
 
-    @property
-    def _parameter_constraints(self) -> dict[str, Any]:
-        return {each.name: each.metadata.get("allowed", "no_validation") for each in fields(self)}
+    def __sklearn_tags__(self) -> Tags:
+        tags = super().__sklearn_tags__()
+        tags.input_tags.allow_nan = True
+        tags.target_tags.required = self.needs_labels
+        tags.classifier_tags.multi_class = False
+        return tags
+
+    def _validate_params(self) -> None:
+        for each in fields(self):
+            value = getattr(self, each.name)
+            allowed = [Allowed.of(kind) for kind in each.metadata.get("allowed", [])]
+            if allowed and not any(kind.accepts(value) for kind in allowed):
+                wanted = " or ".join(kind.description for kind in allowed)
+                raise ValueError(
+                    f"The '{each.name}' parameter of {type(self).__name__} must be {wanted}, not {value!r}."
+                )
 
     def fit(
         self,
@@ -96,7 +134,7 @@ class Estimator(ClassifierMixin, BaseEstimator):
         for tuning. `unlabelled` holds further cells for whatever learns without labels.
         """
         self._validate_params()
-        X = _cells(X)
+        X = _cells(validate_data(self, X, **CELLS))
         self.classes_ = np.array([False, True])
         deposit = np.zeros(len(X), bool)
         if self.needs_labels:
@@ -107,7 +145,7 @@ class Estimator(ClassifierMixin, BaseEstimator):
             np.ones(len(X)) if sample_weight is None else np.asarray(sample_weight, float),
             np.arange(len(X)) if groups is None else np.unique(groups, return_inverse=True)[1],
             np.zeros(len(X), bool),
-            columns or [InputColumn(str(n)) for n in range(X.shape[1])],
+            columns or [InputColumn(str(name)) for name in getattr(self, "feature_names_in_", range(X.shape[1]))],
             X[:0] if unlabelled is None else _cells(unlabelled),
             folds,
         )
@@ -122,13 +160,14 @@ class Estimator(ClassifierMixin, BaseEstimator):
 
     def decision_function(self, X: np.ndarray) -> np.ndarray:
         check_is_fitted(self)
-        return self.scorer_.score(X)
+        return self.scorer_.score(validate_data(self, X, reset=False, ensure_min_samples=0, **CELLS))
 
     def predict_proba(self, X: np.ndarray) -> np.ndarray:
         return expit(np.outer(self.decision_function(X), [-1, 1]))
 
     def predict(self, X: np.ndarray) -> np.ndarray:
-        return self.classes_[(self.decision_function(X) > 0).astype(int)]
+        favourable = self.decision_function(X) > 0
+        return self.classes_[favourable.astype(int)]
 
     def _learn(self, rows: TrainingRows) -> Scorer:
         raise NotImplementedError
@@ -143,9 +182,14 @@ def _cells(given: np.ndarray) -> np.ndarray:
 
 
 def _two_classes(y: np.ndarray | None) -> tuple[np.ndarray, np.ndarray]:
-    classes, label = np.unique([] if y is None else y, return_inverse=True)
+    if y is None:
+        raise ValueError("This model requires y to be passed, but the target y is None: give it two classes")
+    y = column_or_1d(y, warn=True)
+    check_classification_targets(y)
+    classes, label = np.unique(y, return_inverse=True)
     if len(classes) != 2:
-        raise ValueError(f"y must hold two classes, deposits and background, not {len(classes)}")
+        wanted = f"y must hold two classes, deposits and background, but has {len(classes)} classes"
+        raise ValueError(f"Only binary classification is supported. {wanted}")
     return classes, label == 1
 
 
@@ -155,7 +199,7 @@ def _require_agreement(rows: TrainingRows) -> None:
     if len(rows.columns) != rows.X.shape[1] or rows.unlabelled.shape[1:] != rows.X.shape[1:]:
         raise ValueError(f"columns and unlabelled must match X, whose rows have shape {rows.X.shape[1:]}")
     if not (np.isfinite(rows.weight) & (rows.weight > 0)).all():
-        raise ValueError("Every sample_weight must be above zero")
+        raise ValueError("Every sample_weight must be above zero: leave out rows of zero weight")
 
 
 # The bases of models that cannot learn from gaps.

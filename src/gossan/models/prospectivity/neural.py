@@ -133,7 +133,7 @@ class Perceptron(Supervised):
 @dataclass(eq=False)
 class Convolutional(Supervised):
     reach: int = whole(7, 1, MOST_REACH)
-    attention: bool = setting(False, "boolean")
+    attention: bool = setting(False, bool)
 
     def _options(self, rows: TrainingRows) -> list[dict[str, Any]]:
         return [{"attention": bool(self.attention)}]
