@@ -21,7 +21,7 @@ def test_training_stops_early_and_keeps_the_best_epoch():
     curves = train(network, classification, [X, y], TrainingSchedule(epochs=50, patience=3), held=held)
     assert len(curves["validation"]) == len(curves["training"]) == curves["kept"] + 3
     loss = classification(network, None, torch.from_numpy(X[held]), torch.from_numpy(y[held])).mean().item()
-    assert loss == pytest.approx(min(curves["validation"]))
+    assert loss == pytest.approx(min(curves["validation"]), rel=1e-4)  # a GPU judges in half precision
 
 
 def test_an_interrupted_training_resumes_to_the_same_network(tmp_path):
