@@ -73,6 +73,14 @@ def test_a_hole_has_all_of_its_datasets_and_each_sensor_its_own_mask(node, fetch
     assert frame.T.to_numpy().tolist() == [[1, 1, 1, -1, -1, -1], [0, -1, 0, 1, 1, 1], [1, -1, 1, 0, 0, 0]]
 
 
+def test_services_that_differ_in_their_queries_share_no_copy_unless_by_a_login(node, tmp_path):
+    def folder(query):
+        settings = CoreScans(**node.source | {"path": f"{node.source['path']}?{query}"})
+        return harvest(settings.path.url, settings.nvcl, DownloadCache(tmp_path / "copies")).files[0].parent
+
+    assert folder("state=WA") == folder("state=WA&token=1") != folder("state=SA")
+
+
 def test_only_new_changed_and_damaged_holes_are_fetched(node, fetch):
     node.datasets[2].modified = None
     files = fetch().files

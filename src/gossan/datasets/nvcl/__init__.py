@@ -17,6 +17,7 @@ from gossan.datasets.download_cache import DownloadCache
 from gossan.datasets.nvcl.boreholes import Borehole, chosen, listed_boreholes
 from gossan.datasets.nvcl.catalogue import Dataset, all_datasets, datasets_of
 from gossan.datasets.nvcl.service import Service
+from gossan.datasets.remote import without_login
 from gossan.datasets.remote.replies import FetchError, PassingError, in_words
 from gossan.errors import TransientError, listing
 from gossan.store.fingerprints import fingerprint
@@ -39,7 +40,8 @@ class _Update(NamedTuple):
 
 def harvest(url: Url, settings: Nvcl, cache: DownloadCache) -> Harvest:
     """A hole that cannot be fetched is passed over until the next run, and any earlier copy of it is used."""
-    with closing(Service(url)) as service, cache.locked(folder := cache.folder(service.name)):
+    choice = filter(None, [without_login(url.query)])
+    with closing(Service(url)) as service, cache.locked(folder := cache.folder(service.name, *choice)):
         holes, datasets = _survey(service, settings)
         files = {hole: folder / f"{fingerprint(hole.id, hole.name)}.parquet" for hole in holes}
         held = {}

@@ -79,14 +79,14 @@ def selection(url: Url) -> str:
     """What, besides a file's path, chooses the content that a server sends."""
     if url.scheme == "s3":
         return ""
-    return _without_login(url.query) if names_a_file(_path_of(url)) else f"{url.path}?{url.query}"
+    return without_login(url.query) if names_a_file(_path_of(url)) else f"{url.path}?{url.query}"
 
 
 def _path_of(url: Url) -> PurePosixPath:
     return PurePosixPath(unquote(url.path).lstrip("/"))
 
 
-def _without_login(query: str) -> str:
+def without_login(query: str) -> str:
     keys = {pair: pair.partition("=")[0].lower() for pair in query.split("&")}
     signed = [words for marks, words in SIGNED_LINKS.items() if set(marks) <= set(keys.values())]
     return "&".join(pair for pair, key in keys.items() if not re.fullmatch("|".join([LOGIN, *signed]), key))
