@@ -78,6 +78,12 @@ def _switched(value: Any, key: str = "") -> Iterator[str]:
             yield from _switched(each, name)
 
 
+def _has_key(value: Any, key: str) -> bool:
+    if isinstance(value, dict):
+        return key in value or _has_key(list(value.values()), key)
+    return isinstance(value, list) and any(_has_key(each, key) for each in value)
+
+
 class Model(BaseModel):
     """A model's name, beside [its own settings](models.md#families). The name may stand alone."""
 
@@ -89,6 +95,11 @@ class Model(BaseModel):
     def starting_folder(self) -> str | None:
         start = (self.model_extra or {}).get("start_from")
         return start if isinstance(start, str) else None
+
+    @property
+    def by_hand(self) -> bool:
+        """Whether a person wrote its rules, or those of one of its members."""
+        return _has_key(self.model_extra, "system")
 
     @model_validator(mode="before")
     @classmethod
@@ -143,15 +154,20 @@ class Targets(Settings):
     """See [Targets and reports](reports.md#targets)."""
 
     top: float = Field(default=0.02, ge=0.001, le=0.1)
-    """The share of the area that counts as the best ground; more where scores tie at the top. Lower it if targets are
-    too large."""
-    min_cells: int = Field(default=4, ge=1)
+    """The share of the area that counts as the best ground; more where scores tie at the top. A connected patch of it
+    is a district."""
+    max_km2: Weight | None = None
+    """The largest target, though it has at least one cell. Default: 25 cells."""
+    spacing: Metres | None = None
+    """The least distance between peaks. A target lies within half of it. Default: 10 cells, or twice the side of a
+    square of `max_km2` if that is more."""
+    min_cells: int = Field(default=1, ge=1)
     """The smallest target."""
     count: int = Field(default=50, ge=1, le=500)
-    """The most targets for a job."""
+    """The most targets for a job. A list of more than 20 keeps 20 places for new ground."""
     beside: Metres | None = None
-    """How near a known deposit a target must be to count as beside it. Default: 2,000 m, or two cells if that is
-    more."""
+    """How near a known deposit or excluded ground a target must be to count as beside it. Default: 2,000 m, or two
+    cells if that is more."""
     exclude: dict[Name, Rows] = {}
     """Files of polygons. No target holds a cell that one of them reaches into. The maps are not masked."""
 

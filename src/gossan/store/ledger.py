@@ -82,6 +82,10 @@ class Ledger:
         high = max((entry.high for entry in filled), default=0.0)
         return Summary(sum(entry.valid for entry in filled), low, high)
 
+    def inputs(self, array: str, tile: Window) -> str:
+        """The fingerprint of all that went into a tile."""
+        return self.entries.get(self.arrays.chunk(array, tile), UNMADE).inputs
+
     def stale(self, array: str) -> set[Window]:
         """The tiles that a regional run left out of date."""
         return {tile for tile, entry in self._by_tile(array, None).items() if entry.stale}

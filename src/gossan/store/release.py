@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+from collections.abc import Iterator
 from contextlib import suppress
 from dataclasses import dataclass
 from functools import cached_property
@@ -143,6 +144,12 @@ class Previous:
     @cached_property
     def ledger(self) -> Ledger:
         return Ledger(self.arrays, read_ledger(*(folder / LEDGER for folder in self.folders)))
+
+    def and_earlier(self) -> Iterator[Previous]:
+        """This release, and then those before it that are still kept, newest first."""
+        for folder in sorted(self.release.path.parent.iterdir(), reverse=True):
+            if folder.name <= self.release.id and (folder / MANIFEST).exists():
+                yield Previous(Release(folder), self.withheld.with_name(folder.name))
 
     def whole(self, name: str) -> Path | None:
         """One of its folders, unless that is missing or damaged."""

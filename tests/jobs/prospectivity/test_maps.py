@@ -8,6 +8,7 @@ from support import WIDTH, Survey, field
 from gossan.features.novelty import Novelty
 from gossan.jobs.prospectivity.features import FeatureCube
 from gossan.jobs.prospectivity.maps import MAPS
+from gossan.jobs.prospectivity.metrics import finding
 from gossan.jobs.prospectivity.model import MapModel
 from gossan.store.release import Previous
 
@@ -54,6 +55,14 @@ def test_a_declared_map_reaches_the_store_the_targets_and_the_page(release, spec
     assert not spec.measured or targets[spec.name].notna().all()
     page = (release.folder("trees") / "report.html").read_text()
     assert not spec.tab or (f">{spec.tab.title}</button>" in page and spec.tab.note in page and spec.tab.legend in page)
+
+
+def test_the_finding_gives_both_controls_and_calls_no_hand_written_system_held_out(release):
+    control = release.metrics("trees")["validation"]["control"]
+    said = finding(release.metrics("trees"))
+    assert all(words in said for words in ("held out", *(f"against {control[key]:.0%}" for key in ("top10", "search"))))
+    assert "held out" not in finding(release.metrics("estimated"))
+    assert "Held-out result" not in (release.folder("estimated") / "report.html").read_text()
 
 
 def test_uncertainty_is_the_spread_of_the_folds_models(release):

@@ -17,14 +17,16 @@ from gossan.jobs.protocol import Job
 from gossan.models.storage import read_arrays, write_arrays
 from gossan.sources.protocol import Reading
 from gossan.sources.rows import filtered, located
-from gossan.store.files import read_json, write_json
+from gossan.store.files import read_json
 from gossan.store.manifest import Counts
 from gossan.validations.rows import Audit
 
 SITES = "sites.json"
 NOTED = "labels.npz"
 NAME_HEADERS = ("name", "depositname", "sitename", "minename", "occurrencename", "prospectname")
-SITE_COLUMNS = {"cell": pl.Int64, "size": pl.Float64}
+# `x` and `y` are in cells. A site beyond the area has no `cell`: it trains nothing, but ground beside it is not new.
+SITE_COLUMNS = {"x": pl.Float64, "y": pl.Float64, "cell": pl.Int64, "name": pl.String, "size": pl.Float64}
+MARGIN = 200  # cells around the grid
 
 
 class Labels(NamedTuple):
@@ -44,22 +46,29 @@ def read_labels(job: Job[Prospectivity]) -> tuple[Labels, dict[str, Counts]]:
     rows = {}
     for role, sites in (("deposits", job.settings.deposits), ("barren", job.settings.barren)):
         if isinstance(sites, PredictedDeposits) and _predictions(job, sites).exists():
-            chosen, rows[role] = _predicted_sites(job, sites)
-            found[role] = chosen.select(pl.col("cell").unique().sort(), size=pl.lit(None, pl.Float64))
+            found[role], rows[role] = _predicted_sites(job, sites)
         elif isinstance(sites, Rows):
             subject = f"{job.name}.{role}"
             folder, reading = job.read_once(subject, sites, partial(_read_sites, job, subject, sites))
             found[role] = pl.read_parquet(folder / "sites.parquet", glob=False)
             rows[role] = reading.facts
-    deposits = found["deposits"]["cell"].to_numpy()
-    barren = np.setdiff1d(found["barren"]["cell"].to_numpy(), deposits)
-    labels = Labels(deposits, barren, found["deposits"]["size"].to_numpy())
+        with (job.notes / f"{role}.parquet").open("wb") as file:
+            found[role].unique(["x", "y", "name"]).select("x", "y", "cell", "name").sort(pl.all()).write_parquet(file)
+    by_cell = found["deposits"].drop_nulls("cell").group_by("cell").agg(pl.max("size")).sort("cell")
+    deposits = by_cell["cell"].to_numpy()
+    barren = np.setdiff1d(found["barren"]["cell"].drop_nulls().to_numpy(), deposits)
+    labels = Labels(deposits, barren, by_cell["size"].to_numpy())
     write_arrays(job.notes / NOTED, labels._asdict())
     return labels, rows
 
 
 def noted_labels(job: Job) -> Labels:
     return Labels(**read_arrays(job.notes / NOTED))
+
+
+def noted_sites(job: Job, role: str) -> pl.DataFrame:
+    """The `x`, `y`, `cell` and `name` of its deposits or barren sites. Rows of one place and name are one site."""
+    return pl.read_parquet(job.notes / f"{role}.parquet", glob=False)
 
 
 def exclusions(job: Job) -> np.ndarray:
@@ -70,16 +79,6 @@ def exclusions(job: Job) -> np.ndarray:
         folder = job.cache.of(__name__).folder(key, partial(_read_polygons, job, settings))
         parts.append(shapely.get_parts(shapely.from_wkb((folder / "polygons.wkb").read_bytes())))
     return np.concatenate(parts)
-
-
-def deposit_names(job: Job) -> dict[int, str]:
-    """By cell, where the deposits' file has a column of names."""
-    if not (settings := job.settings.deposits):
-        return {}
-    if isinstance(settings, PredictedDeposits):
-        return dict(_predicted_sites(job, settings)[0].sort("name", descending=True).rows())
-    key = ["names", job.inputs.fingerprint(settings), job.area.identity]
-    return dict(read_json(job.cache.of(__name__).folder(key, partial(_read_names, job, settings)) / "names.json"))
 
 
 def name_column(table: Table, settings: Deposits) -> str | None:
@@ -96,17 +95,29 @@ def _read_sites(job: Job, subject: str, sites: Rows, folder: Path) -> Reading:
     for file in files:
         table = open_table(file, sites)
         size = table.column(sites.size) if isinstance(sites, Deposits) and sites.size else None
-        for batch in located(job.area, table, [size], audit, margin=0):
-            audit.count_duplicates(batch["x", "y"])
-            inside = batch.filter("inside")
-            cells = job.grid.cells(inside["x"].to_numpy(), inside["y"].to_numpy())
-            sizes = table.numbers(inside[size]).clip(0) if size else [None] * len(cells)
-            found.append(pl.DataFrame({"cell": cells, "size": sizes}, SITE_COLUMNS))
+        name = name_column(table, sites) if isinstance(sites, Deposits) else None
+        for batch in located(job.area, table, [size, name], audit, MARGIN):
+            x = batch["x"].to_numpy()
+            y = batch["y"].to_numpy()
+            audit.count_duplicates(batch.filter(job.grid.whole.holds(x, y))["x", "y"])
+            columns = {
+                "x": x,
+                "y": y,
+                "cell": pl.Series(job.grid.cells(x, y)).set(~batch["inside"], None),
+                "name": batch[name].cast(pl.String).str.strip_chars().replace("", None) if name else None,
+                "size": table.numbers(batch[size]).clip(0) if size else None,
+            }
+            found.append(_as_sites(pl.DataFrame(columns)))
         if size and not any(part["size"].count() for part in found) and sum(map(len, found)):
             raise InputError(file, f"its column '{table.headers[size]}' holds no number", "Name another as 'size'.")
-    audit.counts["usable"] = sum(map(len, found))
-    pl.concat(found).group_by("cell").max().sort("cell").write_parquet(folder / "sites.parquet")
+    every = pl.concat(found)
+    audit.counts["usable"] = every["cell"].count()
+    every.write_parquet(folder / "sites.parquet")
     return Reading(gate=audit.gate(sites.gate), facts=audit.counts)
+
+
+def _as_sites(table: pl.DataFrame) -> pl.DataFrame:
+    return pl.concat([pl.DataFrame(schema=SITE_COLUMNS), table], how="diagonal_relaxed")
 
 
 def _read_polygons(job: Job, settings: Rows, folder: Path) -> None:
@@ -124,26 +135,12 @@ def _read_polygons(job: Job, settings: Rows, folder: Path) -> None:
     (folder / "polygons.wkb").write_bytes(shapely.GeometryCollection(parts).wkb)
 
 
-def _read_names(job: Job, settings: Deposits, folder: Path) -> None:
-    files = job.inputs.files(settings)
-    named: set[tuple[int, str]] = set()
-    for file in files:
-        table = open_table(file, settings)
-        if column := name_column(table, settings):
-            # These rows have passed their gate as labels, so this audit is not heard.
-            for batch in located(job.area, table, [column], Audit("names", folder, files), margin=0):
-                inside = batch.filter("inside").drop_nulls(column)
-                cells = job.grid.cells(inside["x"].to_numpy(), inside["y"].to_numpy())
-                named |= set(zip(cells.tolist(), map(str, inside[column]), strict=True))
-    write_json(folder / "names.json", sorted(named, reverse=True))
-
-
 def _predictions(job: Job, settings: PredictedDeposits) -> Path:
     return job.staging / "deposit_types" / settings.deposit_types / "sites.parquet"
 
 
 def _predicted_sites(job: Job, settings: PredictedDeposits) -> tuple[pl.DataFrame, Counts]:
-    """The `cell` and `name` of those in the area, and what became of all the sites that were classified."""
+    """Those in the area, and what became of all the sites that were classified."""
     file = _predictions(job, settings)
     if not (crs := _crs_of(file)):  # a regional run keeps the job's last result
         raise InputError(settings.path, "was published without coordinates", "Run once without --region.")
@@ -155,7 +152,8 @@ def _predicted_sites(job: Job, settings: PredictedDeposits) -> tuple[pl.DataFram
     names = chosen.filter(inside).select(pl.coalesce("name", "id")).to_series()
     counts = {"read": len(sites), "left_out": len(sites) - len(chosen), "quarantined": 0}
     counts |= {"outside": len(chosen) - len(names), "usable": len(names)}
-    return pl.DataFrame({"cell": job.grid.cells(x[inside], y[inside]), "name": names}), counts
+    placed = pl.DataFrame({"x": x[inside], "y": y[inside], "cell": job.grid.cells(x[inside], y[inside]), "name": names})
+    return _as_sites(placed), counts
 
 
 def _crs_of(predictions: Path) -> str | None:

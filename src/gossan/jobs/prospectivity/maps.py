@@ -157,11 +157,18 @@ PERCENTILE = MapSpec(
     units="%",
     tab=MapTab(
         "Score",
-        "Brighter ground ranks higher. The map was trained on the deposits drawn on it, so judge it by the held-out "
-        "result, not by how well they match.",
+        "Brighter ground ranks higher. A model matches the deposits that it was made from, so judge it by the result "
+        "below, and not by those drawn here.",
         legend="Percentile of the score",
         palette="score",
     ),
+)
+CONTRIBUTION = MapSpec(
+    "contribution",
+    "Each source's part in the score. With the attribute `base`, they sum to it",
+    _contribution,
+    by_source=True,
+    attributes=lambda model: {"base": model.scorer.base},
 )
 # In the order of the report's tabs and of the targets' columns.
 MAPS = (
@@ -205,13 +212,7 @@ MAPS = (
             high=1,
         ),
     ),
-    MapSpec(
-        "contribution",
-        "Each source's part in the score. With the attribute `base`, they sum to it",
-        _contribution,
-        by_source=True,
-        attributes=lambda model: {"base": model.scorer.base},
-    ),
+    CONTRIBUTION,
 )
 
 

@@ -4,7 +4,7 @@ from typing import Any
 
 from gossan.config.jobs import PredictedDeposits
 from gossan.models.metrics import Metrics, omitted_if_none
-from gossan.models.prospectivity.evaluation import SpatialValidation
+from gossan.models.prospectivity.evaluation import SpatialValidation, SuccessRate
 
 VERDICTS = {
     "beats_control": "The model beats nearness to known deposits",
@@ -47,6 +47,8 @@ class ProspectivityMetrics(Metrics):
     training: TrainingCounts
     validation: SpatialValidation
     predicted_labels: PredictedDeposits | None = omitted_if_none()
+    known_deposits: int | None = omitted_if_none()  # `training` counts the cells that hold them
+    by_hand: bool | None = omitted_if_none()  # whether a person wrote the model's rules
     area_above: list[AreaAbove] | None = omitted_if_none()
     importance: PermutationImportance | None = omitted_if_none()
 
@@ -55,14 +57,26 @@ def finding(document: dict[str, Any]) -> str:
     """From the content of a job's `metrics.json`."""
     metrics = ProspectivityMetrics.model_validate(document)
     caveat = " These deposits are predicted from their minerals, not known." if metrics.predicted_labels else ""
-    return _result(metrics.validation, metrics.training.deposits) + caveat
+    return _result(metrics) + caveat
 
 
-def _result(held_out: SpatialValidation, deposits: int) -> str:
-    if not (held_out.verdict and held_out.model and held_out.control):
-        return f"Trained on {deposits} deposits, and not validated: {held_out.skipped}."
+def _result(metrics: ProspectivityMetrics) -> str:
+    validation = metrics.validation
+    cells = metrics.training.deposits
+    deposits = f"{cells} deposits"
+    if (metrics.known_deposits or 0) > cells + metrics.training.sites_without_evidence:
+        deposits = f"{cells} cells with deposits"
+    if not (validation.verdict and validation.model and validation.control):
+        origin = "Written by hand" if metrics.by_hand else f"Trained on {deposits}"
+        return f"{origin}, and not validated: {validation.skipped}."
+    test = "with their ground held out"
+    if metrics.by_hand:
+        test = "by rules whose author may have known these deposits, which is no independent test"
+    return f"{VERDICTS[validation.verdict]}: {test}, {_figures(validation.model, validation.control, deposits)}."
+
+
+def _figures(model: SuccessRate, control: SuccessRate, deposits: str) -> str:
     return (
-        f"{VERDICTS[held_out.verdict]}: with their ground held out, {held_out.model.top10:.0%} of {deposits} deposits "
-        f"fall in the best tenth of the area, and the average one is found after searching {held_out.model.search:.0%} "
-        f"of it, against {held_out.control.search:.0%} by nearness alone."
+        f"{model.top10:.0%} of {deposits} fall in the best tenth of the area, against {control.top10:.0%} by nearness "
+        f"alone, and the average one is found after searching {model.search:.0%} of it, against {control.search:.0%}"
     )

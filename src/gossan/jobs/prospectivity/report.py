@@ -16,7 +16,7 @@ from gossan.config.jobs import PredictedDeposits, Prospectivity
 from gossan.grid import Grid, Window
 from gossan.jobs.outputs import read_training_metrics, write_metrics
 from gossan.jobs.prospectivity.features import FeatureCube, Signal
-from gossan.jobs.prospectivity.labels import SITES, deposit_names, noted_labels
+from gossan.jobs.prospectivity.labels import SITES, noted_labels, noted_sites
 from gossan.jobs.prospectivity.maps import MAPS, PERCENTILE, SCORE, MapTab
 from gossan.jobs.prospectivity.metrics import AreaAbove, PermutationImportance, ProspectivityMetrics, finding
 from gossan.jobs.prospectivity.model import FIT_REPORT, INTERPRETATION, Interpretation, MapModel
@@ -57,6 +57,8 @@ def report(job: Job[Prospectivity]) -> None:
     metrics = read_training_metrics(ProspectivityMetrics, job.folder / "model")
     if isinstance(job.settings.deposits, PredictedDeposits):
         metrics = metrics.model_copy(update={"predicted_labels": job.settings.deposits})
+    known = {"known_deposits": noted_sites(job, "deposits")["cell"].count(), "by_hand": job.settings.model.by_hand}
+    metrics = metrics.model_copy(update=known)
     if job.settings.validated:
         metrics = _write_targets_and_page(job, model, metrics)
     write_metrics(job.folder, metrics)
@@ -77,9 +79,8 @@ def _write_targets_and_page(
 ) -> ProspectivityMetrics:
     """Gives the metrics that the page shows."""
     interpretation = Interpretation.model_validate_json((job.folder / "model" / INTERPRETATION).read_bytes())
-    names = deposit_names(job)
-    targets = find_targets(job, model, TargetExplainer(job, model, interpretation), names)
-    write_targets(job.folder, job.grid, targets)
+    targets = find_targets(job, model, TargetExplainer(job, model, interpretation))
+    write_targets(job, targets)
 
     page = _ProspectivityPage(job, interpretation)
     validation = of_model.validation
@@ -90,7 +91,7 @@ def _write_targets_and_page(
     document = metrics.model_dump()
     data = {
         "pictures": page.overviews(),
-        "sites": page.sites(names),
+        "sites": page.sites(),
         "targets": [page.card(target) for target in targets],
         "base": model.scorer.base,
         "understanding": page.charts(),
@@ -156,13 +157,13 @@ class _ProspectivityPage:
         legends = [*map(_map_legend, TABS.values(), small), *map(self._layer_legend, self._mapped)]
         return [picture(grid, grid.whole, self._thinning.stride, *each) for each in zip(small, legends, strict=True)]
 
-    def sites(self, names: dict[int, str]) -> ScriptData:
-        grid = self._job.grid
-        labels = noted_labels(self._job)
+    def sites(self) -> ScriptData:
         shown = {}
-        for kind, cells in (("deposits", labels.deposits), ("barren", labels.barren)):
-            some = cells[:: -(-len(cells) // MOST_SITES) or 1]
-            shown[kind] = _kilometres(grid, *grid.centres(some)) | {"names": [names.get(n, "")[:80] for n in some]}
+        for role in ("deposits", "barren"):
+            sites = noted_sites(self._job, role).drop_nulls("cell")
+            some = sites.gather_every(-(-len(sites) // MOST_SITES) or 1)
+            names = some["name"].fill_null("").str.slice(0, 80).to_list()
+            shown[role] = _kilometres(self._job.grid, *some["x", "y"].to_numpy().T) | {"names": names}
         return shown
 
     def card(self, target: RankedTarget) -> ScriptData:
@@ -172,9 +173,9 @@ class _ProspectivityPage:
         if rest := by_size[DECISION_STEPS:]:
             steps.append(("all other evidence", sum(each.part for each in rest)))
         close_ups = self._close_ups(target) if target.rank <= CLOSE_UPS else []
-        return _kilometres(grid, *grid.centres(np.array(target.patch.peak_cell))) | {
+        return _kilometres(grid, *grid.centres(np.array(target.prospect.peak.cell))) | {
             "rank": target.rank,
-            "outline": _outline(grid, target.patch.outline, MOST_VERTICES if close_ups else MOST_VERTICES // 10),
+            "outline": _outline(grid, target.prospect.outline, MOST_VERTICES if close_ups else MOST_VERTICES // 10),
             "steps": [(name, round(part, 4)) for name, part in steps],
             "pictures": close_ups,
         }
@@ -213,12 +214,15 @@ class _ProspectivityPage:
         return pictures.of_classes(self._title(name), codes, others=(profile.class_count or 0) > len(classes))
 
     def _close_ups(self, target: RankedTarget) -> list[ScriptData]:
-        leading = [each.layer for each in target.explanation.leading() if each.layer][:LAYERS_CLOSE_UP]
-        legends = {PERCENTILE.array(self._job): pictures.of_percentiles()}
-        legends |= {self._cube.layers[name].array: self._layer_legend(name) for name in leading}
         grid = self._job.grid
         window = _surroundings(grid, target)
-        return [picture(grid, window, 1, self._job.arrays.read(array, window), own) for array, own in legends.items()]
+        percentiles = self._job.arrays.read(PERCENTILE.array(self._job), window)
+        shown = [picture(grid, window, 1, percentiles, pictures.of_percentiles())]
+        if evidence := target.explanation.evidence:
+            for name in [each.layer for each in target.explanation.leading() if each.layer][:LAYERS_CLOSE_UP]:
+                values = evidence.read(self._cube.layers[name].array, window)
+                shown.append(picture(grid, window, 1, values, self._layer_legend(name)))
+        return shown
 
 
 def _summarise(store: Arrays, arrays: list[str], thinning: Thinning, tile: Window) -> TileResults:
@@ -239,10 +243,10 @@ def _map_legend(tab: MapTab, values: np.ndarray) -> Legend:
 
 def _surroundings(grid: Grid, target: RankedTarget) -> Window:
     """A square around the target or, if it is too large to show cell for cell, around its peak."""
-    left, top, right, bottom = map(int, target.patch.outline.bounds)
+    left, top, right, bottom = map(int, target.prospect.outline.bounds)
     span = max(right - left, bottom - top)
     side = int(np.clip(2 * span, *CLOSE_UP_CELLS))
-    row, column = divmod(target.patch.peak_cell, grid.width)
+    row, column = divmod(target.prospect.peak.cell, grid.width)
     if span <= side:
         row = (top + bottom) // 2
         column = (left + right) // 2

@@ -22,7 +22,7 @@ from gossan.grid import Window
 from gossan.jobs.outputs import load_model
 from gossan.jobs.plans import Plan
 from gossan.jobs.prospectivity.features import COVER, STATISTICS, Feature, FeatureCube, Signal
-from gossan.jobs.prospectivity.labels import Labels, exclusions, noted_labels, read_labels
+from gossan.jobs.prospectivity.labels import Labels, exclusions, noted_labels, noted_sites, read_labels
 from gossan.jobs.prospectivity.model import SCORER
 from gossan.jobs.protocol import Job
 from gossan.models import MODELS
@@ -172,7 +172,7 @@ def plan(job: Job[Prospectivity]) -> Plan:
         basis=fingerprint(asked, roles, replace(job.grid, tile=0)),
         asked=asked,
         evidence=fingerprint([[layer, job.ledger.digests(layer.array)] for layer in layers.values()]),
-        inputs=fingerprint(labels.deposits, job.project.targets),
+        inputs=fingerprint(noted_sites(job, "deposits").rows(), job.project.targets),
         files=["maps.zarr/.zmetadata", "score.tif", "model/model.json", *["report.html"] * settings.validated],
         always_replace=settings.always_replace,
         published_fits=_published_fits(job, set(layers)),
