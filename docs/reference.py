@@ -1,11 +1,15 @@
 """Write reference.md from the project file's schema. Run it with `make docs`."""
 
+import ast
+import inspect
 import json
 import re
 from collections.abc import Iterator
+from itertools import pairwise
 from pathlib import Path
 from typing import Any
 
+import gossan.config
 from gossan.config.files import File
 from gossan.config.project import Operations, Project
 
@@ -21,11 +25,32 @@ SCALARS = {"string": "text", "number": "number", "integer": "whole number", "boo
 Schema = dict[str, Any]
 
 
+def _docstrings() -> dict[str, dict[str, str]]:
+    """Each class's, by key, with those that it inherits. Pydantic could read them, but would do so in every run."""
+    sources = [ast.parse(file.read_bytes()) for file in Path(gossan.config.__file__).parent.glob("*.py")]
+    classes = {node.name: node for source in sources for node in source.body if isinstance(node, ast.ClassDef)}
+
+    def of(node: ast.ClassDef) -> dict[str, str]:
+        bases = [classes[name] for name in map(ast.unparse, reversed(node.bases)) if name in classes]
+        found = {key: text for base in bases for key, text in of(base).items()}
+        for pair in pairwise(node.body):
+            match pair:
+                case ast.AnnAssign(target=ast.Name(id=key)), ast.Expr(value=ast.Constant(value=str(text))):
+                    found[key] = inspect.cleandoc(text)
+        return found
+
+    return {name: of(node) for name, node in classes.items()}
+
+
 class Reference:
     def __init__(self) -> None:
         top = Project.model_json_schema()
         top["properties"] = dict(sorted(top["properties"].items(), key=lambda item: item[0] in Operations.model_fields))
         self.parts: dict[str, Schema] = top.pop("$defs") | {"Project": top, "File": File.model_json_schema()}
+        for name, docstrings in _docstrings().items():
+            for key, schema in self.parts.get(name, {}).get("properties", {}).items():
+                if key in docstrings:
+                    schema["description"] = docstrings[key]
         self.titles = {"Project": "The top level"}
         self._name_parts("Project", "")
         self.titles |= SHARED

@@ -2,6 +2,7 @@
 
 import json
 import os
+import signal
 import sqlite3
 import subprocess
 import sys
@@ -9,6 +10,7 @@ from contextlib import closing
 from pathlib import Path
 from uuid import UUID
 
+import pytest
 from filelock import FileLock
 from processes import BIN, eventually, has_ended, running
 from servers import website
@@ -98,6 +100,29 @@ def test_idle_tasks_show_as_cached_and_a_failed_download_as_failed(survey, monke
         assert command("run", survey.save()).returncode == 2
     assert last_states()["fetch gone"] == "Failed"
     assert b"S3CRET" not in b"".join(file.read_bytes() for file in (survey.folder / "prefect").glob("prefect.db*"))
+
+
+def test_no_server_is_started_to_record_that_nothing_has_changed(survey, monkeypatch):
+    monkeypatch.setenv("PREFECT_HOME", str(survey.folder / "prefect"))
+    survey.sources["signal"] = {"kind": "raster", "path": survey.raster("signal.tif", field(1))}
+    assert "Published" in command("run", survey.save()).stdout
+    assert "Nothing has changed" in command("run", survey.file).stdout
+    assert recorded("select state_name from flow_run") == [("Completed",)]
+
+
+@pytest.mark.slow
+def test_ctrl_c_at_a_terminal_spares_the_server_until_the_end_is_recorded(survey, monkeypatch):
+    monkeypatch.setenv("PREFECT_HOME", str(survey.folder / "prefect"))
+    survey.sources["signal"] = {"kind": "raster", "path": survey.raster("signal.tif", field(1))}
+    log = survey.folder / "log"
+    with FileLock(survey.output / ".lock"), running(log, BIN / "gossan", "run", survey.save()) as run:
+        eventually(lambda: "Waiting for another run" in log.read_text())
+        (server,) = run.children()
+        for each in (server, run):
+            each.send_signal(signal.SIGINT)
+        run.wait(120)
+        assert has_ended(server)
+    assert recorded("select state_type from flow_run") == [("CRASHED",)]
 
 
 def test_the_demo_never_overwrites_a_project(survey):

@@ -1,7 +1,5 @@
 """The `gossan` command. Each subcommand imports what it needs, so that `--help` is instant."""
 
-import atexit
-import gc
 import logging
 import sys
 from typing import Any
@@ -11,12 +9,13 @@ import click
 import gossan
 from gossan.cli import projects, releases
 from gossan.errors import GossanError
+from gossan.runtime import tune_process, with_stack_reserved
 
 
 class Commands(click.Group):
     def invoke(self, context: click.Context) -> Any:
         try:
-            return super().invoke(context)
+            return with_stack_reserved(super().invoke, context)
         except GossanError as error:
             click.echo(f"Error: {error}", err=True)
             sys.exit(error.exit_status)
@@ -29,9 +28,7 @@ def main() -> None:
 
     The exit status is 0 when done, 1 when a quality gate fails, and 2 when an input cannot be used.
     """
-    # Libraries load millions of objects, and searching them for garbage costs seconds, most of all at exit.
-    gc.set_threshold(10_000)
-    atexit.register(gc.freeze)
+    tune_process()
     log = logging.getLogger("gossan")
     log.handlers = [logging.StreamHandler()]
     log.propagate = False

@@ -91,9 +91,9 @@ def _run(untracked: bool, **options: Any) -> None:
 
     request = pipeline.Request(**options)
     if untracked:
-        outcome = pipeline.run(request)
+        outcome = pipeline.unchanged(request) or pipeline.run(request)
     else:
-        from gossan.flows.update import run_tracked
+        from gossan.flows.launching import run_tracked
 
         outcome = run_tracked(request)
     release = outcome.release

@@ -130,7 +130,7 @@ class Reference(NamedTuple):
 
 
 class Settings(BaseModel):
-    model_config = ConfigDict(frozen=True, coerce_numbers_to_str=True, use_attribute_docstrings=True)
+    model_config = ConfigDict(frozen=True, coerce_numbers_to_str=True, defer_build=True)
 
     def references(self) -> Iterator[Reference]:
         return iter(())

@@ -87,7 +87,7 @@ def _has_key(value: Any, key: str) -> bool:
 class Model(BaseModel):
     """A model's name, beside [its own settings](models.md#families). The name may stand alone."""
 
-    model_config = ConfigDict(frozen=True, extra="allow", use_attribute_docstrings=True)
+    model_config = ConfigDict(frozen=True, extra="allow", defer_build=True)
     name: str = "auto"
     """One of [the families](models.md#families)."""
 

@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-import os
 import re
 from collections.abc import Callable, Iterable, Mapping, Sequence
 from dataclasses import replace
@@ -18,6 +17,7 @@ from gossan.datasets import archives, remote
 from gossan.datasets.download_cache import DownloadCache
 from gossan.datasets.files import find, with_companions
 from gossan.errors import GossanError, InputError, UnsettledError, as_input_error
+from gossan.store.files import path_from
 from gossan.store.fingerprints import Checksums, Stamped, changed_files, fingerprint
 
 MAX_NESTING = 3
@@ -145,7 +145,7 @@ class _Gatherer:
         )
 
     def name(self, file: Path) -> str:
-        return self.copies.get(file) or Path(os.path.relpath(file, self._folder)).as_posix()
+        return self.copies.get(file) or path_from(self._folder, file).as_posix()
 
     def _gather(self, settings: File) -> list[Path]:
         if not isinstance(settings, CoreScans):

@@ -1,7 +1,6 @@
 """Draft a project file from a folder of downloads, marking what could not be told."""
 
 import json
-import os
 import re
 import tempfile
 from collections import Counter
@@ -13,6 +12,7 @@ from gossan.drafting.drilling import possible_jobs
 from gossan.drafting.found import LEFT_OUT, Found, draft_grid, suggest_crs
 from gossan.drafting.inspection import inspect_folder, left_out
 from gossan.errors import InputError
+from gossan.store.files import path_from
 
 INTRODUCTION = f"""\
 # Drafted by `gossan init`. {UNKNOWN} stands for what the files do not tell, and must be replaced.
@@ -29,7 +29,7 @@ def draft_project(folder: Path, file: Path) -> int:
         raise InputError(folder, "is not a folder", "Name the folder that holds the survey's files.")
     if file.exists():
         raise InputError(file, "exists already", "Move it, or name another with --file.")
-    start = Path(os.path.relpath(folder.resolve(), file.resolve().parent))
+    start = path_from(file.resolve().parent, folder.resolve())
     with tempfile.TemporaryDirectory() as scratch:
         found = inspect_folder(folder, Path(scratch), start)
     if not any(each.role == "source" for each in found):

@@ -2,6 +2,7 @@
 
 import glob
 import os
+import posixpath
 import re
 from collections import defaultdict
 from collections.abc import Callable, Hashable, Iterable, Iterator
@@ -432,7 +433,7 @@ def _pattern(paths: list[str], narrow: bool = False) -> str:
     parts = [path.split("/") for path in paths]
     if len({len(each) for each in parts}) == 1:
         return "/".join(map(part, zip(*parts, strict=True)))
-    return str(PurePosixPath(glob.escape(os.path.commonpath(paths)), "**", part(each[-1] for each in parts)))
+    return str(PurePosixPath(glob.escape(posixpath.commonpath(paths)), "**", part(each[-1] for each in parts)))
 
 
 def _kind(name: PurePosixPath) -> Hashable:

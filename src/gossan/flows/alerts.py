@@ -21,6 +21,7 @@ from prefect.states import Cancelled, Crashed
 
 from gossan.config.project import Event, Project
 from gossan.errors import InputError, as_input_error
+from gossan.flows.pipeline import LIVE_RUNS
 
 REPORTED = "reported"  # the tag of a run whose ending needs no further alert
 ENDINGS: dict[str | None, Event] = {"GateFailed": "gate", "Held": "held", "BadInput": "error"}
@@ -76,13 +77,22 @@ _held: dict[Path, Any] = {}  # until the process ends, which is after Prefect ha
 
 class Presence:
     def __init__(self, output: Path) -> None:
-        self._folder = output / ".runs"
+        self._folder = output / LIVE_RUNS
         self.guard = FileLock(self._folder / ".lock")  # held to add a run, or to judge one
 
     def arrive(self, run: UUID | str) -> None:
         file = self._folder / f"{run}.run"
         with as_input_error(self._folder.parent, "Check the disk's space and permissions.", OSError), self.guard:
             _held.setdefault(file, FileLock(file)).acquire()
+
+    @staticmethod
+    def leave() -> None:
+        """For a process whose runs Prefect has recorded as finished."""
+        while _held:
+            file, lock = _held.popitem()
+            with Presence(file.parents[1]).guard:
+                lock.release(force=True)
+                file.unlink(missing_ok=True)
 
     def is_alive(self, run: UUID | str) -> bool:
         file = self._folder / f"{run}.run"

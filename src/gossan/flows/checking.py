@@ -118,7 +118,7 @@ def check_project(file: Path, say: Callable[[str], None]) -> None:
     request = Request(file)
     project = request.project()
     with (
-        tempfile.TemporaryDirectory() as scratch,
+        tempfile.TemporaryDirectory(ignore_cleanup_errors=True) as scratch,  # Windows keeps a file that is mapped
         (releases := Releases(Path(scratch, "out"), bool(project.confidential))).writing(),
     ):
         run = request.begin(project, releases)

@@ -12,6 +12,7 @@ from importlib import import_module
 from typing import Any, Protocol, TypeGuard
 
 from gossan.errors import TransientError, UnsettledError, disk_faults
+from gossan.runtime import with_stack_reserved
 from gossan.store.workers import cpu_count
 from gossan.tasks.fetching import as_users_name_them
 from gossan.tasks.records import GATES, STEPS, Record, Run
@@ -48,7 +49,7 @@ class Machine:
             if task.__name__ not in QUIET:
                 log.info("%s", title(task.__name__.capitalize(), subject))
             try:
-                return task(self.run, subject, *inputs)
+                return with_stack_reserved(task, self.run, subject, *inputs)
             finally:
                 _warn_of_quarantine(self.gates(task, subject))
 

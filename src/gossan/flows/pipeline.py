@@ -5,26 +5,28 @@ from __future__ import annotations
 import logging
 import shutil
 from collections.abc import Callable
-from contextlib import AbstractContextManager
+from contextlib import AbstractContextManager, suppress
 from dataclasses import dataclass
 from pathlib import Path
 from typing import Any, NamedTuple
 
+from gossan.config.files import files_in
 from gossan.config.loading import load_project
 from gossan.config.project import Project
 from gossan.errors import GateError, GossanError, InputError, disk_faults, listing
 from gossan.flows import graph
 from gossan.flows.execution import Executor, Untracked
 from gossan.releasing.keeping import revealing, write_index
-from gossan.store.fingerprints import fingerprint, folder_digest
+from gossan.store.fingerprints import NewInputError, fingerprint, folder_digest
 from gossan.store.release import Release
 from gossan.store.releases import FAILURE, Releases
 from gossan.store.software import software
-from gossan.tasks.fetching import drop_unused_copies, require_unchanged
+from gossan.tasks.fetching import OUTLINES, drop_unused_copies, recall, require_unchanged
 from gossan.tasks.output import mirror
 from gossan.tasks.records import Published, Run
 
 Executors = Callable[[Run], AbstractContextManager[Executor]]
+LIVE_RUNS = ".runs"  # the folder in the output where each tracked run keeps a file until its end is recorded
 log = logging.getLogger(__name__)
 
 
@@ -44,6 +46,10 @@ class Request:
             log.warning("Nothing is sent to %s, which mirrors the project's own output.", project.publish)
             return project.model_copy(update={"publish": None})
         return project
+
+    def require_one_purpose(self) -> None:
+        if self.region and self.retrain:
+            raise InputError(self.file, "a regional run never trains", "Give --region or --retrain, not both.")
 
     def releases(self, project: Project) -> Releases:
         return Releases(self.output or self.file.parent / project.output, bool(project.confidential))
@@ -78,8 +84,7 @@ class Outcome(NamedTuple):
 
 def run(request: Request, executors: Executors = Untracked) -> Outcome:
     project = request.project()
-    if request.region and request.retrain:
-        raise InputError(request.file, "a regional run never trains", "Give --region or --retrain, not both.")
+    request.require_one_purpose()
     releases = request.releases(project)
     with disk_faults(releases.output), releases.writing():
         this = request.begin(project, releases)
@@ -88,22 +93,49 @@ def run(request: Request, executors: Executors = Untracked) -> Outcome:
                 published = _update(this, executor, mirrored=bool(project.publish))
         except GossanError as error:
             raise _explained(this, error) from error.__cause__
-        releases.tidy()
-        release = releases.open(published.release)
-        if exposing := [each.id for each in revealing(project, releases)]:
-            log.warning(
-                "Releases %s still show a confidential source. Remove them with gossan prune.", listing(exposing)
-            )
-        waiting = release.record.held or ["It was withdrawn by a rollback."]
-        return Outcome(release, release.id == this.id, [] if release == releases.latest() else waiting)
+        return _outcome(this, published.release)
+
+
+def unchanged(request: Request) -> Outcome | None:
+    """The outcome of a run that would have nothing to do and nothing to report, if local files alone show that."""
+    project = load_project(request.file)
+    releases = request.releases(project)
+    remote = project.publish or any(each.path.url for each in files_in(project))
+    unrecorded = any((releases.output / LIVE_RUNS).glob("*.run"))
+    if request.retrain or remote or unrecorded or not releases.all():
+        return None
+    # The run itself meets any fault again, and records it.
+    with suppress(GossanError, NewInputError), disk_faults(releases.output), releases.writing():
+        this = request.begin(project, releases)
+        inputs = [recall(this, subject).fingerprint for subject in (OUTLINES, *project.subjects)]
+        release = _up_to_date(this, _key(this, inputs))
+        if release and release == releases.latest():
+            _clear_leftovers(this)
+            write_index(project, releases)
+            return _outcome(this, release.id)
+    return None
+
+
+def _outcome(run: Run, published: str) -> Outcome:
+    releases = run.releases
+    releases.tidy()
+    release = releases.open(published)
+    if exposing := [each.id for each in revealing(run.project, releases)]:
+        log.warning("Releases %s still show a confidential source. Remove them with gossan prune.", listing(exposing))
+    waiting = release.record.held or ["It was withdrawn by a rollback."]
+    return Outcome(release, release.id == run.id, [] if release == releases.latest() else waiting)
+
+
+def _clear_leftovers(run: Run) -> None:
+    drop_unused_copies(run)
+    for folder in (run.output, run.releases.work):
+        shutil.rmtree(folder / FAILURE, ignore_errors=True)
 
 
 def _update(run: Run, executor: Executor, mirrored: bool) -> Published:
     fetched = graph.fetch_all(run, executor)
     key = _key(run, [executor.result(each).fingerprint for each in fetched.values()])
-    drop_unused_copies(run)
-    for folder in (run.output, run.releases.work):
-        shutil.rmtree(folder / FAILURE, ignore_errors=True)
+    _clear_leftovers(run)
     published: Any
     if release := _up_to_date(run, key):
         published = outcome = Published(release=release.id, cached=True)

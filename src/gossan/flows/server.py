@@ -2,7 +2,6 @@
 
 import os
 import secrets
-import socket
 import subprocess
 import sys
 from collections.abc import Callable, Iterator
@@ -11,9 +10,6 @@ from pathlib import Path
 
 import httpx
 from filelock import FileLock
-from prefect import get_client
-from prefect.events.worker import EventsWorker
-from prefect.logging.handlers import APILogWorker
 from prefect.settings import (
     PREFECT_API_AUTH_STRING,
     PREFECT_API_URL,
@@ -44,7 +40,7 @@ def prefect_server(
 
     Without `ui_port`, that one has no UI, scheduler or automations. `meanwhile` is called while it starts.
     """
-    if get_current_settings().api.url:
+    if is_configured():
         _require_an_answer()
         yield None
         return
@@ -58,8 +54,19 @@ def prefect_server(
             yield process
         finally:
             if process.poll() is None:  # what is still queued would be sent at exit, to nobody
-                APILogWorker.drain_all()
-                EventsWorker.drain_all()
+                _send_what_is_queued()
+
+
+def is_configured() -> bool:
+    return bool(get_current_settings().api.url)
+
+
+def _send_what_is_queued() -> None:
+    from prefect.events.worker import EventsWorker
+    from prefect.logging.handlers import APILogWorker
+
+    APILogWorker.drain_all()
+    EventsWorker.drain_all()
 
 
 def login_file() -> Path:
@@ -76,6 +83,8 @@ def _login() -> str:
 
 
 def _require_an_answer() -> None:
+    from prefect import get_client
+
     try:
         with get_client(sync_client=True) as client:
             client.hello()
@@ -94,40 +103,42 @@ def _started(ui_port: int | None, meanwhile: Callable[[], object]) -> Iterator[t
     log = home / "gossan-server.log"
     # Two servers that migrate one new database at once would both fail.
     with FileLock(home / "gossan-server.lock") as starting:
-        with _listening(ui_port or 0) as listener:
-            address = f"http://127.0.0.1:{listener.getsockname()[1]}"
-            process = _spawn(listener, "temporary" if ui_port is None else "ui", log)
+        process = _spawn(ui_port, log)
         with process:  # which closes the server's input, and waits for it to stop
+            address = _address_of(process, ui_port, log)
             meanwhile()
             try:  # the socket already listens, so this request waits for the server
                 httpx.get(f"{address}/api/health", timeout=STARTING_SECONDS, trust_env=False).raise_for_status()
             except httpx.HTTPError:
-                raise InputError(log, "says why the Prefect server did not start", "Or run with --untracked.") from None
+                raise _did_not_start(log) from None
             starting.release()
             yield address, process
 
 
-def _listening(port: int) -> socket.socket:
-    try:
-        listener = socket.create_server(("127.0.0.1", port))
-    except OSError as error:
+def _address_of(process: subprocess.Popen[bytes], ui_port: int | None, log: Path) -> str:
+    answer = process.stdout.readline().decode().strip() if process.stdout else ""
+    if not answer:
+        raise _did_not_start(log)
+    if not answer.isdigit():
         remedy = "Choose another with --port, or set PREFECT_API_URL to use a server that is already running."
-        raise InputError(f"Port {port}", f"cannot be used ({os.strerror(error.errno or 0)})", remedy) from None
-    listener.setsockopt(socket.IPPROTO_TCP, socket.TCP_NODELAY, 1)  # or each reply waits 40 ms for an acknowledgement
-    return listener
+        raise InputError(f"Port {ui_port or 0}", f"cannot be used ({answer})", remedy)
+    return f"http://127.0.0.1:{answer}"
 
 
-def _spawn(listener: socket.socket, kind: str, log: Path) -> subprocess.Popen[bytes]:
+def _did_not_start(log: Path) -> InputError:
+    return InputError(log, "says why the Prefect server did not start", "Or run with --untracked.")
+
+
+def _spawn(ui_port: int | None, log: Path) -> subprocess.Popen[bytes]:
+    kind = "temporary" if ui_port is None else "ui"
     chosen = DEFAULTS | (TEMPORARY if kind == "temporary" else {})
     defaults = {f"PREFECT_SERVER_{name}": value for name, value in chosen.items()}
     fixed = {"PREFECT_LOGGING_HANDLERS_CONSOLE_LEVEL": "ERROR", "PREFECT_SERVER_API_AUTH_STRING": _login()}
     with log.open("ab") as output:
         return subprocess.Popen(
-            [sys.executable, "-P", Path(__file__).with_name("loopback.py"), str(listener.fileno()), kind],
+            [sys.executable, "-P", Path(__file__).with_name("loopback.py"), str(ui_port or 0), kind],
             env=defaults | os.environ | fixed,
             stdin=subprocess.PIPE,
-            stdout=output,
+            stdout=subprocess.PIPE,
             stderr=output,
-            pass_fds=[listener.fileno()],
-            start_new_session=True,  # so that it outlasts a Ctrl-C, and records how the run ended
         )

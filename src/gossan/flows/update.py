@@ -5,8 +5,6 @@ from collections.abc import Iterator
 from contextlib import contextmanager
 from contextvars import ContextVar
 from dataclasses import replace
-from functools import partial
-from importlib import import_module
 from pathlib import Path
 from typing import Any
 
@@ -21,7 +19,6 @@ from gossan.errors import GateError, GossanError, InputError, TransientError
 from gossan.flows import pipeline
 from gossan.flows.alerts import Presence, report_ending
 from gossan.flows.pipeline import Outcome, Request
-from gossan.flows.server import prefect_server
 from gossan.flows.tracking import Tracked, describe_release
 from gossan.tasks.records import Run, Sampled
 
@@ -81,8 +78,6 @@ def fit(run: Run, job: str, sampled: Sampled, gpu: bool = False) -> State | None
 
 
 def flow_for(region: str | None, retrain: bool) -> Flow:
-    if region and retrain:
-        raise InputError("--region", "never trains", "Give --region or --retrain, not both.")
     return regional_rescore if region else training if retrain else national_update
 
 
@@ -92,16 +87,15 @@ def parameters(request: Request) -> dict[str, Any]:
     return {name: str(value.absolute()) if isinstance(value, Path) else value for name, value in given.items()}
 
 
-def run_tracked(request: Request) -> Outcome:
-    """Run on the configured Prefect server, or on a temporary one that keeps its records."""
-    request.project()  # a slip in the file is reported without waiting for a server
-    chosen = flow_for(request.region, request.retrain)
-    with prefect_server(meanwhile=partial(import_module, "great_expectations")) as own:
-        server_is_temporary.set(own is not None)
-        try:
-            return chosen(**parameters(request))
-        except HeldError as held:
-            return held.outcome
+def run_flow(request: Request, temporary_server: bool) -> Outcome:
+    """Run the flow that a command asks for, on the server that Prefect's settings name."""
+    server_is_temporary.set(temporary_server)
+    try:
+        outcome = flow_for(request.region, request.retrain)(**parameters(request))
+    except HeldError as held:
+        return held.outcome
+    Presence.leave()
+    return outcome
 
 
 def _monitored(request: Request, trainer: str | None = None) -> Outcome | State:

@@ -10,7 +10,6 @@ import polars as pl
 from gossan.config.project import Project
 from gossan.jobs import Kind
 from gossan.releasing.publishing import Staged, StagedJob
-from gossan.sources.drillholes import FOLDER
 from gossan.store.files import read_json
 from gossan.store.layers import Layer
 from gossan.store.release import Previous
@@ -104,6 +103,8 @@ ORDINARY = 1.5  # the factor by which a few more assays, or metres, may move a h
 
 def column_facts(staging: Path, previous: Previous, source: str) -> Iterator[dict[str, Any]]:
     """For the length and for each element: the share of holes that lost it, and how it changed in the others."""
+    from gossan.sources.drillholes import FOLDER
+
     name, published = f"{source}.parquet", previous.whole(FOLDER)
     if not (published and (published / name).exists()):
         return

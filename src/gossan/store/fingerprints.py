@@ -3,6 +3,7 @@
 import dataclasses
 import hashlib
 import json
+import sys
 import time
 from collections.abc import Mapping
 from contextlib import suppress
@@ -17,6 +18,8 @@ from pydantic import BaseModel
 from gossan.store.files import files_under, json_text, read_json, replace_text
 
 SETTLED_NS = 2_000_000_000  # the coarsest clock that a file system stamps files with
+# Windows gives a file's creation time in place of its change time, so there only the content shows every write.
+HAS_CHANGE_TIMES = sys.platform != "win32"
 
 
 def digest(data: bytes | memoryview) -> str:
@@ -58,9 +61,10 @@ class Stamped(NamedTuple):
 
 
 def stamp(file: Path) -> list[int]:
-    """Changes with every write, even one that restores the size and the modification time."""
+    """With change times, it moves at every write, even one that restores the size and the modification time."""
     status = file.stat()
-    return [status.st_size, status.st_ino, status.st_mtime_ns, status.st_ctime_ns]
+    changed = status.st_ctime_ns if HAS_CHANGE_TIMES else status.st_mtime_ns
+    return [status.st_size, status.st_ino, status.st_mtime_ns, changed]
 
 
 def sha256(file: Path) -> str:
@@ -96,7 +100,7 @@ class Checksums:
     def save(self) -> None:
         # A file written just now could be written again within the same tick of its clock.
         memo = {
-            str(file): each if each.stamp[-1] < self._settled_before else Stamped([], each.sha256)
+            str(file): each if HAS_CHANGE_TIMES and each.stamp[-1] < self._settled_before else Stamped([], each.sha256)
             for file, each in self.seen.items()
         }
         if memo != self._remembered:
@@ -106,6 +110,25 @@ class Checksums:
     @cached_property
     def _remembered_by_others(self) -> dict[str, Stamped]:
         return {file: each for memo in self._memo.parent.glob("*.json") for file, each in _read_memo(memo).items()}
+
+
+class NewInputError(Exception):
+    """A file has changed, come or gone since the last run."""
+
+
+class KnownChecksums(Checksums):
+    """Gives up at the first difference from the last run, and leaves the memo for the task that deals with it."""
+
+    def of(self, file: Path) -> str:
+        known = self._remembered.get(str(file))
+        if not known or known.stamp not in ([], stamp(file)) or super().of(file) != known.sha256:
+            raise NewInputError(file)
+        return known.sha256
+
+    def save(self) -> None:
+        if not self.all_remembered:
+            raise NewInputError(self._memo)
+        super().save()
 
 
 def _read_memo(memo: Path) -> dict[str, Stamped]:
@@ -119,7 +142,9 @@ def changed_files(seen: Mapping[Path, Stamped]) -> list[Path]:
 
     def differs(file: Path, then: Stamped) -> bool:
         now = stamp(file) if file.exists() else []
+        if now == then.stamp and HAS_CHANGE_TIMES:
+            return False
         # A new link or owner moves only the last part of a stamp, and changes nothing that was read.
-        return now != then.stamp and (now[:-1] != then.stamp[:-1] or sha256(file) != then.sha256)
+        return now[:-1] != then.stamp[:-1] or sha256(file) != then.sha256
 
     return [file for file, then in seen.items() if differs(file, then)]

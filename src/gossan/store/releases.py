@@ -15,7 +15,7 @@ from typing import Any
 from filelock import FileLock, Timeout
 
 from gossan.errors import InputError, as_input_error, suggestion
-from gossan.store.files import files_under, json_text, read_json, replace_text, sync
+from gossan.store.files import discard, files_under, json_text, read_json, replace_text, sync
 from gossan.store.release import MANIFEST, Release
 
 ATTEMPTS_KEPT = 3
@@ -105,7 +105,7 @@ class Releases:
         kept = set(self.unfinished()[:ATTEMPTS_KEPT]) - {run}
         for folder in [*self._attempts.iterdir(), *self.notes("").glob("*")]:
             if folder.name not in kept:
-                shutil.rmtree(folder)
+                discard(folder)
         self.notes(run).mkdir(parents=True)
         return run
 
@@ -174,7 +174,7 @@ class Releases:
         """Drop what unfinished runs left, and the confidential parts of releases that are gone."""
         withheld = [folder for folder in self.withheld("").glob("*") if not (self._published / folder.name).exists()]
         for folder in [*self._attempts.iterdir(), *self.notes("").glob("*"), *withheld]:
-            shutil.rmtree(folder)
+            discard(folder)
 
     def finish_publishing(self) -> None:
         """Move the pointer, if a release that is in place is waiting for it."""

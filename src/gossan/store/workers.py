@@ -12,6 +12,7 @@ from typing import Any
 from tqdm import tqdm
 
 from gossan.errors import TransientError
+from gossan.runtime import with_stack_reserved
 
 Call = tuple[Callable[..., Any], *tuple[Any, ...]]
 on_progress: ContextVar[Callable[[tqdm], None] | None] = ContextVar("on_progress", default=None)
@@ -100,7 +101,7 @@ def _numbered(function: Callable[..., Any], number: int, arguments: tuple[Any, .
 
 def _apply_on_a_core(arguments: list[Any], function: Callable[..., Any]) -> Any:
     with _cores():
-        return function(*arguments)
+        return with_stack_reserved(function, *arguments)
 
 
 def _apply(arguments: list[Any], function: Callable[..., Any]) -> Any:

@@ -7,7 +7,7 @@ from gossan.config.files import files_in
 from gossan.datasets.inputs import Inputs, drop_copies, gather_inputs, rename_copies
 from gossan.errors import GossanError, UnsettledError
 from gossan.store.files import replace_text
-from gossan.store.fingerprints import Checksums, changed_files, fingerprint
+from gossan.store.fingerprints import Checksums, KnownChecksums, changed_files, fingerprint
 from gossan.tasks.records import Fetched, Run
 
 OUTLINES = "(outlines)"  # the area, the regions and the excluded ground. No source can have this name
@@ -16,8 +16,17 @@ HEAVY_BYTES = 64 << 20
 
 def fetch(run: Run, subject: str) -> Fetched:
     """Download what has changed, and unpack archives."""
+    return _gather(run, subject, Checksums)
+
+
+def recall(run: Run, subject: str) -> Fetched:
+    """What `fetch` would return, if the files are those of the last run. Otherwise it raises `NewInputError`."""
+    return _gather(run, subject, KnownChecksums)
+
+
+def _gather(run: Run, subject: str, kind: type[Checksums]) -> Fetched:
     releases = run.releases
-    checksums = Checksums(releases.work / "checksums" / f"{fingerprint(subject)}.json")
+    checksums = kind(releases.work / "checksums" / f"{fingerprint(subject)}.json")
     project = run.project
     named = files_in(
         [project.grid, project.regions, project.targets] if subject == OUTLINES else project.settings_of(subject)

@@ -1,0 +1,42 @@
+"""Settings of the interpreter and the allocator that make a process with many large libraries quicker and smaller."""
+
+import atexit
+import ctypes
+import gc
+import os
+import platform
+from collections.abc import Callable
+from types import FunctionType
+from typing import Any, TypeVar
+
+Result = TypeVar("Result")
+M_ARENA_MAX = -8  # from glibc's malloc.h
+FRAME_SLOTS = 1 << 16
+
+
+def tune_process() -> None:
+    """For a process that is Gossan's own, before it loads NumPy or starts a thread."""
+    # Libraries load millions of objects, and searching them for garbage costs seconds, most of all at exit.
+    gc.set_threshold(10_000, 100)
+    atexit.register(gc.freeze)
+    # OpenBLAS's idle threads spin for 2 to this power of cycles, on cores that tiles and folds are waiting for.
+    os.environ.setdefault("OPENBLAS_THREAD_TIMEOUT", "16")
+    if platform.libc_ver()[0] == "glibc" and "MALLOC_ARENA_MAX" not in os.environ:
+        # By default each thread has a heap of its own, and what one task frees is of no use to the next.
+        ctypes.CDLL(None).mallopt(M_ARENA_MAX, os.cpu_count() or 1)
+
+
+def _call(function: Callable[..., Any], arguments: tuple[Any, ...]) -> Any:
+    return function(*arguments)
+
+
+_call_in_large_frame = FunctionType(_call.__code__.replace(co_stacksize=FRAME_SLOTS), globals())
+
+
+def with_stack_reserved(function: Callable[..., Result], *arguments: Any) -> Result:
+    """Call a function that may import libraries.
+
+    CPython keeps frames in blocks of 16 kB, and maps and unmaps one whenever a call crosses a block's end. Nested
+    imports did so 90,000 times in a small run. One large frame gets a block that has room for all those below it.
+    """
+    return _call_in_large_frame(function, arguments)
