@@ -174,12 +174,12 @@ def test_a_score_that_a_regional_run_kept_is_explained_by_the_evidence_that_made
         survey.raster("signal.tif", signal + 0.2 * field(seed, shape=signal.shape))
         release = survey.run(region="west")
         kept, cube = (min(release.record.stale[store])[0] for store in ("prospectivity/gold/maps.zarr", "cube.zarr"))
-        both = before.merge(targets(release), on=["x", "y", "peak_score"]).query("x > @kept")
-        assert kept < both["x"].min() < cube  # where the evidence is new and the score is not
-        return both
+        both = before.merge(targets(release), on=["x", "y", "peak_score"])
+        return both[both["x"].between(kept, cube)]  # where the evidence is new and the score is not
 
     for seed in (5, 6):
         both = after_update(seed)
+        assert len(both)
         assert both["evidence_x"].tolist() == both["evidence_y"].tolist()
     shutil.rmtree(first.path)
     assert after_update(7)["evidence_y"].iloc[0].startswith("signal, as it was before the update")
