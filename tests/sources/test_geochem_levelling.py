@@ -87,3 +87,59 @@ def test_a_new_campaign_is_fitted_to_the_old_ones_and_moves_nothing_else(survey)
     after = error(survey, regional)
     np.testing.assert_array_equal(after[:, :50], before[:, :50])
     assert after[:, 65:].mean() == pytest.approx(0, abs=0.2)  # its bias was 1.6
+
+
+def shifts(survey, **settings):
+    survey.sources["s"] = {"kind": "geochem", "path": "soil_*.csv", "derive": [], **PLACED, **settings}
+    fits = survey.run(retrain=True).manifest["sources"]["s"]["fit"]["elements"]
+    return {name.split()[1]: np.exp(fit["shifts"]["soil_east.csv"]) for name, fit in fits.items()}
+
+
+def two_sides(survey, east, overlap=0):
+    """A border at 5,500 m. `east` gives the eastern campaign's factors, as numbers or as functions of y."""
+    usual = {"Pb": 20, "Fe": 30_000, "Ti": 3000, "K": 20_000, "Cr": 80, "Rb": 70}
+    sides = {"west": scattered(1, 1500, east=WEST + 5500), "east": scattered(2, 900, west=WEST + 5500 - overlap)}
+    for side, (x, y) in sides.items():
+        rng = np.random.default_rng(len(x))
+        factors = {name: each(x, y) if callable(each) else each for name, each in east.items() if side == "east"}
+        assays = {f"{e}_ppm": ppm * factors.get(e, 1) * rng.lognormal(0, 0.2, len(x)) for e, ppm in usual.items()}
+        survey.table(f"soil_{side}.csv", x=x, y=y, **assays)
+
+
+BASALT = {"Pb": 0.5, "Fe": 2.5, "Ti": 3, "K": 0.4, "Cr": 5, "Rb": 0.3}
+
+
+def test_a_contact_that_follows_a_border_is_left_alone(survey):
+    two_sides(survey, BASALT)
+    assert set(shifts(survey).values()) == {1}
+
+
+def test_the_same_steps_are_levelled_where_the_campaigns_overlap(survey):
+    two_sides(survey, BASALT, overlap=2000)
+    assert shifts(survey) == pytest.approx({element: 1 / factor for element, factor in BASALT.items()}, rel=0.08)
+
+
+def test_one_element_is_levelled_where_the_others_agree_unless_a_map_puts_a_contact_there(survey):
+    two_sides(survey, {"Pb": 0.5})
+    assert shifts(survey) == pytest.approx(dict.fromkeys(BASALT, 1) | {"Pb": 2}, rel=0.1)
+    halves = [shapely.box(WEST, SOUTH, WEST + 5500, NORTH), shapely.box(WEST + 5500, SOUTH, EAST, NORTH)]
+    survey.sources["map"] = {"kind": "polygons", "path": survey.vector("m.gpkg", halves, u=["a", "b"]), "column": "u"}
+    assert shifts(survey, geology="map")["Pb"] == 1
+
+
+@pytest.mark.parametrize(("length", "depth"), [(2500, 9000), (7000, 900)])
+def test_an_anomaly_that_ends_at_a_campaigns_edge_survives(survey, length, depth):
+    two_sides(survey, {"Pb": lambda x, y: np.where((y < SOUTH + length) & (x < WEST + 5500 + depth), 6, 1)})
+    assert shifts(survey)["Pb"] == 1
+
+
+def test_no_border_gets_worse_when_three_campaigns_disagree(survey):
+    """The east is low beside the north-west, but agrees with the south-west, as the north-west does."""
+
+    def north(x, y):
+        return y > SOUTH + 3500
+
+    campaign(survey, "northwest", scattered(1, 900, east=WEST + 5000, south=SOUTH + 3500), lambda x, y: 30 + 0 * x)
+    campaign(survey, "southwest", scattered(2, 800, east=WEST + 5000, north=SOUTH + 3500), lambda x, y: 30 + 0 * x)
+    campaign(survey, "east", scattered(3, 1000, west=WEST + 5000), lambda x, y: np.where(north(x, y), 12, 30))
+    assert shifts(survey)["Cu"] == pytest.approx(1, abs=0.06)

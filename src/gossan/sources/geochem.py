@@ -2,7 +2,7 @@
 
 import re
 from collections import defaultdict
-from collections.abc import Callable, Iterator
+from collections.abc import Iterator
 from dataclasses import dataclass, field, replace
 from functools import partial
 from pathlib import Path, PurePath
@@ -13,26 +13,19 @@ import polars as pl
 
 from gossan.config.geochem import Geochem
 from gossan.config.sources import Polygons
-from gossan.datasets.geochem.analytes import ORE_GRADE, OXIDES, VOCABULARY, is_partial
+from gossan.datasets.geochem.analytes import ORE_GRADE, VOCABULARY, is_partial
 from gossan.datasets.geochem.layout import Censor
 from gossan.datasets.geochem.results import Results, meaning_of_zero, reconciled
 from gossan.errors import InputError, suggestion
-from gossan.features.geochemistry import (
-    border_links,
-    fit_stand_ins,
-    geology_links,
-    level,
-    neighbouring_pairs,
-    stand_ins,
-)
+from gossan.features.geochemistry import fit_stand_ins, stand_ins
 from gossan.features.inverse_distance import sample_spacing
 from gossan.features.kriging import Variogram, fit_variogram, krige
 from gossan.grid import Grid, Window
+from gossan.sources.geochem_levelling import PLACE, Leveller, Step, UnitsAt, series_name
 from gossan.sources.geochem_tables import margin, read
 from gossan.sources.layers import Gridder, Samples, from_around, interpolated, layer_name
 from gossan.sources.protocol import Source
 from gossan.store.files import read_json, write_json
-from gossan.store.fingerprints import fingerprint
 from gossan.store.layers import Layer
 from gossan.validations.assays import REGOLITH, UNBOUNDED
 
@@ -41,7 +34,6 @@ __all__ = ["gridders", "read"]
 STORED = ("positions", "values")
 
 WIDEST_HOLE = 3000  # metres; beyond this, two holes share a name
-PLACE = ["x", "y"]
 
 TARGETED = ("drill", "rock")
 METALS = ("Au", "Co", "Cu", "Li", "Mo", "Ni", "Pb", "Sn", "U", "W", "Zn")
@@ -67,6 +59,7 @@ class ElementFit(TypedDict, total=False):
     floor: float  # ppm, for results with no stated limit
     stand_ins: list[list[float]]  # for results below each detection limit
     shifts: dict[str, float]  # of logarithms, by campaign and method
+    references: dict[str, str]  # the series that each shift is relative to
     methods: list[str]  # the best first
 
 
@@ -152,7 +145,7 @@ def _reduce(source: Source[Geochem], folder: Path, fit: GeochemFit, out: Path) -
         for (medium,), own in found.with_columns(medium=media[found["batch"]]).group_by("medium"):
             if own["ppm"].count() and grid.whole.holds(own["x"].to_numpy(), own["y"].to_numpy()).any():
                 by_medium[medium][element] = reducer.cells(
-                    element, own, fit.setdefault("elements", {}).setdefault(f"{medium} {element}", {})
+                    medium, element, own, fit.setdefault("elements", {}).setdefault(f"{medium} {element}", {})
                 )
     for n, medium in enumerate(sorted(by_medium)):
         samples = _side_by_side(list(by_medium[medium].values()))
@@ -162,6 +155,7 @@ def _reduce(source: Source[Geochem], folder: Path, fit: GeochemFit, out: Path) -
             spacing = min(max(sample_spacing(samples.positions), 3), margin(settings, grid))
             radii[medium] = settings.radius or round(spacing * grid.cell, 1)
     fit["elements"] = dict(sorted(fit.get("elements", {}).items()))
+    write_json(out / "steps.json", reducer.steps)
     write_json(
         out / "plan.json", {"fit": fit, "media": {medium: list(by_medium[medium]) for medium in sorted(by_medium)}}
     )
@@ -178,7 +172,7 @@ def _side_by_side(elements: list[pl.DataFrame]) -> Samples:
     return Samples(places["x", "y"].to_numpy().astype(float), values)
 
 
-def _geology(source: Source[Geochem]) -> Callable[[np.ndarray], np.ndarray] | None:
+def _geology(source: Source[Geochem]) -> UnitsAt | None:
     """A look-up of the unit under each position, from the source that `geology` names."""
     settings = source.settings
     if not settings.geology:
@@ -224,15 +218,16 @@ class Reducer:
     settings: Geochem
     results: Results
     grid: Grid
-    units_at: Callable[[np.ndarray], np.ndarray] | None
-    _pairs: dict[str, np.ndarray] = field(default_factory=dict)  # elements mostly share their samples
+    units_at: UnitsAt | None
+    steps: dict[str, list[Step]] = field(default_factory=dict)  # between series, by medium and element
+    _levellers: dict[str, Leveller] = field(default_factory=dict)  # by medium
 
-    def cells(self, element: str, found: pl.DataFrame, fit: ElementFit) -> pl.DataFrame:
+    def cells(self, medium: str, element: str, found: pl.DataFrame, fit: ElementFit) -> pl.DataFrame:
         """`cell`, `x`, `y` and `value`. Statistics already in `fit` are kept, and the rest are added to it."""
         found = reconciled(found, element, self.results.methods, [*PLACE, "hole", "sample"])
         sites = self._sites(self._imputed(found, fit))
         if self.settings.level:
-            sites = self._levelled(sites, ORE_GRADE[element], fit.setdefault("shifts", {}))
+            sites = self._levelled(medium, element, sites, fit)
         if sites["method"].n_unique() > 1:
             sites = self._by_best_method(sites, fit)
         if sites["batch"].n_unique() > 1 or sites["method"].n_unique() > 1:
@@ -272,38 +267,29 @@ class Reducer:
         measured = (pl.col("censor") == Censor.MEASURED).any()
         return found.group_by(*PLACE, "batch", "method").agg(summary.cast(pl.Float32), measured=measured)
 
-    def _levelled(self, sites: pl.DataFrame, ore_grade: float, shifts: dict[str, float]) -> pl.DataFrame:
-        """An oxide is in its element's series. A campaign's ore-grade methods are not compared with background."""
+    def _levelled(self, medium: str, element: str, sites: pl.DataFrame, fit: ElementFit) -> pl.DataFrame:
         batches = self.results.batches
         methods = self.results.methods
         kinds = sites["batch", "method"].unique().rows()
-        kinds.sort(key=lambda kind: (batches[kind[0]].campaign, methods[kind[1]]))
-        series = [f"{batches[batch].campaign} | {_less_oxide(methods[method])}".strip(" |") for batch, method in kinds]
-        names = list(dict.fromkeys(series))
-        if len(names) > 1 or shifts:
-            numbered = pl.DataFrame(kinds, {"batch": pl.UInt32, "method": pl.UInt32}, orient="row").with_columns(
-                series=pl.Series(series, dtype=pl.Enum(names)).to_physical().cast(pl.UInt32)
-            )
-            sites = sites.join(numbered, ["batch", "method"])
-        if unknown := [name for name in names if name not in shifts]:
-            known = np.array([shifts.get(name, np.nan) for name in names])
-            fitted = self._fit_shifts(_comparable(sites, ore_grade), known) if len(names) > 1 else [0.0]
-            shifts |= {
-                name: round(float(shift), 4) for name, shift in zip(names, fitted, strict=True) if name in unknown
-            }
-        if not any(applied := [shifts[name] for name in names]):
+        series = [series_name(batches[batch].campaign, methods[method]) for batch, method in kinds]
+        names = sorted(set(series))
+        if any(fit.get("shifts", {}).values()) and "references" not in fit:
+            del fit["shifts"]  # from before geology was told from bias
+        shifts = fit.setdefault("shifts", {})
+        if len(names) == 1 and not shifts.setdefault(names[0], 0.0):
             return sites
-        return sites.with_columns(pl.col("value") + pl.lit(pl.Series(applied, dtype=pl.Float32)).gather("series"))
-
-    def _fit_shifts(self, sites: pl.DataFrame, known: np.ndarray) -> np.ndarray:
-        xy = sites[PLACE].to_numpy().astype(float)
-        series = sites["series"].to_numpy().astype(np.int64)
-        values = sites["value"].to_numpy().astype(float)
-        if (key := fingerprint(xy, series)) not in self._pairs:
-            self._pairs[key] = neighbouring_pairs(xy, series)
-        geology = geology_links(self.units_at(xy), series, values) if self.units_at else None
-        sizes = np.bincount(series, minlength=len(known))
-        return level(sizes, known, border_links(self._pairs[key], series, values), geology)
+        numbered = pl.DataFrame(kinds, {"batch": pl.UInt32, "method": pl.UInt32}, orient="row").with_columns(
+            series=pl.Series(series, dtype=pl.Enum(names)).to_physical().cast(pl.UInt32)
+        )
+        sites = sites.join(numbered, ["batch", "method"])
+        if len(names) > 1:
+            leveller = self._levellers.setdefault(medium, Leveller(self.results, self.units_at, medium))
+            levelled = leveller.fit(_comparable(sites, ORE_GRADE[element]), names, shifts, None)
+            shifts |= levelled.shifts
+            fit["references"] = levelled.references | fit.get("references", {})
+            self.steps[f"{medium} {element}"] = levelled.steps
+        applied = pl.Series([shifts[name] for name in names], dtype=pl.Float32)
+        return sites.with_columns(pl.col("value") + pl.lit(applied).gather("series"))
 
     def _by_best_method(self, sites: pl.DataFrame, fit: ElementFit) -> pl.DataFrame:
         """At each place, a measurement before a censored result, and then the preferred method."""
@@ -315,10 +301,6 @@ class Reducer:
         ranks = {name: n for n, name in reversed(list(enumerate(preferred + order)))}
         rank = pl.lit(pl.Series([ranks.get(name, 0) for name in methods])).gather("method") - 2**20 * pl.col("measured")
         return sites.filter(rank == rank.min().over(PLACE))
-
-
-def _less_oxide(method: str) -> str:
-    return " ".join(word for word in method.split() if word not in (*OXIDES, "TOTAL"))
 
 
 def _comparable(sites: pl.DataFrame, ore_grade: float) -> pl.DataFrame:

@@ -40,6 +40,7 @@ CRUST = {
     "Pt": 0.0005, "Au": 0.0015, "Hg": 0.05, "Tl": 0.9, "Pb": 17, "Bi": 0.16, "Th": 10, "U": 2.7,
 }  # fmt: skip
 ORE_GRADE = {element: 100 * ppm for element, ppm in CRUST.items()}
+ROCK_FORMERS = ("Al", "Ca", "Cr", "Fe", "K", "Mg", "Na", "Nb", "Ni", "Rb", "Sc", "Si", "Th", "Ti", "V", "Zr")
 
 FORMULAE = {formula.casefold(): formula for formula in ELEMENTS + OXIDES} | VOCABULARY["names"]
 FORMULAE |= {oxide.casefold().replace("2o", "20").replace("o2", "02"): oxide for oxide in OXIDES}  # Al203, Si02

@@ -129,8 +129,8 @@ class Results:
             with (self.folder / f"{ELEMENTS[element]}.results").open("ab") as file:
                 records.tofile(file)
 
-    def by_element(self) -> Iterator[tuple[str, pl.DataFrame]]:
-        for file in sorted(self.folder.glob("*.results")):
+    def by_element(self, only: Sequence[str] = ELEMENTS) -> Iterator[tuple[str, pl.DataFrame]]:
+        for file in sorted(file for file in self.folder.glob("*.results") if file.stem in only):
             records = np.fromfile(file, RECORD)
             self._place_repeats(records)
             yield (
