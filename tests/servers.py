@@ -14,6 +14,10 @@ import trustme
 from gossan.datasets.remote import replies
 
 KEY, SECRET = "AKIADUMMYKEY", "dummy/secret+key"
+DRIPS = {
+    "dripping headers": b"HTTP/1.1 200 OK\r\nX-Slow: ",
+    "dripping body": b'HTTP/1.1 200 OK\r\nETag: "1"\r\nContent-Length: 999999\r\n\r\n',
+}
 
 
 class Site(ThreadingHTTPServer):
@@ -45,6 +49,15 @@ class _Handler(BaseHTTPRequestHandler):
             self.send_response(fault)
             self.send_header("Location", site.extra_headers["Location"])
             return self.end_headers()
+        if isinstance(fault, tuple):  # a status, and its Retry-After
+            self.send_response(fault[0])
+            self.send_header("Retry-After", fault[1])
+            return self.end_headers()
+        if fault in DRIPS:
+            self.wfile.write(DRIPS[fault])
+            while not site.closing.wait(0.02):
+                self.wfile.write(b"x")
+            return None
         if isinstance(fault, int) or body is None:
             return self.send_error(fault or 404)
         body = fault if isinstance(fault, bytes) else body

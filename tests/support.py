@@ -132,3 +132,9 @@ def contents(folder):
 
 def quarantine(release):
     return pd.read_csv(release.path / "quarantine.csv", keep_default_na=False, dtype={"value": str})
+
+
+def writable(file):
+    """A published file that a test is about to damage."""
+    file.chmod(0o644)
+    return file

@@ -6,7 +6,7 @@ import shutil
 import numpy as np
 import pandas as pd
 import pytest
-from support import PLACED, WIDTH, Survey, centres, contents, field
+from support import PLACED, WIDTH, Survey, centres, contents, field, writable
 
 import gossan
 
@@ -149,7 +149,7 @@ def test_verify_finds_damage_and_retraining_mends_it(live, name):
     release = latest(live)
     assert live.cli("verify").exit_code == 0
     file = release.path / name
-    file.write_bytes(file.read_bytes()[:-9] + bytes(8) + b"!")
+    writable(file).write_bytes(file.read_bytes()[:-9] + bytes(8) + b"!")
     result = live.cli("verify")
     assert (result.exit_code, name in result.stderr) == (1, True)
     assert live.cli("promote", release.id).exit_code == 1
@@ -199,7 +199,7 @@ def test_a_release_that_shows_what_is_now_confidential_is_pruned_at_once(survey)
 def test_a_chunk_that_was_edited_in_place_is_not_handed_on(live):
     chunk = latest(live).path / "cube.zarr/decoy/0.0"
     content = chunk.read_bytes()
-    chunk.write_bytes(content[:-9] + bytes(9))
+    writable(chunk).write_bytes(content[:-9] + bytes(9))
     release, _, (reason,) = nudged(live)
     assert (release.path / "cube.zarr/decoy/0.0").read_bytes() == content
     assert "too damaged to be compared with" in reason

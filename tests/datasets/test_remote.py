@@ -46,6 +46,12 @@ def s3(monkeypatch):
         ("https://ann@x.org:p%20w@host:8443/a@2.csv", "https://host:8443/a@2.csv", ("ann@x.org", "p w")),
         ("https://ann:p/w?#@host/a.csv", "https://host/a.csv", ("ann", "p/w?#")),
         ("https://host:8443/a.csv?user=ann@x.org#access_token=pw", "https://host:8443/a.csv", None),
+        ("https://host/s/hunter2/a.csv", "https://host/***/a.csv", None),
+        ("https://host/hunter2/all.zip/soil/*.csv", "https://host/***/all.zip/soil/*.csv", None),
+        ("https://host/s/hunter2/download", "https://host/***/download", None),
+        ("https://host/get/hunter2", "https://host/***", None),
+        ("https://host/a.csv;session=hunter2", "https://host/***", None),
+        ("https://host/9f86d081884c7d659a2feaa0c55ad015.tif", "https://host/***.tif", None),
         ("s3://KEY:se/cr+et@bucket/a?.csv", "s3://bucket/a?.csv", ("KEY", "se/cr+et")),
     ],
 )
@@ -89,10 +95,25 @@ def test_a_run_publishes_no_credentials_and_survives_a_bad_download(survey, site
     assert site.sent == ["/tmi.tif"]
 
     site.faults = [b"<!DOCTYPE html><title>Down for repairs</title>"]
-    message = survey.refusal()
-    assert message.startswith(f"{site.url}/tmi.tif: cannot be fetched (the server sent a web page")
+    message = survey.cli("run", "--untracked").output
+    assert f"{site.url}/tmi.tif: cannot be fetched (the server sent a web page" in message
     assert "hunter" not in message + caplog.text
     assert not [file for file in survey.output.rglob("*") if file.is_file() and b"hunter" in file.read_bytes()]
+
+
+def test_a_secret_in_a_path_is_not_published_and_a_new_one_makes_no_release(survey, site):
+    def run(secret):
+        for folder, seed in ((secret, 1), (f"{secret}/older", 2)):
+            site.files[f"/{folder}/tmi.tif"] = (survey.folder / survey.raster("tmi.tif", field(seed))).read_bytes()
+            survey.sources[f"tmi{seed}"] = {"kind": "raster", "path": f"{site.url}/{folder}/tmi.tif"}
+        return survey.run()
+
+    first = run("hunter2")
+    np.testing.assert_array_equal(first.cube[["tmi1", "tmi2"]].to_array(), [field(1), field(2)])
+    assert list(first.manifest["inputs"]) == [f"{site.url}/***/tmi.tif", f"{site.url}/***/tmi.tif (2)"]
+    assert run("hunter3") == first
+    for file in survey.output.rglob("*"):
+        assert b"hunter" not in bytes(file) + (file.read_bytes() if file.is_file() else b"")
 
 
 @pytest.mark.parametrize("secure", [True, False])
@@ -182,7 +203,7 @@ def test_an_encoded_reply_is_saved_as_its_name_says(tmp_path, site, name):
 
 def test_a_shapefile_brings_its_sidecars_and_loses_those_withdrawn(tmp_path, site):
     site.files, url = dict(SHAPEFILE), f"{site.url}/gis/faults.shp"
-    assert set(inputs_of(tmp_path, url)[0].checksums) == {site.url + name for name in SHAPEFILE}
+    assert set(inputs_of(tmp_path, url)[0].checksums) == {site.url + name.replace("gis", "***") for name in SHAPEFILE}
     site.faults = [None, None, None, 403]
     with pytest.raises(InputError, match=r"faults\.prj: cannot be fetched"):
         resolved(tmp_path, url)
@@ -197,7 +218,8 @@ def test_a_shapefile_brings_its_sidecars_and_loses_those_withdrawn(tmp_path, sit
 def test_a_vrt_brings_its_sources(tmp_path, site):
     vrt = b"<V><SourceFilename>../tiles/1 a.tif</SourceFilename><SourceFilename>all.vrt</SourceFilename></V>"
     site.files = {"/v/all.vrt": vrt, "/tiles/1 a.tif": OLD}
-    assert set(inputs_of(tmp_path, f"{site.url}/v/all.vrt")[0].checksums) == {site.url + name for name in site.files}
+    names = inputs_of(tmp_path, f"{site.url}/v/all.vrt")[0].checksums
+    assert set(names) == {f"{site.url}/***/all.vrt", f"{site.url}/***/1 a.tif"}
 
 
 @pytest.mark.parametrize(("key", "downloads"), [("st", 2), ("sv=1&sig=1&st", 1), ("sv=1&sig=1&sku", 2), ("token", 1)])

@@ -8,7 +8,7 @@ import numpy as np
 import pytest
 import xarray as xr
 from crashes import killed_run, started_run
-from support import Survey, contents, field
+from support import Survey, contents, field, writable
 
 import gossan
 from gossan.sources import cube
@@ -76,7 +76,7 @@ def test_damaged_working_files_are_made_again(tmp_path, undisturbed):
         *work.glob("cache/*/**/*.np?"),
         *work.glob("checksums/*.json"),
     ]:
-        file.write_bytes(bytes(file.stat().st_size))
+        writable(file).write_bytes(bytes(file.stat().st_size))
     for ledger in work.glob(f"runs/*/*{PART}"):
         ledger.write_bytes(ledger.read_bytes()[:-30])
     finished = survey.run()

@@ -12,7 +12,7 @@ import shapely
 import xarray as xr
 from pystac.validation import validate_dict
 from servers import s3_store
-from support import CRS, EAST, NORTH, SOUTH, WEST, Survey, contents, field
+from support import CRS, EAST, NORTH, SOUTH, WEST, Survey, contents, field, writable
 
 import gossan
 from gossan.errors import InputError
@@ -132,7 +132,7 @@ def test_rounding_errors_in_places_train_nothing(live, first, no_training):
 
 
 def test_a_damaged_job_is_not_carried_over(live, first, no_training):
-    next((first.folder(BLOCKS) / "blocks.zarr/rock").glob("0*")).write_bytes(b"rot")
+    writable(next((first.folder(BLOCKS) / "blocks.zarr/rock").glob("0*"))).write_bytes(b"rot")
     live.settings["core_grades"] = {}
     second = live.run()
     assert second.jobs == [BLOCKS]
@@ -144,7 +144,7 @@ def test_a_damaged_job_is_not_carried_over(live, first, no_training):
 
 def test_retraining_replaces_a_release_only_if_it_is_damaged(live, first):
     assert live.run(retrain=True) == first
-    (first.folder(BLOCKS) / "model/metrics.json").write_text("{")
+    writable(first.folder(BLOCKS) / "model/metrics.json").write_text("{")
     second = live.run(retrain=True)
     assert record(second, BLOCKS)["trained_in"] == second.id != first.id
     assert live.cli("verify").exit_code == 0

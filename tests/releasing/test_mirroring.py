@@ -170,3 +170,22 @@ def test_a_trial_in_another_folder_is_not_sent_to_the_bucket(survey, bucket, tmp
     assert not bucket.contents()
     survey.run(output=survey.output)
     assert "survey/latest.json" in bucket.contents()
+
+
+def test_a_store_other_than_aws_is_sent_no_newer_checksum(survey, bucket, monkeypatch):
+    from moto.s3.responses import S3Response
+
+    def watched(self, request, *more, real=S3Response.setup_class, **options):
+        if request.method in ("PUT", "POST"):
+            headers.append(" ".join(f"{name}: {value}" for name, value in request.headers.items()).lower())
+        return real(self, request, *more, **options)
+
+    headers = []
+    monkeypatch.setattr(S3Response, "setup_class", watched)
+    survey.settings |= {"publish": ADDRESS, "releases": {"keep": 1, "grace_days": 0}}
+    first = build(survey)
+    build(survey, seed=2)
+    assert survey.cli("prune").exit_code == 0
+    assert not [key for key in bucket.contents() if first.id in key]
+    assert not [each for each in headers if "checksum" in each or "aws-chunked" in each]
+    assert [each for each in headers if "content-md5" in each]

@@ -101,6 +101,8 @@ def _run(untracked: bool, **options: Any) -> None:
     click.echo(f"\nPublished {release.path}" if is_new else f"Nothing has changed since {release.path}")
     if quarantined := release.manifest["quarantined"]:
         click.echo(f"{quarantined:,} quarantined rows are listed in {release.path / 'quarantine.csv'}")
+    for words in outcome.stale:
+        click.echo(words)
     for job in release.jobs:
         report = release.folder(job) / "report.html"
         click.echo(f"\n{job}: {finding(release, job)}")

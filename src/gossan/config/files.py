@@ -32,6 +32,12 @@ ORIGIN = re.compile(
     r"(?P<host>(?:[\w.-]+|\[[\w:.]+\])(?::\d+)?)(?P<rest>[/?#].*)?"
 )
 
+ARCHIVE = re.compile(r".+\.(zip|tar|tar\.(gz|bz2|xz)|tgz|tbz2|txz)", re.IGNORECASE)
+# The last part of a URL is shown if it is a file's name or a plain word, and holds nothing that looks like a key.
+PLAIN_NAME = re.compile(r"[^;=]+\.[A-Za-z][A-Za-z0-9]{0,7}|[A-Za-z]{1,16}")
+KEY = re.compile(r"(?=[A-Za-z]*\d)[A-Za-z\d]{20}|[\da-fA-F]{8}(-[\da-fA-F]{4}){3}")
+HIDDEN = "***"
+
 UNKNOWN = "EDIT"  # stands in a draft for what could not be told
 Range = tuple[float, float]
 Share = Annotated[float, Field(ge=0, le=1)]
@@ -42,7 +48,7 @@ Metres = Annotated[PositiveFloat, Field(allow_inf_nan=False)]
 class Url:
     scheme: str
     host: str
-    path: str
+    path: str = field(repr=False)
     member: str  # after "#": what to take from an archive
     login: tuple[str, str] | None = field(repr=False)
     query: str = field(repr=False)
@@ -65,8 +71,20 @@ class Url:
         return cls(scheme, parts["host"], path, "" if "=" in member else member, login, query)
 
     def __str__(self) -> str:
-        """Without the login or any of the query, since nobody can tell which of its values are secret."""
-        return f"{self.scheme}://{self.host}{self.path}" + (f"#{self.member}" if self.member else "")
+        """Without the login, the query or a web server's folders, since nobody can tell which of them are secret."""
+        return self.name_of(self.path) + (f"#{self.member}" if self.member else "")
+
+    def name_of(self, path: str) -> str:
+        """What may be shown of a path on this server. A key in S3 grants nothing, so it is shown whole."""
+        if self.scheme == "s3" or not path.strip("/"):
+            return f"{self.scheme}://{self.host}{path}"
+        parts = path.strip("/").split("/")
+        last = next((n for n, part in enumerate(parts) if ARCHIVE.fullmatch(part)), len(parts) - 1)
+        name = parts[last]
+        if KEY.search(name) or not PLAIN_NAME.fullmatch(name):
+            name = HIDDEN + (f".{name.rpartition('.')[2]}" if PLAIN_NAME.fullmatch(name) else "")
+        folders = [HIDDEN] if last and name != HIDDEN else []
+        return "/".join([f"{self.scheme}://{self.host}", *folders, name, *parts[last + 1 :]])
 
 
 class Location(str):

@@ -18,7 +18,7 @@ from gossan.config.jobs import BlockModel, CoreGrades, DepositTypes, Prospectivi
 from gossan.config.sources import DownHole, Gridded, Source
 from gossan.errors import InputError, suggestion
 
-Event = Literal["gate", "held", "error", "crash", "missed"]
+Event = Literal["gate", "held", "error", "crash", "missed", "stale"]
 WEB_ADDRESS = re.compile(r"https?://[^\s/]\S*")
 VARIABLE = re.compile(r"\$\{?([A-Za-z_]\w*)\}?")
 
@@ -37,6 +37,8 @@ class Releasing(Settings):
     """Held if a layer, or the area, loses more than this share of its cells."""
     max_percentile_moved: float = Field(default=15.0, ge=0)
     """Held if the average cell moves by more percentiles than this, with no new files, rows, ground or deposits."""
+    max_stale_days: float = Field(default=30.0, ge=0, le=36_500)
+    """Held if [a source is down](operations.md#a-source-that-is-down), and its last good copy is older than this."""
     keep: int = Field(default=3, ge=1)
     """How many of the newest releases `prune` spares."""
     grace_days: float = Field(default=7.0, ge=0, le=36_500)
@@ -108,21 +110,39 @@ class Alerts(Settings):
     gate: Webhook | None = None
     """Hears of failed gates and held releases."""
     crash: Webhook | None = None
-    """Hears of crashes and unusable inputs."""
+    """Hears of crashes, unusable inputs and sources that are down."""
     missed: Webhook | None = None
     """Hears of runs that are late."""
+    monitor: Webhook | None = None
+    """Gets a GET after each run that succeeds, so that a service elsewhere can notice when none does."""
     late_minutes: Annotated[float, Field(gt=0, le=100_000)] = 30
     """How long a run may wait to start before it is late."""
 
     def url(self, event: Event) -> str | None:
-        own = {"gate": self.gate, "held": self.gate, "error": self.crash, "crash": self.crash, "missed": self.missed}
-        if not (webhook := own[event] or self.webhook):
-            return None
-        if not (variable := VARIABLE.fullmatch(webhook.get_secret_value())):
-            return webhook.get_secret_value()
-        if not WEB_ADDRESS.fullmatch(url := os.environ.get(variable[1], "").strip()):
-            raise InputError(f"${variable[1]}", "holds no URL, though 'alerts' names it", "Set it to the webhook's.")
-        return url
+        own = {"gate": self.gate, "held": self.gate, "missed": self.missed}
+        return _address(own.get(event, self.crash) or self.webhook)
+
+    def monitor_url(self) -> str | None:
+        return _address(self.monitor)
+
+
+def _address(webhook: SecretStr | None) -> str | None:
+    if not webhook:
+        return None
+    if not (variable := VARIABLE.fullmatch(webhook.get_secret_value())):
+        return webhook.get_secret_value()
+    if not WEB_ADDRESS.fullmatch(url := os.environ.get(variable[1], "").strip()):
+        raise InputError(f"${variable[1]}", "holds no URL, though 'alerts' names it", "Set it to the webhook's.")
+    return url
+
+
+class Deadlines(Settings):
+    """How long a run [waits for others](operations.md#deadlines) while it holds the output's lock."""
+
+    download_minutes: Annotated[float, Field(gt=0, le=100_000)] = 10
+    """The time in which a server must send each 10 MB of a file, and the longest `Retry-After` that is waited out."""
+    workers_minutes: Annotated[float, Field(gt=0, le=100_000)] = 30
+    """How long a Dask cluster, or a training pool, may have no worker."""
 
 
 class Operations(Settings):
@@ -134,6 +154,8 @@ class Operations(Settings):
     """A scheduled run's pauses before each further attempt after a passing fault."""
     alerts: Alerts = Alerts()
     """Who hears of trouble."""
+    deadlines: Deadlines = Deadlines()
+    """When a run stops waiting."""
     publish: Annotated[Location, PlainValidator(_bucket, str), PlainSerializer(str, str)] | None = None
     """An `s3://BUCKET/PREFIX` to [keep equal to `output`](deployment.md#publishing-to-s3)."""
 

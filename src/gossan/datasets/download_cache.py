@@ -10,18 +10,20 @@ import shutil
 import uuid
 from collections.abc import Iterable, Iterator
 from contextlib import contextmanager, suppress
+from datetime import UTC, datetime
+from functools import cached_property
 from itertools import count
 from pathlib import Path
 
 from filelock import FileLock
 from pydantic import BaseModel, TypeAdapter
 
-from gossan.errors import InputError
-from gossan.store.files import files_under, replace_text, sync
+from gossan.errors import FullDiskError, InputError, tells_of_full_disk
+from gossan.store.files import files_under, link, replace_text, sync
 from gossan.store.fingerprints import fingerprint, sha256, stamp
 
 CHUNK_BYTES = 1 << 20
-DISK_REMEDY = "Free some space, or move the output folder."
+DISK_REMEDY = "Check the disk's space and permissions."
 
 
 class Copy(BaseModel, frozen=True):
@@ -29,6 +31,15 @@ class Copy(BaseModel, frozen=True):
     stamp: list[int]
     version: str  # what a server calls this content, if anything
     run: str = ""  # the last that found it up to date
+
+
+class Download(BaseModel, frozen=True):
+    """All that one URL gave, by paths within the cache."""
+
+    datasets: list[str]
+    copies: dict[str, Copy]  # with their sidecars
+    names: dict[str, str]
+    confirmed: datetime  # when the server last said that this was current
 
 
 INDEX = TypeAdapter(dict[str, Copy])  # by the file's path within the cache, with the latest to be used last
@@ -51,6 +62,8 @@ class DownloadCache:
         self._index = root.with_suffix(".json")
         self._journal = root.with_suffix(".journal")
         self._locks = root.with_suffix(".locks")
+        self._downloads = root.with_suffix(".downloads")  # each URL's last good download, and this run's
+        self._replaced = root.with_suffix(".replaced")  # the files of good downloads that newer ones have replaced
         self._bytes_read = 0  # of the journal
         self._copies: dict[str, Copy] = {}
         root.mkdir(parents=True, exist_ok=True)
@@ -118,6 +131,7 @@ class DownloadCache:
                         bar.update(len(chunk))
                 sync(draft)
                 file.parent.mkdir(parents=True, exist_ok=True)
+                self._set_aside(file)
                 draft.replace(file)
         finally:
             draft.unlink(missing_ok=True)
@@ -126,7 +140,44 @@ class DownloadCache:
 
     def require_room(self, name: str, size: int) -> None:
         if size > (free := shutil.disk_usage(self._root).free):
-            raise InputError(name, f"needs {gigabytes(size)}, and the disk has {gigabytes(free)} free", DISK_REMEDY)
+            raise FullDiskError(name, f"needs {gigabytes(size)}, and the disk has {gigabytes(free)} free")
+
+    def note_download(self, url: str, datasets: list[Path], parts: Iterable[Path]) -> None:
+        """It becomes the last good download of the URL with this fingerprint if the run passes its gates."""
+        download = Download(
+            datasets=[self._key(file) for file in datasets],
+            copies={self._key(file): self.used[file] for file in parts},
+            names={self._key(file): self.names[file] for file in (*datasets, *parts)},
+            confirmed=datetime.now(UTC),
+        )
+        self._note(url, download)
+
+    def restore(self, url: str) -> tuple[list[Path], datetime] | None:
+        """Put back a URL's last good download, if all of it is still here. Gives its datasets, and its date."""
+        try:
+            download = Download.model_validate_json((self._downloads / f"{url}.good").read_bytes())
+        except (FileNotFoundError, ValueError):
+            return None
+        for key, copy in download.copies.items():
+            file = self._root / key
+            with self.locked(file):
+                if not _matches(file, copy):
+                    if not _matches(earlier := self._replaced / fingerprint(key), copy):
+                        return None
+                    file.parent.mkdir(parents=True, exist_ok=True)
+                    earlier.replace(file)
+                self.keep(file, download.names[key], copy.model_copy(update={"stamp": stamp(file)}))
+        for key in download.datasets:
+            self.label(self._root / key, download.names[key])
+        self._note(url, download)
+        return [self._root / key for key in download.datasets], download.confirmed
+
+    def accept_downloads(self) -> None:
+        """This run's downloads are now the last good ones, and no others are needed."""
+        accepted = {file.replace(file.with_suffix(".good")) for file in list(self._downloads.glob(f"*.{self._run}"))}
+        for file in set(self._downloads.glob("*")) - accepted:
+            file.unlink()
+        shutil.rmtree(self._replaced, ignore_errors=True)
 
     def drop_written(self) -> None:
         for file in self.written:
@@ -135,16 +186,39 @@ class DownloadCache:
     def drop_unused(self) -> None:
         """Remove what no task of this run asked for. None may still be fetching."""
         current = {key: copy for key, copy in self._copies.items() if self.is_current(copy)}
+        for file in files_under(self._root):
+            if self._key(file) not in current:
+                self._set_aside(file)
+                file.unlink(missing_ok=True)
         folders = {key.partition("/")[0] for key in current}
         for folder in self._root.glob("*/"):
             if folder.name not in folders and folder.is_dir():
                 shutil.rmtree(folder)
-        for file in files_under(self._root):
-            if self._key(file) not in current:
-                file.unlink()
         replace_text(self._index, INDEX.dump_json(current).decode())
         self._journal.unlink(missing_ok=True)
         shutil.rmtree(self._locks, ignore_errors=True)
+
+    def _note(self, url: str, download: Download) -> None:
+        self._downloads.mkdir(exist_ok=True)
+        with self.locked(file := self._downloads / f"{url}.{self._run}"):
+            replace_text(file, download.model_dump_json())
+
+    @cached_property
+    def _good(self) -> set[tuple[str, str]]:
+        """The path and the checksum of each file of a good download."""
+        found = set()
+        for file in self._downloads.glob("*.good"):
+            with suppress(ValueError):
+                copies = Download.model_validate_json(file.read_bytes()).copies
+                found |= {(key, copy.sha256) for key, copy in copies.items()}
+        return found
+
+    def _set_aside(self, file: Path) -> None:
+        """Keep a good file until the download that replaces it has proved good too."""
+        key = self._key(file)
+        if (copy := self.intact(file)) and (key, copy.sha256) in self._good:
+            self._replaced.mkdir(exist_ok=True)
+            link(file, self._replaced / fingerprint(key))
 
     def _key(self, file: Path) -> str:
         return str(file).removeprefix(f"{self._root}{os.sep}").replace(os.sep, "/")
@@ -164,6 +238,10 @@ class DownloadCache:
                 self._copies[key] = copy
 
 
+def _matches(file: Path, copy: Copy) -> bool:
+    return file.is_file() and (stamp(file) == copy.stamp or sha256(file) == copy.sha256)
+
+
 def numbered(name: str, number: int) -> str:
     return f"{name} ({number})" if number > 1 else name
 
@@ -177,4 +255,6 @@ def _writing(name: str) -> Iterator[None]:
     try:
         yield
     except OSError as error:
+        if tells_of_full_disk(error):
+            raise FullDiskError(name) from error
         raise InputError(name, f"cannot be saved ({error.strerror})", DISK_REMEDY) from error

@@ -13,14 +13,17 @@ from pydantic import BaseModel
 
 from gossan.config.drillholes import CoreScans
 from gossan.config.files import File, Location, Settings, Url, files_in
+from gossan.config.project import Deadlines
 from gossan.datasets import archives, remote
-from gossan.datasets.download_cache import DownloadCache
+from gossan.datasets.download_cache import DownloadCache, numbered
 from gossan.datasets.files import find, with_companions
-from gossan.errors import GossanError, InputError, UnsettledError, as_input_error
+from gossan.errors import FullDiskError, GossanError, InputError, TransientError, UnsettledError, as_input_error
 from gossan.store.files import path_from
 from gossan.store.fingerprints import Checksums, Stamped, changed_files, fingerprint
+from gossan.store.manifest import Outage
 
 MAX_NESTING = 3
+DEADLINE_SECONDS = 60 * Deadlines().download_minutes
 PACKAGES = "**/*.[tT][sS][gG]"  # what a folder of core scans stands for
 
 
@@ -34,6 +37,7 @@ class Inputs(BaseModel, frozen=True):
     stamps: dict[Path, Stamped] = {}  # by which to tell if a file changes under the run
     copies: dict[Path, str] = {}  # the names of downloads and of archives' members
     unharvested: dict[str, dict[str, str]] = {}  # by setting
+    outages: dict[str, Outage] = {}  # by name, the URLs whose last good copy is used
     size: int = 0  # in bytes
     downloaded: int = 0  # files that were new or had changed
 
@@ -74,12 +78,16 @@ def gather_inputs(
     checksums: Checksums,
     outputs: list[Path],
     among: Sequence[File] = (),
+    deadline_seconds: float = DEADLINE_SECONDS,
+    last_try: bool = True,
 ) -> Inputs:
     """Find, download and unpack what these settings name, from `folder`. A glob never matches the `outputs`.
 
     URLs that look alike are numbered by their order `among` all of a project's settings, whichever is fetched first.
+    Only the `last_try` takes an earlier copy in place of a download whose fault may pass.
     """
-    gatherer = _Gatherer(folder, partial(DownloadCache, copies, run), checksums, outputs, [*among, *named])
+    open_cache = partial(DownloadCache, copies, run)
+    gatherer = _Gatherer(folder, open_cache, checksums, outputs, [*among, *named], deadline_seconds, last_try)
     try:
         return gatherer.inputs(named)
     except GossanError as error:
@@ -91,6 +99,12 @@ def drop_copies(copies: Path, run: str) -> None:
     """Remove the copies that this run did not ask for."""
     if copies.exists():
         DownloadCache(copies, run).drop_unused()
+
+
+def accept_copies(copies: Path, run: str) -> None:
+    """Later runs fall back on this one's downloads."""
+    if copies.exists():
+        DownloadCache(copies, run).accept_downloads()
 
 
 def rename_copies(error: GossanError, copies: Mapping[Path, str]) -> None:
@@ -107,7 +121,12 @@ class _Gatherer:
         checksums: Checksums,
         outputs: list[Path],
         among: Sequence[File],
+        deadline_seconds: float,
+        last_try: bool,
     ) -> None:
+        self._deadline = deadline_seconds
+        self._last_try = last_try
+        self._outages: dict[str, Outage] = {}
         self._folder = folder
         self._open_cache = open_cache
         self._checksums = checksums
@@ -140,6 +159,7 @@ class _Gatherer:
             stamps=self._stamps(),
             copies=self.copies,
             unharvested=self._missed,
+            outages=self._outages,
             size=sum(part.stat().st_size for part in checksums),
             downloaded=len(self._opened_cache.written) if self._opened_cache else 0,
         )
@@ -150,19 +170,45 @@ class _Gatherer:
     def _gather(self, settings: File) -> list[Path]:
         if not isinstance(settings, CoreScans):
             return self._resolve(settings.path)
-        if settings.nvcl and settings.path.url:
-            from gossan.datasets.nvcl import harvest
-
-            files, self._missed[_key(settings)] = harvest(settings.path.url, settings.nvcl, self._cache)
-            return files
+        if settings.nvcl and (url := settings.path.url):
+            identity = fingerprint(url.host, url.path, remote.without_login(url.query), settings.nvcl)
+            return self._or_last_good(str(settings.path), identity, partial(self._harvest, settings))
         found = self._resolve(settings.path)
         return [each for file in found for each in (find(PACKAGES, file, self._outputs) if file.is_dir() else [file])]
+
+    def _harvest(self, settings: CoreScans) -> list[Path]:
+        from gossan.datasets.nvcl import harvest
+
+        assert settings.path.url
+        assert settings.nvcl
+        files, self._missed[_key(settings)] = harvest(settings.path.url, settings.nvcl, self._cache, self._deadline)
+        return files
+
+    def _or_last_good(self, name: str, identity: str, download: Callable[[], list[Path]]) -> list[Path]:
+        """What a server gives or, if it is down, what it gave to the last run that passed its gates."""
+        earlier = dict(self._cache.used)
+        try:
+            datasets = download()
+        except InputError as error:
+            if isinstance(error, FullDiskError) or (isinstance(error, TransientError) and not self._last_try):
+                raise
+            self._cache.used = earlier  # a sidecar that came with half a new download is no part of the old one
+            if not (good := self._cache.restore(identity)):
+                raise
+            datasets, confirmed = good
+            self._outages[name] = Outage(copy_of=confirmed, reason="{}: {}".format(*error.args))
+            return datasets
+        self._cache.note_download(identity, datasets, [part for file in datasets for part in self._parts(file)])
+        return datasets
 
     def _resolve(self, path: Location) -> list[Path]:
         if url := path.url:
             download, inner = _split(url)
             alike = dict.fromkeys(remote.selection(each) for each in self._urls if str(each) == str(download))
-            found = remote.fetch(download, list(alike).index(remote.selection(download)) + 1, self._cache)
+            number = list(alike).index(remote.selection(download)) + 1
+            identity = fingerprint(download.scheme, download.host, download.path, remote.selection(download))
+            fetch = partial(remote.fetch, download, number, self._cache, self._deadline)
+            found = self._or_last_good(numbered(str(download), number), identity, fetch)
         else:
             outer, inner = archives.split(path.replace("\\", "/"))
             if (self._folder / outer).is_dir():  # a folder that kept its archive's name
@@ -215,6 +261,8 @@ def _split(url: Url) -> tuple[Url, str]:
 
 
 def _key(settings: File) -> str:
-    """Two URLs can look alike once their queries are hidden, and two harvests of one service can differ."""
+    """Two URLs can look alike once their secrets are hidden, and two harvests of one service can differ."""
     url = settings.path.url
-    return fingerprint(str(settings.path), url and url.query, isinstance(settings, CoreScans) and [settings.nvcl])
+    return fingerprint(
+        str(settings.path), url and [url.path, url.query], isinstance(settings, CoreScans) and [settings.nvcl]
+    )

@@ -6,7 +6,9 @@ output folder, and the system frees that lock however the run dies.
 
 import html
 import logging
+from collections.abc import Callable
 from contextlib import suppress
+from functools import partial
 from pathlib import Path
 from typing import Any
 from uuid import UUID
@@ -24,7 +26,8 @@ from gossan.errors import InputError, as_input_error
 from gossan.flows.pipeline import LIVE_RUNS
 
 REPORTED = "reported"  # the tag of a run whose ending needs no further alert
-ENDINGS: dict[str | None, Event] = {"GateFailed": "gate", "Held": "held", "BadInput": "error"}
+STALE = "Stale"  # the state of a run that succeeded with an earlier copy of some source
+ENDINGS: dict[str | None, Event] = {"GateFailed": "gate", "Held": "held", "BadInput": "error", STALE: "stale"}
 TIMEOUT_SECONDS = 10
 log = logging.getLogger(__name__)
 logging.getLogger("urllib3").setLevel(logging.ERROR)  # below this it logs whole URLs
@@ -57,10 +60,18 @@ def _delivered(project: Project, run: FlowRun, event: Event, message: str) -> bo
         "link": ui and f"{ui}/runs/flow-run/{run.id}",
         "text": html.escape(f"{project.name}, run {run.name}: {message}", quote=False),  # what chat services show
     }
+    return _sent(f"The '{event}' alert", partial(project.alerts.url, event), partial(requests.post, json=alert))
+
+
+def ping_monitor(project: Project) -> None:
+    _sent("The monitor's ping", project.alerts.monitor_url, requests.get)
+
+
+def _sent(what: str, address: Callable[[], str | None], send: Callable[..., requests.Response]) -> bool:
     try:
-        if not (url := project.alerts.url(event)):
+        if not (url := address()):
             return True
-        status = requests.post(url, json=alert, timeout=TIMEOUT_SECONDS, allow_redirects=False).status_code
+        status = send(url, timeout=TIMEOUT_SECONDS, allow_redirects=False).status_code
         if status < 300:
             return True
         fault = f"the webhook answered {status}"
@@ -68,7 +79,7 @@ def _delivered(project: Project, run: FlowRun, event: Event, message: str) -> bo
         fault = str(error)
     except (OSError, ValueError) as error:
         fault = type(error).__name__  # its own words would quote the URL
-    log.warning("The '%s' alert was not delivered: %s", event, fault)
+    log.warning("%s was not delivered: %s", what, fault)
     return False
 
 

@@ -14,7 +14,7 @@ from typing import Any, Protocol, TypeGuard
 from gossan.errors import TransientError, UnsettledError, disk_faults
 from gossan.runtime import with_stack_reserved
 from gossan.store.workers import cpu_count
-from gossan.tasks.fetching import as_users_name_them
+from gossan.tasks.fetching import as_users_name_them, fetch
 from gossan.tasks.records import GATES, STEPS, Record, Run
 from gossan.validations.log import Logged, read_gates
 
@@ -42,14 +42,14 @@ class Machine:
         self._queue = threading.Lock()
         _import_in_turn()
 
-    def perform(self, task: Task, subject: str, inputs: tuple[Any, ...]) -> Record:
+    def perform(self, task: Task, subject: str, inputs: tuple[Any, ...], last_try: bool = True) -> Record:
         records = [each for given in inputs for each in (given if isinstance(given, list) else [given])]
         heavy = any(isinstance(each, Record) and each.heavy for each in records)
         with self._reserved(self.cores if heavy else 1), disk_faults(self.run.output), as_users_name_them(self.run):
             if task.__name__ not in QUIET:
                 log.info("%s", title(task.__name__.capitalize(), subject))
             try:
-                return with_stack_reserved(task, self.run, subject, *inputs)
+                return with_stack_reserved(task, self.run, subject, *([last_try] if task is fetch else inputs))
             finally:
                 _warn_of_quarantine(self.gates(task, subject))
 
@@ -96,7 +96,7 @@ class Untracked:
         pauses = pauses_for(task)
         while True:
             try:
-                return self._machine.perform(task, subject, records)
+                return self._machine.perform(task, subject, records, last_try=not pauses)
             except BaseException as error:
                 if not (pauses and may_pass(error)):
                     self._failures.append(error)

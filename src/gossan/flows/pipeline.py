@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import logging
 import shutil
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from contextlib import AbstractContextManager, suppress
 from dataclasses import dataclass
 from pathlib import Path
@@ -21,7 +21,15 @@ from gossan.store.fingerprints import NewInputError, fingerprint, folder_digest
 from gossan.store.release import Release
 from gossan.store.releases import FAILURE, Releases
 from gossan.store.software import software
-from gossan.tasks.fetching import OUTLINES, drop_unused_copies, recall, require_unchanged
+from gossan.tasks.fetching import (
+    OUTLINES,
+    accept_downloads,
+    drop_unused_copies,
+    recall,
+    require_unchanged,
+    stale_sources,
+    too_stale,
+)
 from gossan.tasks.output import mirror
 from gossan.tasks.records import Published, Run
 
@@ -75,11 +83,13 @@ class Outcome(NamedTuple):
     release: Release
     is_new: bool
     held: list[str]  # why it waits to be promoted, if it does
+    stale: Sequence[str] = ()  # a sentence for each source that is down
+    too_stale: bool = False
 
     @property
     def drifted(self) -> bool:
-        """Whether it is held by a failed gate, and not merely because a person asked."""
-        return bool(self.held) and not all(gate.passed for gate in self.release.record.gates)
+        """Whether it is held by a failed gate or an old copy, and not merely because a person asked."""
+        return bool(self.held) and (self.too_stale or not all(gate.passed for gate in self.release.record.gates))
 
 
 def run(request: Request, executors: Executors = Untracked) -> Outcome:
@@ -100,7 +110,7 @@ def unchanged(request: Request) -> Outcome | None:
     """The outcome of a run that would have nothing to do and nothing to report, if local files alone show that."""
     project = load_project(request.file)
     releases = request.releases(project)
-    remote = project.publish or any(each.path.url for each in files_in(project))
+    remote = project.publish or project.alerts.monitor or any(each.path.url for each in files_in(project))
     unrecorded = any((releases.output / LIVE_RUNS).glob("*.run"))
     if request.retrain or remote or unrecorded or not releases.all():
         return None
@@ -118,12 +128,14 @@ def unchanged(request: Request) -> Outcome | None:
 
 def _outcome(run: Run, published: str) -> Outcome:
     releases = run.releases
+    stale = [outage.describe(subject) for subject, outage in stale_sources(run).items()]
+    is_too_stale = bool(too_stale(run))
     releases.tidy()
     release = releases.open(published)
     if exposing := [each.id for each in revealing(run.project, releases)]:
         log.warning("Releases %s still show a confidential source. Remove them with gossan prune.", listing(exposing))
     waiting = release.record.held or ["It was withdrawn by a rollback."]
-    return Outcome(release, release.id == run.id, [] if release == releases.latest() else waiting)
+    return Outcome(release, release.id == run.id, [] if release == releases.latest() else waiting, stale, is_too_stale)
 
 
 def _clear_leftovers(run: Run) -> None:
@@ -143,6 +155,9 @@ def _update(run: Run, executor: Executor, mirrored: bool) -> Published:
         published = graph.build(run, executor, fetched, key)
         outcome = executor.result(published)
         run.cache().drop_unused()
+    release = run.releases.open(outcome.release)
+    if release == run.releases.latest() or all(gate.passed for gate in release.record.gates):
+        accept_downloads(run)
     write_index(run.project, run.releases)
     if mirrored:
         executor.result(executor.submit(mirror, "", published))
@@ -153,7 +168,8 @@ def _key(run: Run, inputs: list[str]) -> str:
     """A fingerprint of all that decides what a release holds."""
     starts = filter(None, (job.model.starting_folder for job in run.project.prospectivity.values()))
     networks = [folder_digest(run.file.parent / start) for start in starts]
-    return fingerprint(software(graph.__name__), run.project.recipe(), sorted(inputs), networks)
+    outages = [{subject: str(outage.copy_of) for subject, outage in stale_sources(run).items()}, too_stale(run)]
+    return fingerprint(software(graph.__name__), run.project.recipe(), sorted(inputs), networks, outages)
 
 
 def _up_to_date(run: Run, key: str) -> Release | None:

@@ -5,7 +5,7 @@ import secrets
 import subprocess
 import sys
 from collections.abc import Callable, Iterator
-from contextlib import contextmanager
+from contextlib import ExitStack, closing, contextmanager
 from pathlib import Path
 
 import httpx
@@ -32,11 +32,31 @@ DEFAULTS = {
 TEMPORARY = {"SERVICES_TRIGGERS_ENABLED": "false"}  # automations, which are slow to start
 
 
+class OwnServer:
+    """One that this command started, and stops."""
+
+    def __init__(self, ui_port: int | None, meanwhile: Callable[[], object]) -> None:
+        self._life = ExitStack()
+        self.address, self._process = self._life.enter_context(_started(ui_port, meanwhile))
+
+    @property
+    def is_running(self) -> bool:
+        return self._process.poll() is None
+
+    def restart(self) -> None:
+        """With its UI, at the same address and on the same database."""
+        self.close()
+        _, self._process = self._life.enter_context(_started(httpx.URL(self.address).port, lambda: None))
+
+    def close(self) -> None:
+        self._life.close()
+
+
 @contextmanager
 def prefect_server(
     ui_port: int | None = None, meanwhile: Callable[[], object] = lambda: None
-) -> Iterator[subprocess.Popen[bytes] | None]:
-    """Point Prefect's clients at a server, and give its process if it had to be started.
+) -> Iterator[OwnServer | None]:
+    """Point Prefect's clients at a server, and give it if it had to be started.
 
     Without `ui_port`, that one has no UI, scheduler or automations. `meanwhile` is called while it starts.
     """
@@ -44,17 +64,15 @@ def prefect_server(
         _require_an_answer()
         yield None
         return
-    with (
-        _started(ui_port, meanwhile) as (address, process),
-        temporary_settings(
-            {PREFECT_API_URL: f"{address}/api", PREFECT_UI_URL: address, PREFECT_API_AUTH_STRING: _login()}
-        ),
-    ):
-        try:
-            yield process
-        finally:
-            if process.poll() is None:  # what is still queued would be sent at exit, to nobody
-                _send_what_is_queued()
+    with closing(OwnServer(ui_port, meanwhile)) as server:
+        address = server.address
+        settings = {PREFECT_API_URL: f"{address}/api", PREFECT_UI_URL: address, PREFECT_API_AUTH_STRING: _login()}
+        with temporary_settings(settings):
+            try:
+                yield server
+            finally:
+                if server.is_running:  # what is still queued would be sent at exit, to nobody
+                    _send_what_is_queued()
 
 
 def is_configured() -> bool:

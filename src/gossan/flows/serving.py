@@ -2,11 +2,13 @@
 
 import asyncio
 import logging
-import subprocess
-from collections.abc import Iterator
+import signal
+import time
+from collections.abc import Callable, Iterator
 from contextlib import contextmanager, suppress
 from dataclasses import dataclass
 from datetime import UTC, datetime, timedelta
+from functools import partial
 from pathlib import Path
 from typing import Any, cast, get_args
 from uuid import UUID
@@ -28,14 +30,15 @@ from prefect.states import Cancelled
 
 from gossan.config.project import Event, Project
 from gossan.errors import InputError, as_input_error
-from gossan.flows.alerts import Presence, mark_crashed, report_ending, report_once
+from gossan.flows.alerts import STALE, Presence, mark_crashed, report_ending, report_once
 from gossan.flows.pipeline import Request
-from gossan.flows.server import login_file, prefect_server
+from gossan.flows.server import OwnServer, login_file, prefect_server
 from gossan.flows.tracking import slug
 from gossan.flows.update import fit, flow_for, national_update, parameters, regional_rescore, training
 from gossan.store.fingerprints import fingerprint
 
 MISSED = "missed"  # the tag of a run whose lateness has been reported
+RECONNECT_SECONDS = 5
 REMEMBERED = timedelta(days=7)  # how long an undelivered alert is tried
 
 
@@ -55,10 +58,14 @@ class Watch:
     def look(self) -> None:
         now = datetime.now(UTC)
         with get_client(sync_client=True) as client:
+            client.read_deployment(self.deployments[0])  # a server that came back empty must be told of them again
             self.presence.mark_dead_as_crashed(client, self.project)
             self._catch_up(client, now)
             with self.presence.guard:
-                for run in self._runs(client, ["FAILED", "CRASHED"], expected_start_time={"after_": now - REMEMBERED}):
+                recent = {"after_": now - REMEMBERED}
+                failed = self._runs(client, ["FAILED", "CRASHED"], expected_start_time=recent)
+                stale = self._runs(client, [], expected_start_time=recent, state={"name": {"any_": [STALE]}})
+                for run in failed + stale:
                     assert run.state
                     if not report_ending(client, self.project, run, run.state):
                         break  # a silent webhook must not keep new runs waiting for the guard
@@ -94,30 +101,61 @@ def serve(request: Request, port: int, pool: str | None, training_pool: str | No
     """Run until interrupted. A flow that has a pool is left to its workers; the others run here, one at a time."""
     project = request.project()
     _require_servable(request.file, project)
-    releases = request.releases(project)
-    with _sole_server(releases.output), prefect_server(port) as server:
-        _require_pools({name for name in (pool, training_pool) if name})
-        # Schedules stay active at exit, so that the next start sees what was missed.
-        runner = Runner(limit=1, prefetch_seconds=0, pause_on_shutdown=False)
-        name = slug(project.name, fingerprint(str(releases.output))[:6])  # two projects may share a name
-        given = parameters(request)
-        trains = dict(given)
-        if training_pool and training_pool != pool:  # a pool's only worker cannot wait for a run on that same pool
-            _deploy(runner, fit, name, {"gpu": "gpu" in training_pool.casefold()}, project, training_pool)
-            trains["trainer"] = f"{fit.name}/{name}"
-        flows: dict[Any, dict[str, Any]] = {national_update: trains, regional_rescore: given, training: trains}
-        ids = [_deploy(runner, flow, name, own, project, pool) for flow, own in flows.items()]
-        watch = Watch(project, Presence(releases.output), ids)
-        watch.clear_up([] if pool else ids)
-        watch.look()
+    output = request.releases(project).output
+    with _sole_server(output), prefect_server(port) as server, suppress(KeyboardInterrupt):
+        runner, watch = _register(request, project, pool, training_pool)
         _announce(project, is_own_server=server is not None)
-        with suppress(KeyboardInterrupt):
-            asyncio.run(_keep_going(runner, watch, server))
+        while True:
+            try:
+                return asyncio.run(_keep_going(runner, watch, server))
+            except Exception as error:  # Prefect's runner gives up on a silent server in many ways
+                if isinstance(error, InputError):
+                    raise
+                log.warning("Prefect's server was lost (%s). Waiting for it", type(error).__name__)
+            runner, watch = _once_back(partial(_register, request, project, pool, training_pool), server)
+            log.info("Prefect's server is back")
+
+
+def _register(request: Request, project: Project, pool: str | None, training_pool: str | None) -> tuple[Runner, Watch]:
+    """Tell the server of the project's deployments, and settle what was left unfinished."""
+    output = request.releases(project).output
+    _require_pools({name for name in (pool, training_pool) if name})
+    # Schedules stay active at exit, so that the next start sees what was missed.
+    runner = Runner(limit=1, prefetch_seconds=0, pause_on_shutdown=False)
+    name = slug(project.name, fingerprint(str(output))[:6])  # two projects may share a name
+    given = parameters(request)
+    trains = dict(given)
+    if training_pool and training_pool != pool:  # a pool's only worker cannot wait for a run on that same pool
+        _deploy(runner, fit, name, {"gpu": "gpu" in training_pool.casefold()}, project, training_pool)
+        trains["trainer"] = f"{fit.name}/{name}"
+    flows: dict[Any, dict[str, Any]] = {national_update: trains, regional_rescore: given, training: trains}
+    ids = [_deploy(runner, flow, name, own, project, pool) for flow, own in flows.items()]
+    watch = Watch(project, Presence(output), ids)
+    watch.clear_up([] if pool else ids)
+    watch.look()
+    return runner, watch
+
+
+def _once_back(register: Callable[[], tuple[Runner, Watch]], server: OwnServer | None) -> tuple[Runner, Watch]:
+    signal.signal(signal.SIGTERM, signal.default_int_handler)  # the last runner's handler has nothing left to stop
+    while True:
+        time.sleep(RECONNECT_SECONDS)
+        _revive(server)
+        with get_client(sync_client=True) as client, suppress(httpx.HTTPError):
+            client.hello()
+            return register()
+
+
+def _revive(server: OwnServer | None) -> None:
+    if server and not server.is_running:
+        log.warning("Prefect's server has stopped, and is being started again")
+        server.restart()
 
 
 def _require_servable(file: Path, project: Project) -> None:
     for event in get_args(Event):
         project.alerts.url(event)
+    project.alerts.monitor_url()
     for name, schedule in project.schedules.items():
         if schedule.region and not project.regions:
             raise InputError(file, f"'schedules.{name}' names a region, but there are none", "Add 'regions'.")
@@ -195,14 +233,13 @@ def _announce(project: Project, is_own_server: bool) -> None:
     log.info("Serving %s. Prefect's UI is at %s", project.name, get_current_settings().ui_url)
 
 
-async def _keep_going(runner: Runner, watch: Watch, server: subprocess.Popen[bytes] | None) -> None:
+async def _keep_going(runner: Runner, watch: Watch, server: OwnServer | None) -> None:
     running = asyncio.create_task(runner.start())
     while not (await asyncio.wait([running], timeout=runner.query_seconds))[0]:
-        if server and server.poll() is not None:
-            raise InputError("Prefect's server", "has stopped", "Start 'gossan serve' again.")
         try:
             if not runner.stopping:  # the runs that it stops have not crashed
+                await asyncio.to_thread(_revive, server)
                 await asyncio.to_thread(watch.look)
-        except (httpx.HTTPError, OSError, ObjectNotFound) as error:
+        except (httpx.HTTPError, OSError) as error:
             log.warning("The runs could not be checked this time (%s)", type(error).__name__)
     running.result()

@@ -14,7 +14,7 @@ from uuid import UUID
 
 import httpx
 from prefect import Task as PrefectTask
-from prefect import get_run_logger
+from prefect import get_client, get_run_logger
 from prefect import task as prefect_task
 from prefect.artifacts import (
     create_markdown_artifact,
@@ -23,17 +23,20 @@ from prefect.artifacts import (
     update_progress_artifact,
 )
 from prefect.cache_policies import NO_CACHE
-from prefect.client.schemas import State
+from prefect.client.orchestration import SyncPrefectClient
+from prefect.client.schemas import FlowRun, State
+from prefect.client.schemas.objects import WorkerStatus
 from prefect.deployments import run_deployment
 from prefect.exceptions import ObjectNotFound
 from prefect.futures import PrefectConcurrentFuture
-from prefect.states import Completed
+from prefect.runtime import task_run
+from prefect.states import Cancelled, Completed
 from prefect.task_runners import ThreadPoolTaskRunner
 from pydantic import TypeAdapter
 from tqdm import tqdm
 
 from gossan.config.project import Project
-from gossan.errors import GossanError, InputError, TransientError
+from gossan.errors import DeadlineError, GossanError, InputError, TransientError
 from gossan.flows.execution import Machine, Task, may_pass, pauses_for, title
 from gossan.flows.pipeline import Outcome
 from gossan.jobs import finding
@@ -87,7 +90,7 @@ def describe_release(project: Project, outcome: Outcome) -> None:
     """Keyed artifacts, so that the UI keeps a history of each project's releases and each job's figures."""
     release = outcome.release
     title = "Held" if outcome.held else "Published" if outcome.is_new else "Nothing has changed since"
-    points = list(outcome.held)
+    points = [*outcome.held, *outcome.stale]
     if outcome.is_new:
         for job in release.jobs:
             points.append(f"{job}: {finding(release, job)}")
@@ -191,7 +194,7 @@ class Tracked:
             on_progress.set(Progress())  # each task runs in a context of its own
             sent = task.__name__ == "train" and self._send_fit(subject, *inputs)
             try:
-                record = self._machine.perform(task, subject, inputs)
+                record = self._machine.perform(task, subject, inputs, last_try=task_run.run_count > len(pauses))
             finally:
                 for logged in self._machine.gates(task, subject):
                     describe_gate(logged.public)
@@ -208,17 +211,16 @@ class Tracked:
         log.info("Send the fits of %s to %s", place, self._trainer)
         parameters = {"run": _as_json(self._run), "job": place, "sampled": _as_json(sampled)}
         try:
-            fitting: Any = run_deployment(
-                self._trainer, parameters=parameters, flow_run_name=f"fit {place}", poll_interval=FIT_POLL_SECONDS
-            )
+            sent: Any = run_deployment(self._trainer, parameters=parameters, flow_run_name=f"fit {place}", timeout=0)
         except ObjectNotFound:
             raise InputError(
                 self._trainer, "is not a deployment on this Prefect server", "Restart 'gossan serve'."
             ) from None
-        if fitting.state.name == "BadInput":
-            raise GossanError(fitting.state.message)
+        ending = _ending_of(sent, self._run.project.deadlines.workers_minutes)
+        if ending.name == "BadInput":
+            raise GossanError(ending.message)
         if needs_fitting(self._run, sampled.job(place)):
-            cause = f"got no model from the training pool, whose run ended as {fitting.state.name}"
+            cause = f"got no model from the training pool, whose run ended as {ending.name}"
             raise TransientError(place, cause, "Check that worker's log, and that it shares this storage.")
         return True
 
@@ -229,6 +231,33 @@ class Tracked:
             self._failures.append(finished.exception() or finished.result().result(raise_on_failure=False))
             for each in list(self._futures):
                 each.wrapped_future.cancel()
+
+
+def _ending_of(fit: FlowRun, deadline_minutes: float) -> State[Any]:
+    """A fit may queue and run for any time, so long as its pool has a worker."""
+    staffed = time.monotonic()
+    with get_client(sync_client=True) as client:
+        while time.monotonic() - staffed <= 60 * deadline_minutes:
+            with suppress(httpx.TransportError):  # the server is restarting
+                fit = client.read_flow_run(fit.id)
+                if fit.state and fit.state.is_final():
+                    return fit.state
+                if _has_worker(client, fit):
+                    staffed = time.monotonic()
+            time.sleep(FIT_POLL_SECONDS)
+        with suppress(httpx.TransportError):  # or a worker would take it up when nobody waits for it
+            client.set_flow_run_state(fit.id, Cancelled(message="No worker came in time."), force=True)
+    cause = f"the training pool has had no worker for {deadline_minutes:g} minutes"
+    raise DeadlineError(fit.work_pool_name or fit.name, cause, "Start one, or raise 'deadlines.workers_minutes'.")
+
+
+def _has_worker(client: SyncPrefectClient, fit: FlowRun) -> bool:
+    """Some kinds of pool list no workers, so there a fit that is running has one."""
+    running = bool(fit.state and fit.state.is_running())
+    if not (fit.work_pool_name and (workers := client.read_workers_for_work_pool(fit.work_pool_name))):
+        return running
+    online = any(worker.status == WorkerStatus.ONLINE for worker in workers)
+    return online and (running or not client.read_work_pool(fit.work_pool_name).is_paused)
 
 
 def _as_json(record: object) -> Any:

@@ -12,12 +12,12 @@ from prefect import Flow, flow, get_client, get_run_logger
 from prefect.client.schemas import State
 from prefect.client.schemas.filters import FlowRunFilter
 from prefect.runtime import deployment, flow_run
-from prefect.states import Failed
+from prefect.states import Completed, Failed
 
 from gossan.config.project import Project
 from gossan.errors import GateError, GossanError, InputError, TransientError
 from gossan.flows import pipeline
-from gossan.flows.alerts import Presence, report_ending
+from gossan.flows.alerts import STALE, Presence, ping_monitor, report_ending
 from gossan.flows.pipeline import Outcome, Request
 from gossan.flows.tracking import Tracked, describe_release
 from gossan.tasks.records import Run, Sampled
@@ -28,7 +28,8 @@ server_is_temporary = ContextVar("server_is_temporary", default=False)
 
 class HeldError(GateError):
     def __init__(self, outcome: Outcome) -> None:
-        super().__init__("\n  ".join([f"Release {outcome.release.id} is held until it is promoted.", *outcome.held]))
+        title = f"Release {outcome.release.id} is held until it is promoted."
+        super().__init__("\n  ".join([title, *outcome.held, *outcome.stale]))
         self.outcome = outcome
 
 
@@ -114,6 +115,10 @@ def _monitored(request: Request, trainer: str | None = None) -> Outcome | State:
     except Exception:
         _reported(project, Failed())
         raise
+    ping_monitor(project)
+    if outcome.stale:
+        get_run_logger().warning("%s", message := "\n".join(outcome.stale))
+        return _reported(project, Completed(name=STALE, message=message, data=outcome))
     return outcome
 
 

@@ -9,13 +9,13 @@ from typing import NamedTuple
 from gossan.config.project import Project
 from gossan.grid import Window
 from gossan.jobs.protocol import Job
-from gossan.releasing.stac import write_item
+from gossan.releasing.stac import ITEM, write_item
 from gossan.store.arrays import Arrays
-from gossan.store.files import write_json
+from gossan.store.files import remove, write_json
 from gossan.store.layers import Layer
-from gossan.store.ledger import Area, ChunkSource, Ledger, write_ledger
+from gossan.store.ledger import LEDGER, Area, ChunkSource, Ledger, write_ledger
 from gossan.store.manifest import Gate, JobRecord, Manifest, SourceRecord
-from gossan.store.release import CUBE, MANIFEST, write_checksums
+from gossan.store.release import CHECKSUMS, CUBE, MANIFEST, write_checksums
 from gossan.store.releases import Releases
 from gossan.validations.gates import release_gate
 from gossan.validations.log import Logged
@@ -88,6 +88,8 @@ def publish(
 ) -> None:
     """`latest` holds the chunks of the last release, which are on disk for good already."""
     private = releases.withheld(manifest.release) if any(each.confidential for each in staged.sources) else None
+    for name in (LEDGER, QUARANTINE, MANIFEST, ITEM, CHECKSUMS):
+        remove(staged.folder / name)  # an earlier try may have made them read-only
     write_ledger(staged.folder, staged.ledger.entries)
     if private:
         _withhold(staged, private)

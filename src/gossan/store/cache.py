@@ -2,13 +2,13 @@
 
 from __future__ import annotations
 
-import shutil
 from collections.abc import Callable
 from dataclasses import dataclass, field, replace
 from pathlib import Path
 
 from filelock import FileLock
 
+from gossan.store.files import remove
 from gossan.store.fingerprints import fingerprint, folder_digest
 from gossan.store.software import software
 
@@ -38,7 +38,7 @@ class Cache:
         with FileLock(self.used / f"{folder.name}.lock"):
             if not self.find(inputs):
                 folder.with_suffix(".seal").unlink(missing_ok=True)
-                shutil.rmtree(folder, ignore_errors=True)
+                remove(folder)
                 folder.mkdir(parents=True)
                 fill(folder)
                 folder.with_suffix(".seal").write_bytes(folder_digest(folder).encode())
@@ -48,7 +48,7 @@ class Cache:
     def drop_unused(self) -> None:
         for entry in self.root.glob("*"):
             if not (self.used / entry.stem).exists():
-                shutil.rmtree(entry) if entry.is_dir() else entry.unlink()
+                remove(entry)
 
     def drop_used(self) -> None:
         """Forget what this run built, as when an input changed under it."""

@@ -11,7 +11,7 @@ import numpy as np
 from gossan.errors import InputError
 from gossan.grid import Window
 from gossan.store.arrays import Arrays
-from gossan.store.files import link
+from gossan.store.files import link, remove
 from gossan.store.fingerprints import digest, fingerprint
 from gossan.store.ledger import ChunkSource, Entry, Ledger, Reusable, append_to_ledger, read_ledger, rim_strips
 from gossan.store.workers import Call, Workers
@@ -120,7 +120,7 @@ def _make_tile(
         rims = [digest(values[strip.within(tile)].astype(np.float32).tobytes())[:12] for strip in rim_strips(tile)]
         entries[chunk] = entry = Entry(wanted[array], digest(data), len(data), valid, low, high, rims)
         target, twin = arrays.root / chunk, twins.get(entry.digest)
-        target.unlink(missing_ok=True)  # a retried task must not write through a link
+        remove(target)  # a retried task must not write through a link
         if twin and twin.exists() and twin.read_bytes() == data:
             link(twin, target)
         else:

@@ -3,11 +3,14 @@
 import json
 import os
 import shutil
+import stat
 import sys
+from contextlib import suppress
 from pathlib import Path
 from typing import Any
 
 WINDOWS = sys.platform == "win32"
+WRITABLE = stat.S_IWUSR | stat.S_IWGRP | stat.S_IWOTH
 
 
 def read_json(path: Path) -> Any:
@@ -49,15 +52,17 @@ def link(source: Path, target: Path) -> None:
     try:
         target.hardlink_to(source)
     except FileExistsError:  # a task is being tried again
-        target.unlink()
+        remove(target)
         link(source, target)
     except OSError:
         shutil.copyfile(source, target)
 
 
-def discard(folder: Path) -> None:
-    """Remove working files. Windows cannot while one is open or mapped, so those are left for the next run."""
-    shutil.rmtree(folder, ignore_errors=WINDOWS)
+def discard(folder: Path) -> bool:
+    """`remove` working files. Windows cannot while one is open or mapped, so those are left for the next run."""
+    with suppress(*[OSError] * WINDOWS):
+        return remove(folder)
+    return True
 
 
 def path_from(folder: Path, file: Path) -> Path:
@@ -68,3 +73,30 @@ def path_from(folder: Path, file: Path) -> Path:
 
 def files_under(folder: Path) -> list[Path]:
     return sorted(Path(root, name) for root, _, names in os.walk(folder) for name in names)
+
+
+def protect(folder: Path) -> None:
+    """Make its files read-only, where the file system can. Folders stay as they are, so that they can be pruned."""
+    for file in files_under(folder):
+        with suppress(OSError):
+            if (mode := file.stat().st_mode) & WRITABLE:
+                file.chmod(mode & ~WRITABLE)
+
+
+def remove(path: Path) -> bool:
+    """Delete a file or a folder, if it is there, and say whether any file had to be made writable first.
+
+    Windows and its shares delete no read-only file. A file's other links then become writable with it.
+    """
+    is_folder = path.is_dir() and not path.is_symlink()
+    unprotected = False
+    for file in files_under(path) if is_folder else [path]:
+        try:
+            file.unlink(missing_ok=True)
+        except PermissionError:
+            file.chmod(file.stat().st_mode | stat.S_IWUSR)
+            file.unlink()
+            unprotected = True
+    if is_folder:
+        shutil.rmtree(path)
+    return unprotected

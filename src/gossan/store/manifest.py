@@ -1,5 +1,6 @@
 """What `manifest.json` says of a release, as typed records."""
 
+from datetime import UTC, datetime, timedelta
 from typing import Any
 
 from pydantic import BaseModel, SerializerFunctionWrapHandler, computed_field, model_serializer
@@ -106,6 +107,19 @@ class InputRecord(BaseModel, frozen=True):
     sha256: str
 
 
+class Outage(BaseModel, frozen=True):
+    """A server is down, so its last good copy is used."""
+
+    copy_of: datetime  # when the server last said that the copy was current
+    reason: str
+
+    def older_than(self, days: float) -> bool:
+        return datetime.now(UTC) - self.copy_of > timedelta(days=days)
+
+    def describe(self, subject: str) -> str:
+        return f"{subject} is stale: its copy of {self.copy_of:%Y-%m-%d} is used. {self.reason}."
+
+
 class Fingerprints(BaseModel, frozen=True):
     run: str  # of the settings, inputs and software
     results: str
@@ -130,6 +144,7 @@ class Manifest(BaseModel, frozen=True):
     tiles: dict[str, Counts]
     region: str | None
     stale: dict[str, list[tuple[float, float, float, float]]]  # by store, the bounds of tiles that are out of date
+    stale_sources: dict[str, Outage] = {}  # by source or job
     held: list[str]
     fingerprints: Fingerprints
 

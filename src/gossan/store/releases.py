@@ -5,7 +5,7 @@ from __future__ import annotations
 import logging
 import os
 import shutil
-from collections.abc import Collection, Iterator
+from collections.abc import Collection, Iterable, Iterator
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import contextmanager
 from datetime import UTC, datetime, timedelta
@@ -15,7 +15,7 @@ from typing import Any
 from filelock import FileLock, Timeout
 
 from gossan.errors import InputError, as_input_error, suggestion
-from gossan.store.files import discard, files_under, json_text, read_json, replace_text, sync
+from gossan.store.files import discard, files_under, json_text, protect, read_json, replace_text, sync
 from gossan.store.release import MANIFEST, Release
 
 ATTEMPTS_KEPT = 3
@@ -90,7 +90,10 @@ class Releases:
         try:
             if self.work.parent != self.output:
                 self.work.mkdir(mode=0o700, exist_ok=True)
-                shutil.rmtree(self.output / ".work", ignore_errors=True)
+                for each in self.output.glob(".work/*"):  # from before anything was confidential
+                    if not (self.work / each.name).exists():
+                        shutil.move(each, self.work / each.name)
+                self._remove([self.output / ".work"])
             self._attempts.mkdir(parents=True, exist_ok=True)
             self.finish_publishing()  # in case the last writer died between its two renames
             yield
@@ -103,9 +106,7 @@ class Releases:
         moment = max([datetime.now(UTC), *(_begun(each) + timedelta(milliseconds=1) for each in self.all()[-1:])])
         run = moment.strftime(ID)[:-3]
         kept = set(self.unfinished()[:ATTEMPTS_KEPT]) - {run}
-        for folder in [*self._attempts.iterdir(), *self.notes("").glob("*")]:
-            if folder.name not in kept:
-                discard(folder)
+        self._remove(each for each in [*self._attempts.iterdir(), *self.notes("").glob("*")] if each.name not in kept)
         self.notes(run).mkdir(parents=True)
         return run
 
@@ -123,7 +124,7 @@ class Releases:
 
     def scratch(self) -> Path:
         """An empty folder for files that only this run needs."""
-        shutil.rmtree(folder := self.work / "scratch", ignore_errors=True)
+        self._remove([folder := self.work / "scratch"])
         folder.mkdir()
         return folder
 
@@ -138,6 +139,8 @@ class Releases:
                     sync, [*(file for root in roots for file in files_under(root) if file not in skipped), *folders]
                 )
             )
+        for root in roots:
+            protect(root)
         self._published.mkdir(exist_ok=True)
         if not held:
             replace_text(self._next_pointer, json_text({"release": staging.name}))
@@ -168,13 +171,12 @@ class Releases:
 
     def remove(self, release: Release) -> None:
         """It vanishes at once, so that no reader meets half of it."""
-        shutil.rmtree(release.path.rename(self.scratch() / release.id))
+        self._remove([release.path.rename(self.scratch() / release.id)])
 
     def tidy(self) -> None:
         """Drop what unfinished runs left, and the confidential parts of releases that are gone."""
         withheld = [folder for folder in self.withheld("").glob("*") if not (self._published / folder.name).exists()]
-        for folder in [*self._attempts.iterdir(), *self.notes("").glob("*"), *withheld]:
-            discard(folder)
+        self._remove([*self._attempts.iterdir(), *self.notes("").glob("*"), *withheld])
 
     def finish_publishing(self) -> None:
         """Move the pointer, if a release that is in place is waiting for it."""
@@ -187,6 +189,11 @@ class Releases:
         self._save_history(history)
         self._next_pointer.replace(self._pointer)
         sync(self.output)
+
+    def _remove(self, folders: Iterable[Path]) -> None:
+        if sum(map(discard, folders)):  # they may have shared chunks with the releases that remain
+            protect(self._published)
+            protect(self.withheld(""))
 
     def _history(self) -> dict[str, Any]:
         if not self._history_file.exists():

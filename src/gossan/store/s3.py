@@ -6,20 +6,26 @@ configuration files nor finds a bucket's region. fsspec joins the client to Zarr
 
 from __future__ import annotations
 
+import base64
+import hashlib
 import json
 import logging
 import mimetypes
 from collections.abc import Iterator
 from contextlib import closing, contextmanager
 from dataclasses import dataclass
+from functools import partial
 from pathlib import Path, PurePosixPath
-from typing import TYPE_CHECKING, Any, NamedTuple
+from typing import TYPE_CHECKING, Any, Literal, NamedTuple
+from urllib.parse import urlsplit
 
 import boto3
 from boto3.s3.transfer import TransferConfig
 from botocore import UNSIGNED, exceptions
 from botocore.config import Config
 from fsspec import AbstractFileSystem
+from urllib3 import Retry
+from urllib3.exceptions import InvalidHeader
 
 from gossan.config.files import Url
 from gossan.errors import InputError, TransientError, as_input_error
@@ -32,6 +38,10 @@ TIMEOUT_SECONDS = 60
 ATTEMPTS = 4  # of each request
 PARTS = TransferConfig(multipart_threshold=64 << 20, multipart_chunksize=64 << 20, use_threads=False)
 MOST_DELETED = 1000  # in one request
+LONGEST_PAUSE_SECONDS = 120
+AWS_HOSTS = (".amazonaws.com", ".amazonaws.com.cn", ".api.aws")
+# Many other stores refuse the checksums that boto3 has sent by default since version 1.36.
+OLDER_CHECKSUMS = Config(request_checksum_calculation="when_required", response_checksum_validation="when_required")
 
 
 def s3_client(keys: tuple[str, str] | None, timeout: float = TIMEOUT_SECONDS, attempts: int = ATTEMPTS) -> Any:
@@ -44,7 +54,42 @@ def s3_client(keys: tuple[str, str] | None, timeout: float = TIMEOUT_SECONDS, at
         read_timeout=timeout,
         retries={"mode": "standard", "total_max_attempts": attempts},
     )
-    return session.client("s3", config=config)
+    client = session.client("s3", config=config)
+    if not (urlsplit(client.meta.endpoint_url).hostname or "").endswith(AWS_HOSTS):
+        client.close()
+        client = session.client("s3", config=config.merge(OLDER_CHECKSUMS))
+        for operation in ("DeleteObjects", "PutObject", "UploadPart"):
+            client.meta.events.register(f"before-sign.s3.{operation}", _with_md5)
+    client.meta.events.register_first("needs-retry.s3", partial(_asked_pause, attempts))
+    return client
+
+
+def _with_md5(request: Any, **_: Any) -> None:
+    """The checksum that every store knows. boto3 sends a newer one with a deletion even when told not to."""
+    for name in [name for name in request.headers if "checksum" in name.lower()]:
+        del request.headers[name]
+    body = request.body or b""
+    if isinstance(body, bytes):
+        md5 = hashlib.md5(body, usedforsecurity=False)
+    else:
+        start = body.tell()
+        md5 = hashlib.md5(usedforsecurity=False)
+        for block in iter(partial(body.read, 1 << 20), b""):
+            md5.update(block)
+        body.seek(start)
+    del request.headers["Content-MD5"]
+    request.headers["Content-MD5"] = base64.b64encode(md5.digest()).decode()
+
+
+def _asked_pause(most: int, response: Any, attempts: int, **_: Any) -> float | Literal[False] | None:
+    """boto3 ignores `Retry-After`. False gives up, and None leaves the matter to boto3."""
+    if not (response and response[0].status_code in (429, 503) and (asked := response[0].headers.get("Retry-After"))):
+        return None
+    try:
+        seconds = Retry().parse_retry_after(asked)
+    except InvalidHeader:
+        return None
+    return seconds if attempts < most and seconds <= LONGEST_PAUSE_SECONDS else False
 
 
 class StoredObject(NamedTuple):

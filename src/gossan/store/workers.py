@@ -2,8 +2,10 @@
 
 import os
 import threading
+import time
 import uuid
 from collections.abc import Callable, Iterable, Sequence
+from contextlib import suppress
 from contextvars import ContextVar
 from dataclasses import dataclass
 from functools import cache, partial
@@ -11,9 +13,11 @@ from typing import Any
 
 from tqdm import tqdm
 
-from gossan.errors import TransientError
+from gossan.errors import DeadlineError, TransientError
 from gossan.runtime import with_stack_reserved
 
+POLL_SECONDS = 0.01
+COUNT_SECONDS = 1  # between counts of an idle cluster's workers
 Call = tuple[Callable[..., Any], *tuple[Any, ...]]
 on_progress: ContextVar[Callable[[tqdm], None] | None] = ContextVar("on_progress", default=None)
 
@@ -48,6 +52,7 @@ def progress(label: str, total: int | None, unit: str) -> tqdm:
 @dataclass(frozen=True)
 class Workers:
     scheduler: str | None = None
+    deadline_minutes: float = 30  # for which its cluster may have no worker
 
     def run(self, label: str, calls: Sequence[Call], collect: Callable[[Any], None], unit: str = "tiles") -> None:
         """Make each call as one Dask task, and pass its result to `collect` on this thread.
@@ -82,8 +87,28 @@ class Workers:
         except (OSError, ValueError) as error:
             raise TransientError(self.scheduler, "no Dask scheduler answers", "Check the address.") from error
         with client, client.as_current():
-            for _, result in as_completed(client.get(graph, tasks, sync=False), with_results=True):
+            results = as_completed(client.get(graph, tasks, sync=False), with_results=True)
+            for _ in tasks:
+                self._wait_for(results.has_ready, client)
+                future, result = next(results)
+                if future.cancelled():
+                    raise TransientError(self.scheduler, "the Dask scheduler dropped its tasks", "Check its log.")
                 finished(result)
+
+    def _wait_for(self, is_ready: Callable[[], bool], client: Any) -> None:
+        """A tile may take any time, so long as the cluster has a worker."""
+        staffed = counted = time.monotonic()
+        while not is_ready():
+            time.sleep(POLL_SECONDS)
+            if (now := time.monotonic()) - counted < COUNT_SECONDS:
+                continue
+            counted = now
+            with suppress(OSError):  # a scheduler that has gone has no workers
+                if client.status == "running" and client.nthreads():
+                    staffed = now
+            if now - staffed > 60 * self.deadline_minutes:
+                cause = f"the Dask cluster has had no worker for {self.deadline_minutes:g} minutes"
+                raise DeadlineError(self.scheduler, cause, "Start its workers, or raise 'deadlines.workers_minutes'.")
 
 
 def in_parallel(workers: Workers, label: str, unit: str, function: Callable[..., Any], *lists: Iterable[Any]) -> list:

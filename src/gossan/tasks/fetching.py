@@ -4,19 +4,20 @@ from collections.abc import Iterator
 from contextlib import contextmanager
 
 from gossan.config.files import files_in
-from gossan.datasets.inputs import Inputs, drop_copies, gather_inputs, rename_copies
+from gossan.datasets.inputs import Inputs, accept_copies, drop_copies, gather_inputs, rename_copies
 from gossan.errors import GossanError, UnsettledError
 from gossan.store.files import replace_text
 from gossan.store.fingerprints import Checksums, KnownChecksums, changed_files, fingerprint
+from gossan.store.manifest import Outage
 from gossan.tasks.records import Fetched, Run
 
 OUTLINES = "(outlines)"  # the area, the regions and the excluded ground. No source can have this name
 HEAVY_BYTES = 64 << 20
 
 
-def fetch(run: Run, subject: str) -> Fetched:
-    """Download what has changed, and unpack archives."""
-    return _gather(run, subject, Checksums)
+def fetch(run: Run, subject: str, last_try: bool = True) -> Fetched:
+    """Download what has changed, and unpack archives. On the last try, a server that is down leaves its last good copy."""
+    return _gather(run, subject, Checksums, last_try)
 
 
 def recall(run: Run, subject: str) -> Fetched:
@@ -24,7 +25,7 @@ def recall(run: Run, subject: str) -> Fetched:
     return _gather(run, subject, KnownChecksums)
 
 
-def _gather(run: Run, subject: str, kind: type[Checksums]) -> Fetched:
+def _gather(run: Run, subject: str, kind: type[Checksums], last_try: bool = True) -> Fetched:
     releases = run.releases
     checksums = kind(releases.work / "checksums" / f"{fingerprint(subject)}.json")
     project = run.project
@@ -33,7 +34,10 @@ def _gather(run: Run, subject: str, kind: type[Checksums]) -> Fetched:
     )
     outputs = [releases.output, releases.work, run.file.parent / project.output]
     copies = releases.work / "copies"
-    inputs = gather_inputs(named, run.file.parent, copies, run.id, checksums, outputs, among=files_in(project))
+    deadline = 60 * project.deadlines.download_minutes
+    inputs = gather_inputs(
+        named, run.file.parent, copies, run.id, checksums, outputs, files_in(project), deadline, last_try
+    )
     listing = run.note("fetch", subject, ".inputs")
     replace_text(listing, inputs.model_dump_json(), durable=False)  # a task that fails reads it at any time
     return Fetched(
@@ -48,6 +52,35 @@ def fetched_so_far(run: Run) -> Inputs:
     """Everything that the run's tasks have fetched, even if it has failed since."""
     listings = sorted(run.notes.glob("*.inputs"))
     return Inputs.joined(Inputs.model_validate_json(file.read_bytes()) for file in listings)
+
+
+def fetched_by_subject(run: Run) -> dict[str, Inputs]:
+    """Once every fetch has ended."""
+    listings = {subject: run.note("fetch", subject, ".inputs") for subject in (OUTLINES, *run.project.subjects)}
+    return {subject: Inputs.model_validate_json(file.read_bytes()) for subject, file in listings.items()}
+
+
+def stale_sources(run: Run) -> dict[str, Outage]:
+    """The sources and jobs that rest on an earlier copy, each with the oldest that it has."""
+    return {
+        subject: min(inputs.outages.values(), key=lambda outage: outage.copy_of)
+        for subject, inputs in fetched_by_subject(run).items()
+        if inputs.outages
+    }
+
+
+def too_stale(run: Run) -> list[str]:
+    """The reasons to hold a release for the age of its copies."""
+    days = run.project.releases.max_stale_days
+    return [
+        f"{subject} is down, and its copy of {outage.copy_of:%Y-%m-%d} is more than {days:g} days old."
+        for subject, outage in stale_sources(run).items()
+        if outage.older_than(days)
+    ]
+
+
+def accept_downloads(run: Run) -> None:
+    accept_copies(run.releases.work / "copies", run.id)
 
 
 def drop_unused_copies(run: Run) -> None:

@@ -9,12 +9,11 @@ from gossan.datasets.inputs import Inputs
 from gossan.jobs import Kind, plans
 from gossan.jobs.protocol import Job
 from gossan.models.devices import Hardware
-from gossan.store.files import link
+from gossan.store.files import link, remove
 from gossan.store.fingerprints import fingerprint, folder_digest
 from gossan.store.ledger import PART, Area, Ledger
 from gossan.store.manifest import JobRecord
 from gossan.store.software import software
-from gossan.store.workers import Workers
 from gossan.tasks.records import (
     GATES,
     Cube,
@@ -68,7 +67,7 @@ def train(run: Run, place: str, sampled: Sampled) -> Trained:
     """Give a job its model: the published one while that stands, or else a new one unless it is clearly worse."""
     planned = sampled.job(place)
     published = _published(run, place, bool(sampled.evidence.cube.sources))
-    shutil.rmtree(run.staging / place, ignore_errors=True)  # what an earlier try left
+    remove(run.staging / place)  # what an earlier try left
     cached = planned.action != "train" or fit(run, place, sampled).cached
     if planned.action == "train":
         record = _install_new(run, planned, published)
@@ -140,7 +139,7 @@ def open_job(run: Run, step: str, place: str, evidence: Evidence, ledger: Ledger
         ledger=ledger,
         area=Area(ledger),
         cache=run.cache().of(Kind(kind).module(modules.get(step, "report"))),
-        workers=Workers(run.scheduler),
+        workers=run.workers,
         gates=GateLog(run.note(step, place, GATES)),
         kind=kind,
         file=run.file,
@@ -208,7 +207,7 @@ def _install_published(run: Run, planned: Planned, published: plans.Published) -
         due = (was.basis, was.inputs, was.software) != (plan.basis, planned.inputs, planned.software)
         return was.model_copy(update=today | {"training_due": due})
     assert published.model
-    shutil.copytree(published.model, folder / "model")
+    shutil.copytree(published.model, folder / "model", copy_function=shutil.copyfile)
     today |= {"inputs": planned.inputs, "software": planned.software, "training_due": None}
     if run.region and was.basis != plan.basis:  # it keeps its old basis, so that the next national run trains it
         return was.model_copy(update=today | {"training_due": True})

@@ -17,6 +17,7 @@ from gossan.store.ledger import Entry, Reusable, read_ledger
 from gossan.store.manifest import Counts, JobRecord, SourceRecord
 from gossan.store.release import Previous
 from gossan.store.releases import Releases
+from gossan.store.workers import Workers
 
 STEPS = ("fetch", "area", "ingest", "grid", "sample", "train", "score", "report", "compare", "publish")
 GATES = ".gates"  # the suffix of the file in which a task logs its gates
@@ -65,6 +66,10 @@ class Run:
     @property
     def notes(self) -> Path:
         return self.releases.notes(self.id)
+
+    @property
+    def workers(self) -> Workers:
+        return Workers(self.scheduler, self.project.deadlines.workers_minutes)
 
     def cache(self) -> Cache:
         return Cache(self.releases.work / "cache", self.notes / "used")

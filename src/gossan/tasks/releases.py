@@ -16,7 +16,7 @@ from gossan.store.manifest import JOB_KINDS, Counts, Fingerprints, GridRecord, I
 from gossan.store.release import damage
 from gossan.store.releases import FAILURE
 from gossan.store.software import versions
-from gossan.tasks.fetching import fetched_so_far, require_unchanged
+from gossan.tasks.fetching import fetched_so_far, require_unchanged, stale_sources, too_stale
 from gossan.tasks.jobs import open_job
 from gossan.tasks.records import GATES, Compared, Cube, Published, Reported, Run, StudyArea, Tiled
 from gossan.tasks.sources import open_ledger
@@ -118,7 +118,8 @@ def _manifest(
         tiles={step: counts for step, parts in steps.items() if (counts := _total(parts))},
         region=run.region,
         stale=staged.stale(),
-        held=publishing.reasons_to_hold(run.project, run.releases, compared.drift),
+        stale_sources=stale_sources(run),
+        held=[*publishing.reasons_to_hold(run.project, run.releases, compared.drift), *too_stale(run)],
         fingerprints=fingerprints,
     )
 

@@ -26,7 +26,6 @@ from gossan.store.ledger import AREA, PART, Area, Ledger
 from gossan.store.manifest import Gate, SourceRecord
 from gossan.store.release import CUBE
 from gossan.store.software import software
-from gossan.store.workers import Workers
 from gossan.tasks.records import GATES, Cube, Fetched, Gridded, Ingested, Record, Run, StudyArea, Tiled
 from gossan.validations.log import GateLog
 
@@ -45,7 +44,7 @@ def area(run: Run, _: str, fetched: Fetched) -> StudyArea:
         return StudyArea(grid=NO_GRID, ledger=file, fetched=fetched, comparable=comparable, cached=True)
     grid, outline = lay_grid(run.file, run.project.grid, fetched.inputs, run.releases.scratch())
     nothing = Ledger(Arrays(run.staging, grid), {})
-    engine = Engine(nothing, Workers(run.scheduler), run.reusable, software(lay_grid.__module__), file)
+    engine = Engine(nothing, run.workers, run.reusable, software(lay_grid.__module__), file)
     marked = mark_area(engine, outline)
     same_grid = run.previous and run.previous.arrays.grid == grid
     comparable = bool(run.previous and same_grid and run.previous.ledger.digests(AREA) == engine.ledger.digests(AREA))
@@ -158,7 +157,7 @@ def open_engine(
     run: Run, area: StudyArea, upstream: Sequence[Tiled], code: str, file: Path, makes: Literal["cube", "score"]
 ) -> Engine:
     region = {Window(*tile) for tile in read_json(area.region)[makes]} if area.region else None
-    return Engine(open_ledger(run, area, *upstream), Workers(run.scheduler), run.reusable, code, file, region)
+    return Engine(open_ledger(run, area, *upstream), run.workers, run.reusable, code, file, region)
 
 
 def _region(run: Run, name: str, inputs: Inputs, marked: Area, comparable: bool) -> Path:
@@ -193,7 +192,7 @@ def _open(run: Run, step: str, name: str, ledger: Ledger, fetched: Fetched, inge
         ledger=ledger,
         area=Area(ledger),
         cache=run.cache().of(KINDS[settings.kind]),
-        workers=Workers(run.scheduler),
+        workers=run.workers,
         gates=GateLog(run.note(step, name, GATES), name in run.project.confidential),
         published=run.previous.manifest.sources.get(name) if run.previous and not run.retrain else None,
         neighbours={other: partial(gridders, other) for other in neighbours},

@@ -37,7 +37,7 @@ def fetch(node, tmp_path):
 
     def fetch(**keys):
         settings = CoreScans(**node.source | {"nvcl": node.source["nvcl"] | keys})
-        return harvest(settings.path.url, settings.nvcl, DownloadCache(tmp_path / "copies"))
+        return harvest(settings.path.url, settings.nvcl, DownloadCache(tmp_path / "copies"), 60)
 
     return fetch
 
@@ -76,7 +76,7 @@ def test_a_hole_has_all_of_its_datasets_and_each_sensor_its_own_mask(node, fetch
 def test_services_that_differ_in_their_queries_share_no_copy_unless_by_a_login(node, tmp_path):
     def folder(query):
         settings = CoreScans(**node.source | {"path": f"{node.source['path']}?{query}"})
-        return harvest(settings.path.url, settings.nvcl, DownloadCache(tmp_path / "copies")).files[0].parent
+        return harvest(settings.path.url, settings.nvcl, DownloadCache(tmp_path / "copies"), 60).files[0].parent
 
     assert folder("state=WA") == folder("state=WA&token=1") != folder("state=SA")
 
@@ -161,7 +161,7 @@ def test_a_listing_that_fails_stops_the_run_and_keeps_the_copies(node, fetch, re
 
 def test_providers_are_known_by_name_and_settings_are_checked():
     source = partial(CoreScans, kind="core_scans")
-    assert source(nvcl="sa").path == "https://sarigdata.pir.sa.gov.au/nvcl/NVCLDataServices/"
+    assert source(nvcl="sa").path == "https://sarigdata.pir.sa.gov.au/***/NVCLDataServices"
     assert [source(nvcl={"provider": name}).nvcl.cql for name in ("NSW", "NT")] == [True, False]
     assert source(path="https://example.org/NVCLDataServices").nvcl
     assert "secret" not in source(nvcl={"provider": "WA", "wfs": "https://me:secret@example.org/ows"}).model_dump_json()

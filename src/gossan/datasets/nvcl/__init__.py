@@ -18,7 +18,7 @@ from gossan.datasets.nvcl.boreholes import Borehole, chosen, listed_boreholes
 from gossan.datasets.nvcl.catalogue import Dataset, all_datasets, datasets_of
 from gossan.datasets.nvcl.service import Service
 from gossan.datasets.remote import without_login
-from gossan.datasets.remote.replies import FetchError, PassingError, in_words
+from gossan.datasets.remote.replies import FetchError, PassingError, SlowError, in_words
 from gossan.errors import TransientError, listing
 from gossan.store.fingerprints import fingerprint
 
@@ -38,11 +38,12 @@ class _Update(NamedTuple):
     fault: FetchError | None = None
 
 
-def harvest(url: Url, settings: Nvcl, cache: DownloadCache) -> Harvest:
+def harvest(url: Url, settings: Nvcl, cache: DownloadCache, deadline_seconds: float) -> Harvest:
     """A hole that cannot be fetched is passed over until the next run, and any earlier copy of it is used."""
     choice = filter(None, [without_login(url.query)])
-    with closing(Service(url)) as service, cache.locked(folder := cache.folder(service.name, *choice)):
-        holes, datasets = _survey(service, settings)
+    folder = cache.folder(f"{url.scheme}://{url.host}{url.path}".rstrip("/"), *choice)
+    with closing(Service(url, deadline_seconds)) as service, cache.locked(folder):
+        holes, datasets = _survey(service, settings, deadline_seconds)
         files = {hole: folder / f"{fingerprint(hole.id, hole.name)}.parquet" for hole in holes}
         held = {}
         for hole, file in files.items():
@@ -64,13 +65,15 @@ def harvest(url: Url, settings: Nvcl, cache: DownloadCache) -> Harvest:
     return Harvest([files[hole] for hole in kept], missed)
 
 
-def _survey(service: Service, settings: Nvcl) -> tuple[list[Borehole], dict[str, list[Dataset]]]:
+def _survey(
+    service: Service, settings: Nvcl, deadline_seconds: float
+) -> tuple[list[Borehole], dict[str, list[Dataset]]]:
     """The holes that are wanted, and what one request can tell of every hole's datasets."""
     if not (settings.wfs and settings.wfs.url):
         with in_words(service.name):
             datasets = all_datasets(service)
         return chosen(service.name, [Borehole(each, each) for each in datasets], settings), datasets
-    with in_words(settings.wfs), closing(Service(settings.wfs.url)) as wfs:
+    with in_words(settings.wfs), closing(Service(settings.wfs.url, deadline_seconds)) as wfs:
         holes = chosen(settings.wfs, listed_boreholes(wfs, settings.cql), settings)
     with suppress(FetchError):  # each hole can be asked about instead
         return holes, all_datasets(service)
@@ -89,7 +92,7 @@ def _updates(service: Service, holes: list[Borehole], held: dict[Borehole, str])
             for hole, update in zip(holes, pool.map(partial(_update, service, held), holes), strict=True):
                 yield hole, update
                 bar.update()
-                failures = failures + 1 if isinstance(update.fault, PassingError) else 0
+                failures = failures + 1 if isinstance(update.fault, PassingError | SlowError) else 0
                 if failures and not failures % MOST_FAILURES:
                     _require_answer(service)
     finally:
@@ -101,7 +104,7 @@ def _require_answer(service: Service) -> None:
     with suppress(FetchError):
         try:
             all_datasets(service)
-        except PassingError as error:
+        except (PassingError, SlowError) as error:
             raise TransientError(service.name, f"stopped answering ({error})", "Run again to resume.") from None
 
 

@@ -16,9 +16,9 @@ class ReplyError(FetchError):
 
 
 class Service:
-    def __init__(self, url: Url) -> None:
+    def __init__(self, url: Url, deadline_seconds: float) -> None:
         self.name = str(url).rstrip("/")
-        self._web = Web(url)
+        self._web = Web(url, deadline_seconds)
 
     def close(self) -> None:
         self._web.close()

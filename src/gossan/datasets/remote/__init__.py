@@ -53,16 +53,16 @@ SIDECARS_BY_FORMAT = {
 REQUIRED = ("", ".bip", ".dat", ".dbf", ".shx")
 
 
-def fetch(url: Url, number: int, cache: DownloadCache) -> list[Path]:
+def fetch(url: Url, number: int, cache: DownloadCache, deadline_seconds: float) -> list[Path]:
     """Up-to-date copies of the datasets at a URL, with their sidecars beside them.
 
-    `number` tells it from the project's other URLs that look the same once their queries are hidden.
+    `number` tells it from the project's other URLs that look the same once their secrets are hidden.
     """
     if url.scheme == "s3":
         from gossan.datasets.remote.bucket import Bucket
 
         key = PurePosixPath(url.path.lstrip("/"))
-        with in_words(str(url)), closing(Bucket(url)) as bucket:
+        with in_words(str(url)), closing(Bucket(url, deadline_seconds)) as bucket:
             downloader = _Downloader(url, number, bucket, cache)
             if files.WILDCARD.search(url.path) or not key.suffix or key.suffix.lower() in files.FOLDERS:
                 return downloader.matches(str(key), bucket)
@@ -70,16 +70,16 @@ def fetch(url: Url, number: int, cache: DownloadCache) -> list[Path]:
     from gossan.datasets.remote.web import Web
 
     path = _path_of(url)
-    with closing(Web(url)) as web:
+    with closing(Web(url, deadline_seconds)) as web:
         downloader = _Downloader(url, number, web, cache)
         return [downloader.dataset(path) if names_a_file(path) else downloader.answer(path)]
 
 
 def selection(url: Url) -> str:
-    """What, besides a file's path, chooses the content that a server sends."""
+    """What, besides the part of a URL that is shown, chooses the content that a server sends."""
     if url.scheme == "s3":
         return ""
-    return without_login(url.query) if names_a_file(_path_of(url)) else f"{url.path}?{url.query}"
+    return f"{url.path}?{without_login(url.query) if names_a_file(_path_of(url)) else url.query}"
 
 
 def _path_of(url: Url) -> PurePosixPath:
@@ -93,14 +93,16 @@ def without_login(query: str) -> str:
 
 
 class _Downloader:
-    """Fills a folder that is laid out like the server, so that files find their neighbours."""
+    """Fills a folder in which files find their neighbours, as they do on the server."""
 
     def __init__(self, url: Url, number: int, server: Web | Bucket, cache: DownloadCache) -> None:
         self._server = server
         self._cache = cache
         self._number = number
-        self._origin = f"{url.scheme}://{url.host}"
-        self._root = cache.folder(self._origin, selection(url))
+        self._url = url
+        self._root = cache.folder(f"{url.scheme}://{url.host}", selection(url))
+        # A web server's folders may be secret, and only a VRT has need of them.
+        self._flat = url.scheme != "s3" and not url.path.lower().endswith(".vrt")
         self._followed: set[Path] = set()  # VRTs may name each other
 
     def dataset(self, file: PurePosixPath) -> Path:
@@ -183,9 +185,9 @@ class _Downloader:
                 raise CutShortError
 
     def _name(self, file: PurePosixPath | str) -> str:
-        return numbered(f"{self._origin}/{file}", self._number)
+        return numbered(self._url.name_of(f"/{file}"), self._number)
 
     def _local(self, file: PurePosixPath) -> Path:
         if file.is_absolute() or ".." in file.parts or "\0" in str(file):
             raise InputError(self._name(file), "cannot be kept under that name", "Use an address without '..'.")
-        return self._root / file
+        return self._root / (file.name if self._flat else file)

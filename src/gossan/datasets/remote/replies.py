@@ -1,10 +1,14 @@
 """What a server answers, whatever its protocol, and whether that is data."""
 
 import re
-from collections.abc import Iterator
+import threading
+import time
+from collections.abc import Callable, Iterator
+from concurrent.futures import Future, wait
 from contextlib import contextmanager
 from dataclasses import dataclass
 from pathlib import PurePosixPath
+from typing import TypeVar
 
 from gossan.errors import InputError, TransientError
 
@@ -12,6 +16,8 @@ TIMEOUT_SECONDS = 60
 RETRIES = 3  # of a request that gets no answer, or one of the PASSING_STATUSES
 BACKOFF_SECONDS = 1  # urllib3 then pauses for 0, 2 and 4 s
 PASSING_STATUSES = frozenset({408, 429, *range(500, 600)})
+STRETCH_BYTES = 10_000_000  # that must come within each deadline
+Result = TypeVar("Result")
 SERVICES = ("", ".ashx", ".asp", ".aspx", ".cgi", ".do", ".htm", ".html", ".jsp", ".php")
 PROLOGUE = rb"(?:\xef\xbb\xbf|\s|<\?xml[^>]*>|<!--.*?-->)*+"
 ERROR_PAGE = re.compile(
@@ -39,6 +45,12 @@ class CutShortError(PassingError):
         return "the download was cut short or damaged"
 
 
+class SlowError(FetchError):
+    """The server drips, or asks for a long wait. Another attempt soon would only keep the run waiting."""
+
+    remedy = "Run again later, or raise 'deadlines.download_minutes'."
+
+
 class MissingError(FetchError):
     """There is no such file."""
 
@@ -62,6 +74,42 @@ class Reply:
     size: int | None = None
     framed: bool = True  # whether a broken connection can be told from the end of the file
     filename: str = ""
+
+
+class Deadline:
+    """A socket's timeout starts afresh with each byte, so it never ends a reply that drips. This does."""
+
+    def __init__(self, seconds: float) -> None:
+        self.passed = False
+        self._seconds = seconds
+        self._left = seconds
+
+    def wait_for(self, read: Callable[[], Result]) -> Result:
+        """The read has a thread of its own, which is left behind if the deadline passes."""
+        outcome: Future[Result] = Future()
+
+        def attempt() -> None:
+            try:
+                outcome.set_result(read())
+            except Exception as error:
+                outcome.set_exception(error)
+
+        start = time.monotonic()
+        threading.Thread(target=attempt, daemon=True).start()
+        if not wait([outcome], self._left).done:
+            self.passed = True
+            raise SlowError(f"the server sent less than {STRETCH_BYTES / 1e6:g} MB in {self._seconds / 60:g} minutes")
+        self._left -= time.monotonic() - start
+        return outcome.result()
+
+    def stream(self, chunks: Iterator[bytes]) -> Iterator[bytes]:
+        size = 0
+        while (chunk := self.wait_for(lambda: next(chunks, None))) is not None:
+            size += len(chunk)
+            if size >= STRETCH_BYTES:
+                size = 0
+                self._left = self._seconds
+            yield chunk
 
 
 @contextmanager

@@ -5,10 +5,12 @@ fsspec's HTTP file system is not used, since its errors quote whole URLs, and it
 
 import logging
 import mimetypes
-from collections.abc import Iterator
-from contextlib import contextmanager
+import time
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager, suppress
 from email.message import Message
 from email.utils import mktime_tz, parsedate_tz
+from functools import partial
 from pathlib import PurePosixPath
 from typing import Any
 from urllib.parse import quote, unquote
@@ -22,23 +24,32 @@ import gossan
 from gossan.config.files import Url
 from gossan.datasets.download_cache import CHUNK_BYTES
 from gossan.datasets.remote import replies
-from gossan.datasets.remote.replies import CutShortError, FetchError, PassingError, Reply, refusal
+from gossan.datasets.remote.replies import CutShortError, Deadline, FetchError, PassingError, Reply, SlowError, refusal
 
 logging.getLogger("urllib3").setLevel(logging.ERROR)  # below this it logs whole URLs
 
 
+class _QuickRetry(urllib3.Retry):
+    """Leaves `Retry-After` to `Web`. urllib3 would wait for hours or, given a limit, ask again too soon."""
+
+    def is_retry(self, method: str, status_code: int, has_retry_after: bool = False) -> bool:
+        return not has_retry_after and super().is_retry(method, status_code)
+
+
 class Web:
-    def __init__(self, url: Url) -> None:
+    def __init__(self, url: Url, deadline_seconds: float) -> None:
         self._url = url
+        self._deadline_seconds = deadline_seconds
+        self._not_before = 0.0  # as the server asked. It binds every thread's requests
         self._session = requests.Session()
-        retry = urllib3.Retry(
+        retry = _QuickRetry(
             total=replies.RETRIES,
             other=0,  # such as an untrusted certificate
             backoff_factor=replies.BACKOFF_SECONDS,
             status_forcelist=replies.PASSING_STATUSES,
             allowed_methods=("GET", "POST"),  # a POST here only asks a question
             raise_on_status=False,
-            respect_retry_after_header=False,  # which may be hours
+            respect_retry_after_header=False,
         )
         for scheme in ("http://", "https://"):
             self._session.mount(scheme, HTTPAdapter(max_retries=retry))
@@ -55,13 +66,11 @@ class Web:
         as_typed = PurePosixPath(unquote(url.path).lstrip("/")) == file  # a signature covers the exact spelling
         address = f"{url.scheme}://{url.host}{url.path if as_typed else quote(f'/{file}')}?{url.query}"
         headers = {"If-None-Match": held} if held.endswith('"') else {}
-        with _in_our_words():
-            response = self._session.get(address, headers=headers, stream=True, timeout=replies.TIMEOUT_SECONDS)
-        with response:
+        with self._response(partial(self._session.get, address, headers=headers)) as (response, deadline):
             if response.status_code == 304:
                 yield Reply(iter(()), held)
             elif response.status_code == 200:
-                yield _reply(response, file)
+                yield _reply(response, file, deadline)
             else:
                 raise refusal(response.status_code)
 
@@ -72,21 +81,50 @@ class Web:
         path = f"{url.path.rstrip('/')}/{page}" if page else url.path
         address = f"{url.scheme}://{url.host}{path}?{url.query}"
         send = self._session.post if post else self._session.get  # which take a form, and a query
-        with _in_our_words():
-            response = send(address, question, stream=True, timeout=replies.TIMEOUT_SECONDS)
-        with response:
+        with self._response(partial(send, address, question)) as (response, deadline):
             if response.status_code not in (200, 204):
                 raise refusal(response.status_code)
-            yield _reply(response, PurePosixPath(page))
+            yield _reply(response, PurePosixPath(page), deadline)
+
+    @contextmanager
+    def _response(self, send: Callable[..., requests.Response]) -> Iterator[tuple[requests.Response, Deadline]]:
+        for _ in range(1 + replies.RETRIES):
+            if (pause := self._not_before - time.monotonic()) > self._deadline_seconds:
+                raise SlowError(f"the server asks not to be called for {pause / 60:,.0f} minutes")
+            time.sleep(max(pause, 0))
+            deadline = Deadline(self._deadline_seconds)
+            with _in_our_words():
+                response = deadline.wait_for(partial(send, stream=True, timeout=replies.TIMEOUT_SECONDS))
+            with response:
+                if (asked := _retry_after(response)) is not None:
+                    self._not_before = time.monotonic() + asked
+                    continue
+                try:
+                    yield response, deadline
+                finally:
+                    if deadline.passed:  # closing would wait for the read that was left behind
+                        with suppress(OSError, RuntimeError, ValueError):
+                            response.raw.shutdown()
+                return
+        raise SlowError(f"the server is busy: it answered {response.status_code} after every wait that it asked for")
 
 
-def _reply(response: requests.Response, file: PurePosixPath) -> Reply:
+def _retry_after(response: requests.Response) -> float | None:
+    """The seconds that a busy server asks for, whether as a number or as a date."""
+    if response.status_code in replies.PASSING_STATUSES and (header := response.headers.get("Retry-After")):
+        with suppress(urllib3.exceptions.InvalidHeader):
+            return urllib3.Retry().parse_retry_after(header)
+    return None
+
+
+def _reply(response: requests.Response, file: PurePosixPath, deadline: Deadline) -> Reply:
     def chunks() -> Iterator[bytes]:
         with _in_our_words():  # some servers call a .gz file's own compression an encoding
             yield from response.raw.stream(CHUNK_BYTES, decode_content=file.suffix.lower() not in (".gz", ".tgz"))
 
     size = response.raw.length_remaining
-    return Reply(chunks(), _version(response), size, size is not None or response.raw.chunked, _filename(response))
+    framed = size is not None or response.raw.chunked
+    return Reply(deadline.stream(chunks()), _version(response), size, framed, _filename(response))
 
 
 def _version(response: requests.Response) -> str:
