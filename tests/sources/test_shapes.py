@@ -118,3 +118,15 @@ def test_a_table_is_not_lines(survey):
     assert "holds no lines" in survey.refusal(
         faults={"kind": "lines", "path": survey.table("f.csv", x=[1], y=[2]), **PLACED}
     )
+
+
+def test_polygons_carry_a_number(survey):
+    boxes = [shapely.box(WEST + left, NORTH - 1000, WEST + left + 1000, NORTH) for left in (0, 1000, 2000, 4000)]
+    within = shapely.box(WEST, NORTH - 200, WEST + 200, NORTH)
+    path = survey.vector("w.gpkg", [within, *boxes], weight=[-2.5, 0.8, None, 1e-7, 3], word=["high"] * 5)
+    weights = {"kind": "polygons", "path": path, "value": "weight"}
+    cube = survey.cube(map=weights | {"elsewhere": "unmapped"}, bodies=weights | {"elsewhere": "absent"})
+    columns = [0, 5, 15, 25, 35, 45]
+    np.testing.assert_allclose(cube["map_value"][0, columns], [-2.5, 0.8, np.nan, 1e-7, np.nan, 3], rtol=1e-6)
+    np.testing.assert_allclose(cube["bodies_value"][0, columns], [-2.5, 0.8, np.nan, 1e-7, 0, 3], rtol=1e-6)
+    assert "not a number" in survey.refusal(1, map=weights | {"value": "word"})

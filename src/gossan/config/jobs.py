@@ -43,6 +43,16 @@ class Deposits(Rows):
     """A column of sizes, by which deposits are weighed."""
     name: str | None = None
     """The column of names, if it has no usual name."""
+    year: str | None = None
+    """A column of years or dates of discovery, for a [test on later finds](reports.md#later-discoveries)."""
+    known_by: int | None = Field(None, ge=1000, le=2099)
+    """The last year that the test learns from. Default: the year by which two thirds were known."""
+
+    @model_validator(mode="after")
+    def _dated(self) -> Self:
+        if self.known_by and not self.year:
+            raise ValueError("has 'known_by' but no 'year'. Name the column of years")
+        return self
 
 
 class PredictedDeposits(Settings):
@@ -85,7 +95,10 @@ def _has_key(value: Any, key: str) -> bool:
 
 
 class Model(BaseModel):
-    """A model's name, beside [its own settings](models.md#families). The name may stand alone."""
+    """A model's name, beside [its own settings](models.md#families). The name may stand alone.
+
+    `{from: PATH}` takes [a published model](reports.md#a-model-from-another-area) instead.
+    """
 
     model_config = ConfigDict(frozen=True, extra="allow", defer_build=True)
     name: str = "auto"
@@ -97,6 +110,10 @@ class Model(BaseModel):
         return start if isinstance(start, str) else None
 
     @property
+    def published_folder(self) -> str | None:
+        return (self.model_extra or {}).get("from")
+
+    @property
     def by_hand(self) -> bool:
         """Whether a person wrote its rules, or those of one of its members."""
         return _has_key(self.model_extra, "system")
@@ -105,6 +122,15 @@ class Model(BaseModel):
     @classmethod
     def _name_alone(cls, data: Any) -> Any:
         return {"name": data} if isinstance(data, str) else data
+
+    @model_validator(mode="after")
+    def _published_as_it_is(self) -> Self:
+        given = self.model_extra or {}
+        if "from" in given and not (isinstance(given["from"], str) and given["from"].strip()):
+            raise ValueError("has a 'from' that is not a path. Give a release's 'model' folder")
+        if "from" in given and (len(given) > 1 or self.name != "auto"):
+            raise ValueError("has other keys beside 'from', but a published model is used as it is. Remove them")
+        return self
 
     @model_validator(mode="after")
     def _no_number_is_true(self) -> Self:
@@ -124,6 +150,10 @@ class Prospectivity(Settings):
     """`unlabelled` trains against random cells and any barren sites; `barren` against barren sites alone."""
     model: Model = Model()
     """A name, or such as `{name: auto, trees: 800}`."""
+    layers: Annotated[Names, Field(min_length=1)] | None = None
+    """The evidence that it may read: layers, whole sources, or patterns such as `soils_*`. Default: all."""
+    components: dict[Name, Annotated[Names, Field(min_length=1)]] = {}
+    """Named groups of those, such as source, pathway and trap. [Each gets a map](reports.md#layers-and-components)."""
     always_replace: bool = False
     """Uses a retrained model even when it is [clearly worse](updates.md#training)."""
     block: Metres | None = None

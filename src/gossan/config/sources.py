@@ -60,6 +60,10 @@ class Raster(Measured, File):
     """What is then added. Default: the file's own, or 0."""
     categorical: bool = False
     """The values are classes. An attribute table gives their names."""
+    classes: dict[int, Text] | None = None
+    """Their names by value, for a file that has no such table: `{1: basalt, 2: granite}`."""
+    units: Text | None = None
+    """The units of its values, in place of the file's own. They are shown, and convert nothing."""
     variable: Names = []
     """Variables of a netCDF file or Zarr store; in other formats, bands by description or number. Default: all."""
     mosaic: bool = False
@@ -71,6 +75,14 @@ class Raster(Measured, File):
     """Metres over which a survey fades in from its edge, up to 256 cells. Default: 8 cells."""
     gate: Limits = Limits()
     """Limits for its gates."""
+
+    @model_validator(mode="after")
+    def _named_once(self) -> Self:
+        if self.classes and not self.categorical:
+            raise ValueError("names 'classes' but is not categorical. Add 'categorical: true'")
+        if self.classes and len(set(self.classes.values())) < len(self.classes):
+            raise ValueError("gives two 'classes' one name. Name each differently")
+        return self
 
     @property
     def levelled(self) -> bool:
@@ -122,8 +134,17 @@ class Polygons(VectorRows):
     kind: Literal["polygons"]
     column: str | None = None
     """The column of units. Without it, the polygons are bodies."""
+    value: str | None = None
+    """A column of numbers, such as an expert's weights, to make the one layer `<source>_value` instead."""
     elsewhere: Literal["unmapped", "absent"] | None = None
-    """Whether ground outside the units is a gap or a class. Default: `unmapped` if they fill most of their outline."""
+    """Whether ground outside the units is a gap or a class. Default: `unmapped` if they fill most of their outline.
+    With `value`, `absent` ground is 0."""
+
+    @model_validator(mode="after")
+    def _one_column(self) -> Self:
+        if self.column and self.value:
+            raise ValueError("has both 'column' and 'value'. Make a source for each")
+        return self
 
 
 class Formula(Derivable):

@@ -39,7 +39,7 @@ from gossan.tasks.fetching import OUTLINES, as_users_name_them, fetch
 from gossan.tasks.records import GATES, Gridded, Ingested, Run
 from gossan.validations.log import GateLog, read_gates
 
-COLUMN_KEYS = ("x", "y", "column", "line", "size", "name")
+COLUMN_KEYS = ("x", "y", "column", "line", "size", "name", "year", "value")
 Lines = Iterator[tuple[str, str]]
 
 

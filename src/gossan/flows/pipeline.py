@@ -166,7 +166,8 @@ def _update(run: Run, executor: Executor, mirrored: bool) -> Published:
 
 def _key(run: Run, inputs: list[str]) -> str:
     """A fingerprint of all that decides what a release holds."""
-    starts = filter(None, (job.model.starting_folder for job in run.project.prospectivity.values()))
+    models = [job.model for job in run.project.prospectivity.values()]
+    starts = filter(None, (model.starting_folder or model.published_folder for model in models))
     networks = [folder_digest(run.file.parent / start) for start in starts]
     outages = [{subject: str(outage.copy_of) for subject, outage in stale_sources(run).items()}, too_stale(run)]
     return fingerprint(software(graph.__name__), run.project.recipe(), sorted(inputs), networks, outages)

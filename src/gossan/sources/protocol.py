@@ -28,7 +28,7 @@ if TYPE_CHECKING:
 Own = TypeVar("Own", bound=Settings, covariant=True)
 Fit = dict[str, Any]  # whole-source statistics, as a manifest holds them
 READING = "reading.json"
-LATER_KEYS = {"match_case", "offset", "scale", "zone"}  # that the first releases lacked
+LATER_KEYS = {"classes", "match_case", "offset", "scale", "value", "zone"}  # that the first releases lacked
 
 
 class Reading(BaseModel):
@@ -107,6 +107,8 @@ class Source(Subject[Own]):
         """A fingerprint of the settings under which a fit stands. It is the same as in the first releases."""
         unset = {key for key in LATER_KEYS if getattr(self.settings, key, None) is None}
         meaning = self.settings.model_dump(exclude={"path", "gate", "licence", "credit", *unset})
+        if meaning["kind"] == "raster":
+            del meaning["units"]  # they are only shown
         if meaning.get("level", True) is None:
             meaning["level"] = True  # its first default
         return fingerprint(meaning, self.grid.crs, self.grid.cell)

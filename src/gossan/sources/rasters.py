@@ -241,7 +241,10 @@ def _layer(source: Source[Raster], band: Band, stem: str, file: str, title: str)
     role: Role = "classes" if settings.categorical else "field"
     description = f"{title} {band.name}".strip()
     name = layer_name(source.name, stem, band.name)
-    return Layer(name, source.name, file, description, role, band.unit, settings.quantity)
+    layer = Layer(name, source.name, file, description, role, settings.units or band.unit, settings.quantity)
+    if not settings.classes:
+        return layer
+    return replace(layer, classes=list(settings.classes.values()), class_codes=list(map(float, settings.classes)))
 
 
 def _with_named_classes(layer: Layer, bands: list[Band]) -> tuple[Layer, list[Band]]:

@@ -1,4 +1,4 @@
-"""Lines and points become distance and density; polygons become units and their contacts."""
+"""Lines and points become distance and density; polygons become units and their contacts, or a number."""
 
 import math
 from collections import Counter
@@ -35,6 +35,8 @@ LONGEST_SYMBOL = 3  # letters
 ABSENT = "(none)"
 UNNAMED = "(unnamed)"
 IN_RANGE = Rule("extent", "coordinates are possible", "its coordinates are impossible in its CRS", high=1)
+
+IS_NUMBER = Rule("readable", "values are numbers", "its value is not a number", low=1)
 
 
 class LabelledShapes(NamedTuple):
@@ -95,6 +97,10 @@ def gridders(source: Source[ShapeSettings], folder: Path, fit: PolygonsFit) -> l
         dimension = DIMENSIONS[settings.kind]
         amount = layer("density", f"Density of {name}", "proximity", units="km/km2" if dimension else "1/km2")
         return [gridder([to_nearest, amount], shapes, around, _distance_and_density, grid, reach, dimension)]
+    if settings.value:
+        absent = fit.setdefault("elsewhere", settings.elsewhere or found["elsewhere"]) == "absent"
+        shapes = shapes._replace(labels=np.array(found["names"], float)[shapes.labels])
+        return [gridder([layer("value", f"{settings.value} in {name}", "gridded")], shapes, 0, _values, absent)]
     if not settings.column:
         shapes = shapes._replace(labels=np.ones_like(shapes.labels))
         inside = layer("inside", f"Whether in {name}", "classes", classes=["outside", "inside"])
@@ -121,6 +127,8 @@ def painted(shapes: Shapes, window: Window) -> np.ndarray:
 
 def _unit_names(units: np.ndarray, settings: ShapeSettings) -> np.ndarray:
     """Each unit as its name is most often spelt."""
+    if isinstance(settings, Polygons) and settings.value:
+        return units
     names = pl.Series(units.tolist(), dtype=pl.String)
     names = names.replace({name: clean_name(name) or UNNAMED for name in names.unique()})
     if settings.kind == "polygons" and settings.match_case is None:
@@ -162,12 +170,21 @@ def _lines_or_polygons(
     dimension = DIMENSIONS[settings.kind]
     crs = resolve_crs(table.file, settings.crs, table.crs)
     column = table.column(settings.column) if not isinstance(settings, Points) and settings.column else None
-    for batch in audited(table, [column], audit):
+    value = table.column(settings.value) if isinstance(settings, Polygons) and settings.value else None
+    rules: list[tuple[Rule, str, str | None]] = [(HAS_SHAPE, "", None), (IN_RANGE, "", None)]
+    if value:
+        rules.append((IS_NUMBER, table.headers[value], value))
+    for batch in audited(table, [column, value], audit):
         shapes = table.geometry[batch[ROW].to_numpy() - 1]
         extent = np.abs(shapely.bounds(shapes)) / ([360, 90.001] * 2 if crs.is_geographic else 1e8)
         count = np.bincount(single_parts(shapes, dimension)[1], minlength=len(batch))
         batch = batch.with_columns(parts=count, extent=extent.max(axis=1))
-        batch = audit.screen(table.file, batch, [(HAS_SHAPE, "", None), (IN_RANGE, "", None)])
+        if value:
+            numbers = table.numbers(batch[value])
+            blank = batch[value].cast(pl.String).str.strip_chars().fill_null("") == ""
+            readable = (numbers.abs() < 1e30).fill_null(False) | blank
+            batch = batch.with_columns(number=numbers, readable=readable.cast(pl.Int8))
+        batch = audit.screen(table.file, batch, rules)
         parts, owners = single_parts(on_grid(table.geometry[batch[ROW].to_numpy() - 1], crs, grid, margin), dimension)
         bounds = shapely.bounds(parts)
         near = grid.whole.padded(margin).meets(bounds) & np.isfinite(bounds).all(axis=1)
@@ -178,6 +195,8 @@ def _lines_or_polygons(
             if column
             else pl.Series([None] * len(batch), dtype=pl.String)
         )
+        if value:
+            names = batch["number"].cast(pl.String).fill_null("nan")
         yield parts[near], names.fill_null(UNNAMED).to_numpy()[owners[near]]
 
 
@@ -196,3 +215,11 @@ def _distance_to_polygons(shapes: Shapes, grid: Grid, reach: float, window: Wind
 def _units(shapes: Shapes, absent_elsewhere: bool, window: Window) -> Iterator[np.ndarray]:
     units = painted(shapes, window)
     yield np.nan_to_num(units) if absent_elsewhere else units
+
+
+def _values(shapes: Shapes, zero_elsewhere: bool, window: Window) -> Iterator[np.ndarray]:
+    """A polygon with no number is a gap, even where ground in no polygon is zero."""
+    values = painted(shapes, window)
+    if zero_elsewhere:
+        values[np.isnan(painted(shapes._replace(labels=np.ones_like(shapes.labels)), window))] = 0
+    yield values

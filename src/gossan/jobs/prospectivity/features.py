@@ -2,6 +2,7 @@
 
 from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import dataclass
+from fnmatch import fnmatchcase
 from typing import NamedTuple, Self
 
 import numpy as np
@@ -62,8 +63,16 @@ class FeatureCube:
     layers: dict[str, Layer]
 
     @classmethod
-    def of(cls, job: Job) -> Self:
+    def whole(cls, job: Job) -> Self:
         return cls(job.arrays, {name: layer for name, layer in job.layers.items() if layer.is_evidence})
+
+    @classmethod
+    def of(cls, job: Job) -> Self:
+        """The layers that a job may read. Cover stays, since it corrects for where people have looked."""
+        whole = cls.whole(job)
+        chosen = whole.named(job.settings.layers or ["*"])
+        kept = {name: layer for name, layer in whole.layers.items() if name in chosen or layer.quantity == COVER}
+        return cls(job.arrays, kept)
 
     @classmethod
     def published(cls, arrays: Arrays) -> Self:
@@ -85,6 +94,14 @@ class FeatureCube:
     def cover(self) -> Layer | None:
         """The thickness of cover, if a source gives it."""
         return next((layer for layer in self.layers.values() if layer.quantity == COVER), None)
+
+    def named(self, names: Sequence[str]) -> set[str]:
+        """The layers with these names or sources, or that fit these patterns."""
+        return {
+            name
+            for name, layer in self.layers.items()
+            if layer.source in names or any(fnmatchcase(name, pattern) for pattern in names)
+        }
 
     def sources_of(self, features: Sequence[Feature]) -> list[str]:
         return [self.layers[signal.layer].source for signal, _ in features]

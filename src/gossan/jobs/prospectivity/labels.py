@@ -25,7 +25,8 @@ SITES = "sites.json"
 NOTED = "labels.npz"
 NAME_HEADERS = ("name", "depositname", "sitename", "minename", "occurrencename", "prospectname")
 # `x` and `y` are in cells. A site beyond the area has no `cell`: it trains nothing, but ground beside it is not new.
-SITE_COLUMNS = {"x": pl.Float64, "y": pl.Float64, "cell": pl.Int64, "name": pl.String, "size": pl.Float64}
+SITE_COLUMNS = {"cell": pl.Int64, "name": pl.String, **dict.fromkeys(["x", "y", "size", "year"], pl.Float64)}
+YEAR = r"(?:^|\D)(1\d{3}|20\d{2})(?:[01]\d[0-3]\d)?(?:\D|$)"  # alone, in a date, or in words such as "c. 1890s"
 MARGIN = 200  # cells around the grid
 
 
@@ -35,6 +36,7 @@ class Labels(NamedTuple):
     deposits: np.ndarray
     barren: np.ndarray
     sizes: np.ndarray  # of the deposits, or NaN
+    years: np.ndarray  # of the first discovery in each, or NaN
 
 
 def read_labels(job: Job[Prospectivity]) -> tuple[Labels, dict[str, Counts]]:
@@ -54,10 +56,10 @@ def read_labels(job: Job[Prospectivity]) -> tuple[Labels, dict[str, Counts]]:
             rows[role] = reading.facts
         with (job.notes / f"{role}.parquet").open("wb") as file:
             found[role].unique(["x", "y", "name"]).select("x", "y", "cell", "name").sort(pl.all()).write_parquet(file)
-    by_cell = found["deposits"].drop_nulls("cell").group_by("cell").agg(pl.max("size")).sort("cell")
+    by_cell = found["deposits"].drop_nulls("cell").group_by("cell").agg(pl.max("size"), pl.min("year")).sort("cell")
     deposits = by_cell["cell"].to_numpy()
     barren = np.setdiff1d(found["barren"]["cell"].drop_nulls().to_numpy(), deposits)
-    labels = Labels(deposits, barren, by_cell["size"].to_numpy())
+    labels = Labels(deposits, barren, by_cell["size"].to_numpy(), by_cell["year"].to_numpy())
     write_arrays(job.notes / NOTED, labels._asdict())
     return labels, rows
 
@@ -95,8 +97,9 @@ def _read_sites(job: Job, subject: str, sites: Rows, folder: Path) -> Reading:
     for file in files:
         table = open_table(file, sites)
         size = table.column(sites.size) if isinstance(sites, Deposits) and sites.size else None
+        year = table.column(sites.year) if isinstance(sites, Deposits) and sites.year else None
         name = name_column(table, sites) if isinstance(sites, Deposits) else None
-        for batch in located(job.area, table, [size, name], audit, MARGIN):
+        for batch in located(job.area, table, [size, name, year], audit, MARGIN):
             x = batch["x"].to_numpy()
             y = batch["y"].to_numpy()
             audit.count_duplicates(batch.filter(job.grid.whole.holds(x, y))["x", "y"])
@@ -106,10 +109,13 @@ def _read_sites(job: Job, subject: str, sites: Rows, folder: Path) -> Reading:
                 "cell": pl.Series(job.grid.cells(x, y)).set(~batch["inside"], None),
                 "name": batch[name].cast(pl.String).str.strip_chars().replace("", None) if name else None,
                 "size": table.numbers(batch[size]).clip(0) if size else None,
+                "year": batch[year].cast(pl.String).str.extract(YEAR).cast(pl.Float64) if year else None,
             }
             found.append(_as_sites(pl.DataFrame(columns)))
-        if size and not any(part["size"].count() for part in found) and sum(map(len, found)):
-            raise InputError(file, f"its column '{table.headers[size]}' holds no number", "Name another as 'size'.")
+        for key, column, kind in (("size", size, "number"), ("year", year, "year")):
+            if column and not any(part[key].count() for part in found) and sum(map(len, found)):
+                cause = f"its column '{table.headers[column]}' holds no {kind}"
+                raise InputError(file, cause, f"Name another as '{key}'.")
     every = pl.concat(found)
     audit.counts["usable"] = every["cell"].count()
     every.write_parquet(folder / "sites.parquet")

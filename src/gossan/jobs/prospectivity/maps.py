@@ -72,7 +72,7 @@ class MapTab(NamedTuple):
     title: str
     note: str
     legend: str
-    palette: str  # by its name in plots.js. "score" is for percentiles
+    palette: str  # by its name in plots.js. "score" is for percentiles, and "signed" for parts of the score
     high: float | None = None  # the top of its scale, unless that is to fit the values
 
 
@@ -133,6 +133,14 @@ def _contribution(inputs: MapInputs) -> MapMaker:
     groups = {source: columns.get(source, np.empty(0, int)) for source in inputs.cube.sources}
     least = None if explains_exactly(model.scorer) else model.threshold(inputs.top)
     return MapMaker(model.features, model.scorer.reach, partial(_contributions, model, groups, least), [groups, least])
+
+
+def _component(names: list[str], inputs: MapInputs) -> MapMaker:
+    model = inputs.model
+    layers = inputs.cube.named(names)
+    group = {"component": np.flatnonzero([signal.layer in layers for signal, _ in model.features])}
+    least = None if explains_exactly(model.scorer) else model.threshold(inputs.top)
+    return MapMaker(model.features, model.scorer.reach, partial(_contributions, model, group, least), [group, least])
 
 
 def _contributions(model: MapModel, groups: Groups, least: float | None, strip: FeatureStrip) -> np.ndarray:
@@ -217,7 +225,14 @@ MAPS = (
 
 
 def maps_of(job: Job) -> tuple[MapSpec, ...]:
-    return MAPS if job.settings.validated else (SCORE,)
+    components = (_component_map(name, layers) for name, layers in job.settings.components.items())
+    return (*(MAPS if job.settings.validated else [SCORE]), *components)
+
+
+def _component_map(name: str, layers: list[str]) -> MapSpec:
+    note = f"What {', '.join(layers)} add to the score, beside typical ground. Brighter is more favourable."
+    tab = MapTab(name.capitalize(), note, legend=f"{name.capitalize()}, in log-odds", palette="signed")
+    return MapSpec(f"component_{name}", f"The part of {name} in the score", partial(_component, layers), tab=tab)
 
 
 def map_store(job: Job) -> str:

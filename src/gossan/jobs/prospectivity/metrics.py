@@ -4,7 +4,7 @@ from typing import Any
 
 from gossan.config.jobs import PredictedDeposits
 from gossan.models.metrics import Metrics, omitted_if_none
-from gossan.models.prospectivity.evaluation import SpatialValidation, SuccessRate
+from gossan.models.prospectivity.evaluation import SearchMetrics, SpatialValidation, SuccessRate
 
 VERDICTS = {
     "beats_control": "The model beats nearness to known deposits",
@@ -13,6 +13,7 @@ VERDICTS = {
     "like_chance": "The model does not clearly beat chance",
     "too_few": "There are too few deposits, or they are too clustered, to tell whether the model works",
 }
+NOTABLY_BEYOND = 0.05
 
 
 class TrainingCounts(Metrics):
@@ -20,6 +21,34 @@ class TrainingCounts(Metrics):
     barren: int
     background: int
     sites_without_evidence: int
+    cell: float | None = omitted_if_none()  # metres
+
+
+class GroundSearched(SearchMetrics):
+    for_half: float  # the share of the area that holds half of the deposits, best first
+    for_all: float
+
+
+class LaterDiscoveries(Metrics):
+    """Counts are of cells. It has either the reason why it was `skipped`, or the figures."""
+
+    year: int
+    known: int
+    later: int
+    undated: int
+    skipped: str | None = omitted_if_none()
+    model: GroundSearched | None = omitted_if_none()
+    control: GroundSearched | None = omitted_if_none()
+
+
+class Transfer(Metrics):
+    """Of a model that another project trained."""
+
+    model: str
+    beyond_training: dict[str, float]  # by layer, the share of its values outside the range of training
+    deposits: int  # cells, in this area
+    at_deposits: SuccessRate | None = omitted_if_none()
+    unfamiliar: float | None = omitted_if_none()  # the share of the map with a novelty above 1
 
 
 class AreaAbove(Metrics):
@@ -42,10 +71,12 @@ class PermutationImportance(Metrics):
 
 
 class ProspectivityMetrics(Metrics):
-    """A model's own file has the first two fields, and the job's adds the rest."""
+    """A model's own file has the first four fields, and the job's adds the rest."""
 
     training: TrainingCounts
     validation: SpatialValidation
+    discoveries: LaterDiscoveries | None = omitted_if_none()
+    transfer: Transfer | None = omitted_if_none()
     predicted_labels: PredictedDeposits | None = omitted_if_none()
     known_deposits: int | None = omitted_if_none()  # `training` counts the cells that hold them
     by_hand: bool | None = omitted_if_none()  # whether a person wrote the model's rules
@@ -57,7 +88,36 @@ def finding(document: dict[str, Any]) -> str:
     """From the content of a job's `metrics.json`."""
     metrics = ProspectivityMetrics.model_validate(document)
     caveat = " These deposits are predicted from their minerals, not known." if metrics.predicted_labels else ""
-    return _result(metrics) + caveat
+    if metrics.transfer:
+        return _transferred(metrics.transfer) + caveat
+    return _result(metrics) + _later(metrics) + caveat
+
+
+def _transferred(transfer: Transfer) -> str:
+    sentences = ["The model was trained in another project, and is not validated here."]
+    if transfer.unfamiliar is not None:
+        sentences.append(f"{transfer.unfamiliar:.0%} of this ground is unlike its training, where 5% is usual.")
+    if (beyond := max(transfer.beyond_training.values(), default=0)) >= NOTABLY_BEYOND:
+        layer = max(transfer.beyond_training, key=transfer.beyond_training.__getitem__)
+        sentences.append(f"{beyond:.0%} of {layer} lies beyond the values that it was trained on.")
+    if found := transfer.at_deposits:
+        sentences.append(
+            f"Of {transfer.deposits} cells with deposits here, {found.top10:.0%} fall in the best tenth, against 10% "
+            f"by chance, and the average one is found after searching {found.search:.0%} of the area, against 50%."
+        )
+    return " ".join(sentences)
+
+
+def _later(metrics: ProspectivityMetrics) -> str:
+    if not (test := metrics.discoveries):
+        return ""
+    if not (test.model and test.control):
+        return f" It was not tested on later discoveries: {test.skipped}."
+    origin = "With the same rules" if metrics.by_hand else f"Trained on what was known by {test.year}"
+    return (
+        f" {origin}, it finds half of the {test.later} discoveries after {test.year} in {test.model.for_half:.0%} of "
+        f"the area, against {test.control.for_half:.0%} by nearness alone."
+    )
 
 
 def _result(metrics: ProspectivityMetrics) -> str:

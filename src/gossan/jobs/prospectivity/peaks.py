@@ -31,7 +31,7 @@ class PeakRule(NamedTuple):
     least: int
     most: int
     beside: float
-    count: int  # of targets
+    listed: int  # targets
     on_new_ground: int
 
     @property
@@ -84,7 +84,7 @@ def find_peaks(
     for row, column in _summits(grid, tile, window, scores, rule):
         cell = (row + window.top) * grid.width + column + window.left
         piece = int(pieces[row + window.top - tile.top, column + window.left - tile.left])
-        if len(peaks) >= rule.count or piece == NO_DISTRICT:
+        if len(peaks) >= rule.listed or piece == NO_DISTRICT:
             if surely_new >= rule.on_new_ground:
                 break
             if piece in with_deposits:

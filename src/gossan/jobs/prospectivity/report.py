@@ -17,7 +17,7 @@ from gossan.grid import Grid, Window
 from gossan.jobs.outputs import read_training_metrics, write_metrics
 from gossan.jobs.prospectivity.features import FeatureCube, Signal
 from gossan.jobs.prospectivity.labels import SITES, noted_labels, noted_sites
-from gossan.jobs.prospectivity.maps import MAPS, PERCENTILE, SCORE, MapTab
+from gossan.jobs.prospectivity.maps import PERCENTILE, SCORE, MapTab, map_store, maps_of
 from gossan.jobs.prospectivity.metrics import AreaAbove, PermutationImportance, ProspectivityMetrics, finding
 from gossan.jobs.prospectivity.model import FIT_REPORT, INTERPRETATION, Interpretation, MapModel
 from gossan.jobs.prospectivity.reasons import TargetExplainer, title
@@ -33,7 +33,6 @@ from gossan.store.geotiff import write_cog
 
 # For QGIS, by percentile: the best ground gets most of the colours, as in the report.
 STYLE = {0: "#000004", 50: "#320a5e", 75: "#781c6d", 90: "#bc3754", 95: "#ed6925", 99: "#fbb61a", 100: "#fcffa4"}
-TABS = {spec: spec.tab for spec in MAPS if spec.tab}
 PROBABILITIES = (0.5, 0.6, 0.7, 0.8, 0.9)
 MAP_PIXELS = 800
 LAYERS_MAPPED = 5
@@ -59,6 +58,10 @@ def report(job: Job[Prospectivity]) -> None:
         metrics = metrics.model_copy(update={"predicted_labels": job.settings.deposits})
     known = {"known_deposits": noted_sites(job, "deposits")["cell"].count(), "by_hand": job.settings.model.by_hand}
     metrics = metrics.model_copy(update=known)
+    if transfer := metrics.transfer:
+        public = {name for name, layer in job.layers.items() if layer.source not in job.confidential}
+        beyond = {name: share for name, share in transfer.beyond_training.items() if name in public}
+        metrics = metrics.model_copy(update={"transfer": transfer.model_copy(update={"beyond_training": beyond})})
     if job.settings.validated:
         metrics = _write_targets_and_page(job, model, metrics)
     write_metrics(job.folder, metrics)
@@ -88,6 +91,9 @@ def _write_targets_and_page(
         validation = validation.model_copy(update={"by_cover": None})
     shown = {"validation": validation, "area_above": page.area_above(), "importance": page.importance()}
     metrics = of_model.model_copy(update=shown)
+    if metrics.transfer:
+        transfer = metrics.transfer.model_copy(update={"unfamiliar": page.unfamiliar()})
+        metrics = metrics.model_copy(update={"transfer": transfer})
     document = metrics.model_dump()
     data = {
         "pictures": page.overviews(),
@@ -106,9 +112,9 @@ def _write_targets_and_page(
         project=job.project,
         job=job.name,
         grid=job.grid,
-        model=job.settings.model.name,
+        model="published" if metrics.transfer else job.settings.model.name,
         against_barren=job.settings.background == "barren",
-        tabs=list(TABS.values()),
+        tabs=list(page.tabs.values()),
         targets=[target.row for target in targets],
         confidential=job.confidential,
         stale=bool(job.ledger.stale(SCORE.array(job))),
@@ -133,9 +139,11 @@ class _ProspectivityPage:
         first_of_each_source = {layers[name].source: name for name in reversed(self._public)}.values()
         self._mapped = sorted(self._public, key=lambda name: name not in first_of_each_source)[:LAYERS_MAPPED]
         self._thinning = Thinning.to(MAP_PIXELS, job.grid.whole)
-        arrays = [spec.array(job) for spec in (SCORE, *TABS)] + [layers[name].array for name in self._mapped]
+        self.tabs = {spec.array(job): spec.tab for spec in maps_of(job) if spec.tab}
+        arrays = [SCORE.array(job), *self.tabs] + [layers[name].array for name in self._mapped]
         inputs = {tile: [job.ledger.digests(array, tile) for array in arrays] for tile in job.area.tiles}
-        self._tiles = by_tile(job, "overview", inputs, partial(_summarise, job.arrays, arrays, self._thinning))
+        summarise = partial(_summarise, job.arrays, arrays, f"{map_store(job)}/novelty", self._thinning)
+        self._tiles = by_tile(job, "overview", inputs, summarise)
 
     def area_above(self) -> list[AreaAbove]:
         counts = np.sum([own["above"] for own in self._tiles.values()], axis=0).tolist()
@@ -145,16 +153,20 @@ class _ProspectivityPage:
             for p, n in zip(PROBABILITIES, counts, strict=True)
         ]
 
+    def unfamiliar(self) -> float:
+        scored = self._job.ledger.summary(SCORE.array(self._job)).valid
+        return sum(int(own["unfamiliar"]) for own in self._tiles.values()) / scored
+
     def importance(self) -> PermutationImportance:
         layers = {name: each.importance for name, each in self._public.items() if each.importance}
         return PermutationImportance(sources=self._interpretation.sources, layers=layers)
 
     def overviews(self) -> list[ScriptData]:
         grid = self._job.grid
-        small = self._thinning.blank(len(TABS) + len(self._mapped))
+        small = self._thinning.blank(len(self.tabs) + len(self._mapped))
         for tile, own in self._tiles.items():
             self._thinning.place(tile, own["thinned"], small)
-        legends = [*map(_map_legend, TABS.values(), small), *map(self._layer_legend, self._mapped)]
+        legends = [*map(_map_legend, self.tabs.values(), small), *map(self._layer_legend, self._mapped)]
         return [picture(grid, grid.whole, self._thinning.stride, *each) for each in zip(small, legends, strict=True)]
 
     def sites(self) -> ScriptData:
@@ -225,10 +237,11 @@ class _ProspectivityPage:
         return shown
 
 
-def _summarise(store: Arrays, arrays: list[str], thinning: Thinning, tile: Window) -> TileResults:
+def _summarise(store: Arrays, arrays: list[str], novelty: str, thinning: Thinning, tile: Window) -> TileResults:
     scores = store.read(arrays[0], tile)
     return {
         "above": np.array([np.count_nonzero(scores > cut) for cut in logit(PROBABILITIES)]),
+        "unfamiliar": np.array(np.count_nonzero(store.read(novelty, tile) > 1)),
         "thinned": np.array([thinning.of(tile, store.read(array, tile)) for array in arrays[1:]]),
     }
 
@@ -237,6 +250,9 @@ def _map_legend(tab: MapTab, values: np.ndarray) -> Legend:
     if tab.palette == "score":
         return pictures.of_percentiles()._replace(title=tab.legend)
     known = values[~np.isnan(values)]
+    if tab.palette == "signed":
+        levels = np.quantile(known if len(known) else [0], np.linspace(0, 1, pictures.SHADES + 1))
+        return pictures.stretched(tab.legend, levels.tolist())
     high = tab.high or (float(np.quantile(known, 0.995)) if len(known) else 1)
     return pictures.linear(tab.legend, high, tab.palette)
 

@@ -21,6 +21,7 @@ from gossan.features.neighbourhood import REACH, fit_ranks
 from gossan.grid import Window
 from gossan.jobs.outputs import load_model
 from gossan.jobs.plans import Plan
+from gossan.jobs.prospectivity.evidence import by_evidence, check_layers, published_model
 from gossan.jobs.prospectivity.features import COVER, STATISTICS, Feature, FeatureCube, Signal
 from gossan.jobs.prospectivity.labels import Labels, exclusions, noted_labels, noted_sites, read_labels
 from gossan.jobs.prospectivity.model import SCORER
@@ -160,19 +161,25 @@ def plan(job: Job[Prospectivity]) -> Plan:
     settings = job.settings
     estimator = checked_estimator(job.name, settings, job.file)
     labels, rows = read_labels(job)
-    needs_labels = not estimator or estimator.needs_labels
+    check_layers(job)
+    published = published_model(job)
+    needs_labels = estimator.needs_labels if estimator else not published
     if needs_labels and isinstance(settings.deposits, Deposits) and len(labels.deposits) < FEWEST_SITES:
         _require_sites(job, [("deposit", len(labels.deposits), settings.deposits.path)])
-    start = _starting_point(settings, job.file)
-    own = settings.model_dump(exclude={"deposits", "barren"})
+    start = published or _starting_point(settings, job.file)
+    own = settings.model_dump(exclude={"deposits", "barren", "layers", "components"})
     asked = fingerprint(own, labels.deposits, labels.barren, labels.sizes, start and folder_digest(start))
+    if isinstance(settings.deposits, Deposits) and settings.deposits.year:
+        asked = fingerprint(asked, labels.years, settings.deposits.known_by)
+    if settings.layers:
+        asked = fingerprint(asked, settings.layers)
     layers = FeatureCube.of(job).layers
     roles = {name: [layer.role, layer.quantity] for name, layer in layers.items()}
     return Plan(
         basis=fingerprint(asked, roles, replace(job.grid, tile=0)),
         asked=asked,
         evidence=fingerprint([[layer, job.ledger.digests(layer.array)] for layer in layers.values()]),
-        inputs=fingerprint(noted_sites(job, "deposits").rows(), job.project.targets),
+        inputs=fingerprint(noted_sites(job, "deposits").rows(), job.project.targets, settings.components),
         files=["maps.zarr/.zmetadata", "score.tif", "model/model.json", *["report.html"] * settings.validated],
         always_replace=settings.always_replace,
         published_fits=_published_fits(job, set(layers)),
@@ -185,7 +192,7 @@ def plan(job: Job[Prospectivity]) -> Plan:
 def checked_estimator(job: str, settings: Prospectivity, file: Path) -> Estimator | None:
     """Nothing for the default model, which has no setting to refuse, and so need not load scikit-learn."""
     is_default = settings.model.name == "auto" and not settings.model.model_extra and settings.deposits
-    return None if is_default else make_estimator(job, settings, file)
+    return None if is_default or settings.model.published_folder else make_estimator(job, settings, file)
 
 
 def make_estimator(job: str, settings: Prospectivity, file: Path, checkpoints: Path | None = None) -> Estimator:
@@ -239,6 +246,11 @@ def _published_fits(job: Job, layers: set[str]) -> bool:
 
 
 def sample(jobs: Sequence[Job[Prospectivity]]) -> None:
+    for alike in by_evidence([job for job in jobs if not job.settings.model.published_folder]):
+        _sample_together(alike)
+
+
+def _sample_together(jobs: Sequence[Job[Prospectivity]]) -> None:
     tables: dict[int, Path] = {}
     for job, training in zip(jobs, training_sets(jobs), strict=True):
         table = tables.setdefault(id(training.sample), job.notes / TABLE)
@@ -333,9 +345,9 @@ class CubeSampler:
         self._job = job
         self._cube = cube
         self._samples: dict[CubeView, FeatureTable] = {}
-        pool = _pool(job)
+        pool = pool_of(job)
         cells = np.union1d(pool, sites)
-        values = dict(zip(cube.layers, _gather(job, "layers", partial(_layers_at, cube), cells).T, strict=True))
+        values = dict(zip(cube.layers, gather(job, "layers", partial(_layers_at, cube), cells).T, strict=True))
         # Deposits are found where rock is exposed, so cover says where people looked and not what is there.
         covers = [name for name, layer in cube.layers.items() if layer.quantity == COVER]
         self._cover = (cells, values[covers[0]]) if covers else None
@@ -371,14 +383,14 @@ class CubeSampler:
             ]
             pool = self.pool[: PATCH_POOL if view.reach else None]
             cells = np.union1d(pool, self._sites)
-            table = _gather(self._job, "features", partial(self._cube.at, features, reach=view.reach), cells)
+            table = gather(self._job, "features", partial(self._cube.at, features, reach=view.reach), cells)
             extreme = max(np.fmax.reduce(table, axis=None, initial=0), -np.fmin.reduce(table, axis=None, initial=0))
             self._job.gates.require(features_gate([{"count": len(features), "extreme": extreme}]))
             self._samples[view] = FeatureTable(features, cells, table, pool)
         return self._samples[view]
 
 
-def _pool(job: Job) -> np.ndarray:
+def pool_of(job: Job) -> np.ndarray:
     """About `POOL` cells of the area, in a random order that is the same in every run."""
     grid = job.grid
     everywhere = grid.height * grid.width
@@ -425,7 +437,7 @@ def _commonest_units(layer: Layer, sample: np.ndarray) -> list[str]:
     return [name for _, name in sorted(zip(-counts, names, strict=True))]
 
 
-def _gather(job: Job, label: str, read: Callable[[Window, np.ndarray], np.ndarray], cells: np.ndarray) -> np.ndarray:
+def gather(job: Job, label: str, read: Callable[[Window, np.ndarray], np.ndarray], cells: np.ndarray) -> np.ndarray:
     if not (groups := job.grid.by_tile(cells)):
         return np.empty((0, 0), np.float32)
     parts = in_parallel(job.workers, label, "tiles", read, groups, (cells[each] for each in groups.values()))

@@ -11,6 +11,7 @@ import numpy as np
 from gossan.config.jobs import Prospectivity
 from gossan.features.neighbourhood import surroundings
 from gossan.grid import Window
+from gossan.jobs.prospectivity.evidence import by_evidence
 from gossan.jobs.prospectivity.features import FeatureCube
 from gossan.jobs.prospectivity.maps import SCORE, FeatureStrip, MapInputs, MapMaker, map_store, maps_of
 from gossan.jobs.prospectivity.model import Diagnostics, MapModel
@@ -49,6 +50,11 @@ class TileCoverage(NamedTuple):
 
 def score(jobs: Sequence[Job[Prospectivity]], engine: Engine, earlier: Mapping[str, Path]) -> None:
     """The engine keeps what it can of the published maps, tile by tile, so `earlier` is not needed."""
+    for alike in by_evidence(jobs):
+        _score_together(alike, engine)
+
+
+def _score_together(jobs: Sequence[Job[Prospectivity]], engine: Engine) -> None:
     cube = FeatureCube.of(jobs[0])
     tiles = jobs[0].area.tiles
     ledger = engine.ledger

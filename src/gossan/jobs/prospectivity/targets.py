@@ -16,7 +16,7 @@ from gossan.grid import Grid, Window
 from gossan.jobs.outputs import VectorLayer, write_csv, write_package
 from gossan.jobs.prospectivity.features import FeatureCube
 from gossan.jobs.prospectivity.labels import exclusions, noted_sites
-from gossan.jobs.prospectivity.maps import MAPS, SCORE
+from gossan.jobs.prospectivity.maps import MAPS, SCORE, map_store
 from gossan.jobs.prospectivity.model import MapModel
 from gossan.jobs.prospectivity.peaks import (
     NO_DISTRICT,
@@ -46,7 +46,7 @@ COLUMNS = {
     **dict.fromkeys(["longitude", "latitude"], pl.Float64),
     **dict.fromkeys(["district", "location"], pl.String),
     **dict.fromkeys(["bearing_to_deposit", "peak_to_deposit_km"], pl.Float64),
-    "sets_apart": pl.String,
+    **dict.fromkeys(["sets_apart", "weakest_component"], pl.String),
 }
 USUAL_CELLS = 25
 ON_NEW_GROUND = 20
@@ -92,6 +92,7 @@ class RankedTarget(NamedTuple):
     explanation: TargetExplanation
     distinction: Reason | None
     similar_deposits: list[str]
+    components: dict[str, float]  # the part of each in the score at the peak
 
     @property
     def row(self) -> dict[str, float | str | None]:
@@ -105,6 +106,8 @@ class RankedTarget(NamedTuple):
             "against": "; ".join(each.words for each in self.explanation.leading(-1)),
             "sets_apart": self.distinction and self.distinction.words,
             "similar_deposits": "; ".join(self.similar_deposits),
+            "weakest_component": min(self.components, key=self.components.__getitem__, default=None),
+            **{f"component_{name}": round(part, 4) for name, part in self.components.items()},
         }
 
 
@@ -130,13 +133,15 @@ def find_targets(job: Job, model: MapModel, explainer: TargetExplainer) -> list[
             explanation=explanation,
             distinction=distinction,
             similar_deposits=sites.beyond(prospect, explanation.alike),
+            components=_components(job, prospect.peak, explanation),
         )
         for rank, (prospect, district, explanation, distinction) in enumerate(described, 1)
     ]
 
 
 def write_targets(job: Job, targets: list[RankedTarget]) -> None:
-    table = pl.DataFrame([target.row for target in targets], COLUMNS)
+    columns = COLUMNS | {f"component_{name}": pl.Float64 for name in job.settings.components}
+    table = pl.DataFrame([target.row for target in targets], columns)
     outlines = [shapely.transform(each.prospect.outline, job.grid.coordinates, interleaved=False) for each in targets]
     write_csv(job.folder / "targets.csv", table)
     layer = VectorLayer(table, np.array(outlines, object), "MultiPolygon")
@@ -156,7 +161,7 @@ def _rule(job: Job, model: MapModel) -> PeakRule:
         least=settings.min_cells,
         most=most,
         beside=settings.beside / cell if settings.beside else max(2000 / cell, 2),
-        count=settings.count,
+        listed=settings.count,
         on_new_ground=ON_NEW_GROUND if settings.count > ON_NEW_GROUND else 0,
     )
 
@@ -167,8 +172,19 @@ def _listed(peaks: list[Peak], rule: PeakRule, sites: "_KnownSites", known: set[
     new = islice((each for each in unproven if each.ground == NEW_GROUND), rule.on_new_ground)
     listed = {each.peak.cell: each for each in new}
     others = [peak for peak in peaks if peak.district != NO_DISTRICT and peak.cell not in listed]
-    listed |= {peak.cell: sites.judged(peak, known) for peak in others[: rule.count - len(listed)]}
+    listed |= {peak.cell: sites.judged(peak, known) for peak in others[: rule.listed - len(listed)]}
     return [listed[peak.cell] for peak in peaks if peak.cell in listed]
+
+
+def _components(job: Job, peak: Peak, explanation: TargetExplanation) -> dict[str, float]:
+    parts = {}
+    for name, names in job.settings.components.items():
+        if explanation.evidence:
+            layers = FeatureCube.of(job).named(names)
+            parts[name] = float(sum(each.part for each in explanation.reasons if each.layer in layers))
+        else:
+            parts[name] = float(job.arrays.sample(f"{map_store(job)}/component_{name}", np.array([peak.cell]))[0])
+    return {name: part for name, part in parts.items() if not math.isnan(part)}
 
 
 def _measures(grid: Grid, model: MapModel, peak: Peak) -> dict[str, float | None]:
@@ -188,7 +204,8 @@ def _measures(grid: Grid, model: MapModel, peak: Peak) -> dict[str, float | None
 
 
 def _degrees(grid: Grid, x: np.ndarray, y: np.ndarray) -> tuple[float, float]:
-    return transformer(grid.crs, "EPSG:4326").transform(*map(float, grid.coordinates(x, y)))
+    easting, northing = grid.coordinates(x, y)
+    return transformer(grid.crs, "EPSG:4326").transform(float(easting), float(northing))
 
 
 class _KnownSites:

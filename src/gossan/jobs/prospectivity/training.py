@@ -16,12 +16,15 @@ from gossan.config.jobs import Prospectivity
 from gossan.errors import InputError
 from gossan.jobs.outputs import write_metrics
 from gossan.jobs.plans import HELD_OUT, HeldOut
+from gossan.jobs.prospectivity.discoveries import later_discoveries
+from gossan.jobs.prospectivity.evidence import published_model
 from gossan.jobs.prospectivity.features import FeatureCube
 from gossan.jobs.prospectivity.importance import interpret
 from gossan.jobs.prospectivity.labels import noted_labels
 from gossan.jobs.prospectivity.metrics import ProspectivityMetrics, TrainingCounts
 from gossan.jobs.prospectivity.model import FIT_REPORT, INTERPRETATION, Diagnostics, MapModel
 from gossan.jobs.prospectivity.sampling import TrainingCells, make_estimator, read_training_set
+from gossan.jobs.prospectivity.transfer import adopt
 from gossan.jobs.protocol import Job
 from gossan.models import Scorer
 from gossan.models.devices import Hardware
@@ -51,6 +54,8 @@ class OneFit(NamedTuple):
 
 
 def train(job: Job[Prospectivity], folder: Path) -> Hardware:
+    if published := published_model(job):
+        return adopt(job, published, folder)
     training = read_training_set(job)
     estimator = make_estimator(job.name, job.settings, job.file, job.checkpoints)
     estimator = _with_named_units(estimator, job.layers)
@@ -77,7 +82,9 @@ def train(job: Job[Prospectivity], folder: Path) -> Hardware:
         model = replace(model, layers=model.layers.union(*(refit.layers for refit in diagnostics.refits)))
     model.save(folder, job.settings.model)
     write_json(folder / FIT_REPORT, whole.report)
-    write_metrics(folder, ProspectivityMetrics(training=_counts(job, training), validation=validation))
+    discoveries = later_discoveries(job, training, partial(_fit_if_possible, estimator, training))
+    metrics = ProspectivityMetrics(training=_counts(job, training), validation=validation, discoveries=discoveries)
+    write_metrics(folder, metrics)
     return whole.hardware
 
 
@@ -197,6 +204,7 @@ def _diagnose(
 def _counts(job: Job, training: TrainingCells) -> TrainingCounts:
     labels = noted_labels(job)
     return TrainingCounts(
+        cell=job.grid.cell,
         deposits=training.deposit.sum(),
         barren=training.barren.sum(),
         background=(training.unlabelled & training.trainable).sum(),

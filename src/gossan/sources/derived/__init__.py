@@ -53,7 +53,7 @@ def _traits(settings: Gridded) -> set[str]:
         case Measured(quantity=quantity):
             # A quantity is free text, and must not pass for another kind of source.
             return {CONTINUOUS, f"quantity {quantity}"}
-        case Polygons():
+        case Polygons(value=None):
             return {BODIES}
         case Lines(column=str()):
             return {"lines", TYPED_LINES}
