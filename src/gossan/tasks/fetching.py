@@ -16,7 +16,7 @@ HEAVY_BYTES = 64 << 20
 
 
 def fetch(run: Run, subject: str, last_try: bool = True) -> Fetched:
-    """Download what has changed, and unpack archives. On the last try, a server that is down leaves its last good copy."""
+    """Download what has changed, and unpack archives. The last try may fall back on the last good copy."""
     return _gather(run, subject, Checksums, last_try)
 
 
