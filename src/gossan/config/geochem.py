@@ -1,8 +1,11 @@
 """Settings of a geochemistry source. A known archive is a set of defaults for the same keys."""
 
+import re
 from typing import Literal
 
-from gossan.config.files import Metres, Names, Rows, Settings, Text
+from pydantic import PositiveFloat, field_validator
+
+from gossan.config.files import Metres, Names, Rows, Settings, Share, Text
 
 
 class ResultColumns(Settings):
@@ -31,6 +34,42 @@ class GeochemColumns(ResultColumns):
     """The survey that took the sample, for levelling. Default: the file."""
     hole: Text | None = None
     """The drillhole, which counts once."""
+
+
+class Quality(Settings):
+    """A source's [quality control](geochemistry.md#quality-control). Columns with usual names are found."""
+
+    type: Text | None = None
+    """The column that marks standards, blanks and duplicates."""
+    standard: Text | None = None
+    """The column of standards' names."""
+    sample: Text | None = None
+    """The column of samples' names."""
+    duplicate_of: Text | None = None
+    """The column that names a duplicate's original."""
+    batch: Text | None = None
+    """The column of the laboratory's batches."""
+    order: Text | None = None
+    """The column of the order of analysis, as numbers or dates that begin with the year. Default: the rows' order."""
+    certified: dict[Text, dict[Text, PositiveFloat]] = {}
+    """Each standard's certified values, by element and in ppm."""
+    tolerance: PositiveFloat = 0.2
+    """How far a standard may be above its value, as a share of it. The same ratio holds beneath it."""
+    max_failed: Share = 0.25
+    """The largest share of an element's batches that may fail one kind of check."""
+
+    @field_validator("certified")
+    @classmethod
+    def _of_elements(cls, certified: dict[str, dict[str, float]]) -> dict[str, dict[str, float]]:
+        for name in (name for values in certified.values() for name in values):
+            _symbol(name)
+        return certified
+
+
+def _symbol(name: str) -> str:
+    if not re.fullmatch("[A-Z][a-z]?", name):
+        raise ValueError(f"has '{name}', which is not an element's symbol. Write them like Au and Cu")
+    return name
 
 
 class ResultRows(Rows):
@@ -71,6 +110,8 @@ class Geochem(ResultRows):
     unknown medium that looks like them."""
     exclusion: Metres = 2000
     """Metres within which a targeted sample is no evidence."""
+    quality: Quality | None = None
+    """Columns, certified values and limits for quality control."""
     level: bool = True
     """Levels campaigns and methods."""
     geology: str | None = None

@@ -71,7 +71,7 @@ def _gather_evidence(run: Run) -> Evidence:
     """Run the graph as far as the cube, with the jobs whose predictions may serve as layers or labels."""
     with Untracked(run) as executor:
         fetched = graph.fetch_all(run, executor)
-        area, cube, reports = graph.stage(run, executor, fetched, with_maps=False)
+        area, cube, reports, _ = graph.stage(run, executor, fetched, with_maps=False)
         upstream = [executor.result(each) for each in (*fetched.values(), *reports, cube)]
         return gather_evidence(cast(StudyArea, executor.result(area)), upstream)
 

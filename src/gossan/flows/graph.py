@@ -3,6 +3,8 @@
     each source   fetch ─▶ ingest ─▶ grid ─▶ assemble ─┐
     each job      fetch ───────────────────────────────┴▶ sample ─▶ train ─▶ score ─▶ report ─▶ compare ─▶ publish
 
+A geochemistry source also goes from `grid` to `interpret`, which writes its own products, and then to `compare`.
+
 Nothing heavy is imported until there is work to do, so that a run with nothing to do is quick.
 """
 
@@ -28,15 +30,15 @@ def build(run: Run, executor: Executor, fetched: Futures, key: str) -> Any:
         from gossan.jobs.prospectivity.sampling import checked_estimator
 
         checked_estimator(name, settings, run.file)  # a slip in its settings is reported before hours of gridding
-    area, cube, reports = stage(run, executor, fetched)
-    compared = executor.submit(releases.compare, "", area, cube, reports)
+    area, cube, reports, products = stage(run, executor, fetched)
+    compared = executor.submit(releases.compare, "", area, cube, reports, products)
     return executor.submit(releases.publish, "", compared, key)
 
 
-def stage(run: Run, executor: Executor, fetched: Futures, with_maps: bool = True) -> tuple[Any, Any, list[Any]]:
+def stage(run: Run, executor: Executor, fetched: Futures, with_maps: bool = True) -> tuple[Any, ...]:
     """Tasks are submitted breadth first, since each waits for its inputs on one of the executor's threads."""
     from gossan.sources.formulas import formula_order
-    from gossan.tasks import jobs, sources
+    from gossan.tasks import geochem, jobs, sources
 
     project = run.project
     submit = executor.submit
@@ -70,4 +72,6 @@ def stage(run: Run, executor: Executor, fetched: Futures, with_maps: bool = True
     cube = submit(sources.assemble, "", area, holes, [layers[name] for name in project.gridded])
     if project.jobs_on_grid and with_maps:
         reports += run_jobs([project.jobs_on_grid], cube)
-    return area, cube, reports
+    assayed = [name for name in archives if project.sources[name].kind == "geochem" and with_maps]
+    products = [submit(geochem.interpret, name, area, done[name], layers[name], inputs_of(name)) for name in assayed]
+    return area, cube, reports, products

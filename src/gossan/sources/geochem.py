@@ -22,6 +22,7 @@ from gossan.features.inverse_distance import sample_spacing
 from gossan.features.kriging import Variogram, fit_variogram, krige
 from gossan.grid import Grid, Window
 from gossan.sources.geochem_levelling import PLACE, Leveller, Step, UnitsAt, series_name
+from gossan.sources.geochem_samples import ASSAY, assays_file
 from gossan.sources.geochem_tables import margin, read
 from gossan.sources.layers import Gridder, Samples, from_around, interpolated, layer_name
 from gossan.sources.protocol import Source
@@ -33,6 +34,7 @@ __all__ = ["gridders", "read"]
 
 STORED = ("positions", "values")
 
+KIND = pl.col("batch").cast(pl.Int64) * 2**32 + pl.col("method")
 WIDEST_HOLE = 3000  # metres; beyond this, two holes share a name
 
 TARGETED = ("drill", "rock")
@@ -74,9 +76,7 @@ class GeochemFit(TypedDict, total=False):
 def gridders(source: Source[Geochem], folder: Path, fit: GeochemFit) -> list[Gridder]:
     name = source.name
     settings = source.settings
-    geology = source.readings.get(settings.geology or "")
-    inputs = [folder.name, fit, geology and geology.name]
-    reduced = source.cache.folder(inputs, partial(_reduce, source, folder, fit))
+    reduced = reduction(source, folder, fit)
     plan = read_json(reduced / "plan.json")
     fit.update(plan["fit"])
     if not plan["media"]:
@@ -130,6 +130,12 @@ def _kriging(layers: list[Layer], medium: Medium, radius: float, fitted: dict[st
     )
 
 
+def reduction(source: Source[Geochem], folder: Path, fit: GeochemFit) -> Path:
+    """A folder with each medium's values by cell and by sample, the steps between its series, and the whole fit."""
+    geology = source.readings.get(source.settings.geology or "")
+    return source.cache.folder([folder.name, fit, geology and geology.name], partial(_reduce, source, folder, fit))
+
+
 def _reduce(source: Source[Geochem], folder: Path, fit: GeochemFit, out: Path) -> None:
     settings = source.settings
     grid = source.grid
@@ -144,9 +150,10 @@ def _reduce(source: Source[Geochem], folder: Path, fit: GeochemFit, out: Path) -
             found = found.filter(pl.col("censor") != Censor.ZERO)
         for (medium,), own in found.with_columns(medium=media[found["batch"]]).group_by("medium"):
             if own["ppm"].count() and grid.whole.holds(own["x"].to_numpy(), own["y"].to_numpy()).any():
-                by_medium[medium][element] = reducer.cells(
-                    medium, element, own, fit.setdefault("elements", {}).setdefault(f"{medium} {element}", {})
-                )
+                own_fit = fit.setdefault("elements", {}).setdefault(f"{medium} {element}", {})
+                by_medium[medium][element], assays = reducer.reduce(medium, element, own, own_fit)
+                with assays_file(out, results.media.index(medium), element).open("wb") as file:
+                    assays.write_ipc(file)
     for n, medium in enumerate(sorted(by_medium)):
         samples = _side_by_side(list(by_medium[medium].values()))
         for part in STORED:
@@ -222,18 +229,31 @@ class Reducer:
     steps: dict[str, list[Step]] = field(default_factory=dict)  # between series, by medium and element
     _levellers: dict[str, Leveller] = field(default_factory=dict)  # by medium
 
-    def cells(self, medium: str, element: str, found: pl.DataFrame, fit: ElementFit) -> pl.DataFrame:
-        """`cell`, `x`, `y` and `value`. Statistics already in `fit` are kept, and the rest are added to it."""
-        found = reconciled(found, element, self.results.methods, [*PLACE, "hole", "sample"])
-        sites = self._sites(self._imputed(found, fit))
+    def reduce(
+        self, medium: str, element: str, found: pl.DataFrame, fit: ElementFit
+    ) -> tuple[pl.DataFrame, pl.DataFrame]:
+        """The cells' `cell`, `x`, `y` and `value`, and one assay for each sample.
+
+        Statistics already in `fit` are kept, and the rest are added to it.
+        """
+        found = self._imputed(reconciled(found, element, self.results.methods, [*PLACE, "hole", "sample"]), fit)
+        sites = self._sites(found)
+        series = self._series(sites)
         if self.settings.level:
-            sites = self._levelled(medium, element, sites, fit)
+            self._level(medium, element, sites, series, fit)
+        shift = _shift(series, fit.get("shifts", {}))
+        sites = sites.with_columns(pl.col("value") + shift)
+        found = found.with_columns(pl.col("levelled") * shift.exp(), measured=pl.col("censor") == Censor.MEASURED)
         if sites["method"].n_unique() > 1:
-            sites = self._by_best_method(sites, fit)
+            rank = self._rank(sites, fit)
+            sites = sites.filter(rank == rank.min().over(PLACE))
+        else:
+            rank = ~pl.col("measured")
         if sites["batch"].n_unique() > 1 or sites["method"].n_unique() > 1:
             sites = sites.group_by(PLACE).agg(pl.col("value").mean())
         cell = pl.col("y").floor().cast(pl.Int64) * 2**32 + pl.col("x").floor().cast(pl.Int64)
-        return sites.group_by(cell=cell).agg(pl.col(*PLACE, "value").cast(pl.Float64).mean().cast(pl.Float32))
+        cells = sites.group_by(cell=cell).agg(pl.col(*PLACE, "value").cast(pl.Float64).mean().cast(pl.Float32))
+        return cells, _one_for_each_sample(found, rank)
 
     def _imputed(self, found: pl.DataFrame, fit: ElementFit) -> pl.DataFrame:
         """A result with no stated limit is taken to be below the smallest value that the element has."""
@@ -244,7 +264,7 @@ class Reducer:
             if "stand_ins" not in fit:
                 fit["stand_ins"] = fit_stand_ins(ppm, below)
             ppm[below] = stand_ins(ppm[below], fit["stand_ins"])
-        return found.with_columns(value=np.log(ppm).astype(np.float32))
+        return found.with_columns(value=np.log(ppm).astype(np.float32), levelled=ppm.astype(np.float32))
 
     def _sites(self, found: pl.DataFrame) -> pl.DataFrame:
         """One row for each place, campaign and method. Repeats are averaged, and a hole counts once."""
@@ -267,40 +287,52 @@ class Reducer:
         measured = (pl.col("censor") == Censor.MEASURED).any()
         return found.group_by(*PLACE, "batch", "method").agg(summary.cast(pl.Float32), measured=measured)
 
-    def _levelled(self, medium: str, element: str, sites: pl.DataFrame, fit: ElementFit) -> pl.DataFrame:
+    def _series(self, sites: pl.DataFrame) -> dict[int, str]:
+        """The name of the series of each `KIND` of result."""
         batches = self.results.batches
         methods = self.results.methods
-        kinds = sites["batch", "method"].unique().rows()
-        series = [series_name(batches[batch].campaign, methods[method]) for batch, method in kinds]
-        names = sorted(set(series))
+        kinds = sites.select("batch", "method", KIND.alias("kind")).unique().rows()
+        return {kind: series_name(batches[batch].campaign, methods[method]) for batch, method, kind in kinds}
+
+    def _level(self, medium: str, element: str, sites: pl.DataFrame, series: dict[int, str], fit: ElementFit) -> None:
+        names = sorted(set(series.values()))
         if any(fit.get("shifts", {}).values()) and "references" not in fit:
             del fit["shifts"]  # from before geology was told from bias
         shifts = fit.setdefault("shifts", {})
-        if len(names) == 1 and not shifts.setdefault(names[0], 0.0):
-            return sites
-        numbered = pl.DataFrame(kinds, {"batch": pl.UInt32, "method": pl.UInt32}, orient="row").with_columns(
-            series=pl.Series(series, dtype=pl.Enum(names)).to_physical().cast(pl.UInt32)
-        )
-        sites = sites.join(numbered, ["batch", "method"])
-        if len(names) > 1:
-            leveller = self._levellers.setdefault(medium, Leveller(self.results, self.units_at, medium))
-            levelled = leveller.fit(_comparable(sites, ORE_GRADE[element]), names, shifts, None)
-            shifts |= levelled.shifts
-            fit["references"] = levelled.references | fit.get("references", {})
-            self.steps[f"{medium} {element}"] = levelled.steps
-        applied = pl.Series([shifts[name] for name in names], dtype=pl.Float32)
-        return sites.with_columns(pl.col("value") + pl.lit(applied).gather("series"))
+        if len(names) == 1:
+            shifts.setdefault(names[0], 0.0)
+            return
+        numbers = {name: n for n, name in enumerate(names)}
+        sites = sites.with_columns(series=KIND.replace_strict({kind: numbers[name] for kind, name in series.items()}))
+        leveller = self._levellers.setdefault(medium, Leveller(self.results, self.units_at, medium))
+        levelled = leveller.fit(element, _comparable(sites, ORE_GRADE[element]), names, shifts)
+        shifts |= levelled.shifts
+        fit["references"] = levelled.references | fit.get("references", {})
+        self.steps[f"{medium} {element}"] = levelled.steps
 
-    def _by_best_method(self, sites: pl.DataFrame, fit: ElementFit) -> pl.DataFrame:
-        """At each place, a measurement before a censored result, and then the preferred method."""
+    def _rank(self, sites: pl.DataFrame, fit: ElementFit) -> pl.Expr:
+        """The best is the least: a measurement before a censored result, and then the preferred method."""
         methods = self.results.methods
         records = sites.group_by("method").agg(pl.col("measured").sum()).rows()
         found = sorted((is_partial(methods[method]), -count, methods[method]) for method, count in records)
         order = fit["methods"] = list(dict.fromkeys([*fit.get("methods", []), *(name for *_, name in found)]))
         preferred = [name for wish in self.settings.methods for name in order if wish.upper() in name.upper()]
         ranks = {name: n for n, name in reversed(list(enumerate(preferred + order)))}
-        rank = pl.lit(pl.Series([ranks.get(name, 0) for name in methods])).gather("method") - 2**20 * pl.col("measured")
-        return sites.filter(rank == rank.min().over(PLACE))
+        return pl.lit(pl.Series([ranks.get(name, 0) for name in methods])).gather("method") - 2**20 * pl.col("measured")
+
+
+def _shift(series: dict[int, str], shifts: dict[str, float]) -> pl.Expr:
+    applied = {kind: shift for kind, name in series.items() if (shift := shifts.get(name))}
+    return KIND.replace_strict(applied, default=0, return_dtype=pl.Float32) if applied else pl.lit(0, pl.Float32)
+
+
+def _one_for_each_sample(found: pl.DataFrame, rank: pl.Expr) -> pl.DataFrame:
+    if found["entry"].n_unique() == len(found):
+        return found[ASSAY]
+    values = pl.col("ppm", "levelled")
+    mean = pl.when(pl.len() > 1).then(values.log().mean().exp()).otherwise(values.first())
+    best = found.filter(rank == rank.min().over("entry"))
+    return best.group_by("entry", maintain_order=True).agg(pl.col("batch", "censor").first(), mean)[ASSAY]
 
 
 def _comparable(sites: pl.DataFrame, ore_grade: float) -> pl.DataFrame:

@@ -13,6 +13,7 @@ from gossan.datasets.geochem.layout import Censor
 from gossan.datasets.geochem.results import Results
 from gossan.features import levelling
 from gossan.features.levelling import LINK
+from gossan.sources.geochem_quality import STANDARDS
 from gossan.store.fingerprints import fingerprint
 
 PLACE = ["x", "y"]
@@ -53,9 +54,7 @@ class Leveller:
         default_factory=dict
     )  # elements mostly share their samples
 
-    def fit(
-        self, sites: pl.DataFrame, names: list[str], known: dict[str, float], standards: pl.DataFrame | None
-    ) -> Levelled:
+    def fit(self, element: str, sites: pl.DataFrame, names: list[str], known: dict[str, float]) -> Levelled:
         """`sites` has a `value` for each place in each `series`, which is a position in `names`."""
         xy = sites[PLACE].to_numpy().astype(float)
         series = sites["series"].to_numpy().astype(np.int64)
@@ -67,7 +66,7 @@ class Leveller:
             self._pairs[key] = pairs, levelling.wider_pairs(xy, series)
         pairs, wider = self._pairs[key]
         like_rocks = None if units is None else levelling.like_rock_steps(units, series, values)
-        shared = None if standards is None else _standard_steps(standards, names)
+        shared = None if self._standards is None else _standard_steps(self._standards.filter(element=element), names)
         censored = ~sites["measured"].to_numpy() | levelling.at_a_limit(series, values)
         sizes = np.bincount(series, minlength=len(names))
 
@@ -88,6 +87,11 @@ class Leveller:
     def _rock_at(self, sites: pl.DataFrame) -> np.ndarray:
         found = [sites.join(each, PLACE, "left", maintain_order="left")["rock"] for each in self._rock_formers]
         return np.array(found, float).reshape(len(found), len(sites)).T
+
+    @cached_property
+    def _standards(self) -> pl.DataFrame | None:
+        file = self.results.folder / STANDARDS
+        return pl.read_parquet(file.read_bytes()) if file.exists() else None
 
     @cached_property
     def _rock_formers(self) -> list[pl.DataFrame]:

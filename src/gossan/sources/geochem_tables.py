@@ -2,20 +2,23 @@
 
 import math
 from collections import Counter
+from functools import partial
 from pathlib import Path
 from typing import Any
 
 import numpy as np
 import polars as pl
 
-from gossan.config.geochem import Geochem
+from gossan.config.geochem import Geochem, Quality
 from gossan.datasets.geochem.analytes import ELEMENTS
 from gossan.datasets.geochem.layout import AssayField, AssayLayout, Censor, with_archive
+from gossan.datasets.geochem.register import Register, register_columns
 from gossan.datasets.geochem.results import Results
 from gossan.datasets.notation import WHOLE
 from gossan.datasets.tables import ROW, open_table
 from gossan.errors import InputError, listing
 from gossan.grid import Grid
+from gossan.sources.geochem_quality import control_quality
 from gossan.sources.protocol import Reading, Source
 from gossan.sources.rows import located, table_facts
 from gossan.validations.assays import POSSIBLE, impossible
@@ -36,17 +39,23 @@ def read(source: Source[Geochem], folder: Path) -> Reading:
     files = source.inputs.files(settings)
     audit = Audit(name, folder, files)
     results = Results(folder)
+    register = Register(folder)
     described = []
-    for file, shown in files.items():
+    for number, (file, shown) in enumerate(files.items()):
         layout = AssayLayout.of(*with_archive(open_table(file, settings), settings))
         place = table_facts(layout.table, shown)
-        described.append(place | layout_facts(layout, [*place["coordinates"], *settings.where]))
-        table = results.without_controls(layout, audit.counts)
-        for rows in located(source.area, table, layout.keys, audit, margin(settings, source.grid)):
+        registered = list(register_columns(layout).values())
+        named = [*place["coordinates"], *settings.where, *(layout.table.headers[key] for key in registered)]
+        described.append(place | layout_facts(layout, named))
+        x = layout.table.find(*place["coordinates"][:1]) if layout.table.geometry is None else None
+        table = results.without_controls(layout, audit.counts, partial(register.add_controls, layout, number), x)
+        for rows in located(source.area, table, [*layout.keys, *registered], audit, margin(settings, source.grid)):
             if len(rows):
-                parsed = list(results.parse(layout, rows, file_campaign=file.name))
-                results.add(sound_results(layout, parsed, audit))
+                parsed = results.parse(layout, register.entered(layout, number, rows), file.name, ("x", "y", "entry"))
+                results.add(sound_results(layout, list(parsed), audit))
     results.save()
+    register.save()
+    quality, set_aside = control_quality(results, register, settings.quality or Quality(), files, audit)
     media = results.media
     if len(media) > MOST_MEDIA:
         remedy = "Group them under 'media', or state one 'medium' for every row."
@@ -58,6 +67,8 @@ def read(source: Source[Geochem], folder: Path) -> Reading:
         beyond_belief += [] if settings.gate.range_of(element) else impossible(element, found, results)
     gate = audit.gate(settings.gate)
     gate.checks.extend(check(beyond_belief or [{"possible": True}], [POSSIBLE]))
+    gate.checks.extend(quality)
+    audit.counts["quarantined"] += set_aside  # which have a limit of their own
     if gate.passed and not elements:
         others = f", only {listing(results.left_out, 5)}" if results.left_out else ""
         raise InputError(settings.path, f"has no result for any element{others}", "Check its 'columns' and 'elements'.")

@@ -145,6 +145,11 @@ class Gridded(Tiled):
 
 
 @dataclass(frozen=True, kw_only=True)
+class Interpreted(Record):
+    """A geochemistry source's products are in the staged release."""
+
+
+@dataclass(frozen=True, kw_only=True)
 class Cube(Record):
     sources: tuple[Gridded, ...] = ()
     holes: tuple[Ingested, ...] = ()  # the sources that are not gridded

@@ -18,13 +18,15 @@ from gossan.store.releases import FAILURE
 from gossan.store.software import versions
 from gossan.tasks.fetching import fetched_so_far, require_unchanged, stale_sources, too_stale
 from gossan.tasks.jobs import open_job
-from gossan.tasks.records import GATES, Compared, Cube, Published, Reported, Run, StudyArea, Tiled
+from gossan.tasks.records import GATES, Compared, Cube, Interpreted, Published, Reported, Run, StudyArea, Tiled
 from gossan.tasks.sources import open_ledger
 from gossan.validations.log import GateLog, Logged, read_gates
 
 
-def compare(run: Run, _: str, area: StudyArea, cube: Cube, jobs: Sequence[Reported]) -> Compared:
-    """Write the change report, and look for the signs of a broken input."""
+def compare(
+    run: Run, _: str, area: StudyArea, cube: Cube, jobs: Sequence[Reported], _products: Sequence[Interpreted] = ()
+) -> Compared:
+    """Write the change report, and look for the signs of a broken input, once the staged release is complete."""
     signs = []
     if run.previous:
         gates = GateLog(run.note("compare", "", GATES))

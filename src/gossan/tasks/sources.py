@@ -62,7 +62,7 @@ def area(run: Run, _: str, fetched: Fetched) -> StudyArea:
 
 def ingest(run: Run, name: str, area: StudyArea, fetched: Fetched, upstream: Sequence[Record] = ()) -> Ingested:
     """Parse a source's files, quarantine its bad rows, and judge the rest."""
-    source = _open(run, "ingest", name, open_ledger(run, area), fetched, _ingested(upstream))
+    source = open_source(run, "ingest", name, open_ledger(run, area), fetched, _ingested(upstream))
     kind = import_module(KINDS[source.settings.kind])
     if isinstance(source.settings, DownHole):
         folder, reading = cast(DownHoleKind, kind).ingest(source)
@@ -97,7 +97,7 @@ def grid_tiles(
     code = software(KINDS[settings.kind], derived.__name__, cube.__name__)
     engine = open_engine(run, area, parents, code, file, "cube")
     ingested = _ingested([*upstream, own] if own else upstream)
-    source = _open(run, "grid", name, engine.ledger, own.fetched if own else area.fetched, ingested)
+    source = open_source(run, "grid", name, engine.ledger, own.fetched if own else area.fetched, ingested)
     others = [layer for gridders in source.neighbours.values() for layer in cube.layers_of(gridders())] if own else []
     if isinstance(settings, Formula):
         others = [layer for parent in parents for layer in parent.layers]
@@ -177,9 +177,11 @@ def _ingested(records: Iterable[Record]) -> dict[str, Ingested]:
     return {each.name: each for each in records if isinstance(each, Ingested)}
 
 
-def _open(run: Run, step: str, name: str, ledger: Ledger, fetched: Fetched, ingested: dict[str, Ingested]) -> Source:
+def open_source(
+    run: Run, step: str, name: str, ledger: Ledger, fetched: Fetched, ingested: dict[str, Ingested]
+) -> Source:
     def gridders(other: str) -> list[Gridder]:
-        return _gridders(_open(run, step, other, ledger, ingested[other].fetched, ingested))[0]
+        return _gridders(open_source(run, step, other, ledger, ingested[other].fetched, ingested))[0]
 
     settings = run.project.sources[name]
     neighbours = [other for other in ingested if other != name and other in run.project.gridded]

@@ -19,6 +19,7 @@ ngsa:
   datum: EPSG:4283
   settings:
     columns: {medium: [DEPTH, GRAIN SIZE]}
+    quality: {sample: SITEID, duplicate_of: DUPLICATE SITEID}
 nure:
   signature: [rec_no, u_dn_ppm]
   datum: EPSG:4267

@@ -6,14 +6,14 @@ A long table is a wide one with one column of results. A known archive is a set 
 import math
 import re
 from collections import Counter
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Iterator, Mapping
 from dataclasses import dataclass, field, replace
 from enum import IntEnum
 from typing import NamedTuple
 
 import polars as pl
 
-from gossan.config.geochem import Geochem
+from gossan.config.geochem import Geochem, Quality
 from gossan.datasets import packaged
 from gossan.datasets.geochem.analytes import FORMULAE, OXIDES, VOCABULARY, Analyte, element_in, is_partial, parse_header
 from gossan.datasets.notation import number, tidy, unit_factor
@@ -32,6 +32,7 @@ GAP_CODES = [
 PARTS = ("analyte", "unit", "method", "limit", "flag")
 UNSTATED = "unstated"
 REPEAT = "repeat"  # the medium of a duplicate that names none, until it takes its original's
+CONTROL = VOCABULARY["media"]["control"]
 MOST_HEADER_ROWS = 6
 
 
@@ -62,6 +63,10 @@ def with_archive(table: Table, settings: Geochem) -> tuple[Table, Geochem]:
         if all(map(table.find, names if isinstance(names, list) else [names]))
     }
     merged = defaults | stated | {"archive": name, "columns": present | stated.get("columns", {})}
+    if quality := {part: name for part, name in defaults.get("quality", {}).items() if table.find(name)}:
+        merged["quality"] = quality | (stated.get("quality") or {})
+    else:
+        merged["quality"] = stated.get("quality")
     for key in ("rename", "units", "media"):
         merged[key] = {str(k): v for k, v in defaults.get(key, {}).items()} | stated.get(key, {})
     settings = Geochem.model_validate(merged)
@@ -73,6 +78,13 @@ class Censor(IntEnum):
     BELOW = -1  # the value is the detection limit, or unknown
     MEASURED = 0
     ABOVE = 1
+
+
+class Role(IntEnum):
+    SAMPLE = 0
+    DUPLICATE = 1
+    STANDARD = 2
+    BLANK = 3
 
 
 FLAGS = {
@@ -159,6 +171,8 @@ class AssayLayout:
     campaign: list[str]
     hole: list[str]
     sample: list[str]  # what tells one sample of a hole from another
+    marks: list[str]  # of standards, blanks and duplicates
+    standard: list[str]  # the name of a standard
 
     @classmethod
     def of(cls, table: Table, settings: Geochem) -> "AssayLayout":
@@ -169,14 +183,37 @@ class AssayLayout:
             assays = [AssayField(parts["value"][0], None, shared)]
         else:
             assays = _wide(table, settings, {part: shared[part] for part in ("unit", "method") if part in shared})
-        layout = cls(table, settings, assays, parts["medium"], parts["campaign"], parts["hole"], parts["sample"])
+        quality = settings.quality or Quality()
+        marks = _marking(table, quality.type, VOCABULARY["roles"], _is_control)
+        standard = _marking(table, quality.standard, VOCABULARY["standards"], _names_a_standard)[:1]
+        layout = cls(
+            table, settings, assays, parts["medium"], parts["campaign"], parts["hole"], parts["sample"], marks, standard
+        )
         layout._require_units()
         return layout
 
     @property
     def keys(self) -> list[str]:
         results = [key for column in self.assays for key in (column.key, *column.described_by.values())]
-        return [*results, *self.medium, *self.campaign, *self.hole, *self.sample]
+        return [*results, *self.medium, *self.campaign, *self.hole, *self.sample, *self.roles]
+
+    @property
+    def roles(self) -> list[str]:
+        return list(dict.fromkeys([*self.medium, *self.marks, *self.standard]))
+
+    def role_of(self, cells: Mapping[str, str | None]) -> tuple[Role, str | None]:
+        """What a row is, from its cells in the columns of `roles`, and the name of the standard if they give one."""
+        declared = {simplified(value): medium for value, medium in self.settings.media.items()}
+        name = next((tidy(cell) for key in self.standard if _names_a_standard(cell := cells[key] or "")), None)
+        said = [tidy(cells[key] or "") for key in self.roles if key not in self.standard]
+        controls = [cell for cell in said if _is_control(declared.get(simplified(cell), cell))]
+        if not (name or controls):
+            repeats = not _words(" ".join(said)).isdisjoint(VOCABULARY["repeats"])
+            return Role.DUPLICATE if repeats else Role.SAMPLE, None
+        if not _words(" ".join([name or "", *controls])).isdisjoint(VOCABULARY["blanks"]):
+            return Role.BLANK, None
+        names = (each for each in (name or "", *controls) if _words(each) - {*CONTROL, "y", "yes", "true"})
+        return Role.STANDARD, next(names, None)
 
     def analyte(self, name: str) -> Analyte | None:
         return _analyte(name, self.settings)
@@ -221,6 +258,28 @@ class AssayLayout:
         if unstated:
             remedy = "Add 'unit: ppm', with any exceptions as in units: {Au: ppb, oxides: '%'}; or list 'elements'."
             raise InputError(file, f"states no unit for {listing(unstated)}", remedy)
+
+
+def _words(cell: str) -> set[str]:
+    return set(re.findall(r"[^\W\d_]+|\d+", cell.casefold()))
+
+
+def _is_control(cell: str) -> bool:
+    return cell == "control" or not _words(cell).isdisjoint(CONTROL)
+
+
+def _names_a_standard(cell: str) -> bool:
+    return not is_nothing(cell) and tidy(cell).casefold() not in ("n", "no", "false", "0")
+
+
+def _marking(table: Table, stated: str | None, usual: list[str], marks_control: Callable[[str], bool]) -> list[str]:
+    """A column that would make controls of most rows means something else, as `standard` may mean routine."""
+    if stated:
+        return [table.column(stated)]
+    names = set(map(simplified, usual))
+    keys = [key for key, header in table.headers.items() if simplified(header) in names]
+    counts = {key: table.head[key].drop_nulls().value_counts().rows() for key in keys}
+    return [key for key in keys if 2 * sum(n for cell, n in counts[key] if marks_control(cell)) <= len(table.head)]
 
 
 def _playing(table: Table, settings: Geochem, part: str) -> list[str]:

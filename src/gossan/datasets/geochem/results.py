@@ -12,7 +12,7 @@ import polars as pl
 from polars.datatypes import DataTypeClass
 
 from gossan.datasets.geochem.analytes import ELEMENTS, ORE_GRADE, VOCABULARY, element_in, is_partial
-from gossan.datasets.geochem.layout import REPEAT, AssayField, AssayLayout, Censor, parse_cells
+from gossan.datasets.geochem.layout import REPEAT, AssayField, AssayLayout, Censor, Role, parse_cells
 from gossan.datasets.notation import spelling, tidy, unit_factor
 from gossan.datasets.tables import ROW, Table
 from gossan.store.files import read_json, write_json
@@ -22,6 +22,7 @@ ALWAYS_DETECTED = ("Al", "Fe", "Si")
 RECORD = np.dtype([
     ("x", "f4"), ("y", "f4"), ("ppm", "f4"), ("censor", "i1"), ("batch", "u4"), ("method", "u4"), ("hole", "u4"),
     ("sample", "u4"), ("scale", "f4"),  # a sample's number within its hole, and ppm for each unit as written
+    ("entry", "u8"), (ROW, "u4"),  # the sample in the register, and the row in its file
 ])  # fmt: skip
 
 PPM = pl.col("ppm")
@@ -76,19 +77,29 @@ class Results:
     def methods(self) -> list[str]:
         return list(self._methods)
 
-    def without_controls(self, layout: AssayLayout, counts: Counter[str]) -> Table:
-        """The table less its standards and blanks, which have no place on the map. They are added to `counts`."""
+    def without_controls(
+        self,
+        layout: AssayLayout,
+        counts: Counter[str],
+        keep: Callable[[pl.DataFrame], None] = lambda _: None,
+        coordinate: str | None = None,
+    ) -> Table:
+        """The table less its standards and blanks, which have no place on the map. They are added to `counts`.
 
-        def is_sample(cells: Row) -> tuple[bool]:
-            return (layout.medium_of([cell or "" for cell in cells.values()], in_hole=False) != "control",)
+        So are duplicates with no `coordinate`, as a laboratory's often are. `keep` is given them all.
+        """
 
         def batches(keys: list[str]) -> Iterator[pl.DataFrame]:
             for rows in layout.table.read(keys):
-                kept = _by_combination(rows, layout.medium, is_sample, {"kept": pl.Boolean})["kept"]
-                controls = int((~kept).sum())
-                self.left_out += Counter({"control samples": controls})
-                counts.update(read=controls, left_out=controls)
-                yield rows if kept.all() else rows.filter(kept)
+                role = roles(layout, rows)["role"]
+                control = role >= Role.STANDARD
+                if coordinate:
+                    control |= (role == Role.DUPLICATE) & rows[coordinate].is_null()
+                if controls := int(control.sum()):
+                    self.left_out["control samples"] += controls
+                    counts.update(read=controls, left_out=controls)
+                    keep(rows.filter(control))
+                yield rows.filter(~control) if controls else rows
 
         return replace(layout.table, read=batches)
 
@@ -130,7 +141,23 @@ class Results:
                 records.tofile(file)
 
     def by_element(self, only: Sequence[str] = ELEMENTS) -> Iterator[tuple[str, pl.DataFrame]]:
-        for file in sorted(file for file in self.folder.glob("*.results") if file.stem in only):
+        return self._read(".results", only)
+
+    def quarantined(self, only: Sequence[str]) -> Iterator[tuple[str, pl.DataFrame]]:
+        """The results that were set aside."""
+        return self._read(".quarantined", only)
+
+    def set_aside(self, element: str, positions: np.ndarray) -> None:
+        records = np.fromfile(file := self.folder / f"{element}.results", RECORD)
+        self._place_repeats(records)
+        records[positions].tofile(file.with_suffix(".quarantined"))
+        if len(positions) < len(records):
+            np.delete(records, positions).tofile(file)
+        else:
+            file.unlink()
+
+    def _read(self, suffix: str, only: Sequence[str]) -> Iterator[tuple[str, pl.DataFrame]]:
+        for file in sorted(file for file in self.folder.glob(f"*{suffix}") if file.stem in only):
             records = np.fromfile(file, RECORD)
             self._place_repeats(records)
             yield (
@@ -201,6 +228,11 @@ class Results:
         method = " ".join(filter(None, [oxide, said.get("method", "").upper() or analyte.method]))
         number = self._methods.setdefault(method, len(self._methods))
         return ResultKind(ELEMENTS.index(element), number, share, unit_factor(unit) or math.nan, analyte.limit)
+
+
+def roles(layout: AssayLayout, rows: pl.DataFrame) -> pl.DataFrame:
+    """Each row's `role`, and the `material` of a standard."""
+    return _by_combination(rows, layout.roles, layout.role_of, {"role": pl.Int8, "material": pl.String})
 
 
 def meaning_of_zero(tallies: Mapping[str, Mapping[str, int]]) -> str:

@@ -14,6 +14,19 @@ columns:
   hole: [hole, hole_id, drillhole, drillhole_id, bhid, dhid, collar_id]
   sample: [dh_depth_from, depth_from, from_depth, from, sample_no, sample_id, sample_number, sample]
 
+# Usual headers of the columns that quality control reads. Those of `roles` mark standards, blanks and duplicates.
+register:
+  sample: [sample_id, sample_no, sample_number, sample_name, sample, samp_id, id]
+  duplicate_of: [duplicate_of, dup_of, parent_id, parent_sample, parent_sample_id, parent, original_id, original_sample,
+                 original_sample_id]
+  batch: [batch, batch_no, batch_id, batch_number, lab_batch, lab_batch_no, lab_job, lab_job_no, job_no, job_number,
+          work_order, certificate]
+  order: [analysis_order, order_of_analysis, run_order, analysis_sequence, sequence, seq, order]
+roles: [qc_type, qaqc_type, qaqc, qa_qc, qc, qc_code, qc_category, control_type, sample_category, sample_class,
+        sample_type, type]
+standards: [standard_id, standard_name, standard, std_id, crm_id, crm_name, crm, reference_material]
+blanks: [blank, blanks, blk]
+
 # The last word of a header that says something about an assay column, as in Cu_ppm_flag.
 companions:
   flag: [flag, flg, q, qual, qualifier, mod, op]
@@ -62,7 +75,7 @@ other_units: [cps, cpm, nounit, mg/l, ug/l, g/l, ng/l, us/cm, ms/cm, ph, bq/kg, 
 # The first medium with a matching word wins, so "rock chip from drill core" is drill. Any other value is
 # a medium of its own. Control samples are left out. Five-letter codes are WAMEX's.
 media:
-  control: [standard, standards, std, blank, blanks, blk, crm]
+  control: [standard, standards, std, blank, blanks, blk, crm, srm, oreas]
   drill: [drill, drillcore, drillhole, core, cuttings, rc, rab, aircore, diamond, dd, ddh, sludge, drl, rcp]
   water: [water, groundwater]
   concentrate: [concentrate, hmc, panned]

@@ -1,0 +1,125 @@
+"""A source's table of samples: each result levelled, as it was reported, and with its flag."""
+
+import json
+from collections.abc import Iterator, Sequence
+from dataclasses import dataclass
+from functools import cached_property
+from pathlib import Path
+
+import numpy as np
+import polars as pl
+from pyproj import CRS
+
+from gossan.datasets.geochem.layout import Censor, Role
+from gossan.datasets.geochem.register import SAMPLES
+from gossan.datasets.geochem.results import Results
+from gossan.grid import Grid
+
+FLAGS = pl.Enum(["below", "above", "quarantined"])
+ASSAY = ["entry", "batch", "ppm", "censor", "levelled"]
+
+
+def assays_file(folder: Path, medium: int, element: str) -> Path:
+    return folder / f"{medium}.{element}.arrow"
+
+
+@dataclass(frozen=True)
+class SampleTable:
+    """One medium's samples."""
+
+    medium: str
+    elements: list[str]
+    table: pl.DataFrame  # with `x` and `y` in cells
+
+    @classmethod
+    def of(cls, results: Results, reduced: Path, medium: str, elements: list[str]) -> "SampleTable":
+        number = results.media.index(medium)
+        assays = {each: pl.read_ipc(assays_file(reduced, number, each).read_bytes()) for each in elements}
+        for element, found in results.quarantined(elements):
+            own = pl.Series([batch.medium == medium for batch in results.batches])[found["batch"]]
+            found = found.filter(own).join(assays[element], "entry", "anti").unique("entry", maintain_order=True)
+            assays[element] = pl.concat([assays[element], found[ASSAY[:-1]]], how="diagonal")
+        rows, samples = _samples(results, pl.read_parquet((results.folder / SAMPLES).read_bytes()), assays)
+        columns = [column for element in elements for column in _columns(element, assays.pop(element), rows, samples)]
+        return cls(medium, elements, samples.with_columns(*columns, medium=pl.lit(medium)))
+
+    @cached_property
+    def positions(self) -> np.ndarray:
+        return self.table["x", "y"].to_numpy()
+
+    def logarithms(self, element: str) -> np.ndarray:
+        return np.log(self.table[element].to_numpy())
+
+    def below(self, element: str) -> np.ndarray:
+        return (self.table[f"{element}_flag"] == "below").fill_null(False).to_numpy()
+
+
+def _samples(
+    results: Results, register: pl.DataFrame, assays: dict[str, pl.DataFrame]
+) -> tuple[pl.DataFrame, pl.DataFrame]:
+    """Each entry's `row` in the table, and the samples.
+
+    Entries with one name and place are one sample if no element is in both, as when its gold is in another file.
+    It takes the campaign that has the most elements. Each element's `entry` becomes a position in the register.
+    """
+    register = register.with_row_index("position")
+    suites = np.zeros(len(results.batches), int)  # how many elements each has
+    batches = np.full(len(register), -1)
+    same = register.select(pl.struct("x", "y", "name").hash().rank("dense")).to_series().to_numpy()
+    apart = np.zeros(len(register) + 1, bool)
+    for element, found in assays.items():
+        at = found.join(register["entry", "position"], "entry", maintain_order="left")["position"]
+        assays[element] = found.with_columns(entry=at).drop("batch")
+        suites[found["batch"].unique()] += 1
+        batches[at] = found["batch"]
+        apart |= np.bincount(same[at], minlength=len(apart)) > 1
+    register = register.with_columns(count=suites[batches], batch=batches, same=same, apart=apart[same]).filter(
+        batches >= 0
+    )
+    first = pl.when("apart").then("position").otherwise(pl.col("position").min().over("same"))
+    register = register.with_columns(row=first.rank("dense") - 1)
+    samples = register.sort("row", "count", "position", descending=[False, True, False]).unique(
+        "row", keep="first", maintain_order=True
+    )
+    campaigns = pl.Series([batch.campaign for batch in results.batches])[samples["batch"]]
+    return register["position", "row"], samples.select(
+        "x", "y", sample="name", campaign=campaigns, batch="lot", duplicate=pl.col("role") == Role.DUPLICATE
+    )
+
+
+def _columns(element: str, found: pl.DataFrame, rows: pl.DataFrame, samples: pl.DataFrame) -> Iterator[pl.Series]:
+    at = rows["row"].to_numpy()[np.searchsorted(rows["position"].to_numpy(), found["entry"].to_numpy())]
+    source = np.full(len(samples), -1)
+    source[at] = np.arange(len(found))
+    found = found[pl.Series(source).replace(-1, None)]
+    censor = pl.col("censor")
+    flag = (
+        pl.when(censor.is_not_null() & pl.col("levelled").is_null())
+        .then(pl.lit("quarantined", FLAGS))
+        .when(censor < 0)
+        .then(pl.lit("below", FLAGS))
+        .when(censor > 0)
+        .then(pl.lit("above", FLAGS))
+    )
+    yield from found.select(
+        pl.col("levelled").alias(element),
+        pl.col("ppm").alias(f"{element}_raw"),
+        (censor != Censor.MEASURED).fill_null(False).alias(f"{element}_censored"),
+        flag.alias(f"{element}_flag"),
+    )
+
+
+def write_samples(file: Path, media: Sequence[pl.DataFrame], grid: Grid) -> None:
+    """As GeoParquet."""
+    table = pl.concat(media, how="diagonal", rechunk=False)
+    points = np.empty(len(table), [("order", "u1"), ("kind", "<u4"), ("x", "<f8"), ("y", "<f8")])  # well-known binary
+    points["order"] = points["kind"] = 1
+    points["x"], points["y"] = np.round(grid.coordinates(table["x"].to_numpy(), table["y"].to_numpy()), 3)
+    table = table.drop("x", "y").select("sample", "medium", pl.exclude("sample", "medium"))
+    table = table.with_columns(
+        pl.col(pl.Boolean).fill_null(False), geometry=pl.Series(points.view("V21").tolist(), dtype=pl.Binary)
+    )
+    column = {"encoding": "WKB", "geometry_types": ["Point"], "crs": CRS(grid.crs).to_json_dict()}
+    geo = {"version": "1.0.0", "primary_column": "geometry", "columns": {"geometry": column}}
+    with file.open("wb") as out:
+        table.write_parquet(out, compression_level=1, row_group_size=65_536, metadata={"geo": json.dumps(geo)})

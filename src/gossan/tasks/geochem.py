@@ -1,0 +1,36 @@
+"""Make a geochemistry source's own products: its samples, quality control, anomalies and report."""
+
+from collections.abc import Sequence
+from functools import partial
+
+from gossan.store.files import link
+from gossan.tasks.records import Gridded, Ingested, Interpreted, Record, Run, StudyArea
+from gossan.tasks.sources import open_ledger, open_source
+
+PRODUCTS = "gossan.sources.geochem_products"
+
+
+def interpret(
+    run: Run, name: str, area: StudyArea, own: Ingested, gridded: Gridded, upstream: Sequence[Record] = ()
+) -> Interpreted:
+    """Write a geochemistry source's products, unless they are as they were. A confidential source has none."""
+    from gossan.sources.geochem_products import write_products
+
+    if gridded.confidential:
+        return Interpreted(cached=True)
+    ledger = open_ledger(run, area, gridded)
+    ingested = {each.name: each for each in (*upstream, own) if isinstance(each, Ingested)}
+    source = open_source(run, "grid", name, ledger, own.fetched, ingested)
+    inputs = [
+        [each.folder.name for each in ingested.values()],
+        gridded.record.fit,
+        [ledger.digests(layer.array) for layer in gridded.layers],
+        [run.project.name, run.project.description, sorted(run.project.confidential)],
+    ]
+    cache = source.cache.of(PRODUCTS)
+    made = cache.folder(inputs, partial(write_products, source, gridded.layers))
+    folder = run.staging / "geochem" / name
+    folder.mkdir(parents=True, exist_ok=True)
+    for file in made.iterdir():
+        link(file, folder / file.name)
+    return Interpreted(cached=not cache.made)
