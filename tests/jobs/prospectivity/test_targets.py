@@ -193,6 +193,7 @@ def test_reasons_are_the_strongest_contributions_whatever_their_source():
 
     one = explained(Na=2, Cu=1.5, Au=0.9, Mo=0.8, g=0.2, Zn=-0.4)
     assert [[each.words for each in one.leading(sign)] for sign in (1, -1)] == [["Na", "Cu", "Au", "Mo"], ["Zn"]]
+    assert explained(Na=2, Cu=1.5, Au=0.9, Mo=0.8, Zn=0.7, g=0.6).leading()[-1].words == "g"
     usual = explained(Na=2, Cu=0.1, Au=0.9, Mo=0.8, g=0.2, Zn=-0.4)
     assert [each and each.words for each in reasons.distinctions([one, usual, usual])] == ["Cu", None, None]
 

@@ -24,7 +24,9 @@ from gossan.store.layers import Layer
 from gossan.store.ledger import Ledger
 from gossan.store.release import Previous
 
-LEADING = 4  # reasons given
+LEADING = 4  # reasons that are always given
+MOST_REASONS = 6
+OTHER_SOURCE = 0.2  # of the strongest reason, above which another source's matters
 NOTABLE = 0.05  # the least part of the score that is a reason
 LONGEST_TITLE = 60
 SHORTEST_NAME = 8  # letters, from which a file's name can stand without its source's
@@ -88,8 +90,16 @@ class TargetExplanation(NamedTuple):
     evidence: Arrays | None  # from which the score was made, unless that release is gone
 
     def leading(self, sign: int = 1) -> list[Reason]:
-        """The strongest contributions for the place or, with -1, against it."""
-        return [each for each in self.reasons[::sign][:LEADING] if sign * each.part > NOTABLE]
+        """The strongest contributions for the place or, with -1, against it.
+
+        One source's layers often say one thing, so the strongest of any other source that matters is added.
+        """
+        notable = [each for each in self.reasons[::sign] if sign * each.part > NOTABLE]
+        chosen = notable[:LEADING]
+        for each in notable[LEADING:]:
+            if each.part / notable[0].part > OTHER_SOURCE and all(each.source != own.source for own in chosen):
+                chosen.append(each)
+        return chosen[:MOST_REASONS]
 
 
 class ScoredEvidence(NamedTuple):
@@ -209,7 +219,8 @@ def _read_at(
 def title(layer: Layer) -> str:
     """A supplied layer is best known by its name, and one that Gossan made by what it is."""
     if layer.derivation == "components":
-        return f"{layer.description.partition(' (')[0]} in {layer.source}"
+        groups = layer.description.partition(" (")[0].split(" against ")
+        return f"{' relative to '.join(each.replace(' ', '-') for each in groups)} in {layer.source}"
     supplied = layer.role in ("field", "classes", "derived") and not layer.derivation
     words = layer.description.partition(", up to ")[0]
     if supplied or len(words) > LONGEST_TITLE:
