@@ -1,77 +1,48 @@
-"""From grid to grid: potential-field filters, terrain, singularity, ratios, log-ratios and filling.
+"""From grid to grid: potential-field filters, terrain, singularity, ratios and filling.
 
-Each takes a `DataArray` that has a CRS in metres, and gives one on the same coordinates, whichever way they run.
+Each takes a `DataArray` whose coordinates are metres, and gives one on the same coordinates, whichever way they run.
 Gaps stay gaps. A run's tiles call the array kernels beneath these, to save the time that labelling each would take.
+Every cell of a Fourier filter depends on every other, so those load a lazy grid. The rest leave it lazy.
 """
 
 from __future__ import annotations
 
 import math
 from collections.abc import Sequence
-from functools import cached_property
+from functools import cached_property, partial
 from typing import TYPE_CHECKING
 
 import numpy as np
 
-from gossan.features import geochemistry, surface
+from gossan.features import geochemistry, geology, surface
 from gossan.features.geomagnetism import Direction, grid_bearing
+from gossan.features.labelled import NorthUp, within_reach
 from gossan.features.potential import Gradient, Spectrum, fill, reduced_by_parts
-from gossan.grid import Grid
 
 if TYPE_CHECKING:
     import xarray as xr
 
 PER_KM = np.float32(1000)
-EVEN = 0.01  # of a cell, by which rounded coordinates may stray
-
-
-class NorthUp:
-    """Turns a labelled grid's values into the rows that kernels expect, north to south and west to east, and back."""
-
-    def __init__(self, like: xr.DataArray) -> None:
-        import rioxarray  # noqa: F401
-
-        crs = like.rio.crs
-        if not (crs and crs.is_projected and crs.linear_units_factor[1] == 1):
-            raise ValueError("The grid needs a projected CRS in metres: use rio.write_crs or rio.reproject.")
-        self.crs = crs.to_wkt()
-        self.axes = like.rio.y_dim, like.rio.x_dim
-        if like.ndim != 2 or not all(axis in like.indexes for axis in self.axes):
-            raise ValueError(f"The grid must have two dimensions, x and y, with coordinates. It has {like.dims}.")
-        y, x = (like[axis].to_numpy().astype(float) for axis in self.axes)
-        across, down = like.rio.resolution()
-        self.spacing = _spacing(x, across), _spacing(y, down)
-        self.west = float(x.min()) - self.spacing[0] / 2
-        self.north = float(y.max()) + self.spacing[1] / 2
-        self.middle = float(x[0] + x[-1]) / 2, float(y[0] + y[-1]) / 2
-        self._turn = np.s_[:: 1 if y[0] > y[-1] else -1, :: 1 if x[0] < x[-1] else -1]
-        self._dims = like.dims
-        self._coordinates = like.coords.to_dataset()  # without the values, which may be large
-        self._grid_mapping = like.rio.grid_mapping
-
-    @property
-    def grid(self) -> Grid:
-        """For kernels that work in square cells."""
-        across, down = self.spacing
-        if not math.isclose(across, down, rel_tol=1e-6):
-            raise ValueError(f"The grid's cells must be square, but are {across:g} by {down:g} m: use rio.reproject.")
-        height, width = (self._coordinates.sizes[axis] for axis in self.axes)
-        return Grid(self.crs, across, self.west, self.north, height, width, max(height, width))
-
-    def values(self, grid: xr.DataArray) -> np.ndarray:
-        return np.ascontiguousarray(_with_gaps(grid).transpose(*self.axes).to_numpy()[self._turn])
-
-    def labelled(self, values: np.ndarray, units: str | None = None) -> xr.DataArray:
-        import xarray as xr
-
-        grid = xr.DataArray(values[self._turn], self._coordinates.coords, self.axes).transpose(*self._dims)
-        return _described(grid, units, self._grid_mapping)
+MEDIAN_CELLS = 1_000_000  # about the most from which a whole grid's median is taken
 
 
 class PotentialField:
     """A magnetic or gravity grid, transformed once. Give it to several filters, and they share the work.
 
-    With `directions`, as `reduced_by_parts` takes them, the filters see the field reduced to the pole.
+    Parameters
+    ----------
+    grid : DataArray
+        The field, in any unit.
+    directions : sequence, optional
+        As `reduced_by_parts` takes them. With these, the filters see the field reduced to the pole.
+
+    Examples
+    --------
+    >>> from gossan import features
+    >>> grid = features.blank_grid((0, 0, 4000, 4000), 100, "EPSG:28354")
+    >>> field = features.PotentialField((grid + 0.02 * grid.y).assign_attrs(units="mGal"))
+    >>> features.tilt(field).units, features.vertical_derivative(field).units
+    ('degrees', 'mGal/km')
     """
 
     def __init__(self, grid: xr.DataArray, directions: Sequence[Sequence[Direction]] = ()) -> None:
@@ -97,46 +68,213 @@ def per_km(units: str | None) -> str:
 
 
 def reduction_to_pole(grid: xr.DataArray, inclination: float, declination: float) -> xr.DataArray:
-    """A total-field anomaly as it would be under a vertical field. Angles are degrees, down and east of true north."""
+    """A total-field anomaly as it would be under a vertical field, which puts each high over its source.
+
+    Parameters
+    ----------
+    grid : DataArray
+        The anomaly, usually in nT. It needs a CRS, which gives the direction of true north.
+    inclination, declination : float
+        The inducing field, in degrees down from horizontal and east of true north.
+
+    Returns
+    -------
+    DataArray
+        In the grid's unit.
+
+    References
+    ----------
+    Baranov and Naudy (1964), Geophysics 29, 67-79.
+
+    Examples
+    --------
+    >>> from gossan import features
+    >>> grid = features.blank_grid((400_000, 6_700_000, 404_000, 6_704_000), 100, "EPSG:28354")
+    >>> grid[20, 20] = 100
+    >>> reduced = features.reduction_to_pole(grid, inclination=90, declination=0)  # already at the pole
+    >>> round(float(reduced[20, 20]))
+    100
+    """
+    if not (abs(inclination) <= 90 and math.isfinite(declination)):
+        raise ValueError("The inclination must be from -90 to 90 degrees, and the declination a number.")
     frame = NorthUp(grid)
     direction = Direction(inclination, grid_bearing(frame.crs, *frame.middle, declination))
     return PotentialField(grid, [[direction]]).to_xarray()
 
 
 def upward_continuation(grid: xr.DataArray | PotentialField, height: float) -> xr.DataArray:
-    """The field as it would be measured `height` metres higher."""
+    """The field as it would be measured higher up.
+
+    Parameters
+    ----------
+    grid : DataArray or PotentialField
+        A magnetic or gravity field.
+    height : float
+        Metres above the level of the survey.
+
+    Returns
+    -------
+    DataArray
+        In the grid's unit.
+
+    References
+    ----------
+    Blakely (1995), Potential Theory in Gravity and Magnetic Applications, chapter 12.
+
+    Examples
+    --------
+    >>> from gossan import features
+    >>> grid = features.blank_grid((0, 0, 4000, 4000), 100, "EPSG:28354")
+    >>> grid[20, 20] = 1000
+    >>> round(float(features.upward_continuation(grid, 500).max()))
+    6
+    """
     field = _transformed(grid)
     return field.frame.labelled(field.spectrum.upward(_upward(height)), field.units)
 
 
 def residual(grid: xr.DataArray | PotentialField, height: float) -> xr.DataArray:
-    """The field less its continuation to `height` metres, which leaves the shallow sources."""
+    """The field less its upward continuation, which leaves the shallow sources.
+
+    Parameters
+    ----------
+    grid : DataArray or PotentialField
+        A magnetic or gravity field.
+    height : float
+        Metres of continuation. Sources shallower than about half of this remain.
+
+    Returns
+    -------
+    DataArray
+        In the grid's unit.
+
+    References
+    ----------
+    Jacobsen (1987), Geophysics 52, 1138-1148.
+
+    Examples
+    --------
+    >>> from gossan import features
+    >>> grid = features.blank_grid((0, 0, 4000, 4000), 100, "EPSG:28354") + 50
+    >>> grid[20, 20] += 1000
+    >>> round(float(features.residual(grid, 500).max()))
+    994
+    """
     field = _transformed(grid)
     return field.frame.labelled(field.spectrum.residual(_upward(height)), field.units)
 
 
 def vertical_derivative(grid: xr.DataArray | PotentialField) -> xr.DataArray:
-    """Per kilometre downwards, so that it is positive over a dense or magnetic body."""
+    """The first vertical derivative, taken downwards, so that it is positive over a dense or magnetic body.
+
+    Parameters
+    ----------
+    grid : DataArray or PotentialField
+        A magnetic or gravity field.
+
+    Returns
+    -------
+    DataArray
+        In the grid's unit per kilometre. Harmonica's `derivative_upward` has the other sign, and is per metre.
+
+    References
+    ----------
+    Blakely (1995), Potential Theory in Gravity and Magnetic Applications, chapter 12.
+
+    Examples
+    --------
+    >>> from gossan import features
+    >>> grid = features.blank_grid((0, 0, 4000, 4000), 100, "EPSG:28354")
+    >>> grid[20, 20] = 100
+    >>> bool(features.vertical_derivative(grid)[20, 20] > 0)
+    True
+    """
     field = _transformed(grid)
     return field.frame.labelled(field.gradient.down * PER_KM, per_km(field.units))
 
 
 def horizontal_derivative(grid: xr.DataArray | PotentialField) -> xr.DataArray:
-    """The total horizontal derivative per kilometre, which peaks over a body's edges."""
+    """The total horizontal derivative, which peaks over a body's edges.
+
+    Parameters
+    ----------
+    grid : DataArray or PotentialField
+        A gravity field, or a magnetic field that is reduced to the pole.
+
+    Returns
+    -------
+    DataArray
+        In the grid's unit per kilometre.
+
+    References
+    ----------
+    Cordell and Grauch (1985), in The Utility of Regional Gravity and Magnetic Anomaly Maps, 181-197.
+
+    Examples
+    --------
+    >>> from gossan import features
+    >>> grid = features.blank_grid((0, 0, 4000, 4000), 100, "EPSG:28354")
+    >>> round(float(features.horizontal_derivative(grid + 0.02 * grid.y).mean()))
+    20
+    """
     field = _transformed(grid)
     return field.frame.labelled(field.gradient.horizontal() * PER_KM, per_km(field.units))
 
 
 def tilt(grid: xr.DataArray | PotentialField) -> xr.DataArray:
-    """The gradient's dip in degrees: positive over a body, and zero near its edges."""
+    """The gradient's dip: positive over a body, and zero near its edges.
+
+    Parameters
+    ----------
+    grid : DataArray or PotentialField
+        A gravity field, or a magnetic field that is reduced to the pole.
+
+    Returns
+    -------
+    DataArray
+        Degrees, from -90 to 90.
+
+    References
+    ----------
+    Miller and Singh (1994), Journal of Applied Geophysics 32, 213-217.
+
+    Examples
+    --------
+    >>> from gossan import features
+    >>> grid = features.blank_grid((0, 0, 4000, 4000), 100, "EPSG:28354")
+    >>> grid[20, 20] = 100
+    >>> round(float(features.tilt(grid)[20, 20]))
+    90
+    """
     field = _transformed(grid)
     return field.frame.labelled(field.gradient.tilt(), "degrees")
 
 
 def analytic_signal(grid: xr.DataArray | PotentialField) -> xr.DataArray:
-    """The gradient's length per kilometre.
+    """The gradient's length, also called the total gradient.
 
     It is of the field as measured, so that it stands where remanence or a low latitude spoils a reduction to the pole.
+
+    Parameters
+    ----------
+    grid : DataArray or PotentialField
+        A magnetic or gravity field.
+
+    Returns
+    -------
+    DataArray
+        In the grid's unit per kilometre.
+
+    References
+    ----------
+    Roest, Verhoef and Pilkington (1992), Geophysics 57, 116-125.
+
+    Examples
+    --------
+    >>> from gossan import features
+    >>> grid = features.blank_grid((0, 0, 4000, 4000), 100, "EPSG:28354")
+    >>> round(float(features.analytic_signal(grid + 0.03 * grid.x + 0.04 * grid.y).mean()))
+    50
     """
     field = _transformed(grid)
     gradient = field.measured.rolled_off().gradient() if field.directions else field.gradient
@@ -144,7 +282,29 @@ def analytic_signal(grid: xr.DataArray | PotentialField) -> xr.DataArray:
 
 
 def fill_gaps(grid: xr.DataArray) -> xr.DataArray:
-    """The grid with a spline in tension across its gaps."""
+    """The grid with a spline in tension across its gaps. A gap may be of any width, so a lazy grid is loaded.
+
+    Parameters
+    ----------
+    grid : DataArray
+        With NaN, or its `nodata` code, in the gaps.
+
+    Returns
+    -------
+    DataArray
+        In the grid's unit.
+
+    References
+    ----------
+    Smith and Wessel (1990), Geophysics 55, 293-305.
+
+    Examples
+    --------
+    >>> from gossan import features
+    >>> grid = features.blank_grid((0, 0, 4000, 4000), 100, "EPSG:28354") + 7
+    >>> round(float(features.fill_gaps(grid.where(grid.x != 2050)).sel(x=2050).mean()))
+    7
+    """
     frame = NorthUp(grid)
     values = frame.values(grid).astype(np.float32)
     height, width = values.shape
@@ -155,72 +315,166 @@ def fill_gaps(grid: xr.DataArray) -> xr.DataArray:
 
 
 def slope(elevation: xr.DataArray, step: int = 1) -> xr.DataArray:
-    """Degrees from the horizontal, over cells `step` apart. Elevations are metres, unless their `units` are feet."""
+    """The ground's slope.
+
+    Parameters
+    ----------
+    elevation : DataArray
+        Metres, unless its `units` are feet. Its cells must be square.
+    step : int
+        How many cells apart the differences are taken.
+
+    Returns
+    -------
+    DataArray
+        Degrees from the horizontal.
+
+    References
+    ----------
+    Horn (1981), Proceedings of the IEEE 69, 14-47.
+
+    Examples
+    --------
+    >>> from gossan import features
+    >>> grid = features.blank_grid((0, 0, 4000, 4000), 100, "EPSG:28354")
+    >>> round(float(features.slope(grid + grid.x)[20, 20]))
+    45
+    """
     frame = NorthUp(elevation)
-    return frame.labelled(surface.slope(_padded_metres(frame, elevation, step), frame.grid.cell, step), "degrees")
+    kernel = partial(surface.slope, cell=frame.cell, step=_step(step))
+    return frame.labelled(within_reach(kernel, _metres(frame, elevation), step), "degrees")
 
 
 def roughness(elevation: xr.DataArray, step: int = 1) -> xr.DataArray:
-    """The root-mean-square departure in metres from the best plane through nine cells, `step` apart."""
+    """The root-mean-square departure from the best plane through nine cells. An even slope has none.
+
+    Parameters
+    ----------
+    elevation : DataArray
+        Metres, unless its `units` are feet.
+    step : int
+        How many cells apart the nine are.
+
+    Returns
+    -------
+    DataArray
+        Metres.
+
+    References
+    ----------
+    Shepard and others (2001), Journal of Geophysical Research 106, 32777-32795.
+
+    Examples
+    --------
+    >>> from gossan import features
+    >>> grid = features.blank_grid((0, 0, 4000, 4000), 100, "EPSG:28354")
+    >>> round(float(features.roughness(grid + 0.1 * grid.x)[20, 20]), 1)
+    0.0
+    """
     frame = NorthUp(elevation)
-    return frame.labelled(surface.roughness(_padded_metres(frame, elevation, step), step), "m")
+    kernel = partial(surface.roughness, step=_step(step))
+    return frame.labelled(within_reach(kernel, _metres(frame, elevation), step), "m")
 
 
 def local_singularity(concentration: xr.DataArray) -> xr.DataArray:
-    """Cheng's exponent: below 2 where an element is enriched, and above where it is depleted."""
+    """The singularity exponent, which shows weak anomalies on a varying background.
+
+    Parameters
+    ----------
+    concentration : DataArray
+        Positive values in any unit, such as ppm. Not their logarithms.
+
+    Returns
+    -------
+    DataArray
+        Without unit: below 2 where the element is enriched, and above where it is depleted.
+
+    References
+    ----------
+    Cheng (2007), Ore Geology Reviews 32, 314-324.
+
+    Examples
+    --------
+    >>> from gossan import features
+    >>> copper = features.blank_grid((0, 0, 4000, 4000), 100, "EPSG:28354") + 30
+    >>> copper[20, 20] = 300
+    >>> bool(features.local_singularity(copper)[20, 20] < 2)
+    True
+    """
     frame = NorthUp(concentration)
-    padded = np.pad(frame.values(concentration).astype(float), geochemistry.SINGULARITY_REACH, constant_values=np.nan)
-    return frame.labelled(geochemistry.singularity(padded))
+    values = frame.data(concentration).astype(float)
+    return frame.labelled(within_reach(geochemistry.singularity, values, geochemistry.SINGULARITY_REACH))
+
+
+def unit_diversity(units: xr.DataArray) -> xr.DataArray:
+    """The effective number of rock units around each cell, by the inverse Simpson index of Gaussian-weighted shares.
+
+    Parameters
+    ----------
+    units : DataArray
+        A code for each cell's unit, as `rasterize` gives.
+
+    Returns
+    -------
+    DataArray
+        1 within a unit, and 2 on a straight contact.
+
+    References
+    ----------
+    Hill (1973), Ecology 54, 427-432.
+
+    Examples
+    --------
+    >>> from gossan import features
+    >>> grid = features.blank_grid((0, 0, 4000, 4000), 100, "EPSG:28354")
+    >>> round(float(features.unit_diversity(grid + (grid.x > 2000))[20, 20]))
+    2
+    """
+    frame = NorthUp(units)
+    return frame.labelled(within_reach(geology.diversity, frame.data(units).astype(float), geology.DIVERSITY_REACH))
 
 
 def band_ratio(numerator: xr.DataArray, denominator: xr.DataArray) -> xr.DataArray:
-    """A ratio of radioelements or reflectances. The denominator counts for at least a tenth of its median."""
+    """A ratio of radioelements or reflectances, which noise near zero cannot blow up.
+
+    Parameters
+    ----------
+    numerator : DataArray
+        A negative value counts as zero.
+    denominator : DataArray
+        On the same cells. It counts for at least a tenth of its median.
+
+    Returns
+    -------
+    DataArray
+        On the numerator's coordinates, in the ratio of their units.
+
+    References
+    ----------
+    IAEA (2003), Guidelines for Radioelement Mapping Using Gamma Ray Spectrometry Data, TECDOC-1363.
+
+    Examples
+    --------
+    >>> from gossan import features
+    >>> grid = features.blank_grid((0, 0, 4000, 4000), 100, "EPSG:28354")
+    >>> float(features.band_ratio(grid + 3, grid + 12).mean())
+    0.25
+    """
     frame = NorthUp(numerator)
     other = NorthUp(denominator)
-    above = frame.values(numerator)
-    below = other.values(denominator)
-    offset = math.hypot(frame.west - other.west, frame.north - other.north) / min(frame.spacing)
-    alike = above.shape == below.shape and np.allclose(frame.spacing, other.spacing) and offset < EVEN
-    if not alike or numerator.rio.crs != denominator.rio.crs:
+    if not frame.has_cells_of(other):
         raise ValueError("The two grids must have the same cells: use rio.reproject_match.")
+    above = frame.data(numerator)
+    below = other.data(denominator)
+    stride = math.ceil(math.sqrt(below.size / MEDIAN_CELLS))
     units = surface.ratio_units(numerator.attrs.get("units"), denominator.attrs.get("units"))
-    return frame.labelled(surface.ratio(above, below, surface.fit_floor(below)), units)
+    if not (numerator.chunks or denominator.chunks):
+        return frame.labelled(surface.ratio(above, below, surface.fit_floor(below[::stride, ::stride])), units)
+    import dask.array
 
-
-def centred_log_ratios(parts: xr.DataArray, dim: str = "element") -> xr.DataArray:
-    """The log of each concentration along `dim` over the geometric mean of all. A gap in one is a gap in all."""
-    ordered = _with_gaps(parts).transpose(dim, ...)
-    ratios = ordered.copy(data=geochemistry.clr(ordered.to_numpy()))
-    return _described(ratios.transpose(*parts.dims), None, parts.rio.grid_mapping)
-
-
-def isometric_log_ratios(parts: xr.DataArray, dim: str = "element") -> xr.DataArray:
-    """Pivot coordinates: each concentration along `dim` but the last, against those that follow it."""
-    ordered = _with_gaps(parts).transpose(dim, ...)
-    ratios = ordered[:-1].copy(data=geochemistry.ilr(ordered.to_numpy()))
-    return _described(ratios.transpose(*parts.dims), None, parts.rio.grid_mapping)
-
-
-def _spacing(centres: np.ndarray, stated: float) -> float:
-    """The stated size of a cell is exact, but is out of date in a grid that has been thinned."""
-    measured = float(np.ptp(centres)) / max(len(centres) - 1, 1)
-    steps = np.diff(centres) * np.sign(centres[-1] - centres[0])
-    if not measured or np.abs(steps - measured).max() > EVEN * measured:
-        raise ValueError("The grid must have two or more evenly spaced cells along each axis.")
-    return abs(stated) if math.isclose(abs(stated), measured, rel_tol=1e-6) else measured
-
-
-def _with_gaps(grid: xr.DataArray) -> xr.DataArray:
-    import rioxarray  # noqa: F401
-
-    nodata = grid.rio.nodata
-    return grid if nodata is None or np.isnan(nodata) else grid.where(grid != nodata)
-
-
-def _described(grid: xr.DataArray, units: str | None, grid_mapping: str) -> xr.DataArray:
-    grid.attrs = {"units": units} if units else {}
-    grid.encoding = {"grid_mapping": grid_mapping}
-    return grid
+    above, below = dask.array.broadcast_arrays(above, below)
+    floor = dask.array.from_delayed(dask.delayed(surface.fit_floor)(below[::stride, ::stride]), (), float)
+    return frame.labelled(dask.array.map_blocks(surface.ratio, above, below, floor, dtype=np.float32), units)
 
 
 def _transformed(grid: xr.DataArray | PotentialField) -> PotentialField:
@@ -228,11 +482,16 @@ def _transformed(grid: xr.DataArray | PotentialField) -> PotentialField:
 
 
 def _upward(height: float) -> float:
-    if height < 0:
+    if not height >= 0:
         raise ValueError("The height must not be negative, since continuing downward amplifies noise without bound.")
     return height
 
 
-def _padded_metres(frame: NorthUp, elevation: xr.DataArray, step: int) -> np.ndarray:
-    metres = frame.values(elevation) * np.float32(surface.metres_in(elevation.attrs.get("units")))
-    return np.pad(metres, step, constant_values=np.nan)
+def _step(step: int) -> int:
+    if step < 1:
+        raise ValueError("The step must be one cell or more.")
+    return step
+
+
+def _metres(frame: NorthUp, elevation: xr.DataArray) -> np.ndarray:
+    return frame.data(elevation) * np.float32(surface.metres_in(elevation.attrs.get("units")))
