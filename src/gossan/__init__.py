@@ -1,15 +1,47 @@
-"""From a geological survey's archives to validated Zarr cubes and prospectivity maps."""
+"""From a geological survey's archives to validated Zarr cubes and prospectivity maps.
 
-from __future__ import annotations
+`run` builds a project, and `open_release` opens what was published. The `read_` functions need no project.
+`gossan.features` has the gridders and filters, and `gossan.models` the estimators and splitters.
+"""
 
 import os
-from typing import TYPE_CHECKING, cast
+from importlib import import_module
+from typing import TYPE_CHECKING, Any
 
 if TYPE_CHECKING:
-    from pathlib import Path
+    from gossan import features, models
+    from gossan.errors import GateError, GossanError, InputError
+    from gossan.reading import (
+        DrillholeData,
+        assumed,
+        quarantined,
+        read_core_scans,
+        read_drillholes,
+        read_geochem,
+        read_raster,
+        read_survey,
+    )
+    from gossan.results import JobResults, Release, open_release, run
 
-    from gossan.store.release import Release
-
+__all__ = [
+    "DrillholeData",
+    "GateError",
+    "GossanError",
+    "InputError",
+    "JobResults",
+    "Release",
+    "assumed",
+    "features",
+    "models",
+    "open_release",
+    "quarantined",
+    "read_core_scans",
+    "read_drillholes",
+    "read_geochem",
+    "read_raster",
+    "read_survey",
+    "run",
+]
 __version__ = "0.1.0"
 
 # Prefect and Great Expectations read these as they are imported, so they are set before either is.
@@ -20,16 +52,20 @@ os.environ.update(
     PREFECT_SERVER_ANALYTICS_ENABLED="false",
 )
 
+_HOMES = {
+    **dict.fromkeys(["GateError", "GossanError", "InputError"], "errors"),
+    **dict.fromkeys(["JobResults", "Release", "open_release", "run"], "results"),
+}
 
-def open_release(output: str | os.PathLike[str], release: str | None = None) -> Release:
-    """Open a project's latest release, or the one with the given id. `output` is a folder or an s3:// URL."""
-    if str(output).startswith("s3://"):
-        from gossan.store.release import MANIFEST, Release
-        from gossan.store.s3 import published_folder
 
-        folder = published_folder(str(output), release)
-        (folder / MANIFEST).read_bytes()  # uploaded last, so a release that has one is whole
-        return Release(cast("Path", folder))
-    from gossan.store.releases import Releases
+def __getattr__(name: str) -> Any:
+    """Each name is loaded when it is first asked for, so that importing Gossan takes no time."""
+    if name not in __all__:
+        raise AttributeError(f"module {__name__!r} has no attribute {name!r}")
+    if name in ("features", "models"):
+        return import_module(f"{__name__}.{name}")
+    return getattr(import_module(f"{__name__}.{_HOMES.get(name, 'reading')}"), name)
 
-    return Releases(output).open(release)
+
+def __dir__() -> list[str]:
+    return [*__all__, "__version__"]

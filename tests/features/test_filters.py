@@ -1,5 +1,6 @@
 """Labelled grids in and out: the filters, and the gridders that take a grid's coordinates."""
 
+import dask
 import geopandas as gpd
 import numpy as np
 import pytest
@@ -8,6 +9,7 @@ import xarray as xr
 from rasterio import Affine
 from support import CRS, EAST, NORTH, SOUTH, TRANSFORM, WEST, everywhere, field
 
+from gossan import features
 from gossan.datasets.rasters import georeferenced, open_bands
 from gossan.features import filters, gridding
 
@@ -16,6 +18,12 @@ X, Y = everywhere()
 PLACES = np.random.default_rng(0).uniform([WEST, SOUTH], [EAST, NORTH], (2000, 2))
 SAMPLES = gpd.GeoDataFrame({"rise": (PLACES[:, 1] - SOUTH) / 1000}, geometry=shapely.points(PLACES), crs=CRS)
 FAULT = gpd.GeoSeries([shapely.LineString([(WEST - 5000, NORTH - 2000), (EAST + 5000, NORTH - 2000)])], crs=CRS)
+BODIES = gpd.GeoDataFrame(
+    {"rock": ["Shale", "Granite", None]},
+    geometry=[shapely.box(WEST + left, SOUTH + 1000, WEST + left + 2000, NORTH - 1000) for left in (1000, 3000, 6000)],
+    crs=CRS,
+)
+WHOLE_GRID = {"rtp", "upward", "residual", "vertical", "horizontal", "tilt", "analytic", "filled"}
 FEATURES = {
     "rtp": (lambda grid: filters.reduction_to_pole(grid, -55, 20), "nT"),
     "upward": (lambda grid: filters.upward_continuation(grid, 300), "nT"),
@@ -33,6 +41,9 @@ FEATURES = {
     "kriging": (lambda grid: gridding.ordinary_kriging(SAMPLES, "rise", grid, 900).estimate, None),
     "spline": (lambda grid: gridding.minimum_curvature(SAMPLES, "rise", grid, 900), None),
     "distance": (lambda grid: gridding.distance_to(FAULT, grid, 9000), "m"),
+    "diversity": (lambda grid: filters.unit_diversity(grid // 20), None),
+    "bodies": (lambda grid: gridding.distance_to(BODIES, grid, 800), "m"),
+    "units": (lambda grid: gridding.rasterize(BODIES, "rock", grid).fillna(-1), None),
     "density": (lambda grid: gridding.density_of(FAULT, grid), "km/km2"),
 }
 
@@ -96,17 +107,18 @@ def test_filling_keeps_the_data_and_does_not_wrap_round():
 
 def test_log_ratios_run_along_the_elements():
     parts = xr.concat([GRID, GRID * np.e**2], xr.DataArray(["Cu", "Zn"], dims="element")).transpose("x", "element", "y")
-    centred = filters.centred_log_ratios(parts)
+    centred = features.centred_log_ratios(parts)
     assert (centred.dims, centred.rio.crs, centred.attrs) == (parts.dims, CRS, {})
     np.testing.assert_allclose(centred.sel(element="Zn").T, GRID * 0 + 1, atol=1e-5)
-    np.testing.assert_allclose(filters.isometric_log_ratios(parts).sel(element="Cu").T, GRID * 0 - 2**0.5, atol=1e-5)
+    np.testing.assert_allclose(features.isometric_log_ratios(parts).sel(element="Cu").T, GRID * 0 - 2**0.5, atol=1e-5)
 
 
 @pytest.mark.parametrize(
     ("grid", "message"),
     [
         (GRID.rio.write_crs(4326), "CRS in metres"),
-        (xr.DataArray(X, dims=("y", "x")), "CRS in metres"),
+        (xr.DataArray(X[:2, :2], {"y": [-30, -29], "x": [140, 141]}), "CRS in metres"),
+        (xr.DataArray(X, dims=("y", "x")), "with coordinates"),
         (GRID[[0, 1, 5]], "evenly spaced"),
         (GRID[::2], "must be square"),
         (GRID.expand_dims("band"), "two dimensions"),
@@ -121,3 +133,51 @@ def test_a_grid_that_cannot_be_measured_is_refused(grid, message):
 def test_a_ratio_needs_the_same_cells():
     with pytest.raises(ValueError, match="same cells"):
         filters.band_ratio(GRID[1:], GRID[:-1])
+
+
+def refuse_to_compute(*_, **__):
+    raise AssertionError("A lazy grid was computed")
+
+
+@pytest.mark.parametrize("name", sorted(FEATURES.keys() - WHOLE_GRID))
+def test_a_lazy_grid_stays_lazy_and_gives_the_same_values(name):
+    feature, _ = FEATURES[name]
+    turned = GRID[::-1].T
+    with dask.config.set(scheduler=refuse_to_compute):
+        lazy = feature(turned.chunk(x=43, y=34))
+    assert lazy.data.npartitions > 1
+    xr.testing.assert_identical(lazy.compute(), feature(turned))
+
+
+def test_a_grid_from_verde_needs_no_crs():
+    bare = xr.DataArray(GRID.values[::-1], {"northing": GRID.y.values[::-1], "easting": GRID.x.values})
+    np.testing.assert_array_equal(features.tilt(bare)[::-1], features.tilt(GRID))
+    with pytest.raises(ValueError, match="CRS"):
+        features.reduction_to_pole(bare, -55, 5)
+    with pytest.raises(TypeError, match="DataArray"):
+        features.tilt(GRID.values)
+
+
+def test_bodies_that_touch_have_no_edge_between_them():
+    assert features.distance_to(BODIES, GRID).sel(x=WEST + 3050, y=NORTH - 3550) == -1950
+    units = features.rasterize(BODIES, "rock", GRID)
+    assert units.attrs["classes"] == ["Granite", "Shale"]
+    np.testing.assert_array_equal(units[35, [5, 15, 35, 65]], [np.nan, 1, 0, np.nan])
+
+
+def test_samples_in_degrees_are_gridded_in_their_zone():
+    degrees = SAMPLES.to_crs(4326)
+    degrees.attrs["units"] = {"rise": "km"}
+    rise = features.inverse_distance_weighting(degrees, "rise", features.blank_grid(degrees, 200, chunks=20))
+    assert (rise.rio.crs, rise.units) == ("EPSG:32754", "km")
+    assert abs(rise - (rise.y - SOUTH) / 1000).mean() < 0.06
+
+
+def test_log_ratios_of_tables_and_lazy_datasets_agree():
+    grids = xr.Dataset({"Cu": GRID, "Zn": GRID + 30, "Pb": GRID * 2})
+    table = gpd.GeoDataFrame({name: each.values[0] for name, each in grids.items()}, geometry=SAMPLES.geometry[:90])
+    for ratios in (features.centred_log_ratios, features.isometric_log_ratios):
+        with dask.config.set(scheduler=refuse_to_compute):
+            lazy = ratios(grids.chunk(x=40))
+        assert lazy.rio.crs == ratios(table).crs == CRS
+        np.testing.assert_allclose(lazy["Zn"][0], ratios(table)["Zn"], atol=1e-5)

@@ -8,9 +8,9 @@ from __future__ import annotations
 import json
 import re
 from pathlib import Path
-from typing import Any
+from typing import Any, TypeVar
 
-from pydantic import ValidationError
+from pydantic import BaseModel, ValidationError
 from pydantic_core import ErrorDetails
 from ruamel.yaml import YAML, YAMLError
 from ruamel.yaml.constructor import ConstructorError, SafeConstructor
@@ -20,6 +20,7 @@ from gossan.config.jobs import Model
 from gossan.config.project import Project
 from gossan.errors import InputError, suggestion
 
+Checked = TypeVar("Checked", bound=BaseModel)
 PATHS = ("path", "area", "output", "aliases", "surface")
 CURLY_QUOTES = re.compile("[\u201c\u201e](.*)[\u201d\u201c]|\u2018(.*)\u2019")
 SPACING = re.compile("^[ \xa0]*(- |-\xa0)?|:\xa0", re.MULTILINE)  # where text from a web page has no-break spaces
@@ -76,7 +77,10 @@ class _Constructor(SafeConstructor):
         super().flatten_mapping(node)
 
 
-def load_project(file: Path) -> Project:
+def load_project(file: Path, content: dict[str, Any] | None = None) -> Project:
+    """With `content`, there need be no such file: it only says where relative paths start."""
+    if content is not None:
+        return checked(Project, content, file.name)
     try:
         document = parse(file.read_bytes())
     except OSError as error:
@@ -92,13 +96,25 @@ def load_project(file: Path) -> Project:
             f"is not valid YAML ({problem})",
             "Remove one of the two." if "duplicate key" in problem else QUOTING,
         ) from error
+    return checked(Project, document, file)
+
+
+def checked(kind: type[Checked], document: Any, file: object) -> Checked:
+    """Settings of any kind, from a project file's content or from Python. `file` begins any complaint."""
     try:
-        return Project.model_validate(document)
+        return kind.model_validate(document)
     except ValidationError as error:
         faults = [(_keys(document, each["loc"], each["type"] == "missing"), each) for each in error.errors()]
         # A key that takes several forms has a fault for each. The form that was meant is the one that got furthest.
         first = [(keys, fault) for keys, fault in faults if keys[: len(faults[0][0])] == faults[0][0]]
         raise InputError(file, *_explain(*max(first, key=lambda each: len(each[0])))) from error
+
+
+def plain(settings: Any) -> Any:
+    """A copy of settings that were given in Python, with paths, CRSs and NumPy's values as a file would have them."""
+    return json.loads(
+        json.dumps(settings, default=lambda each: each.tolist() if hasattr(each, "tolist") else str(each))
+    )
 
 
 def load_model(text: str) -> Model:

@@ -10,10 +10,61 @@ from typing import TYPE_CHECKING, Any
 if TYPE_CHECKING:
     from gossan.features.compositions import centred_log_ratios, isometric_log_ratios
     from gossan.features.drilling import composite, desurvey
-    from gossan.features.filters import PotentialField, analytic_signal, band_ratio, fill_gaps, horizontal_derivative, local_singularity, reduction_to_pole, residual, roughness, slope, tilt, unit_diversity, upward_continuation, vertical_derivative
-    from gossan.features.gridding import Kriged, blank_grid, density_of, distance_to, inverse_distance_weighting, minimum_curvature, ordinary_kriging, rasterize
+    from gossan.features.filters import (
+        PotentialField,
+        analytic_signal,
+        band_ratio,
+        fill_gaps,
+        horizontal_derivative,
+        local_singularity,
+        reduction_to_pole,
+        residual,
+        roughness,
+        slope,
+        tilt,
+        unit_diversity,
+        upward_continuation,
+        vertical_derivative,
+    )
+    from gossan.features.gridding import (
+        Kriged,
+        blank_grid,
+        density_of,
+        distance_to,
+        inverse_distance_weighting,
+        minimum_curvature,
+        ordinary_kriging,
+        rasterize,
+    )
 
-__all__ = ['Kriged', 'PotentialField', 'analytic_signal', 'band_ratio', 'blank_grid', 'centred_log_ratios', 'composite', 'density_of', 'desurvey', 'distance_to', 'fill_gaps', 'horizontal_derivative', 'inverse_distance_weighting', 'isometric_log_ratios', 'local_singularity', 'minimum_curvature', 'ordinary_kriging', 'rasterize', 'reduction_to_pole', 'residual', 'roughness', 'slope', 'tilt', 'unit_diversity', 'upward_continuation', 'vertical_derivative']
+__all__ = [
+    "Kriged",
+    "PotentialField",
+    "analytic_signal",
+    "band_ratio",
+    "blank_grid",
+    "centred_log_ratios",
+    "composite",
+    "density_of",
+    "desurvey",
+    "distance_to",
+    "fill_gaps",
+    "horizontal_derivative",
+    "inverse_distance_weighting",
+    "isometric_log_ratios",
+    "local_singularity",
+    "minimum_curvature",
+    "ordinary_kriging",
+    "rasterize",
+    "reduction_to_pole",
+    "residual",
+    "roughness",
+    "slope",
+    "tilt",
+    "unit_diversity",
+    "upward_continuation",
+    "vertical_derivative",
+]
 
 HOMES = ("filters", "gridding", "compositions", "drilling")
 

@@ -59,7 +59,7 @@ def desurvey(table: pd.DataFrame, collars: gpd.GeoDataFrame, surveys: pd.DataFra
     if names.has_duplicates:
         raise ValueError(f"Some holes have several collars: {listing(names[names.duplicated()].unique())}.")
     places = collars.geometry
-    tops = np.column_stack([places.x, places.y, collars["z"] if "z" in collars else places.z])
+    tops = np.column_stack([places.x, places.y, collars.get("z", places.z)])
     if not np.isfinite(tops).all():
         raise ValueError("Every collar needs a place and an elevation: give points with z, or a column 'z'.")
     if surveys is None:

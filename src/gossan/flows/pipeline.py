@@ -6,7 +6,7 @@ import logging
 import shutil
 from collections.abc import Callable, Sequence
 from contextlib import AbstractContextManager, suppress
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from pathlib import Path
 from typing import Any, NamedTuple
 
@@ -45,9 +45,10 @@ class Request:
     retrain: bool = False
     scheduler: str | None = None
     region: str | None = None
+    content: dict[str, Any] | None = field(default=None, repr=False)  # in the place of the file's
 
     def project(self) -> Project:
-        project = load_project(self.file)
+        project = load_project(self.file, self.content)
         if not (project.sources or project.deposit_types):
             raise InputError(self.file, "has nothing to build", "Add 'sources', or a job.")
         if project.publish and self.output and self.output.resolve() != (self.file.parent / project.output).resolve():
@@ -74,6 +75,7 @@ class Request:
             retrain=self.retrain,
             region=self.region,
             scheduler=self.scheduler,
+            content=self.content,
         )
         run.cache().used.mkdir()
         return run

@@ -175,7 +175,8 @@ def _rules(samples: pl.DataFrame, places: Quoted, amounts: Quoted, limit: float)
 
 def ingest(source: Source[CoreScans]) -> tuple[Path, Reading]:
     binned = _bin_files(source)  # even if the whole is cached, so that its parts stay in the cache
-    folder, reading = source.read_once(source.name, source.settings, partial(join_files, source, binned))
+    read = partial(join_files, source.name, source.settings, source.inputs, binned)
+    folder, reading = source.read_once(source.name, source.settings, read)
     _publish(folder / STORE, source.staging / "core_scans" / f"{source.name}.zarr")
     for label, holes in _absences(source, holes_in(folder)):
         reading.facts["notes"].append([label, f"{len(holes):,}: {listing(holes)}"])
@@ -230,14 +231,12 @@ def _unmatched(source: Source, drilling: str, holes: list[str]) -> list[str]:
     return [hole for hole, collar in zip(holes, collars, strict=True) if collar is None]
 
 
-def join_files(source: Source[CoreScans], binned: dict[Path, Path], folder: Path) -> Reading:
+def join_files(name: str, settings: CoreScans, inputs: Inputs, binned: dict[Path, Path], folder: Path) -> Reading:
     """Fill the folder with what `load_index` and `open_abundance` read."""
-    name = source.name
-    settings = source.settings
-    names = {file: label for each in files_in(settings) for file, label in source.inputs.files(each).items()}
+    names = {file: label for each in files_in(settings) for file, label in inputs.files(each).items()}
     facts = {names[file]: read_json(own / FACTS) for file, own in binned.items()}
     audit = _audit(name, folder, names, binned.values(), facts.values())
-    aliases = read_aliases(source.inputs, settings.aliases, audit)
+    aliases = read_aliases(inputs, settings.aliases, audit)
     if audit.counts["read"] and not (gate := audit.gate(settings.gate)).passed:
         return Reading(gate=gate, facts={})
     pieces = [piece for file, own in binned.items() for piece in pieces_in(own, names[file])]

@@ -218,9 +218,7 @@ def _mosaic(source: Source[Raster], bands: list[Band], fit: RasterFit) -> Gridde
         cause = f"its files have different units, {listing(units.values())}"
         raise InputError(settings.path, cause, "Make one mosaic for each unit.")
     layer, bands = _with_named_classes(layer, bands)
-    feather = math.ceil(settings.feather / grid.cell) if settings.feather else FEATHER
-    if feather > WIDEST_FEATHER:
-        raise InputError(settings.path, f"its 'feather' is past the limit of {WIDEST_FEATHER} cells", "Reduce it.")
+    feather = _feather(settings, grid)
     sheets = [
         Sheet(source.inputs.name(band.file), band, _content(source, band), footprint(band, grid)) for band in bands
     ]
@@ -234,6 +232,25 @@ def _mosaic(source: Source[Raster], bands: list[Band], fit: RasterFit) -> Gridde
         fit["shifts"] = {**shifts, layer.name: own}
     mosaic = Mosaic(grid, sheets, 0 if settings.categorical else feather, settings.categorical)
     return Gridder([layer], mosaic.inputs, mosaic.compute, mosaic.surface() if sheets else None)
+
+
+def whole_mosaic(bands: list[Band], settings: Raster, grid: Grid) -> tuple[Layer, np.ndarray]:
+    """In memory, for a reader that has no project."""
+    layer, bands = _with_named_classes(Layer("mosaic", "", settings.path, "", "field"), bands)
+    sheets = stacked([Sheet(str(band.file), band, "", footprint(band, grid)) for band in bands])
+    sheets = levelled(sheets, grid, {}) if settings.levelled else sheets
+    mosaic = Mosaic(grid, sheets, 0 if settings.categorical else _feather(settings, grid), settings.categorical)
+    values = np.empty(grid.whole.shape, np.float32)
+    for tile in grid.tiles():
+        (values[tile.within(grid.whole)],) = mosaic.compute(tile)
+    return layer, values
+
+
+def _feather(settings: Raster, grid: Grid) -> int:
+    feather = math.ceil(settings.feather / grid.cell) if settings.feather else FEATHER
+    if feather > WIDEST_FEATHER:
+        raise InputError(settings.path, f"its 'feather' is past the limit of {WIDEST_FEATHER} cells", "Reduce it.")
+    return feather
 
 
 def _layer(source: Source[Raster], band: Band, stem: str, file: str, title: str) -> Layer:

@@ -11,7 +11,7 @@ from pyproj import CRS
 from gossan.datasets.geometry import resolve_crs, transformer
 from gossan.datasets.tables import OVERFLOW, ROW, Table
 from gossan.datasets.tables.coordinates import OWN_CRS, with_own_crs, zone_columns, zones_of
-from gossan.datasets.tables.table import GEOGRAPHIC, PROJECTED, kept
+from gossan.datasets.tables.table import GEOGRAPHIC, PROJECTED, is_nothing, kept
 from gossan.errors import InputError, listing
 from gossan.grid import Grid
 from gossan.store.ledger import Area
@@ -20,6 +20,7 @@ from gossan.validations.rows import Audit
 
 FITS_HEADER = Rule(OVERFLOW, "rows fit the header", "more cells than the header has", high=0)
 KNOWN_ZONE = Rule("known_zone", "zones are understood", "its zone or datum is not understood", low=1)
+IS_NUMBER = Rule("reading", "readings are numbers", "not a number")
 HAS_SHAPE = Rule("parts", "rows have a shape of the right kind", "no shape, or one of another kind", low=1)
 
 
@@ -75,6 +76,22 @@ def _screened(table: Table, keys: Iterable[str | None], audit: Audit) -> Iterato
         batch = at_coordinates(table, batch, crs, x, y) if x and y else at_shapes(table, batch)
         general = [(rule, "", None) for rule in (FITS_HEADER, KNOWN_ZONE) if rule.column in batch]
         yield audit.screen(table.file, batch, [*general, *rules]), batch
+
+
+def readings_in(table: Table, batch: pl.DataFrame, keys: list[str], audit: Audit) -> dict[str, np.ndarray]:
+    """Each column as numbers. A blank is a gap; other text is quarantined, and the row's other cells are kept."""
+    readings = {}
+    spoilt = set[int]()
+    for key in keys:
+        values = table.numbers(batch[key])
+        odd = batch.filter(values.is_null() & batch[key].is_not_null())
+        blanks = [text for text in odd[key].unique() if is_nothing(text) or text.strip() == "*"]  # Geosoft's dummy
+        bad = odd.filter(~pl.col(key).is_in(blanks))
+        audit.quarantine(table.file, IS_NUMBER, bad.select(ROW, column=pl.lit(table.headers[key]), value=key))
+        readings[key] = values.to_numpy()
+        spoilt.update(bad[ROW])
+    audit.counts["quarantined"] += len(spoilt)
+    return readings
 
 
 def table_facts(table: Table, name: str) -> dict[str, Any]:

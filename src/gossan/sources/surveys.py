@@ -14,21 +14,19 @@ import numpy as np
 import polars as pl
 
 from gossan.config.sources import Survey
-from gossan.datasets.rasters.bands import IMPOSSIBLE, undeclared_codes
-from gossan.datasets.tables import ROW, Table, open_table
-from gossan.datasets.tables.table import is_nothing, simplified
+from gossan.datasets.channels import LINE_NAMES, GapFinder
+from gossan.datasets.tables import Table, open_table
+from gossan.datasets.tables.table import simplified
 from gossan.errors import InputError, listing
 from gossan.features.splines import Scales, block_means, block_sums, minimum_curvature, natural_scales, on_tie_lines
 from gossan.grid import Grid, Window
 from gossan.sources.layers import Gridder, NativeSurface, layer_name
 from gossan.sources.protocol import Reading, Source
-from gossan.sources.rows import located
+from gossan.sources.rows import located, readings_in
 from gossan.store.files import json_text, read_json
 from gossan.store.layers import Layer
-from gossan.validations.gates import Rule
 from gossan.validations.rows import Audit
 
-IS_NUMBER = Rule("reading", "readings are numbers", "not a number")
 WIDEST_RADIUS = 1000  # cells
 # Columns that say where, when and how a reading was taken.
 BOOKKEEPING = re.compile(
@@ -36,7 +34,6 @@ BOOKKEEPING = re.compile(
     r"|heading|zone|east|north|longitude|latitude|height|elev|alt(?![a-z])|altitude",
     re.IGNORECASE,
 )
-LINE_NAMES = ("line", "flight line", "line number", "line no", "line id", "fltline")
 X, Y, VALUE, LINE, COUNT = range(5)  # the columns of a channel's sums
 
 
@@ -65,10 +62,10 @@ class Channel:
     sums: list[np.ndarray] = field(default_factory=lambda: [np.empty((0, 5))])  # of the files that are finished
     by_line: list[np.ndarray] = field(default_factory=list)  # of the file being read
     counts: Counter[str] = field(default_factory=lambda: Counter(readings=0, missing=0, on_tie_lines=0))
-    found_codes: set[float] = field(default_factory=set)
+    gaps: GapFinder = field(default_factory=GapFinder)
 
     def add(self, batch: pl.DataFrame, values: np.ndarray, lines: np.ndarray, nodata: list[float] | None) -> None:
-        has = self._present(values, nodata)
+        has = self.gaps.present(values, nodata)
         self.counts.update(readings=int(has.sum()), missing=int((~has).sum()))
         rows = np.column_stack([batch["x"], batch["y"], values, lines, np.ones(len(batch))])[has]
         self.by_line.append(_by_cell(rows, lines[has]))
@@ -95,14 +92,8 @@ class Channel:
             readings=self.counts["readings"],
             missing=self.counts["missing"],
             on_tie_lines=self.counts["on_tie_lines"],
-            found_codes=sorted(self.found_codes),
+            found_codes=sorted(self.gaps.found_codes),
         )
-
-    def _present(self, values: np.ndarray, nodata: list[float] | None) -> np.ndarray:
-        rounded = np.where(np.abs(values) < IMPOSSIBLE, values, np.nan).astype(np.float32)
-        codes = undeclared_codes(rounded) if nodata != [] else []
-        self.found_codes |= {code for code in codes if (rounded == np.float32(code)).any()}
-        return ~np.isnan(rounded) & ~np.isin(values, nodata or []) & ~np.isin(rounded, np.array(codes, np.float32))
 
 
 def _by_cell(sums: np.ndarray, lines: Any = 0) -> np.ndarray:
@@ -136,7 +127,7 @@ def _read_table(source: Source[Survey], table: Table, audit: Audit, channels: di
     numbers: dict[str, int] = {}
     for batch in located(source.area, table, [*columns, line], audit, _margin(settings, source.grid)):
         lines = _numbered(batch[line], numbers) if line and not settings.tie_lines else np.zeros(len(batch), int)
-        for key, values in _readings(table, batch, list(columns), audit).items():
+        for key, values in readings_in(table, batch, list(columns), audit).items():
             own[key].add(batch, values, lines, settings.nodata)
     for channel in own.values():
         channel.end_file()
@@ -224,19 +215,3 @@ def _only_measurement(table: Table, settings: Survey) -> dict[str, str]:
         columns = listing((measured or table.headers).values(), 20)
         raise InputError(table.file, "does not show which column to grid", f"Add 'column', with any of: {columns}.")
     return measured
-
-
-def _readings(table: Table, batch: pl.DataFrame, keys: list[str], audit: Audit) -> dict[str, np.ndarray]:
-    """Each column as numbers. A blank is a gap; other text is quarantined, and the row's other cells are kept."""
-    readings = {}
-    spoilt = set[int]()
-    for key in keys:
-        values = table.numbers(batch[key])
-        odd = batch.filter(values.is_null() & batch[key].is_not_null())
-        blanks = [text for text in odd[key].unique() if is_nothing(text) or text.strip() == "*"]  # Geosoft's dummy
-        bad = odd.filter(~pl.col(key).is_in(blanks))
-        audit.quarantine(table.file, IS_NUMBER, bad.select(ROW, column=pl.lit(table.headers[key]), value=key))
-        readings[key] = values.to_numpy()
-        spoilt.update(bad[ROW])
-    audit.counts["quarantined"] += len(spoilt)
-    return readings

@@ -28,6 +28,12 @@ class Layer:
     derivation: str | None = None  # the name under `derive` that made it
     class_codes: list[float] | None = None  # of each of `classes`, in a raster. Other units are numbered from 0.
 
+    @classmethod
+    def described(cls, name: str, attributes: dict[str, Any]) -> "Layer":
+        """As a published cube describes it."""
+        optional = map(attributes.get, OPTIONAL_ATTRIBUTES)
+        return cls(name, attributes["source"], "", attributes["long_name"], attributes["role"], *optional)
+
     @property
     def array(self) -> str:
         return f"{CUBE}/{self.name}"

@@ -131,6 +131,16 @@ class Prefix:
             with closing(answer["Body"]) as body:
                 return StoredObject(body.read(), answer["ETag"])
 
+    def has(self, name: str) -> bool:
+        with self._reporting():
+            try:
+                self._client.head_object(**self._at(name))
+            except exceptions.ClientError as error:
+                if error.response["ResponseMetadata"]["HTTPStatusCode"] != 404:
+                    raise
+                return False
+        return True
+
     def release_in(self, pointer: bytes) -> str:
         with as_input_error(f"{self}/{POINTER}", "Delete it, and publish again.", ValueError, KeyError, TypeError):
             return str(json.loads(pointer)["release"])
@@ -227,6 +237,9 @@ class ObjectPath:
     @property
     def name(self) -> str:
         return self.key.name
+
+    def exists(self) -> bool:
+        return self.prefix.has(str(self.key))
 
     def read_bytes(self) -> bytes:
         if not (stored := self.prefix.read(str(self.key))):

@@ -3,6 +3,7 @@
 from dataclasses import dataclass, field
 from functools import cached_property
 from pathlib import Path
+from typing import Any
 
 from gossan.config.loading import load_project
 from gossan.config.project import Project
@@ -35,10 +36,12 @@ class Run:
     retrain: bool = False
     region: str | None = None
     scheduler: str | None = None
+    # Of a project that was given in Python. Such a run is untracked, so nothing records this.
+    content: dict[str, Any] | None = field(default=None, repr=False, hash=False)
 
     @cached_property
     def project(self) -> Project:
-        project = load_project(self.file)
+        project = load_project(self.file, self.content)
         if fingerprint(project.recipe()) != self.recipe:
             raise UnsettledError(self.file, "was edited during the run")
         return project

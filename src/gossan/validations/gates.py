@@ -6,7 +6,9 @@ Each of those gates judges a summary: one row for each layer, feature, map or fi
 from __future__ import annotations
 
 import threading
-from collections.abc import Mapping, Sequence
+from collections.abc import Iterator, Mapping, Sequence
+from contextlib import contextmanager
+from contextvars import ContextVar
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -53,11 +55,14 @@ class RangeValidator:
 
     def breaches(self, columns: Mapping[str, Any], rules: Sequence[Rule]) -> list[np.ndarray]:
         """For each rule, the positions of the rows that break it."""
+        values = {rule: np.asarray(columns[rule.column], float) for rule in rules}
+        if _directly.get():
+            return [_outside(rule, values[rule], rule.low, min(rule.high, LARGEST)) for rule in rules]
         with self._lock:
-            return self._breaches({rule: np.asarray(columns[rule.column], float) for rule in rules}, rules)
+            return self._breaches(values, rules)
 
     def _breaches(self, values: Mapping[Rule, np.ndarray], rules: Sequence[Rule]) -> list[np.ndarray]:
-        unseen = {rule: self._unseen(rule, values[rule]) for rule in rules}
+        unseen = {rule: _outside(rule, values[rule], *self._passed.get(rule, EMPTY_SPAN)) for rule in rules}
         sent = {rule: values[rule][rows] for rule, rows in unseen.items() if len(rows)}
         broken = _validate(sent) if sent else {}
         for rule, rows in broken.items():
@@ -66,11 +71,22 @@ class RangeValidator:
             self._passed[rule] = sound.min(initial=low), sound.max(initial=high)
         return [unseen[rule][broken.get(rule, [])] for rule in rules]
 
-    def _unseen(self, rule: Rule, values: np.ndarray) -> np.ndarray:
-        low, high = self._passed.get(rule, EMPTY_SPAN)
-        return np.flatnonzero(
-            (values < low) | (values > high) if rule.optional else ~((values >= low) & (values <= high))
-        )
+
+def _outside(rule: Rule, values: np.ndarray, low: float, high: float) -> np.ndarray:
+    return np.flatnonzero((values < low) | (values > high) if rule.optional else ~((values >= low) & (values <= high)))
+
+
+_directly = ContextVar("directly", default=False)
+
+
+@contextmanager
+def checked_directly() -> Iterator[None]:
+    """Apply the same rules without Great Expectations, which takes longer to load than most tables do to read."""
+    token = _directly.set(True)
+    try:
+        yield
+    finally:
+        _directly.reset(token)
 
 
 VALIDATOR = (

@@ -13,7 +13,7 @@ from gossan.jobs.protocol import Job
 from gossan.models import InputColumn, patches_at
 from gossan.store.arrays import Arrays
 from gossan.store.files import read_json
-from gossan.store.layers import OPTIONAL_ATTRIBUTES, Layer
+from gossan.store.layers import Layer
 from gossan.store.release import CUBE
 
 STATISTICS = {
@@ -80,9 +80,7 @@ class FeatureCube:
         stores = [root / CUBE for root in (arrays.root, arrays.annex) if root]
         stated = {file.parent.name: read_json(file) for store in stores for file in store.glob("*/.zattrs")}
         layers = {
-            name: Layer(name, own["source"], "", own["long_name"], own["role"], *map(own.get, OPTIONAL_ATTRIBUTES))
-            for name, own in sorted(stated.items())
-            if own.get("role") in STATISTICS
+            name: Layer.described(name, own) for name, own in sorted(stated.items()) if own.get("role") in STATISTICS
         }
         return cls(arrays, layers)
 

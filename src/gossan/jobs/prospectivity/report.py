@@ -51,7 +51,8 @@ ScriptData = dict[str, Any]  # JSON for the page's scripts
 def report(job: Job[Prospectivity]) -> None:
     model = MapModel.load(job.folder / "model")
     labels = noted_labels(job)
-    write_json(job.folder / SITES, {"deposits": labels.deposits.tolist(), "barren": labels.barren.tolist()})
+    sites = {"deposits": labels.deposits.tolist(), "barren": labels.barren.tolist()}
+    write_json(job.folder / SITES, sites | {"sizes": np.where(np.isnan(labels.sizes), None, labels.sizes).tolist()})
     _write_geotiff(job, model)
     metrics = read_training_metrics(ProspectivityMetrics, job.folder / "model")
     if isinstance(job.settings.deposits, PredictedDeposits):
