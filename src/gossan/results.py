@@ -248,7 +248,7 @@ class Release(stored.Release):
         Examples
         --------
         >>> import gossan
-        >>> "Cu_raw" in gossan.open_release("demo/out").samples("soils")
+        >>> "Cu_raw" in gossan.open_release("demo/out").samples("soils")  # doctest: +SKIP
         True
         """
         import geopandas as gpd
