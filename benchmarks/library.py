@@ -4,6 +4,7 @@ Each side is a script, which is timed in this process and then in a new one. Bot
 so a peer that reads a table also makes its points. Times are CPU seconds on one thread.
 """
 
+import gc
 import os
 import resource
 import subprocess
@@ -74,7 +75,7 @@ class Side(NamedTuple):
 class Case(NamedTuple):
     work: str
     ours: Side
-    peers: list[Side]
+    peer: Side
     values: Callable[[Any], np.ndarray] = np.asarray  # by which the answers are compared
 
 
@@ -98,20 +99,19 @@ def cases(size: Size) -> Iterator[Case]:
     filtering = GRID + "from gossan import features"
     for work, own, theirs in (
         ("Upward continuation", "upward_continuation(grid, 300)", "filtered(hm.upward_continuation, 300)"),
-        ("Tilt", "tilt(grid)", "filtered(hm.tilt_angle)"),
+        ("Tilt", "tilt(grid)", "-filtered(hm.tilt_angle)"),  # of the upward derivative
     ):
-        peers = [Side("Harmonica", PADDED, theirs)]
-        yield Case(f"{work}, {cells}", ours(filtering, f"features.{own}"), peers, inner)
+        peer = Side("Harmonica", PADDED, theirs)
+        yield Case(f"{work}, {cells}", ours(filtering, f"features.{own}"), peer, inner)
     gridding = f"{size.points:,} points to {cells}"
     verde = POINTS + "import verde as vd"
     on_grid = ".fit((x, y), v).grid(coordinates=(axis, axis[::-1])).scalars"
     idw = ours(OUR_POINTS, "features.inverse_distance_weighting(samples, 'v', like)")
-    yield Case(f"12 neighbours, {gridding}", idw, [Side("Verde", verde, f"vd.KNeighbors(12){on_grid}")], inner)
+    yield Case(f"12 neighbours, {gridding}", idw, Side("Verde", verde, f"vd.KNeighbors(12){on_grid}"), inner)
     spline = ours(OUR_POINTS, "features.minimum_curvature(samples, 'v', like)")
-    smooth = [Side("Verde cubic", verde, f"vd.Cubic(){on_grid}")]
     if size.points <= 2000:  # its matrix has the square of the points
-        smooth.append(Side("Verde spline", verde, f"vd.Spline(){on_grid}"))
-    yield Case(f"Smooth surface, {gridding}", spline, smooth, inner)
+        yield Case(f"Spline, {gridding}", spline, Side("Verde `Spline`", verde, f"vd.Spline(){on_grid}"), inner)
+    yield Case(f"Spline, {gridding}", spline, Side("Verde `Cubic`", verde, f"vd.Cubic(){on_grid}"), inner)
     few = min(size.points, 3000)  # PyKrige holds the distance from every cell to every point
     near = f"\nnear = np.argsort(np.maximum(x, y))[:{few}]\nx, y, v = x[near], y[near], v[near]\n"
     near += f"side = {min(size.side, 300) * 100}\naxis = axis[axis < side]\n"
@@ -120,24 +120,24 @@ def cases(size: Size) -> Iterator[Case]:
         "OrdinaryKriging(x, y, v, 'spherical').execute('grid', axis, axis[::-1], backend='C', n_closest_points=16)[0]"
     )
     peer = Side("PyKrige", POINTS + near + "from pykrige import OrdinaryKriging", call)
-    yield Case(f"Kriging, {few:,} points to {min(size.side, 300)}² cells", kriged, [peer])
+    yield Case(f"Kriging, {few:,} points to {min(size.side, 300)}² cells", kriged, peer)
     reading = "import gossan"
     yield Case(
         f"Assays, {size.rows:,} rows of 10 elements",
         ours(reading, f"gossan.read_geochem('soils.csv', crs='{CRS}')"),
-        [Side("pandas", AS_POINTS + CENSORED, "located(assays('soils.csv'))")],
+        Side("pandas", AS_POINTS + CENSORED, "located(assays('soils.csv'))"),
         lambda table: table.filter(regex="^Cu(_ppm)?$").to_numpy(),
     )
     yield Case(
         f"Flight lines as CSV, {size.rows:,} rows",
         ours(reading, f"gossan.read_survey('lines.csv', crs='{CRS}')"),
-        [Side("pandas", AS_POINTS + "import pandas as pd", "located(pd.read_csv('lines.csv'))")],
+        Side("pandas", AS_POINTS + "import pandas as pd", "located(pd.read_csv('lines.csv'))"),
         lambda table: table["tmi"].to_numpy(),
     )
     yield Case(
         f"Flight lines as ASEG-GDF2, {size.rows:,} rows",
         ours(reading, f"gossan.read_survey('lines.dat', crs='{CRS}')"),
-        [Side("aseg_gdf2", AS_POINTS + "import aseg_gdf2", "located(aseg_gdf2.read('lines').df())")],
+        Side("aseg_gdf2", AS_POINTS + "import aseg_gdf2", "located(aseg_gdf2.read('lines').df())"),
         lambda table: table["tmi"].to_numpy(),
     )
 
@@ -172,6 +172,7 @@ def warm(side: Side) -> tuple[Any, float]:
     answer = eval(side.call, names)
     times: list[float] = []
     while len(times) < REPEATS and sum(times) < PATIENCE:
+        gc.collect()
         start = time.process_time()
         eval(side.call, names)
         times.append(time.process_time() - start)
@@ -188,15 +189,12 @@ def cold(side: Side) -> float:
 
 def report(case: Case) -> str:
     answer, seconds = warm(case.ours)
-    timed = []
-    for peer in case.peers:
-        theirs, time_taken = warm(peer)
-        both = pd.DataFrame({"ours": case.values(answer).ravel(), "theirs": case.values(theirs).ravel()})
-        if not abs(agreement := both.corr().iloc[0, 1]) > 0.9:
-            raise AssertionError(f"{case.work}: the answers of Gossan and {peer.name} correlate at {agreement:.2f}")
-        timed.append((time_taken, peer))
-    fastest, peer = min(timed)
-    figures = [f"{seconds:.2g} s", f"{fastest:.2g} s", f"{fastest / seconds:.1f}x"]
+    peer = case.peer
+    theirs, taken = warm(peer)
+    both = pd.DataFrame({"ours": case.values(answer).ravel(), "theirs": case.values(theirs).ravel()})
+    if not (agreement := both.corr().iloc[0, 1]) > 0.9:
+        raise AssertionError(f"{case.work}: the answers of Gossan and {peer.name} correlate at {agreement:.2f}")
+    figures = [f"{seconds:.2g} s", f"{taken:.2g} s", f"{taken / seconds:.1f}x"]
     if "--warm" not in sys.argv:
         own, other = map(cold, (case.ours, peer))
         figures += [f"{own:.2f} s", f"{other:.2f} s", f"{other / own:.1f}x"]
@@ -205,7 +203,7 @@ def report(case: Case) -> str:
 
 if __name__ == "__main__":
     warnings.simplefilter("ignore")
-    print("| Work | Fastest peer | Gossan | Peer | Ratio | Gossan with imports | Peer with imports | Ratio |")
+    print("| Work | Peer | Gossan | Peer | Ratio | Gossan with imports | Peer with imports | Ratio |")
     for each in SIZES.values():
         with tempfile.TemporaryDirectory() as folder, chdir(folder):
             write_inputs(each)

@@ -21,7 +21,8 @@ from sklearn.base import clone
 from sklearn.pipeline import Pipeline
 from sklearn.utils.validation import check_is_fitted, has_fit_parameter
 
-from gossan.config.jobs import Model
+from gossan import models
+from gossan.config.jobs import Model, Prospectivity
 from gossan.config.project import Project
 from gossan.datasets.inputs import Inputs
 from gossan.errors import InputError, listing
@@ -139,7 +140,7 @@ class Experiment:
 
 
 def _published_job(release: Release, place: str, scratch: Path) -> Job:
-    """The job as a run would open it, but with the default model, whose view of the cube is a table."""
+    """The job as a run would open it, with its labels noted."""
     kind, name = place.split("/")
     assert release.record.grid
     project = Project.model_validate(release.record.settings)
@@ -147,7 +148,8 @@ def _published_job(release: Release, place: str, scratch: Path) -> Job:
     if not sites["deposits"]:
         raise InputError(place, "has no known deposits to learn from", "Give the job 'deposits', and run it again.")
     sizes = np.array(sites.get("sizes") or [None] * len(sites["deposits"]), float)
-    labels = Labels(np.array(sites["deposits"], np.int64), np.array(sites["barren"], np.int64), sizes)
+    deposits, barren = (np.array(sites[role], np.int64) for role in ("deposits", "barren"))
+    labels = Labels(deposits, barren, sizes, years=np.full(len(deposits), np.nan))
     write_arrays(scratch / NOTED, labels._asdict())
     (scratch / LEDGER).write_bytes((release.path / LEDGER).read_bytes())
     ledger = Ledger(Arrays(release.path, release.record.grid.grid), read_ledger(scratch / LEDGER))
@@ -155,7 +157,7 @@ def _published_job(release: Release, place: str, scratch: Path) -> Job:
     described = {key.removesuffix("/.zattrs"): own for key, own in stated.items() if "role" in own}
     return Job(
         name=name,
-        settings=project.prospectivity[name].model_copy(update={"model": Model()}),
+        settings=_reading_a_table(project.prospectivity[name]),
         project=project,
         inputs=Inputs(),
         readings={},
@@ -171,6 +173,13 @@ def _published_job(release: Release, place: str, scratch: Path) -> Job:
         confidential=frozenset(),
         previous=None,
     )
+
+
+def _reading_a_table(settings: Prospectivity) -> Prospectivity:
+    """A model that reads patches, or the layers as they are, gives way to the default."""
+    own = models.estimator(settings.model.name)()
+    model = Model(name=settings.model.name) if own.reads.endswith("features") else Model()
+    return settings.model_copy(update={"model": model})
 
 
 def _figures(search: Mapping[str, Any], verdict: str) -> dict[str, object]:

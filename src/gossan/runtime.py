@@ -5,7 +5,8 @@ import ctypes
 import gc
 import os
 import platform
-from collections.abc import Callable
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager
 from types import FunctionType
 from typing import Any, TypeVar
 
@@ -24,6 +25,18 @@ def tune_process() -> None:
     if platform.libc_ver()[0] == "glibc" and "MALLOC_ARENA_MAX" not in os.environ:
         # By default each thread has a heap of its own, and what one task frees is of no use to the next.
         ctypes.CDLL(None).mallopt(M_ARENA_MAX, os.cpu_count() or 1)
+
+
+@contextmanager
+def without_collecting() -> Iterator[None]:
+    """While making very many objects that hold no cycles. The collector would search all the others again and again."""
+    was_enabled = gc.isenabled()
+    gc.disable()
+    try:
+        yield
+    finally:
+        if was_enabled:
+            gc.enable()
 
 
 def _call(function: Callable[..., Any], arguments: tuple[Any, ...]) -> Any:

@@ -269,6 +269,8 @@ def _relax(
     stiff = 1 - TENSION
     taut = TENSION
     centre = 20 * stiff + 4 * taut
+    near = np.float32((8 * stiff + taut) / centre)
+    far = np.float32(stiff / centre)
     for sweep in range(-1, sweeps):
         for run in range(len(runs)):
             row, first = divmod(runs[run, 0], values.shape[1] + 1)
@@ -279,14 +281,23 @@ def _relax(
             far_below = values[rows[row + 4]]
             own = coarse[row // 2]
             other = coarse[rows[row + 1 + 2 * (row % 2)] // 2]
-            for n in range(first, first + runs[run, 1] - runs[run, 0]):
-                west = columns[n + 1]
-                east = columns[n + 3]
-                if sweep < 0:
-                    beside = (east if n % 2 else west) // 2
+            last = first + runs[run, 1] - runs[run, 0]
+            if sweep < 0:
+                for n in range(first, last):
+                    beside = columns[n + 3 if n % 2 else n + 1] // 2
                     here[n] = (9 * own[n // 2] + 3 * (own[beside] + other[n // 2]) + other[beside]) / 16
-                    continue
-                sides = above[n] + below[n] + here[east] + here[west]
+                continue
+            # Each cell waits for the one before it, so that one stays in a register and is added last.
+            # Unsigned indexes spare the test for a negative one.
+            at_west = here[columns[first + 1]]
+            at_far_west = here[columns[first]]
+            for n in range(first, last):
+                cell = np.uint64(n)
+                west = np.uint64(columns[cell + np.uint64(1)])
+                east = np.uint64(columns[cell + np.uint64(3)])
+                sides = above[cell] + below[cell] + here[east]
                 corners = above[west] + above[east] + below[west] + below[east]
-                beyond = far_above[n] + far_below[n] + here[columns[n + 4]] + here[columns[n]]
-                here[n] = (8 * stiff + taut) / centre * sides - stiff / centre * (2 * corners + beyond)
+                beyond = far_above[cell] + far_below[cell] + here[np.uint64(columns[cell + np.uint64(4)])] + at_far_west
+                at_far_west = at_west
+                at_west = near * sides - far * (corners + corners + beyond) + near * at_west
+                here[cell] = at_west

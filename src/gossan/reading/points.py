@@ -11,6 +11,7 @@ from gossan.config.files import Limits
 from gossan.datasets.geometry import resolve_crs, transformer
 from gossan.datasets.tables import Table
 from gossan.reading.files import require
+from gossan.runtime import without_collecting
 from gossan.sources.rows import placed
 from gossan.validations.rows import Audit
 
@@ -36,5 +37,6 @@ class Points:
         require(self.audit.gate(limits))
 
     def frame(self, places: pl.DataFrame, columns: pl.DataFrame) -> gpd.GeoDataFrame:
-        points = gpd.points_from_xy(places["x"].to_numpy(), places["y"].to_numpy(), crs=self.crs)
+        with without_collecting():
+            points = gpd.points_from_xy(places["x"].to_numpy(), places["y"].to_numpy(), crs=self.crs)
         return gpd.GeoDataFrame(columns.to_pandas(), geometry=points)

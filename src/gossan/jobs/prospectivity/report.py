@@ -52,7 +52,8 @@ def report(job: Job[Prospectivity]) -> None:
     model = MapModel.load(job.folder / "model")
     labels = noted_labels(job)
     sites = {"deposits": labels.deposits.tolist(), "barren": labels.barren.tolist()}
-    write_json(job.folder / SITES, sites | {"sizes": np.where(np.isnan(labels.sizes), None, labels.sizes).tolist()})
+    sizes = [None if np.isnan(size) else size for size in labels.sizes.tolist()]
+    write_json(job.folder / SITES, sites | {"sizes": sizes})
     _write_geotiff(job, model)
     metrics = read_training_metrics(ProspectivityMetrics, job.folder / "model")
     if isinstance(job.settings.deposits, PredictedDeposits):

@@ -44,7 +44,9 @@ def setting(default: Any, *allowed: Allowed | type | None) -> Any:
 
 def whole(default: int, least: int, most: int) -> int:
     description = f"a whole number from {least} to {most}"
-    return setting(default, Allowed(description, lambda value: isinstance(value, Integral) and least <= value <= most))
+    return setting(
+        default, Allowed(description, lambda value: isinstance(value, Integral) and least <= int(value) <= most)
+    )
 
 
 def number(default: float, least: float, most: float, closed: str = "both") -> float:
