@@ -2,6 +2,7 @@
 
 Each side is a script, which is timed in this process and then in a new one. Both must give the same kind of object,
 so a peer that reads a table also makes its points. Times are CPU seconds on one thread.
+Any arguments choose the rows whose names hold them.
 """
 
 import gc
@@ -195,9 +196,8 @@ def report(case: Case) -> str:
     if not (agreement := both.corr().iloc[0, 1]) > 0.9:
         raise AssertionError(f"{case.work}: the answers of Gossan and {peer.name} correlate at {agreement:.2f}")
     figures = [f"{seconds:.2g} s", f"{taken:.2g} s", f"{taken / seconds:.1f}x"]
-    if "--warm" not in sys.argv:
-        own, other = map(cold, (case.ours, peer))
-        figures += [f"{own:.2f} s", f"{other:.2f} s", f"{other / own:.1f}x"]
+    own, other = map(cold, (case.ours, peer))
+    figures += [f"{own:.2f} s", f"{other:.2f} s", f"{other / own:.1f}x"]
     return f"| {' | '.join([case.work, peer.name, *figures])} |"
 
 
@@ -208,4 +208,5 @@ if __name__ == "__main__":
         with tempfile.TemporaryDirectory() as folder, chdir(folder):
             write_inputs(each)
             for case in cases(each):
-                print(report(case), flush=True)
+                if not sys.argv[1:] or any(words in case.work for words in sys.argv[1:]):
+                    print(report(case), flush=True)
