@@ -187,11 +187,13 @@ def test_an_area_whose_file_shrinks_holds_the_release(survey):
     assert "The area lost 33% of its cells" in survey.refusal(status=1)
 
 
-def test_a_release_that_shows_what_is_now_confidential_is_pruned_at_once(survey):
+def test_a_pinned_release_that_shows_what_is_now_confidential_stays_until_it_is_unpinned(survey):
     survey.cube(**{name: {"kind": "raster", "path": survey.raster(f"{name}.tif", field(1))} for name in "ab"})
     shown = latest(survey)
+    survey.cli("pin", shown.id)
     survey.sources["a"]["confidential"] = True
-    assert f"{shown.id} still show a confidential source" in survey.cli("run", "--untracked").stderr
+    assert f"{shown.id} shows what is now confidential" in survey.cli("run", "--untracked").stderr
+    survey.cli("pin", shown.id, "--undo")
     assert survey.cli("prune").stdout == f"Removed {shown.id}\n"
     assert "confidential" not in survey.cli("run", "--untracked").stderr
 

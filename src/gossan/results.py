@@ -83,6 +83,8 @@ def run(
     file = Path("(project)" if isinstance(project, Mapping) else project).absolute()
     folder = Path(output).absolute() if output else None
     outcome = pipeline.run(pipeline.Request(file, folder, retrain=retrain, region=region, content=content))
+    for words in outcome.stale:
+        log.warning("%s", words)
     if outcome.held:
         held = "\n  ".join([f"Release {outcome.release.id} is held until it is promoted.", *outcome.held])
         if outcome.drifted:
@@ -91,7 +93,7 @@ def run(
     return Release(outcome.release.path)
 
 
-def open_release(output: Place, release: str | None = None) -> Release:
+def open_release(output: Place, release: str | None = None, private: bool = False) -> Release:
     """Open a project's latest release, or the one with the given id.
 
     Parameters
@@ -100,6 +102,8 @@ def open_release(output: Place, release: str | None = None) -> Release:
         The project's output: a folder, or an `s3://` prefix.
     release : str, optional
         A release's id.
+    private : bool
+        Open the whole release that is kept beside an output folder, with its confidential parts.
 
     Returns
     -------
@@ -117,7 +121,9 @@ def open_release(output: Place, release: str | None = None) -> Release:
         folder = published_folder(str(output), release)
         (folder / stored.MANIFEST).read_bytes()  # uploaded last, so a release that has one is whole
         return Release(cast("Path", folder))
-    return Release(Releases(output).open(release).path)
+    releases = Releases(output, confidential=private)
+    public = releases.open(release)
+    return Release((releases.private_copy(public) if private else public).path)
 
 
 class Release(stored.Release):
@@ -387,7 +393,7 @@ class Release(stored.Release):
         about = [f"Release {self.id}", f"{record.quarantined:,} rows quarantined", *record.held]
         if grid:
             about.insert(1, f"{grid.width:,} by {grid.height:,} cells of {grid.cell:g} m")
-        jobs = [self.job(job) for job in self.jobs]
+        jobs = [self.job(job) for job in self.reported_jobs]
         sources = [
             (name, source.kind, str(len(source.layers) or ""), f"{source.rows['read']:,}" if source.rows else "")
             for name, source in record.sources.items()

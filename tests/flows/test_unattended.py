@@ -20,7 +20,7 @@ from servers import s3_store, website
 from support import EAST, NORTH, PLACED, SOUTH, WEST, centres, field
 
 import gossan
-from gossan.errors import FullDiskError, as_input_error, disk_faults
+from gossan.errors import DeadlineError, FullDiskError, as_input_error, disk_faults
 from gossan.store.files import WRITABLE, files_under
 
 
@@ -200,7 +200,7 @@ def windows_rules(monkeypatch):
     monkeypatch.setattr(Path, "open", opened)
 
 
-@pytest.mark.parametrize("confidential", [False])
+@pytest.mark.parametrize("confidential", [False, True])
 def test_published_files_stay_read_only_through_a_retry_and_a_prune(survey, windows_rules, monkeypatch, confidential):
     from gossan.store import releases
     from gossan.tasks import releases as tasks
@@ -251,3 +251,23 @@ def test_serve_outlives_its_server_and_reports_what_is_down(remote, site, monkey
         assert serve.wait(60) == 0
     assert [(each["event"], each["message"][:12]) for each in site.posted] == [("stale", "tmi is stale")]
     assert [path for path, _ in site.requests].count("/ping") == 1
+
+
+@pytest.mark.slow
+def test_a_training_pool_with_no_worker_ends_at_its_deadline_with_an_alert(survey, site):
+    from prefect import get_client
+    from prefect.client.schemas.actions import WorkPoolCreate
+
+    from gossan.flows.server import prefect_server
+    from gossan.flows.update import fit, national_update
+
+    survey.planted().settings |= {"alerts": {"webhook": site.url}, "deadlines": {"workers_minutes": 0.02}}
+    with prefect_server(), get_client(sync_client=True) as client:
+        client.create_work_pool(WorkPoolCreate(name="idle", type="process"))
+        fit.to_deployment("idle", work_pool_name="idle").apply()
+        with pytest.raises(DeadlineError):
+            national_update(survey.save(), trainer=f"{fit.name}/idle")
+        assert [run.state_name for run in client.read_flow_runs() if run.work_pool_name == "idle"] == ["Cancelled"]
+    assert [each["event"] for each in site.posted] == ["error"]
+    assert "the training pool has had no worker" in site.posted[0]["message"]
+    assert is_unlocked(survey)

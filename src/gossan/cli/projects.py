@@ -103,7 +103,10 @@ def _run(untracked: bool, **options: Any) -> None:
         click.echo(f"{quarantined:,} quarantined rows are listed in {release.path / 'quarantine.csv'}")
     for words in outcome.stale:
         click.echo(words)
-    for job in release.jobs:
+    if withheld := release.manifest.get("withheld"):
+        whole = request.releases(request.project()).withheld(release.id)
+        click.echo(f"Withheld as confidential: {', '.join(withheld)}. The whole release is in {whole}")
+    for job in release.reported_jobs:
         report = release.folder(job) / "report.html"
         click.echo(f"\n{job}: {finding(release, job)}")
         kind, name = job.split("/")

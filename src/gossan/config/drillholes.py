@@ -7,7 +7,7 @@ from typing import Annotated, Any, Literal, Self
 from pydantic import BeforeValidator, Field, PlainSerializer, PlainValidator, field_validator, model_validator
 from ruamel.yaml import YAML
 
-from gossan.config.files import Limits, Location, Metres, Name, Names, Reference, Rows, Settings, Text, locate
+from gossan.config.files import Limits, Location, Marked, Metres, Name, Names, Reference, Rows, Settings, Text, locate
 from gossan.config.geochem import ResultColumns, ResultRows
 from gossan.errors import suggestion
 
@@ -129,6 +129,8 @@ class DrillholeTables(Settings):
     """Collars, surveys, assays and logs. See [Drillholes](drillholes.md)."""
 
     kind: Literal["drillholes"]
+    confidential: Marked = False
+    """[Withholds it](releases.md#confidential-sources), and whatever would show it."""
     collars: Collars
     """One row for each hole."""
     surveys: Surveys | None = None
@@ -159,6 +161,8 @@ class HoleSummaries(Settings):
     """What each hole found, as layers. See [Drillholes](drillholes.md#layers-in-the-cube)."""
 
     kind: Literal["hole_summaries"]
+    confidential: Marked = False
+    """[Withholds it](releases.md#confidential-sources), and whatever would show it."""
     drillholes: Name
     """The source whose holes are summarised."""
     core_grades: Name | None = None

@@ -5,6 +5,7 @@ Any credentials in a `path` are set apart as the project file is read, so that n
 
 from __future__ import annotations
 
+import operator
 import re
 from collections.abc import Callable, Iterator
 from dataclasses import dataclass, field
@@ -125,6 +126,7 @@ def _located(value: Any) -> Location:
 Name = Annotated[str, AfterValidator(_usable_as_folder)]
 Text = Annotated[str, BeforeValidator(_as_text)]
 Names = Annotated[list[Text], BeforeValidator(listed)]
+Marked = Annotated[bool, Field(exclude_if=operator.not_)]  # so that it changes no fingerprint until it is set
 GapCodes = Annotated[list[float], BeforeValidator(listed)]
 
 
@@ -208,7 +210,7 @@ class File(Settings):
     credit: Text | None = None
     """Recorded there too, as a provider."""
     confidential: bool = False
-    """[Withholds the values](releases.md#confidential-sources) of a source that is gridded."""
+    """[Withholds the source or job](releases.md#confidential-sources) that reads this file."""
 
 
 class Rows(File):
@@ -247,3 +249,8 @@ def within(settings: object) -> Iterator[Settings]:
 
 def files_in(settings: object) -> list[File]:
     return [part for part in within(settings) if isinstance(part, File)]
+
+
+def is_marked(settings: object) -> bool:
+    """Whether any part of these settings is confidential."""
+    return any(getattr(part, "confidential", False) for part in within(settings))

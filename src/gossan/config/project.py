@@ -13,7 +13,7 @@ from zoneinfo import available_timezones
 from cronsim import CronSim, CronSimError
 from pydantic import Field, PlainSerializer, PlainValidator, SecretStr, field_validator, model_validator
 
-from gossan.config.files import GapCodes, Location, Metres, Name, Rows, Settings, Share, Text, files_in, locate, within
+from gossan.config.files import GapCodes, Location, Metres, Name, Rows, Settings, Share, Text, is_marked, locate, within
 from gossan.config.jobs import BlockModel, CoreGrades, DepositTypes, Prospectivity, Targets
 from gossan.config.sources import DownHole, Gridded, Source
 from gossan.errors import InputError, suggestion
@@ -268,7 +268,7 @@ class Project(Operations):
                 found += [other for other in dict.fromkeys(self._named_by(each)) if other not in found]
         return found[1:]
 
-    def _named_by(self, subject: str) -> Iterator[str]:
+    def _named_by(self, subject: str, or_alike: bool = True) -> Iterator[str]:
         settings = self.settings_of(subject)
         for section, name, _ in (each for part in within(settings) for each in part.references()):
             yield name if section == "sources" else f"{section}/{name}"
@@ -276,12 +276,22 @@ class Project(Operations):
             # Layers' names begin with their source's, so only these sources' layers could share a name with its own.
             stems = {name: f"{name.casefold()}_" for name, each in self.gridded.items() if each.kind != "expression"}
             own = f"{subject.casefold()}_"
-            yield from (name for name, stem in stems.items() if stem.startswith(own) or own.startswith(stem))
+            if or_alike:
+                yield from (name for name, stem in stems.items() if stem.startswith(own) or own.startswith(stem))
             yield from stems.keys() & {getattr(settings, "geology", None)}
 
     @property
     def confidential(self) -> set[str]:
-        return {name for name, source in self.sources.items() if getattr(source, "confidential", False)}
+        """The sources and jobs that are marked, or name a file that is, and those that read their results.
+
+        An expression's layers are known only once it is gridded, so it is here only if it is marked.
+        """
+        found = {name for name in self.subjects if is_marked(self.settings_of(name))}
+        while found and (
+            readers := {name for name in self.subjects if found & set(self._named_by(name, or_alike=False))} - found
+        ):
+            found |= readers
+        return found
 
     def recipe(self) -> dict[str, Any]:
         """The settings that decide what a release holds, which its manifest records."""
@@ -295,11 +305,9 @@ class Project(Operations):
             raise ValueError("has a prospectivity job but no evidence. Add 'sources' that can be gridded")
         if self.gridded and not self.grid:
             raise ValueError("has sources but no 'grid'. Add one, with 'crs', 'cell' and 'area'")
-        shown = files_in([self.jobs, self.down_hole, self.regions, self.grid, self.targets])
-        if any(file.confidential for file in shown):
+        if is_marked([self.regions, self.grid, self.targets]):
             raise ValueError(
-                "marks sites, holes or an outline as confidential, but the products show them. "
-                "Only a source that is gridded can be"
+                "marks an outline as confidential, but every map shows it. Only sources and a job's own files can be"
             )
         for names in (self.sources, *self.jobs.values()):
             if len({name.casefold() for name in names}) < len(names):

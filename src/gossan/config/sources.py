@@ -8,7 +8,7 @@ from typing import Annotated, Any, Literal, Self
 from pydantic import Field, PlainSerializer, field_validator, model_validator
 
 from gossan.config.drillholes import CoreScans, DrillholeTables, HoleSummaries
-from gossan.config.files import File, GapCodes, Limits, Metres, Names, Rows, Settings, Text
+from gossan.config.files import File, GapCodes, Limits, Marked, Metres, Names, Rows, Settings, Text
 from gossan.config.geochem import Geochem
 
 
@@ -151,6 +151,8 @@ class Formula(Derivable):
     """A layer computed from others. See [Layers](layers.md#expressions)."""
 
     kind: Literal["expression"]
+    confidential: Marked = False
+    """[Withholds it](releases.md#confidential-sources), and whatever would show it."""
     formula: Text
     """Up to 2,000 characters, over any layers, derived ones and other expressions included, in any order."""
     units: Text | None = None

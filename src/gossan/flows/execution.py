@@ -15,6 +15,7 @@ from gossan.errors import TransientError, UnsettledError, disk_faults
 from gossan.runtime import with_stack_reserved
 from gossan.store.workers import cpu_count
 from gossan.tasks.fetching import as_users_name_them, fetch
+from gossan.tasks.privacy import private_errors
 from gossan.tasks.records import GATES, STEPS, Record, Run
 from gossan.validations.log import Logged, read_gates
 
@@ -45,7 +46,12 @@ class Machine:
     def perform(self, task: Task, subject: str, inputs: tuple[Any, ...], last_try: bool = True) -> Record:
         records = [each for given in inputs for each in (given if isinstance(given, list) else [given])]
         heavy = any(isinstance(each, Record) and each.heavy for each in records)
-        with self._reserved(self.cores if heavy else 1), disk_faults(self.run.output), as_users_name_them(self.run):
+        with (
+            self._reserved(self.cores if heavy else 1),
+            private_errors(self.run, task.__name__, subject),
+            disk_faults(self.run.output),
+            as_users_name_them(self.run),
+        ):
             if task.__name__ not in QUIET:
                 log.info("%s", title(task.__name__.capitalize(), subject))
             try:

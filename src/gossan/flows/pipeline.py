@@ -13,10 +13,10 @@ from typing import Any, NamedTuple
 from gossan.config.files import files_in
 from gossan.config.loading import load_project
 from gossan.config.project import Project
-from gossan.errors import GateError, GossanError, InputError, disk_faults, listing
+from gossan.errors import GateError, GossanError, InputError, disk_faults
 from gossan.flows import graph
 from gossan.flows.execution import Executor, Untracked
-from gossan.releasing.keeping import revealing, write_index
+from gossan.releasing.keeping import retract_revealing, write_index
 from gossan.store.fingerprints import NewInputError, fingerprint, folder_digest
 from gossan.store.release import Release
 from gossan.store.releases import FAILURE, Releases
@@ -123,6 +123,7 @@ def unchanged(request: Request) -> Outcome | None:
         release = _up_to_date(this, _key(this, inputs))
         if release and release == releases.latest():
             _clear_leftovers(this)
+            retract_revealing(project, releases)
             write_index(project, releases)
             return _outcome(this, release.id)
     return None
@@ -134,8 +135,6 @@ def _outcome(run: Run, published: str) -> Outcome:
     is_too_stale = bool(too_stale(run))
     releases.tidy()
     release = releases.open(published)
-    if exposing := [each.id for each in revealing(run.project, releases)]:
-        log.warning("Releases %s still show a confidential source. Remove them with gossan prune.", listing(exposing))
     waiting = release.record.held or ["It was withdrawn by a rollback."]
     return Outcome(release, release.id == run.id, [] if release == releases.latest() else waiting, stale, is_too_stale)
 
@@ -160,6 +159,7 @@ def _update(run: Run, executor: Executor, mirrored: bool) -> Published:
     release = run.releases.open(outcome.release)
     if release == run.releases.latest() or all(gate.passed for gate in release.record.gates):
         accept_downloads(run)
+    retract_revealing(run.project, run.releases)
     write_index(run.project, run.releases)
     if mirrored:
         executor.result(executor.submit(mirror, "", published))

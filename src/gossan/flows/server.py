@@ -7,6 +7,7 @@ import sys
 from collections.abc import Callable, Iterator
 from contextlib import ExitStack, closing, contextmanager
 from pathlib import Path
+from typing import Any
 
 import httpx
 from filelock import FileLock
@@ -66,7 +67,11 @@ def prefect_server(
         return
     with closing(OwnServer(ui_port, meanwhile)) as server:
         address = server.address
-        settings = {PREFECT_API_URL: f"{address}/api", PREFECT_UI_URL: address, PREFECT_API_AUTH_STRING: _login()}
+        settings: dict[Any, str] = {
+            PREFECT_API_URL: f"{address}/api",
+            PREFECT_UI_URL: address,
+            PREFECT_API_AUTH_STRING: _login(),
+        }
         with temporary_settings(settings):
             try:
                 yield server

@@ -8,6 +8,7 @@ import time
 from collections.abc import Iterator, Sequence
 from concurrent.futures import CancelledError, Future
 from contextlib import contextmanager, suppress
+from dataclasses import replace
 from functools import cache
 from typing import Any
 from uuid import UUID
@@ -92,7 +93,7 @@ def describe_release(project: Project, outcome: Outcome) -> None:
     title = "Held" if outcome.held else "Published" if outcome.is_new else "Nothing has changed since"
     points = [*outcome.held, *outcome.stale]
     if outcome.is_new:
-        for job in release.jobs:
+        for job in release.reported_jobs:
             points.append(f"{job}: {finding(release, job)}")
             if rows := [{"metric": name, "value": value} for name, value in headlines(release.metrics(job))]:
                 create_table_artifact(rows, slug(project.name, job, "metrics"), _plain(f"Metrics of {job}"))
@@ -209,7 +210,9 @@ class Tracked:
         if not (self._trainer and needs_fitting(self._run, sampled.job(place))):
             return False
         log.info("Send the fits of %s to %s", place, self._trainer)
-        parameters = {"run": _as_json(self._run), "job": place, "sampled": _as_json(sampled)}
+        # Prefect shows a run's parameters, and a plan's notes may quote confidential data.
+        jobs = tuple(replace(each, plan=replace(each.plan, notes=(), rows={})) for each in sampled.jobs)
+        parameters = {"run": _as_json(self._run), "job": place, "sampled": _as_json(replace(sampled, jobs=jobs))}
         try:
             sent: Any = run_deployment(self._trainer, parameters=parameters, flow_run_name=f"fit {place}", timeout=0)
         except ObjectNotFound:

@@ -55,6 +55,7 @@ def compare(staged: Staged, previous: Previous, same_ground: bool, log: GateLog)
         "jobs": {name: moved.changes.model_dump() for name, moved in movements.items()},
         "other_jobs": {each.job.place: job_changes(previous, each) for each in staged.jobs if not each.job.layers},
     }
+    changes = staged.withholding.changes(changes)
     write_json(staged.folder / "changes.json", changes)
     pictures = {name: moved.picture for name, moved in movements.items()}
     records = {each.job.name: each.record.model_dump() for each in mapped}

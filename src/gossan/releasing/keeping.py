@@ -1,5 +1,6 @@
 """Look after published releases: promote, pin, verify and prune them."""
 
+import logging
 from collections.abc import Iterator
 from contextlib import contextmanager
 from datetime import timedelta
@@ -7,10 +8,13 @@ from datetime import timedelta
 from gossan.config.project import Project
 from gossan.errors import GateError, InputError, disk_faults, listing
 from gossan.releasing.mirroring import mirror
+from gossan.releasing.withholding import reveals
 from gossan.reports.pages import render
 from gossan.store.files import replace_text
 from gossan.store.release import Release, damage
 from gossan.store.releases import Releases
+
+log = logging.getLogger(__name__)
 
 
 @contextmanager
@@ -28,6 +32,7 @@ def promote(project: Project, releases: Releases, name: str) -> None:
     with changing(project, releases):
         verify(releases, release := releases.open(name))
         releases.promote(release)
+        retract_revealing(project, releases)
 
 
 def pin(project: Project, releases: Releases, name: str, pinned: bool) -> None:
@@ -53,13 +58,21 @@ def prune(project: Project, releases: Releases, dry_run: bool) -> list[Release]:
 
 
 def revealing(project: Project, releases: Releases) -> list[Release]:
-    """Those that were made before a source was marked confidential, and show it."""
+    """Those that were made before a source or job was marked confidential, and show it."""
+    if not project.confidential:
+        return []
+    return [each for each in releases.all() if _has_manifest(each) and reveals(each.manifest, project)]
 
-    def shows(release: Release, source: str) -> bool:
-        record = release.manifest["sources"].get(source) if _has_manifest(release) else None
-        return bool(record and not record.get("confidential"))
 
-    return [each for each in releases.all() if any(shows(each, source) for source in project.confidential)]
+def retract_revealing(project: Project, releases: Releases) -> None:
+    """Move them to the private folder, so that the next mirroring takes them out of S3 too."""
+    for release in revealing(project, releases):
+        state = releases.states()[release.id]
+        if "latest" in state or "pinned" in state:
+            log.warning("Release %s shows what is now confidential. It stays while it is %s.", release.id, state)
+        else:
+            moved = releases.retract(release)
+            log.warning("Release %s showed what is now confidential, and was moved to %s", release.id, moved)
 
 
 def write_index(project: Project, releases: Releases) -> None:

@@ -10,10 +10,10 @@ from gossan.config.project import Project
 from gossan.grid import Window
 from gossan.jobs.protocol import Job
 from gossan.releasing.stac import ITEM, write_item
-from gossan.store.arrays import Arrays
+from gossan.releasing.withholding import Withholding, link_files, names_under
 from gossan.store.files import remove, write_json
 from gossan.store.layers import Layer
-from gossan.store.ledger import LEDGER, Area, ChunkSource, Ledger, write_ledger
+from gossan.store.ledger import LEDGER, Area, ChunkSource, Entry, Ledger, write_ledger
 from gossan.store.manifest import Gate, JobRecord, Manifest, SourceRecord
 from gossan.store.release import CHECKSUMS, CUBE, MANIFEST, write_checksums
 from gossan.store.releases import Releases
@@ -27,11 +27,6 @@ class StagedSource(NamedTuple):
     record: SourceRecord
     layers: Sequence[Layer]
     confidential: bool
-
-    @property
-    def public_record(self) -> SourceRecord:
-        """Ranges, fits and the names of units are all values."""
-        return SourceRecord(kind=self.record.kind, confidential=True) if self.confidential else self.record
 
 
 class StagedJob(NamedTuple):
@@ -48,6 +43,7 @@ class Staged:
     area: Area
     sources: Sequence[StagedSource]
     jobs: Sequence[StagedJob]
+    withholding: Withholding
 
     @property
     def folder(self) -> Path:
@@ -62,11 +58,9 @@ class Staged:
         return {store: [self.area.grid.bounds(tile) for tile in sorted(tiles)] for store, tiles in stores.items()}
 
 
-def completeness_gate(staged: Staged, private: Path) -> Gate:
-    """An earlier try at publishing may have moved some files to `private` already."""
-
+def completeness_gate(staged: Staged) -> Gate:
     def size(name: str) -> int:
-        return next((file.stat().st_size for root in (staged.folder, private) if (file := root / name).exists()), 0)
+        return file.stat().st_size if (file := staged.folder / name).exists() else 0
 
     chunks = [{"file": chunk, "whole": size(chunk) == entry.size} for chunk, entry in staged.ledger.entries.items()]
     names = ["sources.html", *(f"{each.job.place}/{name}" for each in staged.jobs for name in each.files)]
@@ -86,53 +80,42 @@ def reasons_to_hold(project: Project, releases: Releases, drift: Sequence[str]) 
 def publish(
     staged: Staged, manifest: Manifest, gates: Sequence[Logged], releases: Releases, latest: Sequence[ChunkSource]
 ) -> None:
-    """`latest` holds the chunks of the last release, which are on disk for good already."""
-    private = releases.withheld(manifest.release) if any(each.confidential for each in staged.sources) else None
-    for name in (LEDGER, QUARANTINE, MANIFEST, ITEM, CHECKSUMS):
-        remove(staged.folder / name)  # an earlier try may have made them read-only
-    write_ledger(staged.folder, staged.ledger.entries)
-    if private:
-        _withhold(staged, private)
-    gather_quarantine(gates, staged.folder, private)
-    write_json(staged.folder / MANIFEST, manifest.model_dump(mode="json"))
-    write_item(staged.folder, manifest)
-    write_checksums(staged.folder)
+    """`latest` holds the chunks of the last release, which are on disk for good already.
+
+    If anything is confidential, the staged files are linked into a whole release that is kept private, and some of
+    them into the one that is published. They stay where they are, so this can be tried again.
+    """
+    public = staged.folder
+    entries = staged.ledger.entries
+    if staged.withholding.subjects:
+        private = releases.withheld(manifest.release)
+        public = releases.notes(manifest.release) / "public" / manifest.release
+        remove(private)
+        remove(public)
+        link_files(staged.folder, private, names_under(staged.folder))
+        _describe(private, manifest, [each.model_copy(update={"confidential": False}) for each in gates], entries)
+        staged.withholding.link_public_files(staged.folder, public)
+        manifest = staged.withholding.manifest(manifest)
+        entries = {chunk: entry for chunk, entry in entries.items() if staged.withholding.is_public(chunk)}
+    _describe(public, manifest, gates, entries)
     synced = {chunk for chunk in staged.ledger.entries if any(each.shares(chunk, staged.folder) for each in latest)}
-    releases.publish(staged.folder, bool(manifest.held), synced)
+    releases.publish(public, bool(manifest.held), synced)
 
 
-def gather_quarantine(gates: Sequence[Logged], public: Path, private: Path | None) -> None:
-    _concatenate((each.quarantine for each in gates if not each.confidential), public)
-    if private:
-        _concatenate((each.quarantine for each in gates if each.confidential), private)
+def _describe(folder: Path, manifest: Manifest, gates: Sequence[Logged], entries: Mapping[str, Entry]) -> None:
+    for name in (LEDGER, QUARANTINE, MANIFEST, ITEM, CHECKSUMS):
+        remove(folder / name)  # an earlier try may have made them read-only
+    manifest = manifest.model_copy(update={"gates": [each.public for each in gates]})
+    write_ledger(folder, entries)
+    gather_quarantine([each for each in gates if not each.confidential], folder)
+    write_json(folder / MANIFEST, manifest.model_dump(mode="json"))
+    write_item(folder, manifest)
+    write_checksums(folder)
 
 
-def _concatenate(parts: Iterable[Path | None], folder: Path) -> None:
+def gather_quarantine(gates: Iterable[Logged], folder: Path) -> None:
     with (folder / QUARANTINE).open("wb") as whole:
         whole.write(QUARANTINE_HEADER.encode())
-        for part in filter(None, parts):
+        for part in filter(None, (each.quarantine for each in gates)):
             with part.open("rb") as rows:
                 shutil.copyfileobj(rows, whole)
-
-
-def _withhold(staged: Staged, private: Path) -> None:
-    """Move the confidential sources to where only later runs read them."""
-    confidential = [source for source in staged.sources if source.confidential]
-    hidden = {layer.array: layer for source in confidential for layer in source.layers}
-    # A model's folder holds its layers' ranks, and an account of all the evidence that it was offered.
-    offered = any(layer.is_evidence for layer in hidden.values())
-    models = [f"{each.job.place}/model" for each in staged.jobs if offered and each.job.layers]
-    for name in [*hidden, *models]:
-        if not (private / name).exists():
-            (private / name).parent.mkdir(parents=True, exist_ok=True)
-            (staged.folder / name).rename(private / name)
-    layers = [layer for source in staged.sources for layer in source.layers]
-    for root, is_private in ((staged.folder, False), (private, True)):
-        entries = staged.ledger.entries.items()
-        write_ledger(
-            root, {chunk: each for chunk, each in entries if (chunk.rpartition("/")[0] in hidden) == is_private}
-        )
-        own = {layer.name: layer.attributes for layer in layers if (layer.array in hidden) == is_private}
-        Arrays(root, staged.area.grid).describe(CUBE, own, title=staged.project.name)
-    write_json(private / MANIFEST, {"sources": {each.name: each.record.model_dump() for each in confidential}})
-    write_checksums(private)

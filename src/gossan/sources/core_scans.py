@@ -11,7 +11,7 @@ from typing import Any, NotRequired, TypedDict
 import polars as pl
 
 from gossan.config.drillholes import Aliases, CoreScans
-from gossan.config.files import files_in
+from gossan.config.files import files_in, is_marked
 from gossan.datasets.drillholes.columns import ROUNDING
 from gossan.datasets.inputs import Inputs
 from gossan.datasets.notation import DEEPEST, name_key
@@ -245,9 +245,8 @@ def join_files(name: str, settings: CoreScans, inputs: Inputs, binned: dict[Path
     require_one_level(pieces)
     holes, shared = name_holes(pieces, aliases, settings.unique_names)
     if shared:
-        log.warning(
-            "  %s: scans that may be of different holes share a name, and are kept apart: %s", name, listing(shared)
-        )
+        which = len(shared) if is_marked(settings) else listing(shared)
+        log.warning("  %s: scans that may be of different holes share a name, and are kept apart: %s", name, which)
     scans, repeated = join(name, pieces, holes)
     save_scans(scans, folder, settings.by)
     notes = [*_contents(scans), *_remarks(facts, repeated, shared)]

@@ -29,13 +29,6 @@ class Gate(BaseModel, frozen=True):
     def passed(self) -> bool:
         return all(check.passed for check in self.checks)
 
-    def without_values(self) -> "Gate":
-        checks = [
-            check.model_copy(update={"examples": [] if check.passed else [f"It is not so that {check.expectation}."]})
-            for check in self.checks
-        ]
-        return self.model_copy(update={"checks": checks})
-
     @property
     def complaint(self) -> str:
         check = next(check for check in self.checks if not check.passed)
@@ -145,6 +138,7 @@ class Manifest(BaseModel, frozen=True):
     region: str | None
     stale: dict[str, list[tuple[float, float, float, float]]]  # by store, the bounds of tiles that are out of date
     stale_sources: dict[str, Outage] = {}  # by source or job
+    withheld: list[str] = []  # the sources and jobs that are confidential
     held: list[str]
     fingerprints: Fingerprints
 

@@ -23,6 +23,9 @@ if TYPE_CHECKING:
 MANIFEST = "manifest.json"
 CHECKSUMS = "checksums.json"
 CUBE = "cube.zarr"
+# All that is published of a job's maps if anything that it reads is confidential. Contributions follow their layers,
+# and one that is left out is the score less the others. Coverage and novelty show where the data lie.
+PUBLIC_MAPS = ("score", "percentile", "uncertainty")
 
 
 @dataclass(frozen=True)
@@ -55,6 +58,11 @@ class Release:
         return [f"{kind}/{name}" for kind in JOB_KINDS for name in self.manifest[kind]]
 
     @property
+    def reported_jobs(self) -> list[str]:
+        """Those that have metrics. A job with confidential sites publishes only its maps."""
+        return [job for job in self.jobs if job not in self.manifest.get("withheld", ())]
+
+    @property
     def cube(self) -> xr.Dataset:
         """The evidence: one (y, x) variable per layer."""
         if not self.manifest["grid"]:
@@ -71,11 +79,14 @@ class Release:
         return _open_zarr(self.folder(job, "core_grades") / "grades.zarr")
 
     def metrics(self, job: str) -> dict[str, Any]:
-        return read_json(self.folder(job) / "metrics.json")
+        with as_input_error(f"{job}'s metrics", "If it is confidential, open it with private=True.", FileNotFoundError):
+            return read_json(self.folder(job) / "metrics.json")
 
     def folder(self, job: str, kind: str = "") -> Path:
         names = {each: each.partition("/")[2] for each in self.jobs if each.startswith(kind)}
         found = [each for each, name in names.items() if job in (each, name)]
+        if not found and any(job in (each, each.partition("/")[2]) for each in self.manifest.get("withheld", ())):
+            raise InputError(self.path, f"withholds '{job}', which is confidential", "Open it with private=True.")
         if not found:
             raise InputError(self.path, f"has no {kind and f'{kind} '}job '{job}'", suggestion(job, names.values()))
         if len(found) > 1:
@@ -122,12 +133,18 @@ def _digest(file: Path) -> str:
 
 @dataclass(frozen=True)
 class Previous:
-    release: Release
-    withheld: Path
+    public: Release
+    withheld: Path  # its private copy, if anything is confidential
+
+    @cached_property
+    def release(self) -> Release:
+        """The private copy, if that is a whole release. Gossan 0.1.0 kept only the confidential parts there."""
+        whole = (self.withheld / MANIFEST).exists() and "withheld" in self.public.manifest
+        return Release(self.withheld) if whole else self.public
 
     @property
     def folders(self) -> list[Path]:
-        return [folder for folder in (self.release.path, self.withheld) if folder.exists()]
+        return [folder for folder in dict.fromkeys([self.release.path, self.withheld]) if folder.exists()]
 
     @cached_property
     def manifest(self) -> Manifest:
@@ -147,7 +164,7 @@ class Previous:
 
     def and_earlier(self) -> Iterator[Previous]:
         """This release, and then those before it that are still kept, newest first."""
-        for folder in sorted(self.release.path.parent.iterdir(), reverse=True):
+        for folder in sorted(self.public.path.parent.iterdir(), reverse=True):
             if folder.name <= self.release.id and (folder / MANIFEST).exists():
                 yield Previous(Release(folder), self.withheld.with_name(folder.name))
 

@@ -16,7 +16,7 @@ from filelock import FileLock, Timeout
 
 from gossan.errors import InputError, as_input_error, suggestion
 from gossan.store.files import discard, files_under, json_text, protect, read_json, replace_text, sync
-from gossan.store.release import MANIFEST, Release
+from gossan.store.release import MANIFEST, Previous, Release
 
 ATTEMPTS_KEPT = 3
 FAILURE = "last-failure"
@@ -56,8 +56,14 @@ class Releases:
         raise InputError(self.output, "holds no current release", remedy)
 
     def withheld(self, release: str) -> Path:
-        """Where the confidential part of a release is kept."""
+        """Where a release that has confidential parts is kept whole."""
         return self.work / "withheld" / release
+
+    def private_copy(self, release: Release) -> Release:
+        whole = Previous(release, self.withheld(release.id)).release
+        if whole == release:
+            raise InputError(self.work, f"holds no whole copy of {release.id}", "Open it without private=True.")
+        return whole
 
     def states(self) -> dict[str, str]:
         """Each release is `latest`, `held`, `superseded`, or `withdrawn` by a rollback; and perhaps `pinned`."""
@@ -132,7 +138,7 @@ class Releases:
         """Move a staged release among the others and, unless it is held, make it the latest."""
         roots = [staging, self.withheld(staging.name)]
         folders = [Path(folder) for root in roots for folder, _, _ in os.walk(root)]
-        skipped = {staging / name for name in already_synced}
+        skipped = {root / name for root in roots for name in already_synced}
         with ThreadPoolExecutor(16) as pool:  # disks commit concurrent syncs together
             list(
                 pool.map(
@@ -173,8 +179,15 @@ class Releases:
         """It vanishes at once, so that no reader meets half of it."""
         self._remove([release.path.rename(self.scratch() / release.id)])
 
+    def retract(self, release: Release) -> Path:
+        """Move a release out of what is shared, with any private copy that it has."""
+        (folder := self.work / "retracted").mkdir(exist_ok=True)
+        if self.withheld(release.id).exists():
+            self.withheld(release.id).rename(folder / f"{release.id}.withheld")
+        return release.path.rename(folder / release.id)
+
     def tidy(self) -> None:
-        """Drop what unfinished runs left, and the confidential parts of releases that are gone."""
+        """Drop what unfinished runs left, and the private copies of releases that are gone."""
         withheld = [folder for folder in self.withheld("").glob("*") if not (self._published / folder.name).exists()]
         self._remove([*self._attempts.iterdir(), *self.notes("").glob("*"), *withheld])
 

@@ -140,7 +140,7 @@ def open_job(run: Run, step: str, place: str, evidence: Evidence, ledger: Ledger
         area=Area(ledger),
         cache=run.cache().of(Kind(kind).module(modules.get(step, "report"))),
         workers=run.workers,
-        gates=GateLog(run.note(step, place, GATES)),
+        gates=GateLog(run.note(step, place, GATES), place in run.project.confidential),
         kind=kind,
         file=run.file,
         notes=notes,

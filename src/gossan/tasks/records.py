@@ -58,7 +58,8 @@ class Run:
     def reusable(self) -> Reusable:
         """Retraining takes nothing on trust, so it also mends a damaged release."""
         releases = self.releases
-        waiting = [each.path for each in releases.current() if each.id != self.latest]
+        held = [Previous(each, releases.withheld(each.id)) for each in releases.current() if each.id != self.latest]
+        waiting = [folder for each in held for folder in each.folders]
         unfinished = {releases.staging(run): releases.notes(run) for run in releases.unfinished() if run != self.id}
         return Reusable.of(self.previous.folders if self.previous else [], not self.retrain, waiting, unfinished)
 

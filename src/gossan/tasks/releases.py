@@ -1,14 +1,15 @@
 """Compare a staged release with the last, publish it, and mirror the output."""
 
-import shutil
 from collections import Counter
 from collections.abc import Sequence
 from datetime import UTC, datetime
 from pathlib import Path
 from typing import Any
 
+from gossan.jobs.protocol import Job
 from gossan.releasing import drift, publishing
 from gossan.releasing.publishing import Staged, StagedJob, StagedSource
+from gossan.releasing.withholding import Withholding
 from gossan.store.files import write_json
 from gossan.store.fingerprints import fingerprint
 from gossan.store.ledger import Area
@@ -16,7 +17,7 @@ from gossan.store.manifest import JOB_KINDS, Counts, Fingerprints, GridRecord, I
 from gossan.store.release import damage
 from gossan.store.releases import FAILURE
 from gossan.store.software import versions
-from gossan.tasks.fetching import fetched_so_far, require_unchanged, stale_sources, too_stale
+from gossan.tasks.fetching import fetched_by_subject, fetched_so_far, require_unchanged, stale_sources, too_stale
 from gossan.tasks.jobs import open_job
 from gossan.tasks.records import GATES, Compared, Cube, Interpreted, Published, Reported, Run, StudyArea, Tiled
 from gossan.tasks.sources import open_ledger
@@ -29,8 +30,10 @@ def compare(
     """Write the change report, and look for the signs of a broken input, once the staged release is complete."""
     signs = []
     if run.previous:
-        gates = GateLog(run.note("compare", "", GATES))
-        signs = drift.compare(_staged(run, area, cube, jobs), run.previous, area.comparable, gates)
+        staged = _staged(run, area, cube, jobs)
+        withholding = staged.withholding
+        gates = GateLog(run.note("compare", "", GATES), bool(withholding.subjects), withholding.public_names | {"area"})
+        signs = drift.compare(staged, run.previous, area.comparable, gates)
     return Compared(area=area, cube=cube, jobs=tuple(jobs), drift=tuple(signs), cached=not run.previous)
 
 
@@ -50,7 +53,7 @@ def publish(run: Run, _: str, compared: Compared, key: str) -> Published:
         repeats = then.results == fingerprints.results and (behind or then.run == fingerprints.run)
         if repeats and not (run.retrain and damage(earlier.path)):
             return Published(release=earlier.id, cached=True)
-    whole = publishing.completeness_gate(staged, run.releases.withheld(run.id))
+    whole = publishing.completeness_gate(staged)
     GateLog(run.note("publish", "", GATES)).require(whole)
     gates = logged_gates(run)
     manifest = _manifest(run, staged, compared, gates, fingerprints)
@@ -68,18 +71,19 @@ def record_failure(run: Run) -> list[Path]:
     public = run.output / FAILURE
     private = run.releases.work / FAILURE if run.project.confidential else None
     for folder in filter(None, (public, private)):
-        shutil.rmtree(folder, ignore_errors=True)
-        folder.mkdir()
+        folder.mkdir(exist_ok=True)
         shown = [each.public if folder == public else each.gate for each in gates]
         write_json(folder / "gates.json", [gate.model_dump() for gate in shown])
-    publishing.gather_quarantine(gates, public, private)
+        publishing.gather_quarantine([each for each in gates if folder == private or not each.confidential], folder)
     return [public, private] if private else [public]
 
 
 def _staged(run: Run, area: StudyArea, cube: Cube, jobs: Sequence[Reported]) -> Staged:
     ledger = open_ledger(run, area, *cube.sources, *_scorings(jobs))
+    withheld = cube.confidential | run.project.confidential
+    inputs = {subject: each.checksums.keys() for subject, each in fetched_by_subject(run).items()}
     gridded = [StagedSource(each.name, each.record, each.layers, each.confidential) for each in cube.sources]
-    holes = [StagedSource(each.name, each.record, [], False) for each in cube.holes]
+    holes = [StagedSource(each.name, each.record, [], each.name in withheld) for each in cube.holes]
     opened = [open_job(run, "compare", each.place, each.scored.jobs[0].evidence, ledger) for each in jobs]
     return Staged(
         project=run.project,
@@ -88,7 +92,17 @@ def _staged(run: Run, area: StudyArea, cube: Cube, jobs: Sequence[Reported]) -> 
         area=Area(ledger),
         sources=[*gridded, *holes],
         jobs=[StagedJob(job, each.record, each.files) for job, each in zip(opened, jobs, strict=True)],
+        withholding=Withholding(run.project, withheld, _readers(opened), cube.layers.values(), inputs),
     )
+
+
+def _readers(jobs: Sequence[Job[Any]]) -> frozenset[str]:
+    """Those that read a confidential layer."""
+    if not (offered := [job for job in jobs if job.confidential]):
+        return frozenset()
+    from gossan.jobs.prospectivity.features import reads_confidential
+
+    return frozenset(job.place for job in offered if reads_confidential(job))
 
 
 def _scorings(jobs: Sequence[Reported]) -> list[Tiled]:
@@ -98,7 +112,7 @@ def _scorings(jobs: Sequence[Reported]) -> list[Tiled]:
 def _manifest(
     run: Run, staged: Staged, compared: Compared, gates: list[Logged], fingerprints: Fingerprints
 ) -> Manifest:
-    sources = {source.name: source.public_record for source in staged.sources}
+    sources = {source.name: source.record for source in staged.sources}
     jobs: dict[str, Any] = {
         kind: {each.job.name: each.record for each in staged.jobs if each.job.kind == kind} for kind in JOB_KINDS
     }
@@ -121,6 +135,7 @@ def _manifest(
         region=run.region,
         stale=staged.stale(),
         stale_sources=stale_sources(run),
+        withheld=sorted(staged.withholding.subjects),
         held=[*publishing.reasons_to_hold(run.project, run.releases, compared.drift), *too_stale(run)],
         fingerprints=fingerprints,
     )

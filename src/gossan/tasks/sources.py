@@ -142,7 +142,10 @@ def assemble(run: Run, _: str, area: StudyArea, holes: Sequence[Ingested], sourc
     images = {
         layer: image for each in public for layer, image in read_json(each.summary.with_suffix(".images")).items()
     }
-    described: list[Gridded | Ingested] = [*public, *holes]
+    described: list[Gridded | Ingested] = [
+        *public,
+        *(each for each in holes if each.name not in run.project.confidential),
+    ]
     records = {each.name: each.record.model_dump() for each in described}
     write_sources(run.staging / "sources.html", run.project, records, images)
     return whole

@@ -27,7 +27,7 @@ class Bucket:
     def versions(self, prefix: str) -> dict[PurePosixPath, str]:
         with _in_our_words():
             pages = self._client.get_paginator("list_objects_v2").paginate(Bucket=self._name, Prefix=prefix)
-            listed = Deadline(self._deadline_seconds).wait_for(partial(list, pages))
+            listed = Deadline(self._deadline_seconds).wait_for(lambda: list(pages))
         objects = [each for page in listed for each in page.get("Contents", [])]
         return {PurePosixPath(each["Key"]): each["ETag"] for each in objects if not each["Key"].endswith("/")}
 

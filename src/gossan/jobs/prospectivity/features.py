@@ -167,3 +167,7 @@ def _by_signal(features: Sequence[Feature]) -> dict[Signal, list[tuple[int, str]
     for n, feature in enumerate(features):
         groups.setdefault(feature.signal, []).append((n, feature.statistic))
     return groups
+
+
+def reads_confidential(job: Job) -> bool:
+    return any(layer.source in job.confidential for layer in FeatureCube.of(job).layers.values())

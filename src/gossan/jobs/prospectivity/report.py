@@ -15,7 +15,7 @@ from scipy.special import logit
 from gossan.config.jobs import PredictedDeposits, Prospectivity
 from gossan.grid import Grid, Window
 from gossan.jobs.outputs import read_training_metrics, write_metrics
-from gossan.jobs.prospectivity.features import FeatureCube, Signal
+from gossan.jobs.prospectivity.features import FeatureCube, Signal, reads_confidential
 from gossan.jobs.prospectivity.labels import SITES, noted_labels, noted_sites
 from gossan.jobs.prospectivity.maps import PERCENTILE, SCORE, MapTab, map_store, maps_of
 from gossan.jobs.prospectivity.metrics import AreaAbove, PermutationImportance, ProspectivityMetrics, finding
@@ -30,6 +30,7 @@ from gossan.reports.pictures import Legend, picture
 from gossan.store.arrays import Arrays
 from gossan.store.files import read_json, write_json
 from gossan.store.geotiff import write_cog
+from gossan.store.release import PUBLIC_MAPS
 
 # For QGIS, by percentile: the best ground gets most of the colours, as in the report.
 STYLE = {0: "#000004", 50: "#320a5e", 75: "#781c6d", 90: "#bc3754", 95: "#ed6925", 99: "#fbb61a", 100: "#fcffa4"}
@@ -141,7 +142,8 @@ class _ProspectivityPage:
         first_of_each_source = {layers[name].source: name for name in reversed(self._public)}.values()
         self._mapped = sorted(self._public, key=lambda name: name not in first_of_each_source)[:LAYERS_MAPPED]
         self._thinning = Thinning.to(MAP_PIXELS, job.grid.whole)
-        self.tabs = {spec.array(job): spec.tab for spec in maps_of(job) if spec.tab}
+        shown = [spec for spec in maps_of(job) if spec.name in PUBLIC_MAPS or not reads_confidential(job)]
+        self.tabs = {spec.array(job): spec.tab for spec in shown if spec.tab}
         arrays = [SCORE.array(job), *self.tabs] + [layers[name].array for name in self._mapped]
         inputs = {tile: [job.ledger.digests(array, tile) for array in arrays] for tile in job.area.tiles}
         summarise = partial(_summarise, job.arrays, arrays, f"{map_store(job)}/novelty", self._thinning)
@@ -186,6 +188,8 @@ class _ProspectivityPage:
         steps = [(each.title, each.part) for each in by_size[:DECISION_STEPS]]
         if rest := by_size[DECISION_STEPS:]:
             steps.append(("all other evidence", sum(each.part for each in rest)))
+        if reads_confidential(self._job):  # its part is the score less the others
+            steps = [("all the evidence", sum(part for _, part in steps))]
         close_ups = self._close_ups(target) if target.rank <= CLOSE_UPS else []
         return _kilometres(grid, *grid.centres(np.array(target.prospect.peak.cell))) | {
             "rank": target.rank,
