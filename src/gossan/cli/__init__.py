@@ -1,5 +1,6 @@
 """The `gossan` command. Each subcommand imports what it needs, so that `--help` is instant."""
 
+import io
 import logging
 import sys
 from typing import Any
@@ -29,6 +30,8 @@ def main() -> None:
     The exit status is 0 when done, 1 when a quality gate fails, and 2 when an input cannot be used.
     """
     tune_process()
+    if isinstance(sys.stdout, io.TextIOWrapper):  # Windows writes to a file or a pipe in a code page that lacks letters
+        sys.stdout.reconfigure(errors="backslashreplace")
     log = logging.getLogger("gossan")
     log.handlers = [logging.StreamHandler()]
     log.propagate = False

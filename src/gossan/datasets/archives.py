@@ -22,6 +22,7 @@ from typing import IO, Any
 from gossan.datasets import files
 from gossan.datasets.download_cache import CHUNK_BYTES, DownloadCache, gigabytes
 from gossan.errors import InputError, as_input_error, listing, suggestion
+from gossan.store.files import stays_within
 
 MAX_MEMBERS = 1_000_000
 MAX_RATIO = 200
@@ -105,7 +106,7 @@ def members_of(archive: Path, name: str) -> Members:
     passed = 0
     with _reading(name):
         for n, (member, size) in enumerate(kind.members(archive)):
-            if ".." in member.parts:
+            if not stays_within(member):
                 raise InputError(name, f"has a member outside its own folder, '{member}'", "Pack it again.")
             if n >= MAX_MEMBERS:
                 raise InputError(name, f"has over {MAX_MEMBERS:,} members", "Unpack what you need yourself.")

@@ -6,7 +6,7 @@ import shutil
 import stat
 import sys
 from contextlib import suppress
-from pathlib import Path
+from pathlib import Path, PurePath
 from typing import Any
 
 WINDOWS = sys.platform == "win32"
@@ -63,6 +63,12 @@ def discard(folder: Path) -> bool:
     with suppress(*[OSError] * WINDOWS):
         return remove(folder)
     return True
+
+
+def stays_within(path: PurePath) -> bool:
+    """Whether it names a file inside any folder that it is joined to. On Windows, a drive would lead out too."""
+    native = Path(str(path))
+    return not native.anchor and ".." not in native.parts
 
 
 def path_from(folder: Path, file: Path) -> Path:

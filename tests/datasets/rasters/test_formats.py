@@ -118,7 +118,12 @@ FORMATS = [("a.ers", "ERS"), ("a.grd", "GSAG"), ("a.grd", "GSBG"), ("a.grd", "GS
 @pytest.mark.parametrize(("name", "driver"), FORMATS)
 def test_formats_are_told_by_content_and_refused_if_truncated(survey, name, driver):
     source = survey.folder / survey.raster("source.tif", np.nan_to_num(HOLED, nan=-7), nodata=-7)
-    rasterio.shutil.copy(source, file := survey.folder / name, driver=driver)
+    file = survey.folder / name
+    if driver == "GS7BG":  # newer GDALs cannot copy an oblong grid to this format
+        with rasterio.open(source) as given, rasterio.open(file, "w", **given.meta | {"driver": driver}) as made:
+            made.write(given.read())
+    else:
+        rasterio.shutil.copy(source, file, driver=driver)
     np.testing.assert_array_equal(on_grid(file, crs=CRS)[""], HOLED)
     pixels = file.with_suffix("") if driver == "ERS" else file
     pixels.write_bytes(pixels.read_bytes()[: pixels.stat().st_size * 2 // 3])

@@ -25,6 +25,7 @@ from gossan.datasets.remote.replies import (
     names_a_file,
 )
 from gossan.errors import InputError
+from gossan.store.files import stays_within
 
 if TYPE_CHECKING:
     from gossan.datasets.remote.bucket import Bucket
@@ -188,6 +189,6 @@ class _Downloader:
         return numbered(self._url.name_of(f"/{file}"), self._number)
 
     def _local(self, file: PurePosixPath) -> Path:
-        if file.is_absolute() or ".." in file.parts or "\0" in str(file):
+        if not stays_within(file) or "\0" in str(file):
             raise InputError(self._name(file), "cannot be kept under that name", "Use an address without '..'.")
         return self._root / (file.name if self._flat else file)
