@@ -8,6 +8,7 @@ import psutil
 import pytest
 from support import field
 
+from gossan.store.files import sync
 from gossan.store.fingerprints import Checksums, changed_files
 
 fcntl = pytest.importorskip("fcntl")
@@ -29,6 +30,7 @@ def windows(monkeypatch):
     def flush(descriptor):
         assert not stat.S_ISDIR(os.fstat(descriptor).st_mode)
         assert fcntl.fcntl(descriptor, fcntl.F_GETFL) & os.O_ACCMODE != os.O_RDONLY
+        assert os.fstat(descriptor).st_mode & stat.S_IWUSR
         fsync(descriptor)
 
     def move(source, target):
@@ -46,6 +48,7 @@ def test_a_run_flushes_only_what_it_may_write_and_moves_nothing_that_is_open(sur
     assert survey.run() == first
     survey.raster("decoy.tif", field(2) * 1.01)
     assert survey.run() != first
+    sync(first.path / "manifest.json")  # as when a publishing that made it read-only is tried again
 
 
 @pytest.mark.usefixtures("windows")

@@ -27,7 +27,8 @@ def write_json(path: Path, document: Any) -> None:
 
 def sync(path: Path) -> None:
     """Make a file, or a folder's list of names, survive a power cut."""
-    if WINDOWS and path.is_dir():  # it cannot open one, and NTFS keeps a journal of names
+    # Windows can sync neither. NTFS keeps a journal of names, and a file is synced before it is made read-only.
+    if WINDOWS and (path.is_dir() or not path.stat().st_mode & WRITABLE):
         return
     descriptor = os.open(path, os.O_RDWR if WINDOWS else os.O_RDONLY)  # Windows flushes only what is open for writing
     try:

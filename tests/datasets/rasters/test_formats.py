@@ -120,8 +120,8 @@ def test_formats_are_told_by_content_and_refused_if_truncated(survey, name, driv
     source = survey.folder / survey.raster("source.tif", np.nan_to_num(HOLED, nan=-7), nodata=-7)
     file = survey.folder / name
     if driver == "GS7BG":  # newer GDALs cannot copy an oblong grid to this format
-        with rasterio.open(source) as given, rasterio.open(file, "w", **given.meta | {"driver": driver}) as made:
-            made.write(given.read())
+        with rasterio.open(file, "w", driver, WIDTH, HEIGHT, 1, transform=TRANSFORM, dtype="float64") as made:
+            made.write(np.nan_to_num(HOLED.astype(float), nan=made.nodata), 1)
     else:
         rasterio.shutil.copy(source, file, driver=driver)
     np.testing.assert_array_equal(on_grid(file, crs=CRS)[""], HOLED)
