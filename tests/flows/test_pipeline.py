@@ -21,7 +21,8 @@ def unchanged(survey, **options):
 
 
 def test_only_a_run_with_nothing_to_do_or_report_is_skipped(survey, published):
-    assert unchanged(survey) == (published, False, [])
+    outcome = unchanged(survey)
+    assert (outcome.release, outcome.is_new, outcome.held) == (published, False, [])
     assert unchanged(survey, retrain=True) is None
     assert unchanged(survey, region="Nowhere") is None
 
