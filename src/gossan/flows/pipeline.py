@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import logging
 import shutil
-from collections.abc import Callable, Sequence
+from collections.abc import Callable
 from contextlib import AbstractContextManager, suppress
 from dataclasses import dataclass, field
 from pathlib import Path
@@ -28,7 +28,6 @@ from gossan.tasks.fetching import (
     recall,
     require_unchanged,
     stale_sources,
-    too_stale,
 )
 from gossan.tasks.output import mirror
 from gossan.tasks.records import Published, Run
@@ -85,13 +84,18 @@ class Outcome(NamedTuple):
     release: Release
     is_new: bool
     held: list[str]  # why it waits to be promoted, if it does
-    stale: Sequence[str] = ()  # a sentence for each source that is down
-    too_stale: bool = False
+
+    @property
+    def stale(self) -> list[str]:
+        """A sentence for each source that is down."""
+        return [outage.describe(subject) for subject, outage in self.release.record.stale_sources.items()]
 
     @property
     def drifted(self) -> bool:
         """Whether it is held by a failed gate or an old copy, and not merely because a person asked."""
-        return bool(self.held) and (self.too_stale or not all(gate.passed for gate in self.release.record.gates))
+        record = self.release.record
+        too_old = any(outage.too_old for outage in record.stale_sources.values())
+        return bool(self.held) and (too_old or not all(gate.passed for gate in record.gates))
 
 
 def run(request: Request, executors: Executors = Untracked) -> Outcome:
@@ -131,12 +135,10 @@ def unchanged(request: Request) -> Outcome | None:
 
 def _outcome(run: Run, published: str) -> Outcome:
     releases = run.releases
-    stale = [outage.describe(subject) for subject, outage in stale_sources(run).items()]
-    is_too_stale = bool(too_stale(run))
     releases.tidy()
     release = releases.open(published)
     waiting = release.record.held or ["It was withdrawn by a rollback."]
-    return Outcome(release, release.id == run.id, [] if release == releases.latest() else waiting, stale, is_too_stale)
+    return Outcome(release, release.id == run.id, [] if release == releases.latest() else waiting)
 
 
 def _clear_leftovers(run: Run) -> None:
@@ -171,7 +173,7 @@ def _key(run: Run, inputs: list[str]) -> str:
     models = [job.model for job in run.project.prospectivity.values()]
     starts = filter(None, (model.starting_folder or model.published_folder for model in models))
     networks = [folder_digest(run.file.parent / start) for start in starts]
-    outages = [{subject: str(outage.copy_of) for subject, outage in stale_sources(run).items()}, too_stale(run)]
+    outages = {subject: outage.state for subject, outage in stale_sources(run).items()}
     return fingerprint(software(graph.__name__), run.project.recipe(), sorted(inputs), networks, outages)
 
 

@@ -1,6 +1,6 @@
 """What `manifest.json` says of a release, as typed records."""
 
-from datetime import UTC, datetime, timedelta
+from datetime import datetime
 from typing import Any
 
 from pydantic import BaseModel, SerializerFunctionWrapHandler, computed_field, model_serializer
@@ -105,9 +105,12 @@ class Outage(BaseModel, frozen=True):
 
     copy_of: datetime  # when the server last said that the copy was current
     reason: str
+    too_old: bool = False  # which holds the release
 
-    def older_than(self, days: float) -> bool:
-        return datetime.now(UTC) - self.copy_of > timedelta(days=days)
+    @property
+    def state(self) -> tuple[str, bool]:
+        """A change in this calls for a new release. Another reason does not."""
+        return self.copy_of.isoformat(), self.too_old
 
     def describe(self, subject: str) -> str:
         return f"{subject} is stale: its copy of {self.copy_of:%Y-%m-%d} is used. {self.reason}."

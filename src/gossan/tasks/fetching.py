@@ -2,6 +2,7 @@
 
 from collections.abc import Iterator
 from contextlib import contextmanager
+from datetime import UTC, datetime, timedelta
 
 from gossan.config.files import files_in
 from gossan.datasets.inputs import Inputs, accept_copies, drop_copies, gather_inputs, rename_copies
@@ -62,11 +63,12 @@ def fetched_by_subject(run: Run) -> dict[str, Inputs]:
 
 def stale_sources(run: Run) -> dict[str, Outage]:
     """The sources and jobs that rest on an earlier copy, each with the oldest that it has."""
-    return {
-        subject: min(inputs.outages.values(), key=lambda outage: outage.copy_of)
-        for subject, inputs in fetched_by_subject(run).items()
-        if inputs.outages
-    }
+    limit = datetime.now(UTC) - timedelta(days=run.project.releases.max_stale_days)
+    stale = {}
+    for subject, inputs in fetched_by_subject(run).items():
+        if oldest := min(inputs.outages.values(), key=lambda outage: outage.copy_of, default=None):
+            stale[subject] = oldest.model_copy(update={"too_old": oldest.copy_of < limit})
+    return stale
 
 
 def too_stale(run: Run) -> list[str]:
@@ -75,7 +77,7 @@ def too_stale(run: Run) -> list[str]:
     return [
         f"{subject} is down, and its copy of {outage.copy_of:%Y-%m-%d} is more than {days:g} days old."
         for subject, outage in stale_sources(run).items()
-        if outage.older_than(days)
+        if outage.too_old
     ]
 
 

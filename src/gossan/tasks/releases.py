@@ -44,9 +44,10 @@ def publish(run: Run, _: str, compared: Compared, key: str) -> Published:
     staged = _staged(run, compared.area, compared.cube, compared.jobs)
     behind = bool(staged.stale() or any(job.record.training_due for job in compared.jobs))
     chunks = {chunk: entry.digest for chunk, entry in staged.ledger.entries.items()}
+    outages = [(subject, outage.state) for subject, outage in stale_sources(run).items()]
     fingerprints = Fingerprints(
         run=fingerprint(key, run.region) if behind else key,
-        results=fingerprint(chunks, {job.place: job.content for job in compared.jobs}),
+        results=fingerprint(chunks, {job.place: job.content for job in compared.jobs}, *outages),
     )
     for earlier in run.releases.current():
         then = earlier.record.fingerprints
