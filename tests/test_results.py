@@ -14,7 +14,7 @@ from sklearn.impute import SimpleImputer
 from sklearn.linear_model import LogisticRegression
 from sklearn.model_selection import cross_val_score
 from sklearn.pipeline import make_pipeline
-from support import Survey, field
+from support import PLACED, Survey, centres, field
 
 import gossan
 from gossan.models.splitters import SpatialBlockKFold
@@ -94,6 +94,16 @@ def test_a_map_is_lazy_and_agrees_with_the_rows(release, imputes):
     assert whole.all() == imputes
     with pytest.raises(ValueError, match="reads weight"):
         release.predict("gold", LogisticRegression().fit(rows[["weight"]], rows["deposit"]))
+
+
+def test_published_samples_agree_with_those_that_are_read(survey):
+    x, y = centres(*np.random.default_rng(0).uniform(0, 60, (2, 80)))
+    file = survey.table("soils.csv", x=x, y=y, Cu_pct=np.linspace(0.002, 0.006, 80))
+    survey.sources["soils"] = {"kind": "geochem", "path": file, **PLACED}
+    published = gossan.run(survey.save()).samples("soils").sort_values("Cu_raw")
+    read = gossan.read_geochem(survey.folder / file, **PLACED)
+    np.testing.assert_allclose(published["Cu_raw"], read["Cu"], rtol=1e-5)
+    assert published.to_crs(read.crs).distance(read, align=False).max() < 1
 
 
 def test_a_notebook_shows_names_as_text(release):

@@ -163,4 +163,4 @@ def _literal(text: object) -> str:
 def _label(ax: Axes, title: str, across: str, up: str) -> None:
     ax.set(title=title, xlabel=across, ylabel=up)
     ax.ticklabel_format(style="plain", useOffset=False)
-    ax.xaxis.set_major_locator(MaxNLocator(5))
+    ax.xaxis.set_major_locator(MaxNLocator(3))

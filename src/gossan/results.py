@@ -254,7 +254,7 @@ class Release(stored.Release):
         Examples
         --------
         >>> import gossan
-        >>> "Cu_raw" in gossan.open_release("demo/out").samples("soils")  # doctest: +SKIP
+        >>> "Cu_raw" in gossan.open_release("demo/out").samples("soils")
         True
         """
         import geopandas as gpd
