@@ -106,6 +106,14 @@ def test_published_samples_agree_with_those_that_are_read(survey):
     assert published.to_crs(read.crs).distance(read, align=False).max() < 1
 
 
+def test_a_confidential_source_gives_no_feature(survey):
+    survey.planted().sources["decoy"]["confidential"] = True
+    release = gossan.run(survey.save())
+    assert {name.split()[0] for name in release.training("gold").attrs["features"]} == {"signal"}
+    assert "data:image/png" in release.job("gold")._repr_html_()
+    assert "decoy" in release._repr_html_()
+
+
 def test_a_notebook_shows_names_as_text(release):
     page = release._repr_html_()
     assert "&lt;b&gt;Gold" in page
