@@ -17,6 +17,7 @@ import geopandas as gpd
 import numpy as np
 import pandas as pd
 import xarray as xr
+from pydantic import TypeAdapter
 from sklearn.base import clone
 from sklearn.pipeline import Pipeline
 from sklearn.utils.validation import check_is_fitted, has_fit_parameter
@@ -24,6 +25,7 @@ from sklearn.utils.validation import check_is_fitted, has_fit_parameter
 from gossan import models
 from gossan.config.jobs import Model, Prospectivity
 from gossan.config.project import Project
+from gossan.config.sources import Source
 from gossan.datasets.inputs import Inputs
 from gossan.errors import InputError, listing
 from gossan.features.labelled import NorthUp
@@ -43,6 +45,8 @@ from gossan.store.release import CUBE, Release
 from gossan.store.workers import Workers
 from gossan.validations.gates import checked_directly
 from gossan.validations.log import GateLog
+
+SOURCES = TypeAdapter(dict[str, Source])
 
 
 @dataclass(frozen=True)
@@ -143,7 +147,7 @@ def _published_job(release: Release, place: str, scratch: Path) -> Job:
     """The job as a run would open it, with its labels noted."""
     kind, name = place.split("/")
     assert release.record.grid
-    project = Project.model_validate(release.record.settings)
+    recipe = release.record.settings
     sites = read_json(release.path / place / SITES)
     if not sites["deposits"]:
         raise InputError(place, "has no known deposits to learn from", "Give the job 'deposits', and run it again.")
@@ -155,9 +159,14 @@ def _published_job(release: Release, place: str, scratch: Path) -> Job:
     ledger = Ledger(Arrays(release.path, release.record.grid.grid), read_ledger(scratch / LEDGER))
     stated = read_json(release.path / CUBE / ".zmetadata")["metadata"]
     described = {key.removesuffix("/.zattrs"): own for key, own in stated.items() if "role" in own}
+    if not any(own["role"] != "auxiliary" for own in described.values()):
+        raise InputError(place, "has only confidential evidence, which a release lacks", "Add a public source.")
+    # Only in part, since a release does not give the settings of a confidential source.
+    sources = {source: recipe["sources"][source] for source in {own["source"] for own in described.values()}}
+    project = Project.model_construct(name=recipe["name"], sources=SOURCES.validate_python(sources))
     return Job(
         name=name,
-        settings=_reading_a_table(project.prospectivity[name]),
+        settings=_reading_a_table(Prospectivity.model_validate(recipe[kind][name])),
         project=project,
         inputs=Inputs(),
         readings={},
