@@ -19,7 +19,12 @@ OPENING = """# Project-file reference
 Every key of [the project file](project-file.md). `make docs` writes this page from the schema in `src/gossan/config`.
 A key that takes a list of text or of numbers also takes one alone.
 """
-SHARED = {"Rows": "A table", "File": "A file", "Limits": "Limits of a gate"}  # described once, under these titles
+SHARED = {
+    "Rows": "A table",
+    "File": "A file",
+    "Limits": "Limits of a gate",
+    "UserExpectation": "An expectation",
+}  # described once, under these titles
 SCALARS = {"string": "text", "number": "number", "integer": "whole number", "boolean": "`true`, `false`"}
 
 Schema = dict[str, Any]

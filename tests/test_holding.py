@@ -6,9 +6,13 @@ import shutil
 import numpy as np
 import pandas as pd
 import pytest
-from support import PLACED, WIDTH, Survey, centres, contents, field, writable
+import shapely
+import updates
+from support import NORTH, PLACED, WEST, WIDTH, Survey, centres, contents, field, writable
 
 import gossan
+from gossan.models.metrics import Skill
+from gossan.validations.drift import skill_gate
 
 
 @pytest.fixture(scope="module")
@@ -69,15 +73,96 @@ def test_a_broken_input_holds_the_release(live, sign):
     assert sign in live.cli("releases").stdout.splitlines()[1]
 
 
+def more_soils(survey):
+    edit_table(survey, "soils.csv", lambda t: pd.concat([t, t[:25].assign(x=t.x + 150)]))
+
+
+def one_more_deposit(survey):
+    edit_table(survey, "deposits.csv", lambda t: pd.concat([t, t[:1].assign(x=t.x + 100)]))
+
+
+@pytest.mark.parametrize("growth", [more_soils, one_more_deposit])
+def test_growth_elsewhere_does_not_excuse_a_flipped_lesser_layer(live, growth):
+    growth(live)
+    live.raster("decoy.tif", field(2)[::-1])
+    assert "Layer decoy has other values" in live.refusal(status=1)
+
+
+def test_a_regional_run_passes_the_same_gates(survey):
+    survey.planted().grid["tile"] = 32
+    corner = shapely.box(WEST + 100, NORTH - 900, WEST + 900, NORTH - 100)
+    survey.settings["regions"] = {"path": survey.vector("states.gpkg", [corner], name=["corner"]), "column": "name"}
+    first = survey.run()
+    survey.raster("signal.tif", field(1)[::-1])
+    assert any("Layer signal" in reason for reason in survey.outcome(region="corner").held)
+    assert latest(survey) == first
+
+
+@pytest.mark.parametrize("products", [["score", "report"], ["score"]])
+def test_a_model_that_has_lost_its_skill_is_held_though_its_table_only_grew(survey, products):
+    survey.planted().jobs["gold"]["products"] = products
+    survey.run()
+    x, y = centres(*np.random.default_rng(1).uniform(0, [70, 90], (120, 2)).T)
+    edit_table(survey, "deposits.csv", lambda t: pd.concat([t, pd.DataFrame({"x": x, "y": y})]))
+    outcome = survey.outcome()
+    assert [gate.edge for gate in outcome.release.record.gates if not gate.passed] == ["skill"]
+    assert "outranks fell from" in outcome.held[0]
+
+
+@pytest.mark.parametrize(
+    ("was", "now", "held"),
+    [
+        ((0.9, 0.03, 0.7), (0.7, 0.05, 0.6), True),  # clearly worse, though above its control
+        ((0.8, 0.04, 0.74), (0.74, 0.05, 0.74), True),  # fallen to its control
+        ((0.8, 0.15, 0.6), (0.68, 0.15, 0.6), False),  # within what few deposits allow
+        ((0.7, 0.03, 0.75), (0.68, 0.03, 0.75), False),  # it never beat its control
+        ((0.8, 0.03, 0.7), (0.8, 0.03, 0.85), False),  # new deposits cluster, and the control gains
+    ],
+)
+def test_the_gate_on_skill(was, now, held):
+    figures = [Skill(name="it", value=a, margin=b, control=c, chance=0.5) for a, b, c in (was, now)]
+    assert skill_gate("gold", [figures]).passed != held
+
+
+def test_promoting_a_held_release_begins_a_new_baseline(live):
+    def shrunk(rows):
+        edit_table(live, "soils.csv", lambda t: t[:rows])
+        return live.outcome()
+
+    assert not shrunk(375).held
+    held = shrunk(350)
+    assert held.held == ["Table soils shrank from 400 rows to 350.", "Cu in soils shrank from 400 results to 350."]
+    live.cli("promote", held.release.id)
+    assert not shrunk(330).held
+
+
+def test_a_confidential_source_has_its_baseline_and_its_reasons_kept_private(live):
+    live.settings["sources"]["soils"]["confidential"] = True
+    assert not (live.run().path / "baselines").exists()
+    edit_table(live, "soils.csv", lambda t: t.assign(Cu_ppm=t.Cu_ppm.to_numpy()[::-1]))
+    (reason,) = live.outcome().held
+    assert reason.startswith("soils failed its drift gate")
+
+
+@pytest.mark.parametrize("kind", updates.DAMAGE)
+def test_damage_is_stopped_and_growth_is_published(tmp_path, kind):
+    """A few changes of each kind of input. `benchmarks/gates.py` tries them all, on many seeds and on real data."""
+    rng = np.random.default_rng(list(updates.DAMAGE).index(kind))
+    trials = updates.Trials(tmp_path, updates.synthetic(kind, rng))
+    for changes, count, stopped in ((updates.DAMAGE[kind], 3, True), (updates.GROWTH[kind], 2, False)):
+        for name in rng.permutation(list(changes))[:count]:
+            assert bool(reasons := trials.is_stopped(changes[name], rng)) == stopped, (name, reasons)
+
+
 def test_a_held_release_waits_until_it_is_promoted(live):
     first = latest(live)
     BREAKAGES["factor of 3.28"](live)
     held = live.outcome().release
-    assert live.outcome() == (held, False, held.manifest["held"])
+    assert live.outcome()[:3] == (held, False, held.manifest["held"])
     assert latest(live) == first
     assert "3.28" in (live.output / "index.html").read_text()
     assert live.cli("promote", held.id).exit_code == 0
-    assert live.outcome() == (held, False, [])
+    assert live.outcome()[:3] == (held, False, [])
     assert latest(live) == held
 
 
@@ -86,7 +171,7 @@ def test_mending_the_input_needs_no_promotion(live):
     BREAKAGES["factor of 3.28"](live)
     assert live.outcome().drifted
     live.raster("decoy.tif", field(2))
-    assert live.outcome() == (first, False, [])
+    assert live.outcome()[:3] == (first, False, [])
     assert not nudged(live).held
 
 
@@ -202,7 +287,7 @@ def test_a_chunk_that_was_edited_in_place_is_not_handed_on(live):
     chunk = latest(live).path / "cube.zarr/decoy/0.0"
     content = chunk.read_bytes()
     writable(chunk).write_bytes(content[:-9] + bytes(9))
-    release, _, (reason,) = nudged(live)
+    release, _, (reason,) = nudged(live)[:3]
     assert (release.path / "cube.zarr/decoy/0.0").read_bytes() == content
     assert "too damaged to be compared with" in reason
     assert live.cli("promote", release.id).exit_code == 0

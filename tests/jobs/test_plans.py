@@ -99,7 +99,7 @@ def test_two_kinds_of_job_may_share_a_name(live, first):
         first.metrics("copper")
     index = (live.output / "index.html").read_text()
     assert all(f"{first.id}/{job}/report.html" in index for job in (BLOCKS, GRADES))
-    assert live.outcome() == (first, False, [])
+    assert live.outcome()[:3] == (first, False, [])
 
 
 def test_new_settings_keep_the_model_and_other_jobs_are_carried_over(live, first, no_training):
@@ -216,4 +216,4 @@ def test_rich_new_holes_are_not_drift(tmp_path):
     edit(survey, "assays.csv", lambda assays: assays[assays.hole < "DD04"])
     survey.run()
     edit(drilled(tmp_path), "assays.csv", lambda rows: rows.assign(Zn_ppm=np.where(rows.hole < "DD04", 50, 50_000)))
-    assert survey.outcome()[1:] == (True, [])
+    assert survey.outcome()[1:3] == (True, [])

@@ -178,6 +178,13 @@ class Settings(BaseModel):
         return {key: value for key, value in data.items() if value is not None}
 
 
+class UserExpectation(BaseModel, frozen=True, extra="allow", use_attribute_docstrings=True):
+    """One of [Great Expectations' own](gates.md#your-own-expectations). Its arguments stand beside `type`."""
+
+    type: Text
+    """Such as `expect_column_values_to_be_unique`."""
+
+
 class Limits(Settings):
     """What a source's [gates](gates.md) accept."""
 
@@ -193,6 +200,8 @@ class Limits(Settings):
     """`[low, high]`, or such ranges by layer; for assays, by element and in ppm."""
     expect: Names = []
     """Layers that must exist."""
+    expectations: list[UserExpectation] | None = Field(default=None, exclude_if=lambda value: value is None)
+    """[Further expectations](gates.md#your-own-expectations) of a table's columns, or of a raster's layers."""
 
     def range_of(self, name: str) -> Range | None:
         return self.range.get(name) if isinstance(self.range, dict) else self.range

@@ -31,8 +31,10 @@ class Releasing(Settings):
     max_rescale: float = Field(default=3.0, gt=1)
     """Held if a layer's values change by more than this factor over a quarter of its cells, or a hundredfold over 0.5%
     of them, or if it states other units. It covers holes' assays and lengths too. Feet to metres is 3.28."""
-    max_shrink: Share = 0.2
-    """Held if a table loses more than this share of its usable rows, or an element of its holes."""
+    max_changed: Share = 0.05
+    """Held if more than this share of a layer's cells change by more than its standard deviation, or take one value."""
+    max_shrink: Share = 0.1
+    """Held if a table loses more than this share of its usable rows, or an element of its results or its holes."""
     max_coverage_lost: Share = 0.1
     """Held if a layer, or the area, loses more than this share of its cells."""
     max_percentile_moved: float = Field(default=15.0, ge=0)

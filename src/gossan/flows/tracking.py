@@ -82,7 +82,11 @@ class Progress:
 def describe_gate(gate: Gate) -> None:
     title = f"The {gate.edge} gate {'passed' if gate.passed else 'failed'} for {gate.subject}"
     get_run_logger().info("%s", title)
-    rows = [check.model_dump() | {"examples": " ".join(check.examples)} for check in gate.checks]
+    rows = [
+        check.model_dump(exclude={"configuration"})
+        | {"examples": " ".join(check.examples), "observed": str(check.observed), "limit": str(check.limit)}
+        for check in gate.checks
+    ]
     create_table_artifact(rows, description=_plain(title))
 
 

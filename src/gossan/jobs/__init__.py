@@ -5,6 +5,7 @@ from typing import TYPE_CHECKING, Any, cast
 
 if TYPE_CHECKING:
     from gossan.jobs.protocol import Comparing, Fitting, Reporting, Sampling, Scoring
+    from gossan.models.metrics import Skill
     from gossan.store.release import Release
 
 
@@ -39,6 +40,9 @@ class Kind:
 
     def finding(self, metrics: dict[str, Any]) -> str:
         return import_module(self.module("metrics")).finding(metrics)
+
+    def skill(self, metrics: dict[str, Any]) -> "list[Skill]":
+        return import_module(self.module("metrics")).skill(metrics)
 
 
 def finding(release: "Release", job: str) -> str:

@@ -13,6 +13,7 @@ from pydantic import BaseModel
 
 from gossan.jobs.plans import Plan
 from gossan.models.devices import Hardware
+from gossan.models.metrics import Skill
 from gossan.sources.protocol import Own, Subject
 from gossan.store.engine import Engine
 from gossan.store.layers import Layer
@@ -83,3 +84,6 @@ class Comparing(Protocol):
 
     def movement(self, job: Job[Any], record: JobRecord, previous: Previous) -> Movement | None:
         """How its maps have moved since the last release, if that has any to compare them with."""
+
+    def map_skill(self, job: Job[Any], previous: Previous) -> list[tuple[Skill, Skill]]:
+        """Figures before and after from the maps alone, for a model that was kept or was not validated."""

@@ -25,6 +25,16 @@ def omitted_if_none() -> Any:
     return Field(default=None, exclude_if=lambda value: value is None)
 
 
+class Skill(Metrics):
+    """One figure of a model's worth, for the gate across releases. More is better."""
+
+    name: str
+    value: float
+    margin: float  # half of its interval
+    chance: float
+    control: float
+
+
 class Reliability(Metrics):
     """In each band that has rows: the mean probability, how often the thing happened, and the rows' weight or count."""
 

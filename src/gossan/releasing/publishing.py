@@ -20,6 +20,7 @@ from gossan.store.releases import Releases
 from gossan.validations.gates import release_gate
 from gossan.validations.log import Logged
 from gossan.validations.rows import QUARANTINE, QUARANTINE_HEADER
+from gossan.validations.suites import SUITES, stored
 
 
 class StagedSource(NamedTuple):
@@ -103,10 +104,11 @@ def publish(
 
 
 def _describe(folder: Path, manifest: Manifest, gates: Sequence[Logged], entries: Mapping[str, Entry]) -> None:
-    for name in (LEDGER, QUARANTINE, MANIFEST, ITEM, CHECKSUMS):
+    for name in (LEDGER, QUARANTINE, SUITES, MANIFEST, ITEM, CHECKSUMS):
         remove(folder / name)  # an earlier try may have made them read-only
     manifest = manifest.model_copy(update={"gates": [each.public for each in gates]})
     write_ledger(folder, entries)
+    write_json(folder / SUITES, stored(manifest.gates))
     gather_quarantine([each for each in gates if not each.confidential], folder)
     write_json(folder / MANIFEST, manifest.model_dump(mode="json"))
     write_item(folder, manifest)

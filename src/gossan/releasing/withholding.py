@@ -10,7 +10,7 @@ from gossan.config.project import Project
 from gossan.store.files import files_under, link, read_json, write_json
 from gossan.store.layers import Layer
 from gossan.store.manifest import JOB_KINDS, JobRecord, Manifest, SourceRecord
-from gossan.store.release import CUBE, PUBLIC_MAPS
+from gossan.store.release import BASELINES, CUBE, PUBLIC_MAPS
 
 PAGES = ("sources.html", "changes.html", "changes.json")  # which leave out what is confidential as they are written
 COORDINATES = ("x", "y", "spatial_ref")
@@ -45,6 +45,8 @@ class Withholding:
     def is_public(self, file: str) -> bool:
         """By its path in the release. It must belong to the area, or to a source or job that is not confidential."""
         top, *rest = file.split("/")
+        if top == BASELINES:  # they hold samples as they were read
+            return False
         if top == CUBE:
             return _in_store(rest, self._public_layers)
         if top in JOB_KINDS:

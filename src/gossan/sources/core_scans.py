@@ -36,6 +36,7 @@ from gossan.sources.rows import FITS_HEADER, audited, filtered
 from gossan.store.cache import Cache
 from gossan.store.files import files_under, link, read_json, write_json
 from gossan.store.fingerprints import fingerprint
+from gossan.validations.custom import TableExpectations, listed_expectations, on_columns
 from gossan.validations.gates import Rule
 from gossan.validations.rows import QUARANTINE, QUARANTINE_HEADER, Audit
 
@@ -80,6 +81,7 @@ class ScanReader:
         sensors = tsg.sensor_files(file) if tsg.is_header(file) else [file]
         names = {each: name.removesuffix(file.name) + each.name for each in sensors} | {file: name}
         audit = Audit(self.subject, folder, names)
+        audit.expectations = TableExpectations(self.subject, [])  # they are of the whole source's metres
         facts = ScanFacts(results=[], left_out=[], metres=0, rows=audit.counts, hints=audit.hints)
         found = (each for part in sensors for each in self._binned(part, audit, facts))
         for n, (bins, abundance) in enumerate(found):
@@ -250,6 +252,8 @@ def join_files(name: str, settings: CoreScans, inputs: Inputs, binned: dict[Path
     scans, repeated = join(name, pieces, holes)
     save_scans(scans, folder, settings.by)
     notes = [*_contents(scans), *_remarks(facts, repeated, shared)]
+    if expectations := listed_expectations(name, settings.gate):
+        gate.checks.extend(on_columns(name, _columns_by_metre(scans), expectations))
     record = {"rows": audit.counts, "holes": len(scans.holes), "metres": len(scans.depth_from)}
     return Reading(gate=gate, facts=record | {"notes": [note for note in notes if note[1]]})
 
@@ -273,6 +277,12 @@ def _audit(
         for (label, reason), cells in rows.group_by("file", "reason", maintain_order=True):
             audit.quarantine(Path(label), RULES[reason], cells[["row", "column", "value"]])
     return audit
+
+
+def _columns_by_metre(scans: Scans) -> dict[str, Any]:
+    minerals = zip(scans.sensors, scans.minerals, scans.abundance.T, strict=True)
+    holes = pl.Series(scans.holes).gather(scans.hole_numbers).to_pandas()
+    return {"hole": holes, "depth_from": scans.depth_from} | {f"{sensor} {name}": own for sensor, name, own in minerals}
 
 
 def _contents(scans: Scans) -> Iterator[tuple[str, str]]:

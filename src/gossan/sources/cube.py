@@ -16,11 +16,13 @@ from gossan.store.arrays import Arrays
 from gossan.store.engine import Engine, Step
 from gossan.store.fingerprints import fingerprint
 from gossan.store.layers import Layer
-from gossan.store.ledger import AREA, Ledger
-from gossan.store.manifest import Gate, LayerRecord
+from gossan.store.ledger import AREA, Area, Ledger
+from gossan.store.manifest import Check, Gate, LayerRecord
+from gossan.validations.custom import columns_of, listed_expectations, on_columns
 from gossan.validations.gates import POSSIBLE, cube_gate
 
 COORDINATES = ("x", "y", "spatial_ref")
+CELLS_CHECKED = 1_000_000
 
 
 def layers_of(gridders: Iterable[Gridder]) -> list[Layer]:
@@ -59,6 +61,21 @@ def judge_layers(
     excused = {layer.name: {"valid": cells, "coverage": 1.0} for layer in layers if layer.derivation}
     gate = cube_gate(source, [row | excused.get(row["name"], {}) for row in summaries], limits)
     return {row["name"]: LayerRecord.model_validate(row) for row in summaries}, gate
+
+
+def expectations_on_layers(area: Area, source: str, layers: list[Layer], limits: Limits) -> list[Check]:
+    """The user's own, with a column for each layer and a row for each cell of the area, or an even sample of them."""
+    if not (expectations := listed_expectations(source, limits)):
+        return []
+    cells = area.lattice(CELLS_CHECKED)
+    named = {name for each in expectations for name in columns_of(each)}
+    columns = {
+        layer.name: area.ledger.arrays.sample(layer.array, cells).astype(float)
+        if layer.name in named
+        else np.broadcast_to(np.nan, cells.shape)
+        for layer in layers
+    }
+    return on_columns(source, columns, expectations)
 
 
 def _in_dependency_order(gridders: list[Gridder]) -> Iterator[list[Gridder]]:

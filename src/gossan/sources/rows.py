@@ -39,8 +39,11 @@ def audited(table: Table, keys: Iterable[str | None], audit: Audit) -> Iterator[
     for name in table.settings.where:
         seen = table.head[table.column(name)].drop_nulls().unique(maintain_order=True)
         audit.hints["filter"] = f"Check 'where': its column '{name}' holds {listing(seen, 6) or 'nothing'}."
-    for batch, read in filtered(table, [*keys, *zone_columns(table)]):
+    expected = audit.expected(table)
+    for batch, read in filtered(table, [*keys, *zone_columns(table), *expected.keys(table)]):
         audit.counts.update(read=read, left_out=read - len(batch))
+        if expected.expectations:
+            expected.add(table, batch)
         if len(batch):
             yield batch
 

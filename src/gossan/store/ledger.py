@@ -196,6 +196,13 @@ class Area:
     def cells_in(self, tile: Window) -> int:
         return self.ledger.summary(AREA, tile).valid
 
+    def lattice(self, about: int) -> np.ndarray:
+        """The numbers of evenly spaced cells of the area: all of them, unless that is far more than were asked for."""
+        stride = max(round((self.cells / about) ** 0.5), 1)
+        rows, columns = np.mgrid[stride // 2 : self.grid.height : stride, stride // 2 : self.grid.width : stride]
+        cells = (rows * self.grid.width + columns).ravel()
+        return cells[self.ledger.arrays.sample(AREA, cells) == 1]
+
     def holds(self, x: np.ndarray, y: np.ndarray) -> np.ndarray:
         """Which positions, in cells, lie in the area."""
         inside = self.grid.whole.holds(x, y)

@@ -12,11 +12,21 @@ JOB_KINDS = ("prospectivity", "core_grades", "block_models", "deposit_types")
 Counts = dict[str, int]
 
 
+class Expectation(BaseModel, frozen=True):
+    """As Great Expectations configures one."""
+
+    type: str
+    kwargs: dict[str, Any]
+
+
 class Check(BaseModel, frozen=True):
     expectation: str
     passed: bool
     failures: int
     examples: list[str] = []
+    observed: Any = None
+    limit: dict[str, Any] | None = None
+    configuration: Expectation | None = None
 
 
 class Gate(BaseModel, frozen=True):

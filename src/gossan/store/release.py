@@ -23,6 +23,7 @@ if TYPE_CHECKING:
 MANIFEST = "manifest.json"
 CHECKSUMS = "checksums.json"
 CUBE = "cube.zarr"
+BASELINES = "baselines"
 # All that is published of a job's maps if anything that it reads is confidential. Contributions follow their layers,
 # and one that is left out is the score less the others. Coverage and novelty show where the data lie.
 PUBLIC_MAPS = ("score", "percentile", "uncertainty")

@@ -138,6 +138,7 @@ class Gridded(Tiled):
     name: str
     confidential: bool  # itself, or because it is computed from a source that is
     summary: Path
+    reading: Path | None = None  # the folder that its ingestion filled
 
     @property
     def record(self) -> SourceRecord:

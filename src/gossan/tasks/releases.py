@@ -27,13 +27,13 @@ from gossan.validations.log import GateLog, Logged, read_gates
 def compare(
     run: Run, _: str, area: StudyArea, cube: Cube, jobs: Sequence[Reported], _products: Sequence[Interpreted] = ()
 ) -> Compared:
-    """Write the change report, and look for the signs of a broken input, once the staged release is complete."""
-    signs = []
-    if run.previous:
-        staged = _staged(run, area, cube, jobs)
-        withholding = staged.withholding
-        gates = GateLog(run.note("compare", "", GATES), bool(withholding.subjects), withholding.public_names | {"area"})
-        signs = drift.compare(staged, run.previous, area.comparable, gates)
+    """Write the baselines and the change report of a complete release, and look for the signs of a broken input."""
+    staged = _staged(run, area, cube, jobs)
+    withholding = staged.withholding
+    gates = GateLog(run.note("compare", "", GATES), bool(withholding.subjects), withholding.public_names | {"area"})
+    readings = {each.name: each.folder for each in cube.holes}
+    readings |= {each.name: each.reading for each in cube.sources if each.reading}
+    signs = drift.compare(drift.Comparison(staged, run.previous, area.comparable, readings), gates)
     return Compared(area=area, cube=cube, jobs=tuple(jobs), drift=tuple(signs), cached=not run.previous)
 
 

@@ -6,6 +6,7 @@ from importlib import import_module
 from pathlib import Path
 from typing import Literal, cast
 
+from gossan.config.files import Rows
 from gossan.config.sources import DownHole, Formula
 from gossan.datasets.inputs import Inputs
 from gossan.errors import InputError
@@ -113,6 +114,8 @@ def grid_tiles(
     tiles = tiles or source.area.tiles
     cube.grid_layers(engine, name, gridders, tiles)
     records, gate = cube.judge_layers(engine.ledger, name, layers, settings.gate, sum(map(source.area.cells_in, tiles)))
+    if not isinstance(settings, Rows) and tiles == source.area.tiles:
+        gate.checks.extend(cube.expectations_on_layers(source.area, name, layers, settings.gate))
     # What is computed from a confidential layer would give it away.
     read = {layer.source for gridder in gridders for layer in gridder.reads}
     confidential = name in run.project.confidential or any(each.confidential for each in parents if each.name in read)
@@ -122,6 +125,7 @@ def grid_tiles(
         name=name,
         confidential=confidential,
         summary=summary,
+        reading=own.folder if own else None,
         ledger=file,
         tiles=dict(engine.counts),
         cached=not engine.counts["computed"],

@@ -1,17 +1,22 @@
 """The gates across releases. Failing one holds the new release for a person, and does not stop the run."""
 
 import math
-from collections.abc import Mapping
+from collections.abc import Iterator, Mapping, Sequence
 from typing import Any
 
 from gossan.config.project import Releasing
+from gossan.models.metrics import Skill
 from gossan.store.manifest import Check, Gate
 from gossan.validations.gates import Rule, Summary, check
 
-WIDESPREAD, LOCAL, GROSS = 0.25, 0.005, 100
+WIDESPREAD = 0.25
+LOCAL = 0.005
+GROSS = 100
+MOST_SKILL_LOST = 0.25  # of a model's lead over chance
+LEAST_FALL = 0.03
 
 
-def source_drift_gate(source: str, tables: Summary, layers: Summary, limits: Releasing) -> Gate:
+def layer_checks(layers: Summary, limits: Releasing) -> list[Check]:
     rules = [
         Rule(
             "rescaled",
@@ -27,10 +32,10 @@ def source_drift_gate(source: str, tables: Summary, layers: Summary, limits: Rel
             high=limits.max_coverage_lost,
         ),
     ]
-    return Gate(edge="drift", subject=source, checks=_rescaling(layers, rules) + _shrinkage(tables, limits))
+    return _rescaling(layers, rules)
 
 
-def holes_drift_gate(source: str, tables: Summary, columns: Summary, limits: Releasing) -> Gate:
+def hole_checks(columns: Summary, limits: Releasing) -> list[Check]:
     rules = [
         Rule(
             "rescaled",
@@ -40,7 +45,7 @@ def holes_drift_gate(source: str, tables: Summary, columns: Summary, limits: Rel
         ),
         Rule("lost", "holes keep their assays", "{name} is known in {lost:.0%} fewer holes.", high=limits.max_shrink),
     ]
-    return Gate(edge="drift", subject=source, checks=_shrinkage(tables, limits) + _rescaling(columns, rules))
+    return _rescaling(columns, rules)
 
 
 def area_drift_gate(lost: float, limits: Releasing) -> Gate:
@@ -55,14 +60,41 @@ def comparison_gate(release: str, damaged: int) -> Gate:
     return Gate(edge="drift", subject=release, checks=check([{"id": release, "damaged": damaged}], [rule]))
 
 
-def job_drift_gate(job: str, tables: Summary, scores: Mapping[str, Any], limits: Releasing) -> Gate:
+def score_checks(job: str, unexplained: float, limits: Releasing) -> list[Check]:
     rule = Rule(
         "unexplained",
         "scores move far only with new evidence",
         "The average cell of {name} moved by {unexplained:.0f} percentiles, with no new rows, ground or deposits.",
         high=limits.max_percentile_moved,
     )
-    return Gate(edge="drift", subject=job, checks=check([scores], [rule]) + _shrinkage(tables, limits))
+    return check([{"name": job, "unexplained": unexplained}], [rule])
+
+
+def skill_gate(job: str, figures: Sequence[tuple[Skill, Skill]]) -> Gate:
+    """Each figure as it was and as it is. A model that never beat its control has not fallen to it."""
+    fell = "In {job}, {name} fell from {was:.0%} to {now:.0%}"
+    rules = [
+        Rule("skill_lost", "the model is not clearly worse", f"{fell}.", high=MOST_SKILL_LOST),
+        Rule("fallen", "the model stays above its control", f"{fell}, where its control has {{control:.0%}}.", high=0),
+    ]
+    return Gate(edge="skill", subject=job, checks=check(list(_skill_facts(job, figures)), rules))
+
+
+def _skill_facts(job: str, figures: Sequence[tuple[Skill, Skill]]) -> Iterator[dict[str, Any]]:
+    for was, now in figures:
+        lead = was.value - was.chance
+        fall = min(was.value - now.value, lead - (now.value - now.chance))  # more classes lower chance too
+        clear = fall > max(math.hypot(was.margin, now.margin), LEAST_FALL)
+        beat_control = was.value - was.control > was.margin
+        yield {
+            "job": job,
+            "name": now.name,
+            "was": was.value,
+            "now": now.value,
+            "control": now.control,
+            "skill_lost": fall / max(lead, fall) if clear else 0,
+            "fallen": beat_control and now.value <= now.control and fall > max(was.margin, LEAST_FALL),
+        }
 
 
 def _rescaling(rows: Summary, rules: list[Rule]) -> list[Check]:
@@ -74,8 +106,17 @@ def _rescaling(rows: Summary, rules: list[Rule]) -> list[Check]:
     return check([{**row, "rescaled": rescaled(row)} for row in rows], rules) if rows else []
 
 
-def _shrinkage(tables: Summary, limits: Releasing) -> list[Check]:
+def count_checks(counts: Summary, limits: Releasing) -> list[Check]:
+    """Each row has what a count `was` and is `now`. A small table may lose a row or two, up to a fifth of it."""
     rule = Rule(
-        "lost", "tables keep their rows", "Table {name} shrank from {was:,} rows to {now:,}.", high=limits.max_shrink
+        "lost",
+        "tables keep their rows, and elements their results",
+        "{name} shrank from {was:,.0f} {what} to {now:,.0f}.",
+        high=limits.max_shrink,
     )
-    return check(tables, [rule]) if tables else []
+    rows = [
+        {**row, "lost": round(fewer / row["was"], 9) if fewer > min(2, row["was"] / 5) else 0}
+        for row in counts
+        for fewer in [row["was"] - row["now"]]
+    ]
+    return check(rows, [rule]) if rows else []

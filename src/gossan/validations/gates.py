@@ -5,7 +5,6 @@ Each of those gates judges a summary: one row for each layer, feature, map or fi
 
 from __future__ import annotations
 
-import threading
 from collections.abc import Iterator, Mapping, Sequence
 from contextlib import contextmanager
 from contextvars import ContextVar
@@ -15,7 +14,8 @@ import numpy as np
 
 from gossan.config.files import Limits
 from gossan.errors import listing
-from gossan.store.manifest import Check, Gate
+from gossan.store.manifest import Check, Expectation, Gate
+from gossan.validations.suites import expect, plain, validate
 
 LARGEST = float(np.finfo(np.float32).max)
 EXAMPLES = 3
@@ -45,35 +45,58 @@ class Rule(NamedTuple):
     high: float = LARGEST
     optional: bool = False
 
+    @property
+    def limit(self) -> dict[str, float]:
+        bounds = {"min_value": self.low, "max_value": self.high}
+        return {key: float(bound) for key, bound in bounds.items() if abs(bound) < LARGEST}
+
+    @property
+    def configuration(self) -> Expectation:
+        high = min(self.high, LARGEST)
+        return expect("column_values_to_be_between", column=self.column, min_value=self.low, max_value=high)
+
 
 class RangeValidator:
     """Applies rules to batch after batch. A value between two that passed must pass, so it is not sent again."""
 
     def __init__(self) -> None:
         self._passed: dict[Rule, tuple[float, float]] = {}
-        self._lock = threading.Lock()  # Great Expectations keeps its current context in a global
 
-    def breaches(self, columns: Mapping[str, Any], rules: Sequence[Rule]) -> list[np.ndarray]:
+    def breaches(self, columns: Mapping[str, Any], rules: Sequence[Rule], suite: str = "rows") -> list[np.ndarray]:
         """For each rule, the positions of the rows that break it."""
-        values = {rule: np.asarray(columns[rule.column], float) for rule in rules}
+        values = {rule.column: np.asarray(columns[rule.column], float) for rule in rules}
         if _directly.get():
-            return [_outside(rule, values[rule], rule.low, min(rule.high, LARGEST)) for rule in rules]
-        with self._lock:
-            return self._breaches(values, rules)
+            return [
+                np.flatnonzero(_outside(rule, values[rule.column], rule.low, min(rule.high, LARGEST))) for rule in rules
+            ]
+        unseen = {rule: _outside(rule, values[rule.column], *self._passed.get(rule, EMPTY_SPAN)) for rule in rules}
+        broken = {rule: np.empty(0, int) for rule in rules}
+        if due := [rule for rule, rows in unseen.items() if rows.any()]:
+            rows = np.flatnonzero(np.logical_or.reduce([unseen[rule] for rule in due]))
+            sent = {rule.column: values[rule.column][rows] for rule in due}
+            # A range check skips nulls, so they have an expectation of their own.
+            gaps = [rule for rule in due if not rule.optional and np.isnan(sent[rule.column]).any()]
+            expectations = [rule.configuration for rule in due]
+            expectations += [expect("column_values_to_not_be_null", column=rule.column) for rule in gaps]
+            for rule, outcome in zip([*due, *gaps], validate(suite, sent, expectations), strict=True):
+                if outcome.error:
+                    raise RuntimeError(outcome.error)
+                broken[rule] = np.union1d(broken[rule], rows[outcome.rows])
+            for rule in due:
+                self._remember(rule, np.delete(values[rule.column], broken[rule]))
+        return [broken[rule] for rule in rules]
 
-    def _breaches(self, values: Mapping[Rule, np.ndarray], rules: Sequence[Rule]) -> list[np.ndarray]:
-        unseen = {rule: _outside(rule, values[rule], *self._passed.get(rule, EMPTY_SPAN)) for rule in rules}
-        sent = {rule: values[rule][rows] for rule, rows in unseen.items() if len(rows)}
-        broken = _validate(sent) if sent else {}
-        for rule, rows in broken.items():
-            sound = np.delete(sent[rule], rows)
-            (low, high) = self._passed.get(rule, EMPTY_SPAN)
-            self._passed[rule] = sound.min(initial=low), sound.max(initial=high)
-        return [unseen[rule][broken.get(rule, [])] for rule in rules]
+    def _remember(self, rule: Rule, sound: np.ndarray) -> None:
+        low, high = self._passed.get(rule, EMPTY_SPAN)
+        self._passed[rule] = np.fmin.reduce(sound, initial=low), np.fmax.reduce(sound, initial=high)
+
+
+# One for the process, since each expectation takes time and many sources share their rules.
+VALIDATOR = RangeValidator()
 
 
 def _outside(rule: Rule, values: np.ndarray, low: float, high: float) -> np.ndarray:
-    return np.flatnonzero((values < low) | (values > high) if rule.optional else ~((values >= low) & (values <= high)))
+    return (values < low) | (values > high) if rule.optional else ~((values >= low) & (values <= high))
 
 
 _directly = ContextVar("directly", default=False)
@@ -89,57 +112,25 @@ def checked_directly() -> Iterator[None]:
         _directly.reset(token)
 
 
-VALIDATOR = (
-    RangeValidator()
-)  # one for the process, since each expectation costs about 20 ms and many sources share their rules
-
-
-def _validate(columns: Mapping[Rule, np.ndarray]) -> dict[Rule, np.ndarray]:
-    import great_expectations as gx
-    import pandas as pd
-    from great_expectations.data_context.types.base import (
-        DataContextConfig,
-        InMemoryStoreBackendDefaults,
-        ProgressBarsConfig,
-    )
-
-    rules = list(columns)
-    suite: list[Any] = [
-        gx.expectations.ExpectColumnValuesToBeBetween(
-            column=str(n), min_value=rule.low, max_value=min(rule.high, LARGEST)
-        )
-        for n, rule in enumerate(rules)
-    ]
-    # A range check skips nulls. They pad the shorter columns, and a real gap is sent as a value outside any range.
-    frame = pd.DataFrame(
-        {str(n): pd.Series(np.where(np.isnan(values), np.inf, values)) for n, values in enumerate(columns.values())}
-    )
-    stores = InMemoryStoreBackendDefaults(init_temp_docs_sites=False)
-    quiet = ProgressBarsConfig(globally=False)
-    settings = DataContextConfig(store_backend_defaults=stores, progress_bars=quiet, analytics_enabled=False)
-    context = gx.get_context(settings, mode="ephemeral")  # one shared between threads miscounts
-    asset = context.data_sources.add_pandas("gossan").add_dataframe_asset("rows")
-    batch = asset.add_batch_definition_whole_dataframe("all").get_batch({"dataframe": frame})
-    detail = {"result_format": "COMPLETE", "return_unexpected_index_query": False, "partial_unexpected_count": 0}
-    broken = {}
-    for outcome in batch.validate(gx.ExpectationSuite("gate", suite), result_format=detail).results:
-        rule = rules[int(outcome.expectation_config.kwargs["column"])]  # type: ignore[union-attr]
-        broken[rule] = np.sort(np.array(outcome.result["unexpected_index_list"], int))
-    return {rule: broken[rule] for rule in rules}
-
-
 def check(rows: Sequence[Mapping[str, Any]], rules: Sequence[Rule]) -> list[Check]:
     """Apply rules to a summary, such as one row for each layer."""
-    columns = {rule.column: [row[rule.column] for row in rows] for rule in rules}
+    columns = {rule.column: np.array([row[rule.column] for row in rows], float) for rule in rules}
     return [
         Check(
             expectation=rule.expectation,
             passed=not len(broken),
             failures=len(broken),
             examples=[rule.complaint.format_map(rows[n]) for n in broken[:EXAMPLES]],
+            observed=_span(columns[rule.column]),
+            limit=rule.limit,
+            configuration=rule.configuration,
         )
-        for rule, broken in zip(rules, VALIDATOR.breaches(columns, rules), strict=True)
+        for rule, broken in zip(rules, VALIDATOR.breaches(columns, rules, "summary"), strict=True)
     ]
+
+
+def _span(values: np.ndarray) -> dict[str, float | None]:
+    return plain({"min": np.fmin.reduce(values, initial=np.inf), "max": np.fmax.reduce(values, initial=-np.inf)})
 
 
 def raster_gate(source: str, files: Summary) -> Gate:

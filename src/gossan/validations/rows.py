@@ -12,9 +12,10 @@ import numpy as np
 import polars as pl
 
 from gossan.config.files import Limits
-from gossan.datasets.tables import ROW
+from gossan.datasets.tables import ROW, Table
 from gossan.errors import listing
-from gossan.store.manifest import Check, Gate
+from gossan.store.manifest import Check, Expectation, Gate
+from gossan.validations.custom import TableExpectations, columns_of, listed_expectations
 from gossan.validations.gates import VALIDATOR, Rule, check
 
 QUARANTINE = "quarantine.csv"
@@ -44,11 +45,21 @@ class Audit:
         self.subject = subject
         self.counts = Counter(read=0, left_out=0, quarantined=0, outside=0, usable=0)
         self.hints: dict[str, str] = {}  # likely remedies, by what they would mend
+        self.shared: list[Expectation] = []  # of a source's several tables, for whichever have their columns
+        self.expectations: TableExpectations | None = None
         self._names = names
         self._quarantine = folder / QUARANTINE
-        self._failures: Counter[str] = Counter()
+        self._failures: Counter[Rule] = Counter()
         self._first = ""
         self._places = Counter(seen=0, repeated=0)
+
+    def expected(self, table: Table) -> TableExpectations:
+        """What the user expects of this table, and of the others that are read with the same settings."""
+        if not self.expectations:
+            own = listed_expectations(self.subject, table.settings.gate)
+            fitting = [each for each in self.shared if each not in own and all(map(table.find, columns_of(each)))]
+            self.expectations = TableExpectations(self.subject, own + fitting)
+        return self.expectations
 
     def count_duplicates(self, places: pl.DataFrame) -> None:
         self._places.update(seen=len(places), repeated=len(places) - places.hash_rows().n_unique())
@@ -58,7 +69,7 @@ class Audit:
         passed = np.ones(len(batch), bool)
         columns = {rule.column: batch[rule.column].cast(pl.Float64) for rule, _, _ in rules}
         for (rule, header, key), broken in zip(
-            rules, VALIDATOR.breaches(columns, [rule for rule, _, _ in rules]), strict=True
+            rules, VALIDATOR.breaches(columns, [rule for rule, _, _ in rules], f"source.{self.subject}"), strict=True
         ):
             quoted = pl.col(key) if key else pl.lit(None, pl.String)
             self.quarantine(file, rule, batch[broken[passed[broken]]].select(ROW, column=pl.lit(header), value=quoted))
@@ -68,7 +79,7 @@ class Audit:
 
     def quarantine(self, file: Path, rule: Rule, cells: pl.DataFrame) -> None:
         """Record cells, as ROW, `column` and `value`, that broke a rule."""
-        self._failures[rule.expectation] += len(cells)
+        self._failures[rule] += len(cells)
         if cells.is_empty():
             return
         row, column, value = cells.row(0)
@@ -98,8 +109,27 @@ class Audit:
             "place": self.hints.get("place", "Check its 'crs', and its 'x' and 'y'."),
             "mend": self.hints.get("place", "Correct them, or raise 'max_quarantined' under its 'gate'."),
         }
-        by_row = [Check(expectation=name, passed=True, failures=count) for name, count in self._failures.items()]
-        return Gate(edge="source", subject=self.subject, checks=[*by_row, *check([facts], _whole_table(limits))])
+        return Gate(edge="source", subject=self.subject, checks=[*self.by_row(), *check([facts], _whole_table(limits))])
+
+    def by_row(self, table: str = "") -> list[Check]:
+        """The rules that quarantine a row, which fail nothing by themselves, and the user's own expectations."""
+        counts: Counter[str] = Counter()
+        for rule, count in self._failures.items():
+            counts[rule.expectation] += count
+        checks = [
+            Check(
+                expectation=name,
+                passed=True,
+                failures=counts[name],
+                observed={"quarantined": counts[name]},
+                limit=rule.limit,
+                configuration=rule.configuration,
+            )
+            for name, rule in {rule.expectation: rule for rule in self._failures}.items()
+        ]
+        checks += self.expectations.checks() if self.expectations else []
+        prefix = table and f"{table}: "
+        return [each.model_copy(update={"expectation": prefix + each.expectation}) for each in checks]
 
 
 def _whole_table(limits: Limits) -> list[Rule]:
@@ -173,6 +203,3 @@ class TableAudit(Audit):
             "first": self._first,
             "remedy": f"The first bad one is {self._first}." if bad else self.hints.get("filter", "Export it again."),
         }
-
-    def by_row(self, table: str) -> list[Check]:
-        return [Check(expectation=f"{table}: {name}", passed=True, failures=n) for name, n in self._failures.items()]

@@ -4,7 +4,7 @@ from collections.abc import Mapping
 from typing import Any
 
 from gossan.models.figures import BlockGradeValidation, HoleValidation, RandomSplitValidation
-from gossan.models.metrics import Metrics
+from gossan.models.metrics import Metrics, Skill
 
 
 class LoggedSamples(Metrics):
@@ -50,3 +50,16 @@ def finding(published: Mapping[str, Any]) -> str:
         f"{validation.model.accuracy:.0%} of {metrics.training.holes} holes' logs, against "
         f"{validation.nearest.accuracy:.0%}."
     )
+
+
+def skill(published: Mapping[str, Any]) -> list[Skill]:
+    held_out = BlockModelMetrics.model_validate(published).validation
+    low, high = held_out.gain
+    rocks = Skill(
+        name="the held-out accuracy for rocks",
+        value=held_out.model.accuracy,
+        margin=(high - low) / 2,
+        chance=held_out.commonest_rock,
+        control=held_out.nearest.accuracy,
+    )
+    return [rocks]

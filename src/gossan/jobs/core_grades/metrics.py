@@ -6,7 +6,7 @@ from typing import Any
 from pydantic import Field
 
 from gossan.models.figures import GradeMetrics, GradeStudies, GradeSummary
-from gossan.models.metrics import Metrics
+from gossan.models.metrics import Metrics, Skill
 
 
 class AssayedCore(Metrics):
@@ -89,3 +89,17 @@ def finding(published: Mapping[str, Any]) -> str:
         f"With whole {groups} held out, grade classes are named with a balanced accuracy of {' to '.join(figures)}, "
         f"where a guess scores {' or '.join(controls)}."
     )
+
+
+def skill(published: Mapping[str, Any]) -> list[Skill]:
+    return [
+        Skill(
+            name=f"the held-out balanced accuracy for {name}",
+            value=each.held_out.balanced_accuracy,
+            margin=(each.held_out.interval[1] - each.held_out.interval[0]) / 2,
+            chance=1 / len(each.classes),
+            control=1 / len(each.classes),
+        )
+        for name, each in CoreGradesMetrics.model_validate(published).elements.items()
+        if isinstance(each.held_out, GradeMetrics)
+    ]

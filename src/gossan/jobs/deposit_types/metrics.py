@@ -4,7 +4,7 @@ from collections.abc import Mapping
 from typing import Any
 
 from gossan.models.figures import OutlierMetrics, TypeMetrics
-from gossan.models.metrics import Metrics, omitted_if_none
+from gossan.models.metrics import Metrics, Skill, omitted_if_none
 
 
 class TrainedType(Metrics):
@@ -85,3 +85,10 @@ def finding(published: Mapping[str, Any]) -> str:
         f"with confidence; with {metrics.training.held_out_by} held out, {full:.0%} of known deposits are named "
         f"rightly from their full records, and {thin:.0%} from three minerals alone."
     )
+
+
+def skill(published: Mapping[str, Any]) -> list[Skill]:
+    full = next(iter(DepositTypesMetrics.model_validate(published).validation.values()))
+    margin = 2 * (full.accuracy * (1 - full.accuracy) / max(full.count, 1)) ** 0.5
+    name = "the held-out accuracy for types"
+    return [Skill(name=name, value=full.accuracy, margin=margin, chance=full.control, control=full.control)]

@@ -3,7 +3,7 @@
 from typing import Any
 
 from gossan.config.jobs import PredictedDeposits
-from gossan.models.metrics import Metrics, omitted_if_none
+from gossan.models.metrics import Metrics, Skill, omitted_if_none
 from gossan.models.prospectivity.evaluation import SearchMetrics, SpatialValidation, SuccessRate
 
 VERDICTS = {
@@ -140,3 +140,13 @@ def _figures(model: SuccessRate, control: SuccessRate, deposits: str) -> str:
         f"{model.top10:.0%} of {deposits} fall in the best tenth of the area, against {control.top10:.0%} by nearness "
         f"alone, and the average one is found after searching {model.search:.0%} of it, against {control.search:.0%}"
     )
+
+
+def skill(document: dict[str, Any]) -> list[Skill]:
+    held_out = ProspectivityMetrics.model_validate(document).validation
+    if not (held_out.model and held_out.control):
+        return []
+    low, high = held_out.model.intervals["search"]
+    name = "the share of the area that a held-out deposit outranks"
+    control = 1 - held_out.control.search
+    return [Skill(name=name, value=1 - held_out.model.search, margin=(high - low) / 2, chance=0.5, control=control)]

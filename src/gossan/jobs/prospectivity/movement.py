@@ -16,12 +16,16 @@ from gossan.jobs.prospectivity.model import MapModel
 from gossan.jobs.prospectivity.targets import TARGETS
 from gossan.jobs.prospectivity.tiles import Thinning
 from gossan.jobs.protocol import Job, Movement
+from gossan.models.metrics import Skill
+from gossan.models.prospectivity.evaluation import ENOUGH_DEPOSITS, share_above
+from gossan.store.arrays import Arrays
 from gossan.store.files import read_json
 from gossan.store.manifest import JobRecord
 from gossan.store.release import Previous, damage
 
 MOVED = 0.05  # in log-odds
 MAP_PIXELS = 700
+CELLS_RANKED = 20_000
 TILES_EXPLAINED = 2
 CELLS_EXPLAINED = 500
 LEAST_DRIVER = 0.005  # share of the change
@@ -103,6 +107,32 @@ def movement(job: Job, record: JobRecord, previous: Previous) -> Movement | None
     )
     unexplained = 0 if changes.new_deposits else changes.percentile_moved
     return Movement(changes, picture if cells_moved else None, unexplained)
+
+
+def map_skill(job: Job, previous: Previous) -> list[tuple[Skill, Skill]]:
+    """How the known deposits rank on the new map. Without validation, also how today's rank on the published one."""
+    array = SCORE.array(job)
+    sites = previous.release.path / job.place / SITES
+    if not (sites.exists() and job.ledger.changed_tiles(previous.ledger, array)):
+        return []
+    known = np.array(read_json(sites)["deposits"], np.int64)
+    ground = job.area.lattice(CELLS_RANKED)
+
+    def ranked(arrays: Arrays, deposits: np.ndarray, name: str) -> Skill | None:
+        scores, among = (each[np.isfinite(each)] for each in (arrays.sample(array, at) for at in (deposits, ground)))
+        if len(scores) < ENOUGH_DEPOSITS or not len(among):
+            return None
+        ranks = 1 - share_above(scores, among)
+        # A model has learnt its own deposits by heart, and loses some of that to any sound change.
+        return Skill(name=name, value=ranks.mean(), margin=abs(ranks.mean() - 0.5) / 4, chance=0.5, control=0.5)
+
+    name = "the share of the map that a known deposit outranks"
+    before = ranked(previous.arrays, known, name)
+    after = [ranked(job.arrays, known, name)]
+    if not job.settings.validated:
+        today = noted_labels(job).deposits
+        after.append(ranked(previous.arrays, today, "the share of the published map that a deposit outranks"))
+    return [(before, each) for each in after if before and each]
 
 
 def _largest(job: Job, tile: Window, change: np.ndarray) -> LargestChange:

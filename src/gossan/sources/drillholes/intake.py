@@ -25,6 +25,7 @@ from gossan.sources.protocol import Reading
 from gossan.sources.rows import audited
 from gossan.store.files import read_json, write_json
 from gossan.store.manifest import Gate
+from gossan.validations.custom import listed_expectations, require_applied
 from gossan.validations.gates import Rule, check
 from gossan.validations.rows import (
     APART,
@@ -115,6 +116,7 @@ class Intake:
         settings = getattr(self.settings, table)
         files = dict(self.files(settings))
         audit = TableAudit(self.name, self.folder, files)
+        audit.shared = listed_expectations(self.name, self.settings.gate)
         return self._tables.setdefault(
             table, TableIntake(settings, files, audit, settings.lengths or self.settings.lengths)
         )
@@ -173,6 +175,8 @@ class Intake:
         summaries = [each.audit.summary(self._limits(each.settings)) for each in self._tables.values()]
         checks = [each for table, audit in audits.items() for each in audit.by_row(table)]
         checks += check(summaries, HOLE_TABLE_RULES)
+        if all(each.passed for each in checks):
+            require_applied(self.name, listed_expectations(self.name, self.settings.gate), checks)
         tables = {
             table: {state: each[state] for state in ROW_STATES} for table, each in zip(audits, summaries, strict=True)
         }
