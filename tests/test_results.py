@@ -114,6 +114,16 @@ def test_a_confidential_source_gives_no_feature(survey):
     assert "decoy" in release._repr_html_()
 
 
+def test_confidential_sites_leave_a_map_to_plot_and_rows_only_in_private(survey):
+    survey.planted().jobs["gold"]["deposits"]["confidential"] = True
+    release = gossan.run(survey.save())
+    assert "confidential" in release.job("gold")._repr_html_()
+    assert "prospectivity/gold" in release._repr_html_()
+    with pytest.raises(gossan.InputError, match="private=True"):
+        release.training("gold")
+    assert gossan.open_release(survey.output, private=True).training("gold")["deposit"].sum() == 40
+
+
 def test_a_notebook_shows_names_as_text(release):
     page = release._repr_html_()
     assert "&lt;b&gt;Gold" in page

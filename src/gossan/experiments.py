@@ -148,6 +148,8 @@ def _published_job(release: Release, place: str, scratch: Path) -> Job:
     kind, name = place.split("/")
     assert release.record.grid
     recipe = release.record.settings
+    if not (release.path / place / SITES).exists():
+        raise InputError(place, "has confidential sites", "Open the release with private=True.")
     sites = read_json(release.path / place / SITES)
     if not sites["deposits"]:
         raise InputError(place, "has no known deposits to learn from", "Give the job 'deposits', and run it again.")

@@ -64,7 +64,8 @@ def prospectivity(
         for rank, x, y in targets[["rank", "x", "y"]].head(NUMBERED_TARGETS).itertuples(index=False):
             ax.annotate(str(rank), (x, y), (5, 5), textcoords="offset points", color="navy", weight="bold")
         keys.append(Line2D([], [], color="navy", label="Target"))
-    if deposits := read_json(release.folder(job) / "sites.json")["deposits"]:
+    sites = release.folder(job) / "sites.json"  # absent if they are confidential
+    if deposits := sites.exists() and read_json(sites)["deposits"]:
         x, y = grid.coordinates(*grid.centres(np.array(deposits)))
         keys += ax.plot(x, y, "o", markersize=3.5, color="white", markeredgecolor="black", label="Known deposit")
     if keys:

@@ -393,7 +393,7 @@ class Release(stored.Release):
         about = [f"Release {self.id}", f"{record.quarantined:,} rows quarantined", *record.held]
         if grid:
             about.insert(1, f"{grid.width:,} by {grid.height:,} cells of {grid.cell:g} m")
-        jobs = [self.job(job) for job in self.reported_jobs]
+        jobs = [self.job(job) for job in self.jobs]
         sources = [
             (name, source.kind, str(len(source.layers) or ""), f"{source.rows['read']:,}" if source.rows else "")
             for name, source in record.sources.items()
@@ -447,6 +447,8 @@ class JobResults:
     @property
     def finding(self) -> str:
         """The held-out result, in a sentence."""
+        if not (self.release.path / self.place / "metrics.json").exists():
+            return "Its sites are confidential, so only its maps are published."
         return Kind(self.kind).finding(self.metrics)
 
     @property
