@@ -288,7 +288,7 @@ def every_derivation(folder, tile):
         air=gravity_source(survey, "survey") | {"quantity": "gravity", "derive": ["default", "roughness"]},
         rad=raster(survey, "rad", bands, quantity="radiometrics", bands={"K": 1, "Th": 2, "U": 3}),
         classes=raster(survey, "classes", field(8, 6).round(), categorical=True),
-        soils=soils(survey, derive=["default", "clr", "ilr", "singularity"]),
+        soils=soils(survey, derive=["default", "clr", "ilr", "singularity", "anomalies"]),
         kriged=soils(survey, gridding="kriging", derive="singularity"),
         faults={"kind": "lines", "path": faults, "column": "sense", "reach": 900, "derive": ["default", "strikes"]},
         bodies={"kind": "polygons", "path": bodies, "reach": 300, "derive": ["signed_distance", "stepped_distance"]},

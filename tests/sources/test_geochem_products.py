@@ -3,7 +3,11 @@
 import geopandas as gpd
 import numpy as np
 import pytest
-from support import CRS, EAST, NORTH, PLACED, SOUTH, WEST
+import rasterio
+import shapely
+from support import CRS, EAST, HEIGHT, NORTH, PLACED, SOUTH, TRANSFORM, WEST, WIDTH, centres
+
+import gossan
 
 
 def scattered(seed, count):
@@ -47,3 +51,77 @@ def test_an_unchanged_source_is_not_interpreted_again_and_a_confidential_one_nev
     assert first != second
     assert first.samefile(second)
     assert not products(survey, confidential=True).parent.exists()
+
+
+def anomalous_survey(survey):
+    """Zinc follows manganese, and copper is higher on basalt. Two places are mineralised, the second only weakly."""
+    rng = np.random.default_rng(0)
+    x, y = scattered(1, 900).values()
+
+    def usual(ppm, scatter=0.2):
+        return ppm * rng.lognormal(0, scatter, len(x))
+
+    gold = np.hypot(x - WEST - 2000, y - SOUTH - 2000) < 350
+    copper = np.hypot(x - WEST - 4000, y - SOUTH - 5000) < 250
+    manganese = usual(600, 1)
+    au = usual(1, 0.5) * np.where(gold, 40, 1)
+    survey.table(
+        "s.csv",
+        x=x,
+        y=y,
+        sample_id=[f"<b>{n}" for n in range(len(x))],
+        Mn_ppm=manganese,
+        Zn_ppm=usual(0.1) * manganese,
+        Cu_ppm=usual(20) * np.where(x > WEST + 6000, 6, np.where(copper, 4, 1)),
+        As_ppm=usual(5) * np.where(gold, 6, 1),
+        Au_ppb=np.where(np.arange(len(x)) % 50 == 0, "<100", np.where(au < 1, "<1", au.astype(str))),
+    )
+    units = [shapely.box(WEST, SOUTH, WEST + 6000, NORTH), shapely.box(WEST + 6000, SOUTH, EAST, NORTH)]
+    survey.sources["map"] = {"kind": "polygons", "path": survey.vector("m.gpkg", units, u=["a", "b"]), "column": "u"}
+    return products(
+        survey, geology="map", pathfinders={"orogenic": ["Au", "As"], "base": ["Cu", "Zn"]}, derive="anomalies"
+    )
+
+
+def test_anomalies_are_what_the_rock_and_the_scavengers_do_not_explain(survey):
+    folder = anomalous_survey(survey)
+    anomalies = gpd.read_file(folder / "anomalies.gpkg")
+    assert anomalies.crs == CRS
+    assert anomalies["rank"].tolist() == list(range(1, len(anomalies) + 1))
+    first, second = anomalies[:2].itertuples()
+    assert first.geometry.distance(shapely.Point(WEST + 2000, SOUTH + 2000)) < 350
+    assert (set(first.elements.split(", ")), first.pathfinders) == ({"Au", "As"}, "orogenic")
+    assert second.geometry.distance(shapely.Point(WEST + 4000, SOUTH + 5000)) < 250
+    assert (second.element, second.background) == ("Cu", pytest.approx(20, rel=0.1))
+    assert anomalies["samples"][2:].sum() < 15  # by chance
+    samples = gpd.read_parquet(folder / "samples.parquet")
+    assert abs(samples["Zn_anomaly"].corr(np.log(samples["Mn"]))) < 0.1
+    assert samples["Au_anomaly"][samples["Au_censored"]].max() <= 0
+    cube = gossan.open_release(survey.output).cube
+    assert cube["s_orogenic_score"][50, 20] > 3 > cube["s_Cu_anomaly"][:, 65:].quantile(0.99)
+
+
+def test_stream_sediments_are_mapped_on_the_ground_upstream(survey):
+    """Three valleys run south. The middle one is rich in its upper half, and its samples lie beside the stream."""
+    rows, columns = np.indices((HEIGHT, WIDTH))
+    heights = 500 - 0.2 * rows + 3 * abs(columns % 30 - 15)
+    survey.sources["dem"] = {"kind": "raster", "path": survey.raster("dem.tif", heights), "quantity": "elevation"}
+    x, y = centres([34, 68, 68, 68], [46.4, 43.7, 15, 75])
+    survey.table("s.csv", x=x, y=y, Cu_ppm=[420, 223, 20, 20], medium="stream")
+    products(survey, radius=3000)
+    found = gossan.open_release(survey.output).cube["s_Cu_catchment"].to_numpy()
+    np.testing.assert_allclose(found[:30, 32:58], 420, rtol=1e-5)
+    np.testing.assert_allclose(found[:65, :28], 20, rtol=1e-5)
+    assert found[40:65, 32:58].max() < 130
+    survey.sources["dem"]["confidential"] = True
+    assert "would show the confidential source 'dem'" in survey.refusal(s=survey.sources["s"] | {"elevation": "dem"})
+
+
+def test_any_layer_is_exported_with_one_command(survey, tmp_path):
+    survey.table("s.csv", **scattered(1, 40), Cu_ppm=range(1, 41))
+    products(survey)
+    assert survey.cli("export", "s_Cu", tmp_path / "copper.tif").exit_code == 0
+    with rasterio.open(tmp_path / "copper.tif") as tiff:
+        assert (tiff.crs, tiff.transform, tiff.units) == (CRS, TRANSFORM, ("ppm",))
+        np.testing.assert_array_equal(tiff.read(1), gossan.open_release(survey.output).cube["s_Cu"])
+    assert "s_Cu" in survey.cli("export", "s_cu").stderr

@@ -7,7 +7,7 @@ from typing import TYPE_CHECKING
 
 import click
 
-from gossan.cli.projects import output_option, project_file
+from gossan.cli.projects import PATH, output_option, project_file
 from gossan.errors import GateError
 
 if TYPE_CHECKING:
@@ -88,6 +88,20 @@ def prune(file: Path, dry_run: bool, output: Path | None) -> None:
     removed = keeping.prune(*_open(file, output), dry_run)
     verb = "Would remove" if dry_run else "Removed"
     click.echo("\n".join(f"{verb} {release.id}" for release in removed) or "Nothing is old enough to remove.")
+
+
+@click.command()
+@project_file
+@click.argument("layer")
+@click.argument("tiff", type=PATH, metavar="[TIFF]", required=False)
+@click.option("--release", metavar="ID", help="Take it from this release, not the latest.")
+@output_option
+def export(file: Path, layer: str, tiff: Path | None, release: str | None, output: Path | None) -> None:
+    """Write a layer of the cube as a GeoTIFF, by default LAYER.tif in this folder."""
+    from gossan.releasing.exporting import export_layer
+
+    _, store = _open(file, output)
+    click.echo(f"Wrote {export_layer(store.open(release), layer, tiff)}")
 
 
 def _open(file: Path, output: Path | None) -> tuple[Project, Releases]:

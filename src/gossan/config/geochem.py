@@ -1,11 +1,27 @@
 """Settings of a geochemistry source. A known archive is a set of defaults for the same keys."""
 
 import re
-from typing import Literal
+from typing import Annotated, Literal
 
-from pydantic import PositiveFloat, field_validator
+from pydantic import AfterValidator, Field, PositiveFloat
 
 from gossan.config.files import Metres, Names, Rows, Settings, Share, Text
+
+
+def _symbol(name: str) -> str:
+    if not re.fullmatch("[A-Z][a-z]?", name):
+        raise ValueError("is not an element's symbol. Write them like Au and Cu")
+    return name
+
+
+def _group_name(name: str) -> str:
+    if not re.fullmatch(r"[^\W_][\w-]{0,39}", name):
+        raise ValueError("cannot name a layer. Use letters, digits and '_'")
+    return name
+
+
+Symbol = Annotated[str, AfterValidator(_symbol)]
+GroupName = Annotated[str, AfterValidator(_group_name)]
 
 
 class ResultColumns(Settings):
@@ -51,25 +67,12 @@ class Quality(Settings):
     """The column of the laboratory's batches."""
     order: Text | None = None
     """The column of the order of analysis, as numbers or dates that begin with the year. Default: the rows' order."""
-    certified: dict[Text, dict[Text, PositiveFloat]] = {}
+    certified: dict[Text, dict[Symbol, PositiveFloat]] = {}
     """Each standard's certified values, by element and in ppm."""
     tolerance: PositiveFloat = 0.2
     """How far a standard may be above its value, as a share of it. The same ratio holds beneath it."""
     max_failed: Share = 0.25
     """The largest share of an element's batches that may fail one kind of check."""
-
-    @field_validator("certified")
-    @classmethod
-    def _of_elements(cls, certified: dict[str, dict[str, float]]) -> dict[str, dict[str, float]]:
-        for name in (name for values in certified.values() for name in values):
-            _symbol(name)
-        return certified
-
-
-def _symbol(name: str) -> str:
-    if not re.fullmatch("[A-Z][a-z]?", name):
-        raise ValueError(f"has '{name}', which is not an element's symbol. Write them like Au and Cu")
-    return name
 
 
 class ResultRows(Rows):
@@ -115,7 +118,14 @@ class Geochem(ResultRows):
     level: bool = True
     """Levels campaigns and methods."""
     geology: str | None = None
-    """A source of units, on which to level series that never meet."""
+    """A source of units, for levelling and for the background of anomalies."""
+    pathfinders: dict[GroupName, Annotated[list[Symbol], Field(min_length=1)]] | None = None
+    """Named groups of elements to score, in place of [the usual ones](geochemistry.md#anomalies)."""
+    elevation: str | None = None
+    """The source on which to trace [catchments](geochemistry.md#catchments), or `none`. Default: the project's one
+    raster whose `quantity` is `elevation`."""
+    snap: Metres | None = None
+    """How far a sample may be moved to its stream, in metres. Default: two and a half cells."""
     radius: Metres | None = None
     """How far a sample informs the grid, in metres. Default: the distance within which nine samples in ten have 12
     neighbours."""

@@ -280,7 +280,19 @@ class Project(Operations):
             own = f"{subject.casefold()}_"
             if or_alike:
                 yield from (name for name, stem in stems.items() if stem.startswith(own) or own.startswith(stem))
-            yield from stems.keys() & {getattr(settings, "geology", None)}
+            yield from stems.keys() & {getattr(settings, "geology", None), self.elevation_for(subject)}
+
+    def elevation_for(self, name: str) -> str | None:
+        """The source on which a geochemistry source's catchments would be traced."""
+        settings = self.sources[name]
+        if settings.kind != "geochem" or settings.elevation == "none":
+            return None
+        usable = [
+            other
+            for other, each in self.gridded.items()
+            if each.kind == "raster" and each.quantity == "elevation" and settings.confidential >= each.confidential
+        ]
+        return settings.elevation or (usable[0] if len(usable) == 1 else None)
 
     @property
     def confidential(self) -> set[str]:

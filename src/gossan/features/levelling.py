@@ -134,11 +134,20 @@ def with_rocks(
 
 
 def at_a_limit(series: np.ndarray, values: np.ndarray) -> np.ndarray:
-    """Archives often write a limit, or half of it, as a plain number. Their series' lowest results are then alike."""
-    value = pl.col("value")
-    floor = value.quantile(TAIL, "nearest")
-    piled = (value <= floor) & (value.quantile(0.02, "nearest") == floor) & (value.max() > floor)
-    return pl.DataFrame({"series": series, "value": values}).select(piled.over("series")).to_series().to_numpy()
+    """Archives often write a limit, or half of it, as a plain number, which many of a series' results then share.
+
+    It is the least value of a fifth of them, or the median and the value of a third. Any beneath it count too.
+    """
+    found = np.zeros(len(values), bool)
+    known = np.flatnonzero(~np.isnan(values))
+    known = known[np.argsort(series[known], kind="stable")]
+    for rows in np.split(known, np.flatnonzero(np.diff(series[known])) + 1):
+        if len(rows) >= FEWEST_PAIRS:
+            own = values[rows]
+            least, low, middle, most = np.sort(own)[(np.array([0.02, TAIL, 0.5, 1]) * (len(own) - 1)).astype(int)]
+            limit = middle if (own == middle).mean() >= 1 / 3 else low if low == least else most
+            found[rows] = (own <= limit) & (limit < most)
+    return found
 
 
 def neighbour_steps(pairs: pl.DataFrame, series: np.ndarray, values: np.ndarray, censored: np.ndarray) -> pl.DataFrame:

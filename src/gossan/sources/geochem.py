@@ -21,6 +21,7 @@ from gossan.features.geochemistry import fit_stand_ins, stand_ins
 from gossan.features.inverse_distance import sample_spacing
 from gossan.features.kriging import Variogram, fit_variogram, krige
 from gossan.grid import Grid, Window
+from gossan.sources.geochem_catchments import by_catchment, require_drainage
 from gossan.sources.geochem_levelling import PLACE, Leveller, Step, UnitsAt, series_name
 from gossan.sources.geochem_samples import ASSAY, assays_file
 from gossan.sources.geochem_tables import margin, read
@@ -55,6 +56,7 @@ class Medium(NamedTuple):
     stem: str  # of the layers' names
     elements: list[str]
     samples: Samples  # logarithms of ppm
+    radius: float  # in cells
 
 
 class ElementFit(TypedDict, total=False):
@@ -81,6 +83,7 @@ def gridders(source: Source[Geochem], folder: Path, fit: GeochemFit) -> list[Gri
     fit.update(plan["fit"])
     if not plan["media"]:
         raise InputError(settings.path, "has no result on the grid", "Check its units, 'elements' and 'crs'.")
+    require_drainage(source, list(plan["media"]))
     made = []
     for n, (medium, elements) in enumerate(plan["media"].items()):
         samples = Samples(*(np.load(reduced / f"{n}.{part}.npy") for part in STORED))
@@ -96,8 +99,8 @@ def gridders(source: Source[Geochem], folder: Path, fit: GeochemFit) -> list[Gri
             )
             for element in elements
         ]
-        origin = Medium(layer_name(name, part), elements, samples)
         radius = fit["radius"][medium] / source.grid.cell
+        origin = Medium(layer_name(name, part), elements, samples, radius)
         if is_targeted(source, medium, elements, samples, fit):
             made.append(from_around(layers, samples, radius, max(settings.exclusion / source.grid.cell, 2)))
             layers = [replace(layer, role="auxiliary") for layer in layers]
@@ -105,6 +108,7 @@ def gridders(source: Source[Geochem], folder: Path, fit: GeochemFit) -> list[Gri
             made.append(_kriging(layers, origin, radius, fit.setdefault("variograms", {})))
         else:
             made.append(interpolated(layers, samples, radius, origin))
+        made += by_catchment(source, medium, layers, samples, radius)
     return made
 
 
@@ -177,6 +181,12 @@ def _side_by_side(elements: list[pl.DataFrame]) -> Samples:
     for column, cells in zip(values.T, elements, strict=True):
         column[places["cell"].search_sorted(cells["cell"]).to_numpy()] = cells["value"].to_numpy()
     return Samples(places["x", "y"].to_numpy().astype(float), values)
+
+
+def publishable_geology(source: Source[Geochem]) -> UnitsAt | None:
+    """A background that is fitted to a confidential map would show its units."""
+    hidden = source.settings.geology in source.project.confidential and not source.settings.confidential
+    return None if hidden else _geology(source)
 
 
 def _geology(source: Source[Geochem]) -> UnitsAt | None:

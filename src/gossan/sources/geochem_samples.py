@@ -2,7 +2,7 @@
 
 import json
 from collections.abc import Iterator, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from functools import cached_property
 from pathlib import Path
 
@@ -13,6 +13,7 @@ from pyproj import CRS
 from gossan.datasets.geochem.layout import Censor, Role
 from gossan.datasets.geochem.register import SAMPLES
 from gossan.datasets.geochem.results import Results
+from gossan.features.levelling import at_a_limit
 from gossan.grid import Grid
 
 FLAGS = pl.Enum(["below", "above", "quarantined"])
@@ -30,6 +31,7 @@ class SampleTable:
     medium: str
     elements: list[str]
     table: pl.DataFrame  # with `x` and `y` in cells
+    _below: dict[str, np.ndarray] = field(default_factory=dict)
 
     @classmethod
     def of(cls, results: Results, reduced: Path, medium: str, elements: list[str]) -> "SampleTable":
@@ -51,6 +53,17 @@ class SampleTable:
         return np.log(self.table[element].to_numpy())
 
     def below(self, element: str) -> np.ndarray:
+        """Detection, by their flags or by piling up on one low value in their campaign."""
+        if element not in self._below:
+            piled = at_a_limit(self._campaigns, self.table[element].to_numpy())
+            self._below[element] = self.marked_below(element) | piled
+        return self._below[element]
+
+    @cached_property
+    def _campaigns(self) -> np.ndarray:
+        return self.table["campaign"].rank("dense").to_numpy()
+
+    def marked_below(self, element: str) -> np.ndarray:
         return (self.table[f"{element}_flag"] == "below").fill_null(False).to_numpy()
 
 

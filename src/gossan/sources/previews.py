@@ -2,14 +2,14 @@
 
 import base64
 import io
-from collections.abc import Sequence
+from collections.abc import Iterable, Sequence
 from functools import partial
 from pathlib import Path
 
 import numpy as np
 from pydantic import BaseModel
 
-from gossan.grid import Window
+from gossan.grid import Grid, Window
 from gossan.sources.protocol import Source
 from gossan.store.arrays import Arrays
 from gossan.store.layers import Layer
@@ -53,16 +53,24 @@ def _save(preview: Preview, folder: Path) -> None:
     (folder / FILE).write_text(preview.model_dump_json(), encoding="utf-8")
 
 
-def _preview(arrays: Arrays, tiles: list[Window], layer: Layer) -> Preview:
-    grid = arrays.grid
-    stride = -(-max(grid.whole.shape) // PIXELS)
+def overview(grid: Grid, tiles: Iterable[tuple[Window, np.ndarray]], stride: int) -> np.ndarray:
+    """Every `stride`th cell of a layer, from its tiles."""
     small = np.full([-(-side // stride) for side in grid.whole.shape], np.nan, np.float32)
-    used: set[float] = set()
-    for tile in tiles:
-        values = arrays.read(layer.array, tile)
+    for tile, values in tiles:
         part = values[-tile.top % stride :: stride, -tile.left % stride :: stride]
         small[Window(-(-tile.top // stride), -(-tile.left // stride), *part.shape).within(grid.whole)] = part
+    return small
+
+
+def _preview(arrays: Arrays, tiles: list[Window], layer: Layer) -> Preview:
+    used: set[float] = set()
+
+    def read(tile: Window) -> tuple[Window, np.ndarray]:
+        values = arrays.read(layer.array, tile)
         if layer.classes:
             used.update(np.unique(values[~np.isnan(values)]).tolist())
+        return tile, values
+
+    small = overview(arrays.grid, map(read, tiles), -(-max(arrays.grid.whole.shape) // PIXELS))
     absent = [name for code, name in layer.names_by_code.items() if code and code not in used]
     return Preview(image=_thumbnail(small, classes=layer.role == "classes"), units_in_no_cell=absent)

@@ -28,7 +28,19 @@ if TYPE_CHECKING:
 Own = TypeVar("Own", bound=Settings, covariant=True)
 Fit = dict[str, Any]  # whole-source statistics, as a manifest holds them
 READING = "reading.json"
-LATER_KEYS = {"classes", "match_case", "offset", "quality", "scale", "value", "zone"}  # that the first releases lacked
+# Keys that the first releases lacked.
+LATER_KEYS = {
+    "classes",
+    "elevation",
+    "match_case",
+    "offset",
+    "pathfinders",
+    "quality",
+    "scale",
+    "snap",
+    "value",
+    "zone",
+}
 
 
 class Reading(BaseModel):

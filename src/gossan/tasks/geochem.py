@@ -28,7 +28,7 @@ def interpret(
         [run.project.name, run.project.description, sorted(run.project.confidential)],
     ]
     cache = source.cache.of(PRODUCTS)
-    made = cache.folder(inputs, partial(write_products, source, gridded.layers))
+    made = cache.folder(inputs, partial(write_products, source, gridded.layers, gridded.record.fit))
     folder = run.staging / "geochem" / name
     folder.mkdir(parents=True, exist_ok=True)
     for file in made.iterdir():

@@ -13,12 +13,12 @@ from scipy import ndimage
 from support import AWKWARD, CRS, EAST, HEIGHT, NORTH, SOUTH, TRANSFORM, WEST, WIDTH, Survey, centres, field
 
 from gossan.grid import Grid
-from gossan.jobs.outputs import read_package
 from gossan.jobs.prospectivity import reasons
 from gossan.jobs.prospectivity.features import STATISTICS
 from gossan.jobs.prospectivity.peaks import NO_DISTRICT, KnownGround, PeakRule, find_peaks, ranked_peaks
 from gossan.store.arrays import Arrays
 from gossan.store.files import read_json
+from gossan.store.packages import read_package
 
 
 def targets(release):

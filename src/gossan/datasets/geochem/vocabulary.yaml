@@ -27,6 +27,17 @@ roles: [qc_type, qaqc_type, qaqc, qa_qc, qc, qc_code, qc_category, control_type,
 standards: [standard_id, standard_name, standard, std_id, crm_id, crm_name, crm, reference_material]
 blanks: [blank, blanks, blk]
 
+# The usual groups of pathfinders. The first of each is what is sought.
+pathfinders:
+  gold: [Au, As, Sb, Bi, Te, W]
+  copper: [Cu, Mo, Au, Ag, Bi]
+  lead_zinc: [Zn, Pb, Ag, Cd, Ba, Tl]
+  nickel: [Ni, Cu, Co, Pt, Pd]
+  tin_tungsten: [Sn, W, Bi, Mo, As]
+  lithium: [Li, Cs, Ta, Be, Sn]
+  rare_earths: [Ce, La, Nd, Y, Nb]
+  uranium: [U, Mo, Se, V]
+
 # The last word of a header that says something about an assay column, as in Cu_ppm_flag.
 companions:
   flag: [flag, flg, q, qual, qualifier, mod, op]

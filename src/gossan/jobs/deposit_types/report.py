@@ -24,10 +24,11 @@ from gossan.jobs.deposit_types.metrics import (
 from gossan.jobs.deposit_types.occurrences import DEGREES, KnownDeposits, Occurrences
 from gossan.jobs.deposit_types.tracts import PermissiveTracts, Terranes
 from gossan.jobs.notes import read_note
-from gossan.jobs.outputs import VectorLayer, read_training_metrics, write_csv, write_metrics, write_package
+from gossan.jobs.outputs import read_training_metrics, write_csv, write_metrics
 from gossan.jobs.protocol import Job
 from gossan.models.deposits.ensemble import REASONS
 from gossan.reports.pages import write_job_page
+from gossan.store.packages import VectorLayer, write_package
 
 PACKAGE = "gossan.jobs.deposit_types"
 MOST_CONFIDENT = 4000  # sites on the page

@@ -8,7 +8,6 @@ import shapely
 from pydantic import BaseModel
 
 from gossan.grid import Window
-from gossan.jobs.outputs import read_package
 from gossan.jobs.prospectivity.features import FeatureCube
 from gossan.jobs.prospectivity.labels import SITES, noted_labels
 from gossan.jobs.prospectivity.maps import SCORE
@@ -21,6 +20,7 @@ from gossan.models.prospectivity.evaluation import ENOUGH_DEPOSITS, share_above
 from gossan.store.arrays import Arrays
 from gossan.store.files import read_json
 from gossan.store.manifest import JobRecord
+from gossan.store.packages import read_package
 from gossan.store.release import Previous, damage
 
 MOVED = 0.05  # in log-odds

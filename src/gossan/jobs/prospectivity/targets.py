@@ -13,7 +13,7 @@ from pyproj import Geod
 
 from gossan.datasets.geometry import transformer
 from gossan.grid import Grid, Window
-from gossan.jobs.outputs import VectorLayer, write_csv, write_package
+from gossan.jobs.outputs import write_csv
 from gossan.jobs.prospectivity.features import FeatureCube
 from gossan.jobs.prospectivity.labels import exclusions, noted_sites
 from gossan.jobs.prospectivity.maps import MAPS, SCORE, map_store
@@ -32,6 +32,7 @@ from gossan.jobs.prospectivity.tiles import TileResults, by_tile
 from gossan.jobs.protocol import Job
 from gossan.store.arrays import Arrays
 from gossan.store.fingerprints import digest
+from gossan.store.packages import VectorLayer, write_package
 
 TARGETS = "targets.gpkg"
 MEASURED = [spec for spec in MAPS if spec.measured]

@@ -1,16 +1,21 @@
-"""Log-ratios, principal components and singularities of each medium's gridded elements."""
+"""Log-ratios, principal components, singularities and anomalies of each medium's gridded elements."""
 
 from collections.abc import Iterator
 from functools import partial
+from typing import Any
 
 import numpy as np
 
 from gossan.errors import listing
 from gossan.features import geochemistry
+from gossan.features.anomalies import Background, fit_background, group_scale, group_scores, predictors_of
 from gossan.features.geochemistry import Components
+from gossan.features.levelling import at_a_limit
 from gossan.sources.derived.parents import Derivation, Parent, child, from_surroundings
-from gossan.sources.geochem import Medium
-from gossan.sources.layers import Gridder, from_cube
+from gossan.sources.geochem import Medium, publishable_geology
+from gossan.sources.geochem_anomalies import pathfinder_groups, sought
+from gossan.sources.geochem_levelling import UnitsAt
+from gossan.sources.layers import Gridder, Samples, from_cube, interpolated
 from gossan.store.layers import Layer
 
 LOADINGS_SHOWN = 4
@@ -66,6 +71,47 @@ def singularities(parent: Parent) -> Iterator[Gridder]:
         yield from_surroundings(gridder, made, geochemistry.SINGULARITY_REACH, geochemistry.singularity)
 
 
+def anomalies(parent: Parent) -> Iterator[Gridder]:
+    """Departures and pathfinders' scores of the sampled cells, gridded by inverse distance."""
+    units_at = publishable_geology(parent.source)
+    for gridder in _media(parent):
+        medium = gridder.origin
+        layers = _by_element(gridder)
+        frozen = parent.frozen(f"{medium.stem}_anomalies")
+        departures = _departures(medium, sought(parent.settings, medium.elements), units_at, frozen)
+        made = [
+            child(layers[each], "anomalies", f"{layers[each].name}_anomaly", f"{each} above its background", "sd")
+            for each in departures
+        ]
+        columns = list(departures.values())
+        for name, members in pathfinder_groups(parent.settings, list(departures)).items():
+            own = np.column_stack([departures[each] for each in members])
+            columns.append(group_scores(own, frozen.setdefault(f"{name} scale", group_scale(own))))
+            description = f"Pathfinders of {name}: {listing(members, 100)}"
+            made.append(child(gridder.layers[0], "anomalies", f"{medium.stem}_{name}_score", description, "sd"))
+        if made:
+            values = np.column_stack(columns).astype(np.float32)
+            yield interpolated(made, Samples(medium.samples.positions, values, logarithms=False), medium.radius)
+
+
+def _departures(
+    medium: Medium, elements: list[str], units_at: UnitsAt | None, frozen: dict[str, Any]
+) -> dict[str, np.ndarray]:
+    logarithms = dict(zip(medium.elements, medium.samples.values.T, strict=True))
+    units = units_at(medium.samples.positions) if units_at else None
+    found = {}
+    for element in elements:
+        values = logarithms[element]
+        below = at_a_limit(np.zeros(len(values), int), values)
+        columns = {name: logarithms[name] for name in predictors_of(element, medium.elements)}
+        if element not in frozen and (fitted := fit_background(values, below, columns, units)):
+            frozen[element] = fitted._asdict()
+        if element in frozen:
+            fit = Background(**frozen[element])
+            found[element] = fit.departures(values, below, fit.expected(columns, units, len(values)))
+    return found
+
+
 def _by_element(gridder: Gridder) -> dict[str, Layer]:
     return dict(zip(gridder.origin.elements, gridder.layers, strict=False))  # any variances follow
 
@@ -87,6 +133,7 @@ def _scores(fit: Components, parts: np.ndarray) -> np.ndarray:
 
 DERIVATIONS = {
     "components": Derivation(components, ("geochem",), ("geochem",)),
+    "anomalies": Derivation(anomalies, ("geochem",)),
     "clr": Derivation(partial(log_ratios, "clr"), ("geochem",)),
     "ilr": Derivation(partial(log_ratios, "ilr"), ("geochem",)),
     "singularity": Derivation(singularities, ("geochem",)),
