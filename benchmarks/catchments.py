@@ -4,20 +4,23 @@ Each sample is the mean of the ground upstream of it, with 15% scatter, and is r
 stream. `search` is the mean share of the area that ranks above a deposit. Ground with no value ranks last.
 """
 
-import resource
 import sys
-import time
+import tempfile
+from pathlib import Path
 from typing import NamedTuple
 
 import numpy as np
+import polars as pl
 import pyflwdir
+import rasterio
 from scipy.ndimage import gaussian_filter, zoom
 from scipy.stats import rankdata
 
+from benchmarks.projects import run_gossan, write_project
 from gossan.features.catchments import own_ground, trace
 from gossan.features.inverse_distance import idw, sample_spacing
 from gossan.grid import Window
-from gossan.sources.geochem_catchments import MOST_CELLS, SNAP
+from gossan.sources.geochem.catchments import MOST_CELLS, SNAP
 
 
 class StreamSurvey(NamedTuple):
@@ -53,6 +56,22 @@ def search(scores: np.ndarray, deposits: np.ndarray) -> float:
     return float(rankdata(-np.nan_to_num(scores.ravel(), nan=-np.inf))[deposits].mean() / scores.size)
 
 
+def write_continent(folder: Path, side: int, samples: int = 200_000) -> Path:
+    """The largest grid that is traced cell by cell, at 500 m."""
+    rng = np.random.default_rng(0)
+    place = "EPSG:3577", rasterio.Affine(500, 0, 0, 0, -500, 500 * side)
+    with rasterio.open(folder / "dem.tif", "w", "GTiff", side, side, 1, *place, "float32", tiled=True) as out:
+        out.write(terrain(side, rng) / 4, 1)
+    x, y = rng.uniform(0, 500 * side, (2, samples))
+    pl.DataFrame({"x": x, "y": y, "Cu_ppm": rng.lognormal(3, 0.5, samples)}).write_csv(folder / "streams.csv")
+    sources = {
+        "dem": {"kind": "raster", "path": "dem.tif", "quantity": "elevation", "derive": []},
+        "streams": {"kind": "geochem", "path": "streams.csv", "crs": place[0], "medium": "stream", "elevation": "dem"},
+    }
+    grid = {"crs": place[0], "cell": 500, "area": [0, 0, 500 * side, 500 * side]}
+    return write_project(folder, {"name": "continent", "grid": grid, "sources": sources})
+
+
 def main(surveys: int = 10, continent: int = 1) -> None:
     found = []
     for seed in range(surveys):
@@ -64,13 +83,10 @@ def main(surveys: int = 10, continent: int = 1) -> None:
     print(f"Search: {ours.mean():.1%} by catchment, {theirs.mean():.1%} by inverse distance")
     print(f"  Catchments are better in {(ours < theirs).sum()} of {surveys} surveys")
     if continent:
-        rng = np.random.default_rng(0)
         side = int(MOST_CELLS**0.5)
-        elevation = terrain(side, rng)
-        start = time.process_time()
-        trace(elevation, rng.uniform(0, side, (200_000, 2)), SNAP)
-        peak = resource.getrusage(resource.RUSAGE_SELF).ru_maxrss / 1000
-        print(f"{side**2:,} cells, the most that are traced: {time.process_time() - start:.0f} s and {peak:.0f} MB")
+        with tempfile.TemporaryDirectory() as scratch:
+            whole = run_gossan(write_continent(Path(scratch), side))
+        print(f"A whole run on {side**2:,} cells: {whole.seconds:.0f} s and {whole.peak_mb:.0f} MB (target 4,000)")
 
 
 if __name__ == "__main__":

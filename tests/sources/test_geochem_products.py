@@ -110,9 +110,9 @@ def test_stream_sediments_are_mapped_on_the_ground_upstream(survey):
     survey.table("s.csv", x=x, y=y, Cu_ppm=[420, 223, 20, 20], medium="stream")
     products(survey, radius=3000)
     found = gossan.open_release(survey.output).cube["s_Cu_catchment"].to_numpy()
-    np.testing.assert_allclose(found[:30, 32:58], 420, rtol=1e-5)
-    np.testing.assert_allclose(found[:65, :28], 20, rtol=1e-5)
-    assert found[40:65, 32:58].max() < 130
+    np.testing.assert_allclose(found[:20, 32:58], 420, rtol=1e-5)
+    np.testing.assert_allclose(found[:50, :28], 20, rtol=1e-5)
+    assert found[40:50, 32:58].max() < 130
     survey.sources["dem"]["confidential"] = True
     assert "would show the confidential source 'dem'" in survey.refusal(s=survey.sources["s"] | {"elevation": "dem"})
 

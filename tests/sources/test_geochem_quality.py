@@ -113,3 +113,25 @@ def test_standards_level_campaigns_that_never_meet_and_protect_a_step_that_is_re
     east.loc[east["x"].notna(), "Cu_ppm"] *= 3
     fit = published(survey, pd.concat([west, east]))[0].manifest["sources"]["s"]["fit"]["elements"]
     assert fit["soil Cu"]["shifts"]["C"] == pytest.approx(0, abs=0.05)
+
+
+def test_the_report_draws_every_figure_and_keeps_text_as_text(survey, browser):
+    name = "<img src=x onerror=alert(1)>"
+    east = laboratory(1).assign(campaign=name, batch=lambda table: table["batch"] + BATCHES)
+    east["Cu_ppm"] *= 2
+    table = pd.concat([spoiled(laboratory(), "blank", [3]).assign(campaign="A"), east], ignore_index=True)
+    table["Zn_ppm"] = table["Au_ppb"].clip(upper=99) * np.random.default_rng(0).lognormal(1, 0.1, len(table))
+    table.loc[5, ["Cu_ppm", "sample_id"]] = 5000, name
+    release, _ = published(survey, table.assign(standard_id=table["standard_id"].replace("G 1", name)), derive=None)
+    page = browser.new_page()
+    faults = []
+    page.on("pageerror", faults.append)
+    page.goto((release.path / "geochem/s/report.html").as_uri())
+    page.wait_for_selector("#after .colorbar")
+    for drawn in ("#map .colorbar", "#map .point", "#probability .js-line", "#charts .point", "#loadings .hm"):
+        assert page.locator(drawn).count(), drawn
+    assert name.upper() in page.inner_text("#factors")
+    assert "batch 3 (blanks)" in page.inner_text("body")
+    assert not page.locator("img").count()
+    assert not faults
+    assert "geochem/s/report.html" in (survey.output / "index.html").read_text()

@@ -15,7 +15,7 @@ from gossan.datasets.tables import ROW, open_table
 from gossan.errors import GateError, InputError
 from gossan.reading.files import fetched, notes, require_distinct, settings_of
 from gossan.reading.points import Points
-from gossan.sources.geochem_tables import layout_facts, sound_results
+from gossan.sources.geochem.tables import layout_facts, sound_results
 from gossan.sources.rows import table_facts
 from gossan.validations.assays import POSSIBLE, impossible
 from gossan.validations.rows import Audit

@@ -9,7 +9,7 @@ KINDS = {
     "lines": "gossan.sources.shapes",
     "points": "gossan.sources.shapes",
     "polygons": "gossan.sources.shapes",
-    "geochem": "gossan.sources.geochem",
+    "geochem": "gossan.sources.geochem.gridding",
     "hole_summaries": "gossan.sources.hole_summaries",
     "expression": "gossan.sources.formulas",
     "drillholes": "gossan.sources.drillholes",

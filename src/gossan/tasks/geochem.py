@@ -7,14 +7,14 @@ from gossan.store.files import link
 from gossan.tasks.records import Gridded, Ingested, Interpreted, Record, Run, StudyArea
 from gossan.tasks.sources import open_ledger, open_source
 
-PRODUCTS = "gossan.sources.geochem_products"
+PRODUCTS = "gossan.sources.geochem.products"
 
 
 def interpret(
     run: Run, name: str, area: StudyArea, own: Ingested, gridded: Gridded, upstream: Sequence[Record] = ()
 ) -> Interpreted:
     """Write a geochemistry source's products, unless they are as they were. A confidential source has none."""
-    from gossan.sources.geochem_products import write_products
+    from gossan.sources.geochem.products import write_products
 
     if gridded.confidential:
         return Interpreted(cached=True)

@@ -12,9 +12,10 @@ from gossan.features.anomalies import Background, fit_background, group_scale, g
 from gossan.features.geochemistry import Components
 from gossan.features.levelling import at_a_limit
 from gossan.sources.derived.parents import Derivation, Parent, child, from_surroundings
-from gossan.sources.geochem import Medium, publishable_geology
-from gossan.sources.geochem_anomalies import pathfinder_groups, sought
-from gossan.sources.geochem_levelling import UnitsAt
+from gossan.sources.geochem.anomalies import pathfinder_groups, sought
+from gossan.sources.geochem.gridding import Medium
+from gossan.sources.geochem.levelling import UnitsAt
+from gossan.sources.geochem.reduction import publishable_geology
 from gossan.sources.layers import Gridder, Samples, from_cube, interpolated
 from gossan.store.layers import Layer
 

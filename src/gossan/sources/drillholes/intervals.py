@@ -33,7 +33,7 @@ from gossan.sources.drillholes.intake import (
     save_column,
     save_intervals,
 )
-from gossan.sources.geochem_tables import layout_facts, sound_results
+from gossan.sources.geochem.tables import layout_facts, sound_results
 from gossan.store.manifest import Gate
 from gossan.validations.assays import POSSIBLE, impossible
 from gossan.validations.gates import check

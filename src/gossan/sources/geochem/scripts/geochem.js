@@ -7,7 +7,7 @@ const medium = () => DATA.media[byId("medium").selectedIndex];
 const symbol = () => byId("element").value;
 const element = () => medium().elements[symbol()];
 const made = (tag, text, more = {}) => Object.assign(document.createElement(tag), { textContent: text }, more);
-const logarithmic = (title) => axis(title, { type: "log", exponentformat: "none", minorloglabels: "complete" });
+const logarithmic = (title) => axis(title, { type: "log", exponentformat: "none", minorloglabels: "complete", nticks: 8 });
 
 async function samples(packed, legend, size, outline) {
   const shades = await inflate(packed);
@@ -18,7 +18,7 @@ async function samples(packed, legend, size, outline) {
   };
   const marker = {
     color: rows.map((n) => shades[n]), colorscale: PALETTES[legend.palette], cmin: 0, cmax: SHADES - 1, colorbar,
-    size: size * Math.min(Math.max(150 / Math.sqrt(rows.length), 2.5), 7), line: { color: "#222", width: outline },
+    size: size * Math.min(Math.max(150 / Math.sqrt(rows.length), 2.5), 7), line: { color: "#fff", width: outline },
   };
   return { x: rows.map((n) => medium().x[n]), y: rows.map((n) => medium().y[n]), mode: "markers", marker, hoverinfo: "x+y" };
 }
@@ -53,7 +53,7 @@ async function drawMap() {
   const group = Object.fromEntries(groups)[view];
   const heat = await heatmap(picture ?? own.maps.Gridded, { title: { text: `${symbol()} (ppm)`, side: "right" }, len: 0.7 });
   const dots = picture
-    ? await samples(own.levelled, picture, 0.8, medium().x.length > 3000 ? 0.25 : 0.5)
+    ? await samples(own.levelled, picture, 0.8, medium().x.length > 3000 ? 0.25 : 0.8)
     : await samples(group ? medium().groups[group] : own.departure, DATA.departure, 1.3, 0);
   dots.marker.showscale = !picture;
   const named = (each) => (group ? each.pathfinders : each.elements).split(", ").includes(group ?? symbol());

@@ -13,7 +13,7 @@ from gossan.datasets.geochem.layout import Censor
 from gossan.datasets.geochem.results import Results
 from gossan.features import levelling
 from gossan.features.levelling import LINK
-from gossan.sources.geochem_quality import STANDARDS
+from gossan.sources.geochem.quality import STANDARDS
 from gossan.store.fingerprints import fingerprint
 
 PLACE = ["x", "y"]

@@ -15,16 +15,16 @@ from gossan.reports import pictures
 from gossan.reports.pages import render
 from gossan.reports.pictures import SHADES, Legend, packed, significant
 from gossan.sources.derived.parents import FROZEN
-from gossan.sources.geochem_anomalies import Departures
-from gossan.sources.geochem_levelling import Step
-from gossan.sources.geochem_samples import SampleTable
+from gossan.sources.geochem.anomalies import Departures
+from gossan.sources.geochem.levelling import Step
+from gossan.sources.geochem.samples import SampleTable
 from gossan.sources.layers import layer_name
 from gossan.sources.previews import overview
 from gossan.sources.protocol import Fit, Source
 from gossan.store.layers import Layer
 from gossan.validations.quality_control import QualityReport
 
-PACKAGE = "gossan.sources"  # which has the page's templates and scripts
+PACKAGE = "gossan.sources.geochem"  # which has the page's templates and scripts
 MOST_POINTS = 12_000  # on one map
 POINTS_IN_ALL = 700_000
 PIXELS_IN_ALL = 6_000_000
@@ -112,7 +112,7 @@ class Report:
         }
         changed = [(name, each) for name in self.steps for each in self.factors(name) if each.factor != 1]
         page = render(
-            "geochem.html",
+            "report.html",
             PACKAGE,
             package=PACKAGE,
             project=self.source.project,

@@ -11,7 +11,7 @@ from gossan.datasets.geochem.analytes import VOCABULARY
 from gossan.features import anomalies
 from gossan.features.anomalies import THRESHOLD, Background
 from gossan.grid import Window
-from gossan.sources.geochem_samples import SampleTable
+from gossan.sources.geochem.samples import SampleTable
 
 LISTED = {
     "medium": pl.String, "score": pl.Float64, "element": pl.String, "ppm": pl.Float64, "background": pl.Float64,

@@ -18,7 +18,7 @@ from gossan.datasets.notation import WHOLE
 from gossan.datasets.tables import ROW, open_table
 from gossan.errors import InputError, listing
 from gossan.grid import Grid
-from gossan.sources.geochem_quality import control_quality
+from gossan.sources.geochem.quality import control_quality
 from gossan.sources.protocol import Reading, Source
 from gossan.sources.rows import located, table_facts
 from gossan.validations.assays import POSSIBLE, impossible

@@ -11,11 +11,12 @@ from gossan.config.geochem import Geochem
 from gossan.datasets.geochem.results import Results
 from gossan.datasets.geometry import transformer
 from gossan.grid import Grid
-from gossan.sources import geochem_anomalies, geochem_report
-from gossan.sources.geochem import publishable_geology, reduction
-from gossan.sources.geochem_levelling import Step
-from gossan.sources.geochem_quality import QAQC
-from gossan.sources.geochem_samples import SampleTable, write_samples
+from gossan.sources.geochem.anomalies import list_anomalies, measure, score_columns
+from gossan.sources.geochem.levelling import Step
+from gossan.sources.geochem.quality import QAQC
+from gossan.sources.geochem.reduction import publishable_geology, reduction
+from gossan.sources.geochem.report import Report
+from gossan.sources.geochem.samples import SampleTable, write_samples
 from gossan.sources.protocol import Fit, Source
 from gossan.store.files import read_json, write_json
 from gossan.store.layers import Layer
@@ -29,16 +30,16 @@ def write_products(source: Source[Geochem], layers: Sequence[Layer], fit: Fit, o
     media = read_json(reduced / "plan.json")["media"]
     steps = {name: [Step(*each) for each in own] for name, own in read_json(reduced / "steps.json").items()}
     quality = QualityReport.model_validate_json((folder / QAQC).read_bytes())
-    report = geochem_report.Report(source, layers, fit, media, steps, quality)
+    report = Report(source, layers, fit, media, steps, quality)
     results = Results.load(folder)
     units_at = publishable_geology(source)
     tables = []
     listed = []
     for medium, elements in media.items():
         samples = SampleTable.of(results, reduced, medium, elements)
-        departures = geochem_anomalies.measure(samples, source.settings, units_at and units_at(samples.positions))
-        listed.append(geochem_anomalies.list_anomalies(samples, departures, source.settings, source.grid.whole))
-        tables.append(samples.table.with_columns(**geochem_anomalies.score_columns(departures)))
+        departures = measure(samples, source.settings, units_at and units_at(samples.positions))
+        listed.append(list_anomalies(samples, departures, source.settings, source.grid.whole))
+        tables.append(samples.table.with_columns(**score_columns(departures)))
         report.add(samples, departures)
     write_samples(out / "samples.parquet", tables, source.grid)
     anomalies = _ranked(pl.concat(listed), source.grid)
@@ -62,7 +63,7 @@ def _ranked(anomalies: pl.DataFrame, grid: Grid) -> pl.DataFrame:
     )
 
 
-def _levelling(report: geochem_report.Report, steps: dict[str, list[Step]]) -> dict[str, Any]:
+def _levelling(report: Report, steps: dict[str, list[Step]]) -> dict[str, Any]:
     return {
         name: {"factors": [each._asdict() for each in report.factors(name)], "steps": [each._asdict() for each in own]}
         for name, own in steps.items()
