@@ -114,7 +114,8 @@ def test_stream_sediments_are_mapped_on_the_ground_upstream(survey):
     np.testing.assert_allclose(found[:50, :28], 20, rtol=1e-5)
     assert found[40:50, 32:58].max() < 130
     survey.sources["dem"]["confidential"] = True
-    assert "would show the confidential source 'dem'" in survey.refusal(s=survey.sources["s"] | {"elevation": "dem"})
+    assert set(survey.run().cube) == {"s_Cu"}
+    assert not products(survey, elevation="dem").exists()
 
 
 def test_any_layer_is_exported_with_one_command(survey, tmp_path):

@@ -25,7 +25,7 @@ def interpret(
         [each.folder.name for each in ingested.values()],
         gridded.record.fit,
         [ledger.digests(layer.array) for layer in gridded.layers],
-        [run.project.name, run.project.description, sorted(run.project.confidential)],
+        [run.project.name, run.project.description],
     ]
     cache = source.cache.of(PRODUCTS)
     made = cache.folder(inputs, partial(write_products, source, gridded.layers, gridded.record.fit))

@@ -15,7 +15,7 @@ from gossan.sources.derived.parents import Derivation, Parent, child, from_surro
 from gossan.sources.geochem.anomalies import pathfinder_groups, sought
 from gossan.sources.geochem.gridding import Medium
 from gossan.sources.geochem.levelling import UnitsAt
-from gossan.sources.geochem.reduction import publishable_geology
+from gossan.sources.geochem.reduction import geology_of
 from gossan.sources.layers import Gridder, Samples, from_cube, interpolated
 from gossan.store.layers import Layer
 
@@ -74,7 +74,7 @@ def singularities(parent: Parent) -> Iterator[Gridder]:
 
 def anomalies(parent: Parent) -> Iterator[Gridder]:
     """Departures and pathfinders' scores of the sampled cells, gridded by inverse distance."""
-    units_at = publishable_geology(parent.source)
+    units_at = geology_of(parent.source)
     for gridder in _media(parent):
         medium = gridder.origin
         layers = _by_element(gridder)

@@ -31,9 +31,6 @@ def require_drainage(source: Source[Geochem], media: list[str]) -> None:
     if settings.elevation not in surfaces:
         cause = f"its 'elevation', '{settings.elevation}', is not a raster or a survey"
         raise InputError(settings.path, cause, suggestion(settings.elevation, [*surfaces, "none"]))
-    if settings.elevation in source.project.confidential and not settings.confidential:
-        cause = f"its catchments would show the confidential source '{settings.elevation}'"
-        raise InputError(settings.path, cause, "Mark it confidential too, or set 'elevation: none'.")
     if all(medium in OTHER_MEDIA for medium in media):
         cause = f"has an 'elevation' for catchments, but its media are {listing(media)}"
         raise InputError(settings.path, cause, "Remove it, or state 'medium: stream'.")

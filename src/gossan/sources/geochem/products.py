@@ -14,7 +14,7 @@ from gossan.grid import Grid
 from gossan.sources.geochem.anomalies import list_anomalies, measure, score_columns
 from gossan.sources.geochem.levelling import Step
 from gossan.sources.geochem.quality import QAQC
-from gossan.sources.geochem.reduction import publishable_geology, reduction
+from gossan.sources.geochem.reduction import geology_of, reduction
 from gossan.sources.geochem.report import Report
 from gossan.sources.geochem.samples import SampleTable, write_samples
 from gossan.sources.protocol import Fit, Source
@@ -32,7 +32,7 @@ def write_products(source: Source[Geochem], layers: Sequence[Layer], fit: Fit, o
     quality = QualityReport.model_validate_json((folder / QAQC).read_bytes())
     report = Report(source, layers, fit, media, steps, quality)
     results = Results.load(folder)
-    units_at = publishable_geology(source)
+    units_at = geology_of(source)
     tables = []
     listed = []
     for medium, elements in media.items():

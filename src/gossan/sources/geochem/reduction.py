@@ -57,7 +57,7 @@ def _reduce(source: Source[Geochem], folder: Path, fit: GeochemFit, out: Path) -
     settings = source.settings
     grid = source.grid
     results = Results.load(folder)
-    reducer = Reducer(settings, results, grid, _geology(source))
+    reducer = Reducer(settings, results, grid, geology_of(source))
     if "zeros" not in fit:
         fit["zeros"] = settings.zeros or meaning_of_zero(read_json(folder / "reading.json")["facts"]["elements"])
     media = pl.Series([batch.medium for batch in results.batches], dtype=pl.Categorical)
@@ -96,13 +96,7 @@ def _side_by_side(elements: list[pl.DataFrame]) -> Samples:
     return Samples(places["x", "y"].to_numpy().astype(float), values)
 
 
-def publishable_geology(source: Source[Geochem]) -> UnitsAt | None:
-    """A background that is fitted to a confidential map would show its units."""
-    hidden = source.settings.geology in source.project.confidential and not source.settings.confidential
-    return None if hidden else _geology(source)
-
-
-def _geology(source: Source[Geochem]) -> UnitsAt | None:
+def geology_of(source: Source[Geochem]) -> UnitsAt | None:
     """A look-up of the unit under each position, from the source that `geology` names."""
     settings = source.settings
     if not settings.geology:
