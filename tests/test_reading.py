@@ -1,5 +1,7 @@
 """Reading archives without a project."""
 
+import subprocess
+import sys
 import zipfile
 
 import numpy as np
@@ -94,3 +96,10 @@ def test_drillholes_come_in_metres_and_can_be_composited_and_placed(survey):
     placed = gossan.features.desurvey(gossan.features.composite(holes.assays, 10), holes.collars, holes.surveys)
     assert placed.geometry.x.tolist() == pytest.approx([400_002.5, 400_007.5, 400_012.5, 400_017.5])
     np.testing.assert_allclose(placed["Cu"], [1e4, 1e4, 1e4, np.nan])
+
+
+def test_reading_loads_neither_great_expectations_nor_prefect(survey):
+    file = survey.folder / survey.text("a.csv", "x,y,Cu_ppm\n400000,6700000,5\n")
+    script = f"import sys, gossan; gossan.read_geochem(sys.argv[1], crs='{CRS}'); print(*sys.modules)"
+    loaded = subprocess.check_output([sys.executable, "-c", script, file], text=True).split()
+    assert {"great_expectations", "prefect"}.isdisjoint(loaded)
