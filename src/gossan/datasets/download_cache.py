@@ -23,7 +23,7 @@ from gossan.store.files import files_under, link, replace_text, sync
 from gossan.store.fingerprints import fingerprint, sha256, stamp
 
 CHUNK_BYTES = 1 << 20
-DISK_REMEDY = "Check the disk's space and permissions."
+DISK_REMEDY = "Free some space, or move the output folder."
 
 
 class Copy(BaseModel, frozen=True):
