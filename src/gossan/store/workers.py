@@ -86,8 +86,8 @@ class Workers:
             client = Client(self.scheduler, set_as_default=False)
         except (OSError, ValueError) as error:
             raise TransientError(self.scheduler, "no Dask scheduler answers", "Check the address.") from error
-        with client, client.as_current():
-            results = as_completed(client.get(graph, tasks, sync=False), with_results=True)
+        with client:  # never as the current one, which would set Dask's scheduler for every thread
+            results = as_completed(client.get(graph, tasks, sync=False), client.loop, with_results=True)
             for _ in tasks:
                 self._wait_for(results.has_ready, client)
                 future, result = next(results)
