@@ -1,10 +1,11 @@
-"""Block models, beside a scikit-learn forest on the same composites and the same blocks.
+"""Block models, beside a scikit-learn forest and gstlearn's kriging, on the same composites and the same blocks.
 
-Gossan's side writes all of blocks.zarr: probabilities, entropy, air and exact distances. The forest only predicts.
+Gossan's side writes all of blocks.zarr: probabilities, entropy, air and exact distances. The peers only predict.
 For a quick look, run `python -m benchmarks.block_models one_million`.
 """
 
 from collections.abc import Iterator
+from dataclasses import replace
 from functools import cache, partial
 from pathlib import Path
 from tempfile import TemporaryDirectory
@@ -57,21 +58,52 @@ def write_drilling(folder: Path, holes: int, blocks: int) -> dict[str, Any]:
 
 
 @cache
-def fitted() -> tuple[Composites, FittedBlockModel, RandomForestClassifier]:
+def drilled() -> Composites:
     rng, down = np.random.default_rng(0), np.arange(STEP / 2, DEPTH, STEP)
     collars = np.column_stack([rng.uniform(0, 1000, (HOLES, 2)), np.full(HOLES, 600)])
     heading = np.column_stack([rng.uniform(-0.35, 0.35, (HOLES, 2)), np.full(HOLES, -0.95)])
     xyz = (collars[:, None] + down[:, None] * heading[:, None]).reshape(-1, 3)
     points, holes = np.column_stack([xyz, 600 - xyz[:, 2]]), np.repeat(np.arange(HOLES), len(down))
-    samples = Composites(points, holes, rock_at(xyz), xyz[:, :0], list("ABCDEFGH"), [])
-    forest = RandomForestClassifier(random_state=0, n_jobs=CPU_COUNT).fit(xyz, samples.labels)
+    return Composites(points, holes, rock_at(xyz), xyz[:, :0], list("ABCDEFGH"), [])
+
+
+@cache
+def fitted() -> tuple[Composites, FittedBlockModel, RandomForestClassifier]:
+    samples = drilled()
+    forest = RandomForestClassifier(random_state=0, n_jobs=CPU_COUNT).fit(samples.points[:, :3], samples.labels)
     return samples, fit(PlaneForest(), samples).model, forest
 
 
-def written(model: FittedBlockModel, site: BlockSpace) -> np.ndarray:
+def copper_at(xyz: np.ndarray) -> np.ndarray:
+    return np.exp(8 - rock_at(xyz) / 2 + 0.4 * np.sin(xyz / 70).sum(axis=1))
+
+
+@cache
+def fitted_with_grades() -> tuple[Composites, FittedBlockModel]:
+    samples = drilled()
+    assays = copper_at(samples.points[:, :3]) * np.random.default_rng(0).lognormal(-0.08, 0.4, len(samples))
+    samples = replace(samples, grades=assays[:, None], elements=["Cu"])
+    return samples, fit(PlaneForest(), samples).model
+
+
+def space_of(layout: BlockGrid, samples: Composites) -> BlockSpace:
+    return BlockSpace(
+        layout=layout,
+        ground=np.full(layout.shape[1:], 600.0),
+        open_sky=np.ones(layout.shape[1:], bool),
+        samples=samples.points[:, :3],
+        supporting=np.ones(len(samples), bool),
+        limits=np.array([25.0, 50, 75]),
+        bands=np.array([50.0]),
+        densities=np.full(ROCKS, 2.7),
+        crs=None,
+    )
+
+
+def written(model: FittedBlockModel, site: BlockSpace, variable: str = "rock") -> np.ndarray:
     with TemporaryDirectory() as scratch:
         score_blocks(Workers(), model, site, Path(scratch), "benchmark")
-        return open_blocks(Path(scratch))[0]["rock"][:].ravel()
+        return open_blocks(Path(scratch))[0][variable][:].ravel()
 
 
 def centres(layout: BlockGrid, blocks: np.ndarray) -> np.ndarray:
@@ -93,15 +125,64 @@ def as_accurate(layout: BlockGrid, ours: np.ndarray, theirs: np.ndarray) -> None
 
 def scoring(*counts: int) -> Row:
     (samples, model, forest), layout = fitted(), BlockGrid.covering(np.zeros(3), HIGH, HIGH / counts)
-    site = BlockSpace(layout, np.full(layout.shape[1:], 600.0), True, samples.points[:, :3], np.array([50.0]), None)
     return Row(
         f"{layout.blocks:,} blocks, {ROCKS} rocks, {len(samples):,} composites",
         "Random forest",
-        partial(written, model, site),
+        partial(written, model, space_of(layout, samples)),
         partial(predicted, forest, layout),
         target=3,
         check=partial(as_accurate, layout),
     )
+
+
+def kriged(samples: Composites, xyz: np.ndarray) -> np.ndarray:
+    """Ordinary kriging from the 32 nearest composites, which a ball tree finds."""
+    import gstlearn as gl
+
+    def table(points: np.ndarray) -> Any:
+        found = gl.Db()
+        for axis, values in zip("xyz", points.T, strict=False):
+            found[axis] = values
+        found.setLocators(list("xyz"), gl.ELoc.X)
+        return found
+
+    gl.defineDefaultSpace(gl.ESpaceType.RN, 3)
+    known, blocks = table(samples.points), table(xyz)
+    known["Cu"] = samples.grades[:, 0]
+    known.setLocator("Cu", gl.ELoc.Z)
+    variogram = gl.Model.createFromParam(gl.ECov.EXPONENTIAL, 300, 0.8)
+    variogram.addCovFromParam(gl.ECov.NUGGET, sill=0.2)
+    search = gl.NeighMoving.create(nmaxi=32)
+    search.setBallSearch(True)
+    gl.kriging(known, blocks, variogram, search, flag_std=False)
+    return blocks["Kriging.Cu.estim"]
+
+
+def as_near(layout: BlockGrid, ours: np.ndarray, theirs: np.ndarray) -> None:
+    some = np.random.default_rng(0).choice(np.flatnonzero(~np.isnan(ours)), 50_000)
+    truth = copper_at(centres(layout, some))
+    assert np.square(ours[some] - truth).mean() <= np.square(theirs[some] - truth).mean()
+
+
+def grading(*counts: int) -> Row:
+    (samples, model), layout = fitted_with_grades(), BlockGrid.covering(np.zeros(3), HIGH, HIGH / counts)
+    return Row(
+        f"{layout.blocks:,} blocks, {ROCKS} rocks and a grade",
+        "gstlearn",
+        partial(written, model, space_of(layout, samples), "Cu"),
+        partial(kriged, samples, centres(layout, np.arange(layout.blocks))),
+        target=3,
+        check=partial(as_near, layout),
+    )
+
+
+def grades_of_few() -> Iterator[Row]:
+    yield grading(16, 16, 160)
+
+
+def grades_in_full() -> Iterator[Row]:
+    """Kriging takes many minutes."""
+    yield grading(250, 250, 160)
 
 
 def one_million() -> Iterator[Row]:
@@ -114,4 +195,4 @@ def ten_million() -> Iterator[Row]:
 
 
 if __name__ == "__main__":
-    main(one_million, ten_million)
+    main(one_million, ten_million, grades_of_few, grades_in_full)

@@ -54,3 +54,43 @@ def drill(style, holes, step=4.0, mislogged=0.0, seed=0):
     rock = np.where(depth < 16, COVER, STYLES[style](xyz))
     rock = np.where((rng.random(holes) < mislogged)[hole] & (rock < 2), 1 - rock, rock)
     return np.column_stack([xyz, depth]), rock, hole
+
+
+# Ore deposits: each gives the rock and the per cent of metal at any x, y and z. Rock 0 is the host.
+
+
+def lens(xyz):
+    """Massive sulphide, up to 20 m thick and dipping at 27°, in barren rock."""
+    x, y, z = (xyz - [300, 300, 230]).T
+    inside = abs(z + 0.5 * x + 3 * _rough(xyz, 5, 90)) < 10 * np.sqrt((1 - (x / 210) ** 2 - (y / 230) ** 2).clip(0))
+    return inside.astype(int), np.where(inside, 8, 0.15) * np.exp(0.3 * _rough(xyz, 6, 60))
+
+
+def shell(xyz):
+    """A porphyry whose grade takes no notice of contacts, except those of a barren dyke."""
+    x, y, _ = xyz.T
+    rock = np.array([1, 1, 0, 0, 2])[porphyry(xyz)]
+    grade = 0.05 + 0.9 * np.exp(-(((np.hypot(x - 300, 1.2 * (y - 300)) - 130) / 80) ** 2))
+    return rock, np.where(rock == 2, 0.02, grade) * np.exp(0.35 * _rough(xyz, 7, 35))
+
+
+def lodes(xyz):
+    """Steep lodes with shoots in them."""
+    inside = veins(xyz) == 2
+    return inside.astype(int), np.where(inside, 2, 0.05) * np.exp(0.6 * _rough(xyz * [1, 1, 0.4], 8, 50))
+
+
+def stratiform(xyz):
+    """One folded bed in five is rich, and the next is weakly mineralised."""
+    rock = folded(xyz)
+    return rock, np.array([0.05, 0.1, 2.5, 0.4, 0.05])[rock] * np.exp(0.4 * _rough(xyz, 9, 110))
+
+
+ORES = {style.__name__: style for style in (lens, shell, lodes, stratiform)}
+
+
+def assayed(style, holes, step=2.0, seed=0, nugget=0.4):
+    """Samples' x, y, z and depth, their rocks, their holes and their assays in per cent, which are unbiased."""
+    points, _, hole = drill("veins", holes, step, seed=seed)
+    rock, grade = ORES[style](points[:, :3])
+    return points, rock, hole, grade * np.random.default_rng(seed).lognormal(-(nugget**2) / 2, nugget, len(grade))

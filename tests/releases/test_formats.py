@@ -6,12 +6,14 @@ Each is a synthetic project with a job of every kind. Plotly was left out of its
 import tarfile
 from pathlib import Path
 
+import numpy as np
 import pandas as pd
 import pytest
 import xarray as xr
 
 import gossan
 from gossan.flows import pipeline
+from gossan.models.blocks.model import FittedBlockModel
 from gossan.store.release import FORMAT, damage
 
 FIXTURES = sorted(Path(__file__).parent.glob("format-*.tar.xz"))
@@ -38,15 +40,26 @@ def test_an_old_release_opens_whole_and_its_models_score_as_they_did(fixture, tm
     new = pipeline.run(pipeline.Request(file)).release
     assert new == gossan.open_release(tmp_path / "out") != old
     for kind, name in (job.split("/") for job in old.jobs):
-        assert new.manifest[kind][name]["trained_in"] == old.id, kind
+        retrained = kind == "block_models"  # format 1's grades took no notice of rocks
+        assert new.manifest[kind][name]["trained_in"] == (new if retrained else old).id, kind
     for name, source in old.manifest["sources"].items():  # or else its fit would be made afresh
         assert new.manifest["sources"][name].get("basis") == source.get("basis"), name
     for read in (
         lambda release: release.cube,
         lambda release: release.maps("gold")[["score", "percentile", "contribution"]],
-        lambda release: release.blocks("rock")[["probability", "Cu"]],
         lambda release: release.grades("core")[["exceedance"]],
     ):
         xr.testing.assert_allclose(read(new), read(old), rtol=1e-3, atol=1e-3)
     was, now = (pd.read_parquet(release.folder("types") / "probabilities.parquet") for release in (old, new))
     pd.testing.assert_frame_equal(now, was, atol=1e-3)
+
+
+def test_a_block_model_of_format_1_loads_and_scores_as_it_did(tmp_path):
+    with tarfile.open(FIXTURES[0]) as archive:
+        archive.extractall(tmp_path, filter="data")
+    old = gossan.open_release(tmp_path / "out")
+    model = FittedBlockModel.load(old.folder("rock") / "model")
+    blocks = old.blocks("rock").stack(block=["z", "y", "x"]).dropna("block", subset=["Cu"])
+    points = np.column_stack([blocks.x, blocks.y, blocks.z, blocks.ground - blocks.z])
+    assert np.isclose(model.at(points), blocks.probability.T, atol=1e-3).mean() > 0.99
+    assert np.isclose(model.grades["Cu"].at(points)[:, 0], blocks.Cu, rtol=1e-3).mean() > 0.99

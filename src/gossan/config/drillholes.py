@@ -69,6 +69,9 @@ class IntervalColumns(HoleColumns):
 class AssayColumns(IntervalColumns, ResultColumns):
     """Which column of the assays plays which part. A table with an analyte and a value is long."""
 
+    density: Text | None = None
+    """The measured density, in tonnes or kilograms per cubic metre."""
+
 
 class HoleTable(Rows):
     """What the four tables share."""

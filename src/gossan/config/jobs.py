@@ -381,7 +381,7 @@ def _as_surface(surface: Any) -> Any:
 
 
 class Elevation(File):
-    """A raster of the ground's elevation, in metres. The collars stand in where it has no value."""
+    """The ground in metres: a raster, or a DXF, OBJ, PLY or STL mesh. The collars stand in where it has no value."""
 
     nodata: GapCodes | None = None
     """More gap codes, as for a raster source."""
@@ -432,10 +432,12 @@ class BlockModel(Settings):
     """A block's metres along x, y and z, or one number for a cube."""
     density: Annotated[dict[Text, Annotated[float, AfterValidator(_plausible)]], BeforeValidator(_as_densities)]
     """Tonnes per cubic metre: one number, or one for each rock type, with `other` for the rest."""
+    measured_density: bool = True
+    """Whether the assays' own densities are used, for rocks that `density` does not name."""
     extent: Annotated[tuple[FiniteFloat, ...], AfterValidator(_ordered)] | None = None
     """`[xmin, ymin, zmin, xmax, ymax, zmax]`, extended to whole blocks. Default: around the logged drilling."""
     surface: Surface = "collars"
-    """Blocks above it are air. An elevation raster is given by its path."""
+    """Blocks above it are air. A raster or a mesh is given by its path."""
     model: Annotated[RockModel, BeforeValidator(_as_model)] = RockModel()
     """A model's name, or its name and settings."""
     grades: Names | None = None
@@ -446,7 +448,15 @@ class BlockModel(Settings):
     """Into which whole holes are dealt for validation."""
     distances: Annotated[list[Metres], Field(min_length=1, max_length=8)] = [25, 50, 100, 200]
     """Metres from drilling at which tonnage is split."""
-    exports: list[Literal["csv", "vtk"]] = ["csv", "vtk"]
+    reach: Metres | None = None
+    """Metres from drilling within which tonnes are counted. Default: about the spacing of the holes, up to 200."""
+    unlogged: Literal["auto", "barren", "unknown"] = "auto"
+    """What core with no log is. `barren` models it as the rock `unlogged`, as `auto` does if logs cover under 80%."""
+    unassayed: Literal["auto", "barren", "unknown"] = "auto"
+    """What core with no assay is. `barren` gives it no metal, as `auto` does in rocks that are under 80% assayed."""
+    capping: bool = True
+    """Whether each rock's extreme assays are capped."""
+    exports: list[Literal["csv", "vtk", "omf"]] = ["csv", "vtk", "omf"]
     """Files for mine software."""
 
     def references(self) -> Iterator[Reference]:

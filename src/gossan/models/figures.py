@@ -29,7 +29,7 @@ class DistanceBand(Metrics):
 
 
 class HoleValidation(Metrics):
-    """The control is the rock of the `nearest` sample in a hole that was not hidden."""
+    """The control is the better of the `commonest_rock` and the `nearest` sample in a hole that was not hidden."""
 
     folds: int
     model: RockMetrics

@@ -1,12 +1,16 @@
 """Block models from project files: what is published, what is refused, and the report in a browser."""
 
+import re
 import zlib
 from xml.etree import ElementTree
 
+import ezdxf
 import numpy as np
+import omf
 import pandas as pd
 import pytest
 import rasterio
+import trimesh
 import xarray as xr
 from pages import opened
 from scipy.spatial import KDTree
@@ -14,6 +18,7 @@ from support import AWKWARD, CRS, NORTH, WEST, Survey
 
 from gossan.datasets.demo import terrane
 from gossan.datasets.demo.terrane import planted
+from gossan.jobs.block_models.deposit import SUPPORT
 from gossan.store.files import read_json
 
 MARKUP = "=<b>Tuff</b> é"
@@ -107,12 +112,18 @@ def test_tonnage_and_centroids_agree_with_the_blocks(project, blocks):
             row.rock_type.lstrip("'"),
             (blocks.distance > row.distance_from) & (blocks.distance <= row.distance_to),
         )
+        near &= blocks.support == SUPPORT.index(row.support)
         own = near & ~blocks.air & (blocks.rock_type.values[blocks.rock] == name)
         assert row.tonnes == pytest.approx(own.sum() * 1000 * DENSITIES[name])
         share = float(blocks.probability.sel(rock_type=name).where(near & ~blocks.air).sum())
         assert row.expected_tonnes == pytest.approx(share * 1000 * DENSITIES[name], abs=1, rel=1e-5)
-        assert row.Cu_ppm == pytest.approx(float(blocks.Cu.where(own).mean()), rel=1e-4, nan_ok=True)
-    assert (centroids.eval("dx * dy * dz * density")).sum() == pytest.approx(tonnage.tonnes.sum())
+    counted = centroids.query("support != 'unsupported'").eval("tonnes = dx * dy * dz * density")
+    assert counted.tonnes.sum() == pytest.approx(tonnage.expected_tonnes.sum(), rel=1e-4)
+    metal = tonnage.eval("expected_tonnes * Cu_ppm").sum()
+    assert counted.eval("tonnes * Cu_ppm").sum() == pytest.approx(metal, rel=1e-4)
+    curves = pd.read_csv(project[1] / "grade_tonnage.csv").query("rock_type == 'all' and cutoff == 0")
+    assert curves.unit.tolist() == ["%", "ppm"]
+    assert curves.metal.iloc[0] == pytest.approx(metal / 1e6, rel=1e-4)
     at = blocks.sel({axis: xr.DataArray(centroids[axis].to_numpy()) for axis in "xyz"})
     np.testing.assert_array_equal(blocks.rock_type.values[at.rock], centroids.rock_type.str.lstrip("'"))
     np.testing.assert_allclose(at.Mo, centroids.Mo_ppm, rtol=1e-3)
@@ -130,7 +141,7 @@ def test_vtk_cells_run_east_then_north_then_up(project, blocks):
 
 def test_the_papers_blocks_weigh_what_it_says_with_no_new_training(project):
     extent = [WEST, NORTH, 0, WEST + 80 * 20, NORTH + 108 * 20, 43 * 20]
-    folder = again(project, size=20, extent=extent, density=2.3, surface="none", exports=[])
+    folder = again(project, size=20, extent=extent, density=2.3, surface="none", exports=[], reach=5000)
     tonnage, blocks = pd.read_csv(folder / "tonnage.csv"), xr.open_zarr(folder / "blocks.zarr")
     assert tonnage.tonnes.sum() == pytest.approx(6_835.968e6, abs=1)
     assert tonnage.expected_tonnes.sum() == pytest.approx(6_835.968e6, rel=1e-6)
@@ -219,10 +230,59 @@ def test_each_rock_is_seen_alone_and_slices_move(browser, project, blocks):
         page.locator("#at-y").fill("8")
         assert page.inner_text("#title-y").endswith(f"{NORTH + 50:,} m")
         cells, holes = page.eval_on_selector("#slice-y", "plot => [plot.data[0].z, plot.data[1].text]")
-        np.testing.assert_array_equal(np.array(cells, float), blocks.rock.where(~blocks.air).isel(y=8))
+        np.testing.assert_array_equal(
+            np.array(cells, float), blocks.rock.where(~blocks.air & (blocks.support < 3)).isel(y=8)
+        )
         assert {label.partition(":")[0] for label in holes} == {"DH0", "DH1", "DH2", "DH3"}
         page.select_option("#element", "Mo")
         page.locator("#probability .xtitle", has_text="Mo, ppm").wait_for()
+
+
+def test_a_cut_off_hides_poor_blocks_and_a_block_shows_its_values(browser, project, blocks):
+    with opened(browser, project[1]) as page:
+        page.select_option("#layer", label="Cu, %")
+        curve = pd.read_csv(project[1] / "grade_tonnage.csv").query("element == 'Cu' and rock_type == 'all'")
+        page.locator("#cutoff").fill(str(curve.cutoff.tolist().index(0.5)))
+        assert page.inner_text("#at-cutoff").startswith("0.5%: ")
+        page.locator("#at-x").fill("0")
+        texts, holes = page.eval_on_selector("#slice-x", "plot => [plot.data[0].text, plot.data.slice(2)]")
+        copper = blocks.Cu.isel(x=0).values / 1e4
+        shown = np.array([[float(re.search(r"Cu ([\d.]+)%", t)[1]) if t else np.nan for t in row] for row in texts])
+        assert not np.isnan(shown[copper > 0.51]).any()
+        assert np.isnan(shown[copper < 0.49]).all()
+        np.testing.assert_allclose(shown[copper > 0.51], copper[copper > 0.51], rtol=0.07)
+        colours = {each["text"][0].split("<br>")[1]: each["line"]["color"] for each in holes}
+        assert colours["Cu 1%"] != colours["Cu 0.1%"]
+
+
+def test_omf_holds_the_blocks_the_holes_and_a_closed_surface_for_each_rock(project, blocks):
+    volume, holes, *surfaces = omf.OMFReader(str(project[1] / "blocks.omf")).get_project().elements
+    assert list(volume.geometry.origin) == [WEST + 20, NORTH + 40, 180]
+    copper = next(each for each in volume.data if each.name == "Cu (%)").array.array
+    np.testing.assert_allclose(copper, blocks.Cu.sortby("y").transpose("x", "y", "z").values.ravel() / 1e4, rtol=1e-6)
+    ends = np.array(holes.geometry.vertices.array)[holes.geometry.segments.array]
+    assert np.linalg.norm(ends[:, 1] - ends[:, 0], axis=1).sum() == pytest.approx(16 * 110)
+    assert [each.name for each in surfaces] == sorted(DENSITIES)
+    granite = trimesh.Trimesh(np.array(surfaces[2].geometry.vertices.array), surfaces[2].geometry.triangles.array)
+    inside = (blocks.rock == 2) & ~blocks.air
+    assert granite.volume == pytest.approx(1000 * int(inside.sum()), rel=0.05)
+    assert granite.center_mass[1] == pytest.approx(float(blocks.y.where(inside).mean()), abs=1)
+
+
+@pytest.mark.parametrize("name", ["ground.obj", "ground.dxf"])
+def test_a_mesh_gives_the_ground(project, name):
+    corners = [(x, y, terrain(x) + 8) for x in (WEST, WEST + 100) for y in (NORTH, NORTH + 300)]
+    if name.endswith("obj"):
+        lines = [f"v {x} {y} {z}" for x, y, z in corners] + ["f 1 2 4", "f 1 4 3"]
+        (project[0].folder / name).write_text("\n".join(lines))
+    else:
+        drawing = ezdxf.new()
+        drawing.modelspace().add_3dface([corners[n] for n in (0, 1, 3, 2)])
+        drawing.saveas(project[0].folder / name)
+    ground = xr.open_zarr(again(project, surface=name, exports=[]) / "blocks.zarr").ground
+    above = ground - terrain(ground.x)
+    np.testing.assert_allclose(above.sel(x=slice(WEST, WEST + 100)), 8, atol=1e-3)
+    np.testing.assert_allclose(above.sel(x=WEST + 185).mean(), 0, atol=1.5)
 
 
 def test_the_demo_recovers_the_planted_rock_and_grade_between_holes(demo):

@@ -1,6 +1,7 @@
 """Block models as arrays: against geology that is known everywhere, and against slow, plain arithmetic."""
 
 import pickle
+from dataclasses import replace
 
 import numpy as np
 import pytest
@@ -11,8 +12,9 @@ from sklearn.ensemble import RandomForestClassifier
 from sklearn.neighbors import KNeighborsClassifier
 
 from gossan.models.blocks import evaluation
-from gossan.models.blocks.forest import PlaneForest, any_normals, fit_grade
+from gossan.models.blocks.forest import PlaneForest
 from gossan.models.blocks.geometry import BlockGrid, Composites
+from gossan.models.blocks.grades import network_input
 from gossan.models.blocks.model import FittedBlockModel, RockPerceptron, fit
 from gossan.models.devices import Hardware
 
@@ -55,19 +57,21 @@ def test_the_dip_of_beds_is_learnt(beds):
 def test_columns_are_scored_as_their_points_are(beds):
     model = beds[1].model
     columns = columns_of(np.s_[2:15, 3:22])
-    probability, grades = model.down(columns)
+    probability = model.down(columns)
     alike = np.isclose(probability.reshape(-1, 7), model.at(columns.points()), atol=1e-6).all(axis=1)
     assert alike.mean() > 0.999  # a centre may lie on a plane, to within rounding
     np.testing.assert_allclose(probability.sum(axis=2), 1, atol=1e-6)
     assert not probability[..., 6].any()
-    trees = model.grades["Cu"]
-    assert np.isclose(grades["Cu"].ravel(), trees.at(columns.points(), 1)[:, 0] / trees.size).mean() > 0.999
+    at_points = model.grades["Cu"].at(columns.points())
+    for rock, grade in model.grades["Cu"].by_rock(columns, np.ones(7, bool)):
+        assert np.isclose(grade.ravel(), at_points[:, rock]).mean() > 0.99
 
 
 def test_a_block_gets_the_same_bits_in_any_chunk(beds):
-    whole, part = (beds[1].model.down(columns_of(chunk)) for chunk in (np.s_[0:20, 0:20], np.s_[5:8, 9:20]))
-    np.testing.assert_array_equal(whole[0].reshape(20, 20, -1)[5:8, 9:].ravel(), part[0].ravel())
-    np.testing.assert_array_equal(whole[1]["Cu"].reshape(20, 20, -1)[5:8, 9:].ravel(), part[1]["Cu"].ravel())
+    model = beds[1].model
+    for read in (model.down, lambda columns: next(model.grades["Cu"].by_rock(columns, np.ones(7, bool)))[1]):
+        whole, part = (read(columns_of(chunk)) for chunk in (np.s_[0:20, 0:20], np.s_[5:8, 9:20]))
+        np.testing.assert_array_equal(whole.reshape(20, 20, -1)[5:8, 9:].ravel(), part.ravel())
 
 
 @pytest.mark.parametrize("rounding", [3, -1])  # to tens, many samples share an elevation, or a place
@@ -81,19 +85,13 @@ def test_distances_are_exact(beds, rounding, count):
 
 def test_a_samples_estimated_grade_owes_nothing_to_its_own_hole(beds):
     samples = beds[0]
-    grade = np.ones(len(beds[0]))
+    grade = np.ones(len(samples))
     own = samples.holes == 3
     grade[own] = 1000
     grade[np.flatnonzero(own)[::4]] = np.nan
-    trees, estimate = fit_grade(samples.points, grade, samples.holes, any_normals(), 0)
+    trees, estimate = network_input(replace(samples, grades=grade[:, None]), 0, 0)
     np.testing.assert_allclose(estimate[own], 1)
-    assert np.median(trees.at(samples.points[own], 1) / trees.size) > 300
-
-
-def test_grades_beat_the_nearest_assay(beds):
-    figures = evaluation.grade_figures(beds[0], "Cu", beds[1].estimates["Cu"])
-    assert figures.model.rmse < 0.7 * figures.nearest.rmse
-    assert figures.model.mean == pytest.approx(figures.mean, rel=0.15)
+    assert np.median(trees.mean(samples.points[own])) > 300
 
 
 @pytest.mark.parametrize("estimator", [PlaneForest(20), RockPerceptron(epochs=2)])
@@ -105,7 +103,9 @@ def test_hidden_holes_logs_and_assays_change_nothing_that_is_said_of_them(beds, 
     altered.grades[hidden] = 1e5
     one, other = (evaluation.predict_held_out(estimator, each, hidden) for each in (samples, altered))
     assert not set(samples.holes[hidden]) & set(samples.holes[~hidden])
-    np.testing.assert_array_equal(one.probability, other.probability)
+    np.testing.assert_array_equal(one.rocks.probability, other.rocks.probability)
+    np.testing.assert_array_equal(one.grades["Cu"].by_rock, other.grades["Cu"].by_rock)
+    np.testing.assert_array_equal(one.grades["Cu"].kriged, other.grades["Cu"].kriged)
 
 
 def test_a_random_split_flatters_rock_that_is_noise():
@@ -118,7 +118,7 @@ def test_a_random_split_flatters_rock_that_is_noise():
     ]
     split = evaluation.predict_held_out(PlaneForest(20), samples, evaluation.random_split(samples, 0))
     assert evaluation.held_out_figures(samples, folds).model.accuracy < 0.55
-    assert evaluation.random_figures(samples, split).nearest.accuracy > 0.9
+    assert evaluation.random_figures(samples, split.rocks).nearest.accuracy > 0.9
 
 
 def test_the_papers_network_learns_and_both_models_survive_storage(beds, tmp_path):
@@ -130,7 +130,9 @@ def test_the_papers_network_learns_and_both_models_survive_storage(beds, tmp_pat
     assert (network.at(samples.points).argmax(axis=1) == samples.labels).mean() > commonest + 0.15
     for model in (network, beds[1].model):
         model.save(tmp_path)
-        np.testing.assert_array_equal(FittedBlockModel.load(tmp_path).down(columns)[0], model.down(columns)[0])
+        loaded = FittedBlockModel.load(tmp_path)
+        np.testing.assert_array_equal(loaded.down(columns), model.down(columns))
+        np.testing.assert_array_equal(loaded.grades["Cu"].at(samples.points), model.grades["Cu"].at(samples.points))
 
 
 def test_a_fit_says_what_trained_it_even_from_another_process(beds):

@@ -151,7 +151,7 @@ def test_spellings_of_a_rock_or_a_hole_are_one(read):
 
 def test_a_density_finds_its_rock_in_any_spelling():
     def densities(rocks, **density):
-        return _densities(BlockModel(drillholes="holes", size=1, density=density), rocks, "job").tolist()
+        return _densities(BlockModel(drillholes="holes", size=1, density=density), rocks, "job", {}).tolist()
 
     assert densities(["GRANITE", "Sand"], granite=2.6, other=2) == [2.6, 2]
     assert densities(["SIF", "Sif"], Sif=3, SIF=4) == [4, 3]

@@ -18,6 +18,8 @@ from gossan.datasets.notation import name_key, tidy
 Spelling = Callable[[str], str]
 
 INTERVAL = {"hole": pl.String, "depth_from": pl.Float64, "depth_to": pl.Float64}
+DENSITY = {"density": pl.Float64}
+PPM_IN = {"%": 1e4, "oz/t": 34.2857, "g/t": 1.0, "ppm": 1.0, "ppb": 1e-3}
 
 WORLD = "EPSG:4326"
 ZONE_REACH = 9  # degrees from a zone's meridian, where its scale is still within about 1%
@@ -91,6 +93,9 @@ class Drillholes:
     lithology: pl.DataFrame  # INTERVAL and rock
     trace: Callable[[np.ndarray, np.ndarray], np.ndarray]  # x, y and z, from rows of `collars` and depths
     aliases: list[list[str | None]] = field(default_factory=list)  # the collars' other identifiers
+    ignored: pl.DataFrame = field(default_factory=pl.DataFrame(schema=INTERVAL).clone)  # logged, but not as rock
+    densities: pl.DataFrame = field(default_factory=pl.DataFrame(schema=INTERVAL | DENSITY).clone)  # in t/m³
+    units: dict[str, str] = field(default_factory=dict)  # in which each element was mostly assayed
 
     @property
     def elements(self) -> list[str]:

@@ -36,6 +36,9 @@ columns:
   rock: [rock_code, rock, rock_type, lithology, lith, litho, lith_code, litho_code, lithology_code, lith1, lith1_code,
          lithology1, rock1, major_lithology, major_lithology_code, company_litho_code, lithology_name, rock_name,
          rock_unit, geology, geol]
+  density: [density, bulk_density, dry_bulk_density, dry_density, sg, specific_gravity, dens, bd, dbd, density_gcc,
+            density_g_cc, density_g_cm3, density_t_m3, density_kg_m3, sg_gcc, sg_g_cm3, bulk_density_t_m3,
+            bulk_density_g_cm3]
   length_unit: [depth_units, depth_unit, depth_uom, units]
   z_unit: [elevation_uom, elevation_units, elevation_unit]
 

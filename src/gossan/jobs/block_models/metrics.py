@@ -3,7 +3,7 @@
 from collections.abc import Mapping
 from typing import Any
 
-from gossan.models.figures import BlockGradeValidation, HoleValidation, RandomSplitValidation
+from gossan.models.figures import BlockGradeValidation, GradeErrors, HoleValidation, RandomSplitValidation
 from gossan.models.metrics import Metrics, Skill
 
 
@@ -11,6 +11,43 @@ class LoggedSamples(Metrics):
     holes: int
     samples: int
     honoured: float  # the share of them that the model agrees with
+
+
+class RockAssays(Metrics):
+    """How one rock's assays of one element were used."""
+
+    count: int
+    cap: float | None  # ppm, if any assay was cut to it
+    capped: int
+    metal_removed: float  # a share
+    softness: float  # the weight that it gives to assays across its contacts
+
+
+class GradeEstimation(Metrics):
+    kriging: GradeErrors | None  # on the same folds as the model
+    metal_removed: float
+    rocks: dict[str, RockAssays]
+
+
+class SupportClass(Metrics):
+    """Blocks up to a distance from drilling, and how the model did in hidden holes at such distances."""
+
+    name: str
+    within: float
+    blocks: int
+    tonnes: float
+    samples: int
+    accuracy: float | None
+    control: float | None
+    grade_error: dict[str, float | None]  # root mean square, in ppm
+
+
+class GradeCheck(Metrics):
+    """A rock's mean grade in ppm: in the blocks, and in its declustered assays."""
+
+    blocks: float
+    declustered: float
+    metal_share: float
 
 
 class BlockTrainingMetrics(Metrics):
@@ -22,6 +59,7 @@ class BlockTrainingMetrics(Metrics):
     validation: HoleValidation
     random_split: RandomSplitValidation
     grades: dict[str, BlockGradeValidation]
+    estimation: dict[str, GradeEstimation] = {}
 
 
 class BlockSummary(Metrics):
@@ -34,10 +72,15 @@ class BlockSummary(Metrics):
     surface: str
     ground_from_collars: float
     composite: float
+    unsupported: int | None = None  # blocks that are in no total
+    reach: float | None = None
 
 
 class BlockModelMetrics(BlockTrainingMetrics):
     blocks: BlockSummary
+    assumptions: list[str] = []
+    support: list[SupportClass] = []
+    means: dict[str, dict[str, GradeCheck]] = {}  # by element and rock
 
 
 def finding(published: Mapping[str, Any]) -> str:
@@ -45,10 +88,14 @@ def finding(published: Mapping[str, Any]) -> str:
     validation = metrics.validation
     low, high = validation.gain
     verdict = "beats" if low > 0 else "does not beat" if high < 0 else "does not clearly beat"
+    control, score = max(
+        ("the nearest sample", validation.nearest.accuracy),
+        ("always naming the commonest rock", validation.commonest_rock),
+        key=lambda each: each[1],
+    )
     return (
-        f"The model {verdict} the nearest sample: with whole holes held out, it names the rock rightly along "
-        f"{validation.model.accuracy:.0%} of {metrics.training.holes} holes' logs, against "
-        f"{validation.nearest.accuracy:.0%}."
+        f"The model {verdict} {control}: with whole holes held out, it names the rock rightly along "
+        f"{validation.model.accuracy:.0%} of {metrics.training.holes} holes' logs, against {score:.0%}."
     )
 
 
@@ -60,6 +107,6 @@ def skill(published: Mapping[str, Any]) -> list[Skill]:
         value=held_out.model.accuracy,
         margin=(high - low) / 2,
         chance=held_out.commonest_rock,
-        control=held_out.nearest.accuracy,
+        control=max(held_out.nearest.accuracy, held_out.commonest_rock),
     )
     return [rocks]

@@ -1,5 +1,6 @@
 """Write blocks.zarr. A task scores one chunk of whole columns, writes its files, and hands back only its totals."""
 
+import math
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 from functools import partial
@@ -9,13 +10,23 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from gossan.config.jobs import BlockModel
-from gossan.jobs.block_models.deposit import STORE, VARIABLES, BlockTotals, Deposit
+from gossan.jobs.block_models.deposit import (
+    COUNTED,
+    STORE,
+    UNLOGGED_ROCK,
+    VARIABLES,
+    BlockTotals,
+    Deposit,
+    ElementTotals,
+)
+from gossan.jobs.block_models.reconciliation import SomeBlocks, grades_gate, reconcile
 from gossan.jobs.block_models.surface import read_surface
 from gossan.jobs.notes import read_note, write_note
 from gossan.jobs.outputs import load_model
 from gossan.jobs.protocol import Job
-from gossan.models.blocks.geometry import BlockGrid, Chunk
-from gossan.models.blocks.model import FittedBlockModel, summarise
+from gossan.models.blocks.geometry import BlockColumns, BlockGrid, Chunk
+from gossan.models.blocks.grades import CUTOFFS, RockGrades, capped
+from gossan.models.blocks.model import FittedBlockModel, add_rock, summarise
 from gossan.store.arrays import CODEC, write_zarr, written_by_chunk
 from gossan.store.engine import Engine
 from gossan.store.manifest import Gate
@@ -23,24 +34,42 @@ from gossan.store.workers import Workers, in_parallel
 from gossan.validations.gates import RETRAIN, Rule, check
 
 AXES = ("z", "y", "x")
+CHECKED_BLOCKS = 100_000  # at most, drawn at random, to set beside the assays
 
 
 @dataclass(frozen=True)
 class BlockSpace:
     layout: BlockGrid
     ground: np.ndarray  # elevation, by y and x
-    open_sky: bool  # whether blocks above it are air
+    open_sky: np.ndarray  # whether blocks above it are air, by y and x
     samples: np.ndarray  # x, y and z of the logged composites
-    bands: np.ndarray  # the distances from them at which tonnage is split
+    supporting: np.ndarray  # which of them count as drilling
+    limits: np.ndarray  # the distances from those at which each class of support ends
+    bands: np.ndarray  # the distances from any at which tonnage is split
+    densities: np.ndarray
     crs: str | None
+
+    @property
+    def cells(self) -> tuple[int, int, int]:
+        """The shape of totals: by class of support, band of distance and rock."""
+        return COUNTED, len(self.bands) + 1, len(self.densities)
+
+
+class ChunkGrades(NamedTuple):
+    blocks: np.ndarray
+    metal: np.ndarray  # as in ElementTotals, but for blocks of a cubic metre
+    by_grade: np.ndarray
 
 
 class ChunkTotals(NamedTuple):
-    """Sums over the blocks that are not air, by band of distance and rock."""
+    """Sums over the blocks that drilling supports."""
 
     blocks: np.ndarray
     expected: np.ndarray  # of probabilities
-    grades: np.ndarray  # with a plane for each element
+    metal: dict[str, np.ndarray]
+    by_grade: dict[str, np.ndarray]
+    some: SomeBlocks
+    air: int
     error: float  # the furthest that any block's probabilities are from summing to one
     extreme: float  # the greatest grade or distance
 
@@ -48,25 +77,48 @@ class ChunkTotals(NamedTuple):
 def score(jobs: Sequence[Job[BlockModel]], engine: Engine, earlier: Mapping[str, Path]) -> None:
     for job in jobs:
         deposit = read_note(job.notes, Deposit)
+        samples = deposit.samples
         model = load_model(FittedBlockModel.load, job.folder / "model")
-        ground, from_collars = read_surface(job, deposit.crs, deposit.tops).over(deposit.layout)
+        surface = read_surface(job, deposit.crs, deposit.tops, deposit.underground)
+        ground, from_collars = surface.over(deposit.layout)
         space = BlockSpace(
             layout=deposit.layout,
             ground=ground,
-            open_sky=job.settings.surface != "none",
-            samples=deposit.samples.points[deposit.samples.logged, :3],
+            open_sky=~(from_collars & deposit.underground) & (job.settings.surface != "none"),
+            samples=samples.points[samples.logged, :3],
+            supporting=deposit.supporting[samples.logged],
+            limits=deposit.support_limits,
             bands=np.unique(job.settings.distances),
+            densities=deposit.densities,
             crs=deposit.crs,
         )
         chunks = score_blocks(job.workers, model, space, job.folder / STORE, job.project.name)
-        job.gates.require(_blocks_gate(job.name, chunks))
+        job.gates.require(_blocks_gate(job.name, chunks, deposit.layout))
         totals = BlockTotals(
             blocks=np.sum([each.blocks for each in chunks], axis=0),
             expected=np.sum([each.expected for each in chunks], axis=0),
-            grades=dict(zip(model.grades, np.sum([each.grades for each in chunks], axis=0), strict=True)),
-            ground_from_collars=from_collars,
+            elements=_element_totals(model, deposit, chunks, job.settings.capping),
+            air=sum(each.air for each in chunks),
+            ground_from_collars=float(from_collars.mean()),
         )
+        if any(each.means for each in totals.elements.values()):
+            job.gates.require(grades_gate(job.name, totals.elements))
         write_note(job.notes, totals)
+
+
+def _element_totals(
+    model: FittedBlockModel, deposit: Deposit, chunks: Sequence[ChunkTotals], capping: bool
+) -> dict[str, ElementTotals]:
+    samples = capped(deposit.samples) if capping else deposit.samples
+    some = SomeBlocks(*map(np.concatenate, zip(*(each.some for each in chunks), strict=True)))
+    volume = deposit.layout.volume
+    totals = {}
+    for name, grades in model.grades.items():
+        by_grade = volume * np.sum([each.by_grade[name] for each in chunks], axis=0)
+        metal = volume * np.sum([each.metal[name] for each in chunks], axis=0)
+        means, swaths = reconcile(samples, name, grades, some, by_grade.sum(axis=2))
+        totals[name] = ElementTotals(metal, by_grade, grades.assayed, means, swaths)
+    return totals
 
 
 def score_blocks(
@@ -83,23 +135,65 @@ def score_blocks(
 
 def _score_chunk(model: FittedBlockModel, space: BlockSpace, store: Path, side: int, chunk: Chunk) -> ChunkTotals:
     columns = space.layout.columns(chunk, space.ground)
-    probability, grades = model.down(columns)
-    air = (columns.elevations > columns.tops[:, 2:]) & space.open_sky
+    probability = model.down(columns)
+    air = (columns.elevations > columns.tops[:, 2:]) & space.open_sky[chunk].reshape(-1, 1)
     distance = columns.distances(space.samples)
-    band = np.where(air, -1, np.searchsorted(space.bands, distance))
-    rock, confidence, entropy, expected, error = summarise(probability, band, len(space.bands) + 1)
+    support = _support(space, columns, distance)
+    counted = ~air & (support < COUNTED)
+    band = np.where(counted, support * np.int16(space.cells[1]) + np.searchsorted(space.bands, distance), -1)
+    rock, confidence, entropy, expected, error = summarise(probability, band, COUNTED * space.cells[1])
+    density = probability @ space.densities.astype(np.float32)
     write = partial(_write_chunk, store, space.layout, side, chunk)
     for plane in range(len(model.rocks)):
         write(f"probability/{plane}.", probability[..., plane])
-    for name, values in zip(VARIABLES, (rock, confidence, entropy, distance, air), strict=True):
+    for name, values in zip(VARIABLES, (rock, confidence, entropy, distance, air, support, density), strict=True):
         write(f"{name}/", values)
-    for name, grade in grades.items():
-        write(f"{name}/", np.where(air, np.nan, grade).astype(np.float32))
-    cells = (band * len(model.rocks) + rock)[~air]
-    weights = [None, *(grade[~air] for grade in grades.values())]
-    sums = np.array([np.bincount(cells, each, expected.size).reshape(expected.shape) for each in weights], float)
-    extreme = np.max([each.max() for each in (distance, *grades.values())])
-    return ChunkTotals(sums[0], expected, sums[1:], error, extreme)
+    grades = {name: _grades(each, columns, probability, band, space) for name, each in model.grades.items()}
+    for name, each in grades.items():
+        graded = model.grades[name].assayed | (np.array(model.rocks) == UNLOGGED_ROCK)
+        write(f"{name}/", np.where(graded[rock] & ~air, each.blocks / density, np.nan).astype(np.float32))
+    blocks = np.bincount((band * len(model.rocks) + rock)[counted], minlength=expected.size)
+    return ChunkTotals(
+        blocks=blocks.reshape(space.cells),
+        expected=expected.reshape(space.cells),
+        metal={name: each.metal for name, each in grades.items()},
+        by_grade={name: each.by_grade for name, each in grades.items()},
+        some=_some_blocks(space, columns, probability, counted),
+        air=int(air.sum()),
+        error=error,
+        extreme=np.max([distance.max(), *(each.blocks.max() for each in grades.values())]),
+    )
+
+
+def _support(space: BlockSpace, columns: BlockColumns, distance: np.ndarray) -> np.ndarray:
+    if not space.supporting.any():
+        return np.full(distance.shape, COUNTED, np.uint8)
+    if not space.supporting.all():
+        distance = columns.distances(space.samples[space.supporting])
+    return np.sum([distance > limit for limit in space.limits.tolist()], axis=0, dtype=np.uint8)
+
+
+def _grades(
+    grades: RockGrades, columns: BlockColumns, probability: np.ndarray, band: np.ndarray, space: BlockSpace
+) -> ChunkGrades:
+    """Each rock's share of a block has that rock's own grade. `blocks` is the metal in a cubic metre of each."""
+    classes, bands, rocks = space.cells
+    blocks = np.zeros(band.shape)
+    metal = np.zeros((rocks, classes * bands))
+    by_grade = np.zeros((rocks, 2, len(CUTOFFS)))
+    for rock, grade in grades.by_rock(columns, probability.any(axis=0).any(axis=0)):
+        share = probability[..., rock]
+        add_rock(share, grade, space.densities[rock], band, CUTOFFS, blocks, metal[rock], by_grade[rock])
+    return ChunkGrades(blocks, metal.T.reshape(space.cells), by_grade)
+
+
+def _some_blocks(space: BlockSpace, columns: BlockColumns, probability: np.ndarray, counted: np.ndarray) -> SomeBlocks:
+    places = np.flatnonzero(counted)
+    wanted = math.ceil(len(places) * min(CHECKED_BLOCKS / space.layout.blocks, 1))
+    column, level = np.divmod(np.random.default_rng(0).choice(places, wanted, replace=False), columns.levels)
+    x, y, ground = columns.tops[column].T
+    z = columns.elevations[level]
+    return SomeBlocks(np.column_stack([x, y, z, ground - z]), probability[column, level] * space.densities)
 
 
 def _write_chunk(store: Path, layout: BlockGrid, side: int, chunk: Chunk, prefix: str, values: np.ndarray) -> None:
@@ -129,16 +223,17 @@ def _describe(model: FittedBlockModel, space: BlockSpace, store: Path, side: int
         for name, (dtype, attributes) in (VARIABLES | grades).items()
     }
     variables["probability"] = ("rock_type", *AXES), written_by_chunk((len(model.rocks), *layout.shape))
-    variables["ground"] = AXES[1:], space.ground, {"long_name": "elevation of the ground", "units": "m"}
+    ground = np.where(space.open_sky, space.ground, np.nan)
+    variables["ground"] = AXES[1:], ground, {"long_name": "elevation of the ground", "units": "m"}
     chunks = {"rock_type": 1, **dict(zip(AXES, _chunk_shape(layout, side), strict=True))}
     write_zarr(store, xr.Dataset(variables, coordinates, {"title": title, "size": layout.size}), chunks, space.crs)
 
 
-def _blocks_gate(job: str, chunks: Sequence[ChunkTotals]) -> Gate:
+def _blocks_gate(job: str, chunks: Sequence[ChunkTotals], layout: BlockGrid) -> Gate:
     worst = {
         "error": float(np.max([each.error for each in chunks])),
         "extreme": float(np.max([each.extreme for each in chunks])),
-        "solid": float(max(each.blocks.sum() for each in chunks)),
+        "solid": layout.blocks - sum(each.air for each in chunks),
     }
     rules = [
         Rule("error", "probabilities sum to one", "A block's probabilities are off by {error}. " + RETRAIN, 0, 1e-4),

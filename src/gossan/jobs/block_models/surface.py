@@ -1,4 +1,4 @@
-"""The ground over a block model: an elevation raster where there is one, and elsewhere the collars."""
+"""The ground over a block model: a raster or a mesh where there is one, and elsewhere the collars."""
 
 from collections.abc import Callable, Iterator
 from dataclasses import dataclass
@@ -7,11 +7,14 @@ from pathlib import Path
 from tempfile import TemporaryDirectory
 
 import numpy as np
+import shapely
 from rasterio import Affine
 from scipy.ndimage import map_coordinates
 
 from gossan.config.jobs import BlockModel, Elevation
+from gossan.datasets.drillholes import Drillholes
 from gossan.datasets.geometry import transformer
+from gossan.datasets.meshes import MESHES, read_triangles
 from gossan.datasets.rasters import Band, open_bands
 from gossan.errors import InputError
 from gossan.grid import Window
@@ -23,40 +26,51 @@ PATCH = 1024  # pixels read at once, each way
 ANY_PLANE = "EPSG:3857"  # stands for a local grid, whose raster is read in its own coordinates
 MISFIT = 50.0  # metres between raster and collars, beyond which they cannot share a datum
 IN_STEP = 0.9  # correlation
+LEVEL = np.sin(np.radians(20))  # few holes from the surface are flatter than this
+LEVEL_SHARE = 0.15
 FEET = ("ft", "foot", "feet", "us survey foot")
 
 
 @dataclass(frozen=True)
 class GroundSurface:
     collars: Heights
-    raster: Heights | None = None
+    file: Heights | None = None
 
     def at(self, xy: np.ndarray) -> np.ndarray:
         return self._filled(xy)[0]
 
-    def over(self, layout: BlockGrid) -> tuple[np.ndarray, float]:
-        """The elevation of each column, by y and x, and the share of them that the collars had to supply."""
+    def over(self, layout: BlockGrid) -> tuple[np.ndarray, np.ndarray]:
+        """The elevation of each column, by y and x, and which of them the collars had to supply."""
         x, y = np.meshgrid(layout.centres["x"], layout.centres["y"])
         heights, gaps = self._filled(np.column_stack([x.ravel(), y.ravel()]))
-        return heights.reshape(x.shape), float(gaps.mean())
+        return heights.reshape(x.shape), gaps.reshape(x.shape)
 
     def _filled(self, xy: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
-        heights = self.raster(xy) if self.raster else np.full(len(xy), np.nan)
+        heights = self.file(xy) if self.file else np.full(len(xy), np.nan)
         gaps = np.isnan(heights)
         heights[gaps] = self.collars(xy[gaps])
         return heights, gaps
 
 
-def read_surface(job: Job[BlockModel], crs: str | None, tops: np.ndarray) -> GroundSurface:
+def read_surface(job: Job[BlockModel], crs: str | None, tops: np.ndarray, underground: bool) -> GroundSurface:
+    """Holes that start underground give only a level from which to measure depth."""
     setting = job.settings.surface
+    collars = surface_through(tops[[tops[:, 2].argmax()]] if underground else tops)
     if isinstance(setting, str):
-        return GroundSurface(surface_through(tops))
-    return GroundSurface(surface_through(tops), partial(_read, list(job.inputs.files(setting)), setting, crs))
+        return GroundSurface(collars)
+    return GroundSurface(collars, partial(_read, list(job.inputs.files(setting)), setting, crs))
 
 
-def check_datum(raster: Heights, tops: np.ndarray, path: str) -> None:
+def start_underground(holes: Drillholes, near: np.ndarray, tops: np.ndarray) -> bool:
+    """Whether even the highest holes are drilled from workings, as they are if many of them run level or upwards."""
+    highest = np.flatnonzero(near)[on_surface(tops)]
+    rises = holes.trace(highest, np.ones(len(highest)))[:, 2] - holes.collars["z"].to_numpy()[highest]
+    return bool((rises > -LEVEL).mean() >= LEVEL_SHARE)
+
+
+def check_datum(ground: Heights, tops: np.ndarray, path: str) -> None:
     collars = tops[on_surface(tops)]
-    above = raster(collars[:, :2]) - collars[:, 2]
+    above = ground(collars[:, :2]) - collars[:, 2]
     if np.isnan(above).all():
         raise InputError(path, "has no elevation at any collar", "Check its 'crs', and that of the holes.")
     misfit = np.nanmedian(above)
@@ -76,15 +90,36 @@ def _read(files: list[Path], setting: Elevation, crs: str | None, xy: np.ndarray
     """Where files overlap, the first that has a value gives it."""
     heights = np.full(len(xy), np.nan)
     for file in files:
-        with TemporaryDirectory() as scratch:
-            band, *others = open_bands(file, Path(scratch), setting.crs if crs else ANY_PLANE, setting.nodata)
-            if others:
-                raise InputError(file, f"has {len(others) + 1} bands", "Give a raster of elevation alone.")
-            wanted = np.flatnonzero(np.isnan(heights))
-            x, y = transformer(crs, band.crs).transform(*xy[wanted].T) if crs else xy[wanted].T
-            pixels = np.reshape(~Affine(*band.transform), (3, 3))[:2] @ [x, y, np.ones(len(x))]
-            for rows, values in _patches(band, *pixels):
-                heights[wanted[rows]] = values * (0.3048 if (band.unit or "").lower() in FEET else 1)
+        wanted = np.flatnonzero(np.isnan(heights))
+        heights[wanted] = (_on_mesh if file.suffix.lower() in MESHES else _on_raster)(file, setting, crs, xy[wanted])
+    return heights
+
+
+def _on_raster(file: Path, setting: Elevation, crs: str | None, xy: np.ndarray) -> np.ndarray:
+    heights = np.full(len(xy), np.nan)
+    with TemporaryDirectory() as scratch:
+        band, *others = open_bands(file, Path(scratch), setting.crs if crs else ANY_PLANE, setting.nodata)
+        if others:
+            raise InputError(file, f"has {len(others) + 1} bands", "Give a raster of elevation alone.")
+        x, y = transformer(crs, band.crs).transform(*xy.T) if crs else xy.T
+        pixels = np.reshape(~Affine(*band.transform), (3, 3))[:2] @ [x, y, np.ones(len(x))]
+        for rows, values in _patches(band, *pixels):
+            heights[rows] = values * (0.3048 if (band.unit or "").lower() in FEET else 1)
+    return heights
+
+
+def _on_mesh(file: Path, setting: Elevation, crs: str | None, xy: np.ndarray) -> np.ndarray:
+    """The highest triangle over each point. A mesh states no CRS, so it is in that of the holes unless given one."""
+    if crs and setting.crs:
+        xy = np.column_stack(transformer(crs, setting.crs).transform(*xy.T))
+    corners = read_triangles(file)
+    normals = np.cross(corners[:, 1] - corners[:, 0], corners[:, 2] - corners[:, 0])
+    lying = np.abs(normals[:, 2]) > 1e-9
+    corners = corners[lying]
+    slopes = -normals[lying, :2] / normals[lying, 2:]
+    rows, under = shapely.STRtree(shapely.polygons(corners[..., :2])).query(shapely.points(xy), "intersects")
+    heights = np.full(len(xy), np.nan)
+    np.fmax.at(heights, rows, corners[under, 0, 2] + ((xy[rows] - corners[under, 0, :2]) * slopes[under]).sum(axis=1))
     return heights
 
 

@@ -1,4 +1,4 @@
-"""How well a block model names the rock in holes that it never saw. All that is learnt is learnt again in each fold."""
+"""How well a block model gives rock and grade in holes that it never saw. All is learnt again in each fold."""
 
 from collections.abc import Sequence
 from typing import NamedTuple
@@ -7,7 +7,9 @@ import numpy as np
 from scipy.spatial import KDTree
 from scipy.stats import spearmanr
 
-from gossan.models.blocks.geometry import Composites
+from gossan.models.blocks.geometry import Composites, means_by
+from gossan.models.blocks.geostatistics import SUPPORT, Assayed, kriged
+from gossan.models.blocks.grades import CUTOFFS, RockGrades, above, capped
 from gossan.models.blocks.model import RockEstimator, fit
 from gossan.models.figures import (
     BlockGradeValidation,
@@ -28,8 +30,25 @@ from gossan.models.metrics import (
 from gossan.models.splitters import NOWHERE, RoundRobinGroupKFold, WithinGroupHoldOut
 
 RANDOM_SHARE = 0.3
-GRADE_FOLDS = 20
+HOLE_GROUPS = 50
+RESAMPLES = 300
+WIDEST_RANGE = 3
 COMMON = 0.01  # of the samples
+
+
+class HeldOutGrades(NamedTuple):
+    """One element's estimates for some hidden samples that are logged and assayed."""
+
+    rows: np.ndarray
+    probability: np.ndarray
+    by_rock: np.ndarray  # the grade that each rock would have
+    nearest: np.ndarray
+    kriged: np.ndarray
+    distance: np.ndarray  # to the nearest logged sample that was not hidden
+
+    @property
+    def estimate(self) -> np.ndarray:
+        return (self.probability * self.by_rock).sum(axis=1)
 
 
 class HeldOutRocks(NamedTuple):
@@ -39,6 +58,11 @@ class HeldOutRocks(NamedTuple):
     probability: np.ndarray
     nearest: np.ndarray  # the rock of the nearest sample that was not hidden
     distance: np.ndarray  # to it
+
+
+class Trial(NamedTuple):
+    rocks: HeldOutRocks
+    grades: dict[str, HeldOutGrades]
 
 
 def hole_folds(samples: Composites, folds: int, seed: int) -> list[np.ndarray]:
@@ -52,20 +76,61 @@ def random_split(samples: Composites, seed: int) -> np.ndarray:
     return WithinGroupHoldOut(RANDOM_SHARE, seed).test_mask(groups=np.where(samples.logged, samples.holes, NOWHERE))
 
 
-def predict_held_out(estimator: RockEstimator, samples: Composites, hidden: np.ndarray) -> HeldOutRocks:
+def predict_held_out(
+    estimator: RockEstimator, samples: Composites, hidden: np.ndarray, capping: bool = True, with_grades: bool = True
+) -> Trial:
     rows = np.flatnonzero(hidden & samples.logged)
-    known = samples.take(~hidden & samples.logged)
-    model = fit(estimator, samples.take(~hidden), publish_grades=False).model
+    seen = samples.take(~hidden)
+    model = fit(estimator, seen, capping, with_grades).model
+    known = seen.take(seen.logged)
     distance, nearest = KDTree(known.points[:, :3]).query(samples.points[rows, :3])
-    return HeldOutRocks(rows, model.at(samples.points[rows]), known.labels[nearest], distance)
+    rocks = HeldOutRocks(rows, model.at(samples.points[rows]), known.labels[nearest], distance)
+    seen = capped(seen) if capping else seen
+    grades = {
+        name: _held_out_grades(each, samples.elements.index(name), samples, seen, rocks)
+        for name, each in model.grades.items()
+    }
+    return Trial(rocks, grades)
 
 
-def held_out_figures(samples: Composites, folds: Sequence[HeldOutRocks]) -> HoleValidation:
-    joined = HeldOutRocks(*map(np.concatenate, zip(*folds, strict=True)))
+def _held_out_grades(
+    model: RockGrades, element: int, samples: Composites, seen: Composites, rocks: HeldOutRocks
+) -> HeldOutGrades:
+    assayed = ~np.isnan(samples.grades[rocks.rows, element])
+    points = samples.points[rocks.rows[assayed]]
+    known = seen.take(~np.isnan(seen.grades[:, element]))
+    return HeldOutGrades(
+        rows=rocks.rows[assayed],
+        probability=rocks.probability[assayed],
+        by_rock=model.at(points),
+        nearest=known.grades[KDTree(known.points[:, :3]).query(points[:, :3])[1], element],
+        kriged=kriged(Assayed.of(seen, element), points),
+        distance=rocks.distance[assayed],
+    )
+
+
+def joined_rocks(trials: Sequence[Trial]) -> HeldOutRocks:
+    return HeldOutRocks(*map(np.concatenate, zip(*(each.rocks for each in trials), strict=True)))
+
+
+def joined_grades(trials: Sequence[Trial], element: str) -> HeldOutGrades | None:
+    parts = [each.grades[element] for each in trials if element in each.grades and len(each.grades[element].rows)]
+    return HeldOutGrades(*map(np.concatenate, zip(*parts, strict=True))) if parts else None
+
+
+def control_is_right(samples: Composites, rocks: HeldOutRocks) -> np.ndarray:
+    """The control is the better of the nearest sample and the commonest rock."""
+    truth = samples.labels[rocks.rows]
+    return max(rocks.nearest == truth, np.bincount(truth).argmax() == truth, key=np.sum)
+
+
+def held_out_figures(samples: Composites, folds: Sequence[Trial]) -> HoleValidation:
+    joined = joined_rocks(folds)
     truth = samples.labels[joined.rows]
     calls = joined.probability.argmax(axis=1)
     right = calls == truth
     nearest_right = joined.nearest == truth
+    gains = right.astype(float) - control_is_right(samples, joined)
     confidence = joined.probability.max(axis=1)
     metrics = class_metrics(truth, joined.probability, samples.rocks)
     return HoleValidation(
@@ -73,7 +138,7 @@ def held_out_figures(samples: Composites, folds: Sequence[HeldOutRocks]) -> Hole
         model=RockMetrics(**dict(metrics), common_f1=_summary(truth, calls, samples.rocks).common_f1),
         nearest=_summary(truth, joined.nearest, samples.rocks),
         commonest_rock=np.bincount(truth).max() / len(truth),
-        gain=block_interval(right.astype(float) - nearest_right, samples.holes[joined.rows], tails=(0.05, 0.95)),
+        gain=block_interval(gains, samples.holes[joined.rows], tails=(0.05, 0.95)),
         by_distance=_by_distance(joined.distance, right, nearest_right),
         calibration=reliability(confidence, right, tenths(confidence)),
     )
@@ -87,20 +152,60 @@ def random_figures(samples: Composites, split: HeldOutRocks) -> RandomSplitValid
     )
 
 
-def grade_figures(samples: Composites, element: str, estimate: np.ndarray) -> BlockGradeValidation:
-    assays = samples.grades[:, samples.elements.index(element)]
-    known = ~np.isnan(assays)
-    grade = assays[known]
-    points = samples.points[known, :3]
-    nearest = np.empty(len(grade))
-    for train, test in RoundRobinGroupKFold(GRADE_FOLDS).folds(points, groups=samples.holes[known]):
-        nearest[test] = grade[train][KDTree(points[train]).query(points[test])[1]]
+def grade_figures(samples: Composites, element: int, held: HeldOutGrades) -> BlockGradeValidation:
+    grade = samples.grades[held.rows, element]
+    model = grade_errors(grade, held.estimate)
     return BlockGradeValidation(
-        count=len(grade), mean=grade.mean(), model=_errors(grade, estimate[known]), nearest=_errors(grade, nearest)
+        count=len(grade), mean=grade.mean(), model=model, nearest=grade_errors(grade, held.nearest)
     )
 
 
-def _errors(truth: np.ndarray, estimate: np.ndarray) -> GradeErrors:
+def cutoff_ranges(samples: Composites, element: int, held: HeldOutGrades) -> np.ndarray:
+    """What hidden holes held above each cut-off, over what was foretold: a 90% range, by resampling the holes.
+
+    Its axes are low and high; length and metal; each rock, and last all of them; and CUTOFFS. It is NaN where so
+    little was foretold that the ratio means nothing.
+    """
+    hidden = samples.take(held.rows)
+    stretches = hidden.stretches(SUPPORT)
+    found = means_by(stretches, hidden.grades[:, element])[stretches]
+    groups = np.unique(hidden.holes, return_inverse=True)[1] % HOLE_GROUPS
+    count = groups.max() + 1
+    draws = np.random.default_rng(0).multinomial(count, np.full(count, 1 / count), RESAMPLES)
+
+    def resampled(groups: np.ndarray, rocks: np.ndarray, share: np.ndarray, grade: np.ndarray) -> np.ndarray:
+        shape = count, len(samples.rocks), len(CUTOFFS)
+        cells = np.ravel_multi_index((groups, rocks, np.searchsorted(CUTOFFS, grade, "right") - 1), shape).ravel()
+        sums = [np.bincount(cells, each.ravel(), np.prod(shape)).reshape(shape) for each in (share, share * grade)]
+        totals = above(np.stack(sums, axis=1))
+        return np.tensordot(draws, np.concatenate([totals, totals.sum(axis=2, keepdims=True)], axis=2), 1)
+
+    observed = resampled(groups, hidden.labels, np.ones(len(found)), found)
+    foretold = resampled(groups[:, None], np.arange(len(samples.rocks)), held.probability, held.by_rock)
+    ratios = np.divide(observed, foretold, out=np.full(observed.shape, np.inf), where=foretold > 0)
+    ranges = np.quantile(ratios, [0.05, 0.95], axis=0, method="nearest")
+    return np.where(ranges[1] <= WIDEST_RANGE, ranges, np.nan)
+
+
+def missed_variance(samples: Composites, element: int, held: HeldOutGrades) -> np.ndarray:
+    """For each rock, the relative variance of blocks about their estimates.
+
+    It is the covariance of the errors in neighbouring lengths of hidden hole, which leaves out the assays' own noise.
+    """
+    hidden = capped(samples).take(held.rows)
+    stretches = hidden.stretches(SUPPORT)
+    firsts = np.unique(stretches, return_index=True)[1]
+    labels = hidden.labels[firsts]
+    estimates = means_by(stretches, held.by_rock[np.arange(len(hidden)), hidden.labels])
+    errors = means_by(stretches, hidden.grades[:, element]) - estimates
+    paired = (np.diff(labels) == 0) & (np.diff(hidden.holes[firsts]) == 0)
+    missed, squares = (
+        np.bincount(labels[1:], each[1:] * each[:-1] * paired, len(samples.rocks)) for each in (errors, estimates)
+    )
+    return np.divide(missed, squares, out=np.zeros(len(squares)), where=squares > 0).clip(0)
+
+
+def grade_errors(truth: np.ndarray, estimate: np.ndarray) -> GradeErrors:
     varied = np.ptp(truth) > 0 and np.ptp(estimate) > 0
     return GradeErrors(
         mean=estimate.mean(),

@@ -1,4 +1,4 @@
-"""The default models of rock type and grade: trees of planes, which learn their settings by leaving whole holes out."""
+"""The default model of rock type: trees of planes, which learn their settings by leaving whole holes out."""
 
 from collections.abc import Iterator
 from dataclasses import dataclass
@@ -53,6 +53,9 @@ class HoleBagging:
         for group in range(groups):
             seen = (group_of_sample == group) if parameters.share <= 0.5 or groups == 1 else (group_of_sample != group)
             yield self._tree(np.flatnonzero(seen), parameters, normals), ~seen
+
+    def grown(self, parameters: TreeParameters, normals: np.ndarray, trees: int) -> list[tuple[PlaneTree, np.ndarray]]:
+        return list(islice(chain.from_iterable(self.round(parameters, normals) for _ in count()), trees))
 
     def unseen_means(self, grown: list[tuple[PlaneTree, np.ndarray]]) -> np.ndarray:
         """At each sample, the mean of the trees that never saw its hole. NaN where there are none."""
@@ -251,7 +254,7 @@ class PlaneForest(ClassifierMixin, BaseEstimator):
         numbers = np.diff(np.round(np.r_[0, weights.cumsum()] * self.trees)).astype(int)
         grown: list[tuple[PlaneTree, np.ndarray]] = []
         for family, number in zip(families, numbers, strict=True):
-            grown += islice(chain.from_iterable(bagging.round(*family) for _ in count()), number)
+            grown += bagging.grown(*family, number)
         votes = np.nan_to_num(bagging.unseen_means(grown), nan=1)
         correction = prior_correction(votes, labels)
         favour = (np.bincount(labels) / len(labels)) ** -correction
@@ -288,36 +291,3 @@ def _probabilities(votes: np.ndarray, strength: np.ndarray, favour: np.ndarray) 
             for rock in range(len(favour)):
                 probability[column, level, rock] = strength[votes[column, level, rock]] * favour[rock] * scale
     return probability
-
-
-# Estimate a grade between holes, with the same trees of planes.
-#
-# Trees split on classes of grade, so one extreme assay cannot steer them. Leaves hold plain means, so an estimate is
-# a weighted mean of assays: it is never negative, and metal is not lost to a transform.
-
-GRADE_TREES = TreeParameters(share=1 / 2, draws=5, leaf=8)
-GRADE_ROUNDS = 32
-GRADE_CLASSES = (0.25, 0.5, 0.7, 0.85, 0.95)  # quantiles, which are closer where the metal is
-
-
-def fit_grade(
-    points: np.ndarray, grade: np.ndarray, holes: np.ndarray, normals: np.ndarray, seed: int
-) -> tuple[PlaneTrees, np.ndarray]:
-    """The trees, and every point's estimate from other holes alone. `grade` is NaN where it was not assayed.
-
-    Grade may follow the contacts, whose `normals` are given, or cut across them.
-    """
-    known = ~np.isnan(grade)
-    classes = np.searchsorted(np.quantile(grade[known], GRADE_CLASSES), grade[known])
-    bagging, origin = bagging_of(points[known], classes, holes[known], seed, grade[known])
-    either = np.concatenate([normals, any_normals()])
-    grown = [each for _ in range(GRADE_ROUNDS) for each in bagging.round(GRADE_TREES, either)]
-    local = (points - origin).astype(np.float32)
-    total = np.zeros((len(points), 1))
-    count = np.zeros(len(points))
-    for tree, unseen in grown:
-        elsewhere = ~np.isin(holes, holes[known][~unseen])
-        tree.add_to(total, local, np.flatnonzero(elsewhere))
-        count += elsewhere
-    estimate = np.divide(total[:, 0], count, out=np.full(len(points), np.nan), where=count > 0)
-    return PlaneTrees.of([tree for tree, _ in grown], origin), estimate

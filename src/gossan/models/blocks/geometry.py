@@ -25,6 +25,7 @@ class Composites:
     grades: np.ndarray  # ppm, with a column for each element; NaN where it was not assayed
     rocks: list[str]
     elements: list[str]
+    assumed: np.ndarray | None = None  # which of the grades are zeros that stand for core that looked barren
 
     def __len__(self) -> int:
         return len(self.points)
@@ -34,7 +35,41 @@ class Composites:
         return self.labels != UNLOGGED
 
     def take(self, rows: np.ndarray) -> Self:
-        return replace(self, **{name: getattr(self, name)[rows] for name in ("points", "holes", "labels", "grades")})
+        taken = {name: getattr(self, name)[rows] for name in ("points", "holes", "labels", "grades")}
+        return replace(self, **taken, assumed=None if self.assumed is None else self.assumed[rows])
+
+    @property
+    def assays(self) -> np.ndarray:
+        """The grades that were measured."""
+        return self.grades if self.assumed is None else np.where(self.assumed, np.nan, self.grades)
+
+    def stretches(self, metres: float, by_rock: bool = True) -> np.ndarray:
+        """Numbers for runs of about this length down each hole. A run ends at a gap, and `by_rock` at a contact."""
+        steps = np.linalg.norm(np.diff(self.points[:, :3], axis=0, prepend=self.points[:1, :3]), axis=1)
+        fresh = (np.diff(self.holes, prepend=-1) != 0) | (steps > metres)
+        if by_rock:
+            fresh |= np.diff(self.labels, prepend=UNLOGGED) != 0
+        down = steps.cumsum()
+        within = (down - np.maximum.accumulate(np.where(fresh, down, 0)) + 0.1) // metres
+        return np.cumsum(fresh | (np.diff(within, prepend=0) != 0)) - 1
+
+    def spacings(self) -> np.ndarray:
+        """From each sample to the nearest in another hole. Two holes' numbers differ in some binary digit."""
+        numbers = np.unique(self.holes, return_inverse=True)[1]
+        xyz = self.points[:, :3]
+        nearest = np.full(len(xyz), np.inf)
+        for digit in range(int(numbers.max()).bit_length()):
+            odd = (numbers >> digit) % 2 == 1
+            for side in (odd, ~odd):
+                nearest[side] = np.minimum(nearest[side], KDTree(xyz[~side]).query(xyz[side])[0])
+        return nearest
+
+
+def means_by(groups: np.ndarray, values: np.ndarray) -> np.ndarray:
+    """The mean of each group's rows. Groups are numbered from 0, and none is empty."""
+    sums = np.zeros((groups.max(initial=-1) + 1, *values.shape[1:]))
+    np.add.at(sums, groups, values)
+    return (sums.T / np.bincount(groups)).T
 
 
 # Vertical columns of blocks, the unit in which everything is scored, and their distance from drilling.

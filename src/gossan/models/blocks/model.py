@@ -9,8 +9,9 @@ import numpy as np
 from scipy.special import softmax
 from sklearn.base import BaseEstimator, ClassifierMixin, clone
 
-from gossan.models.blocks.forest import PlaneForest, Votes, any_normals, fit_grade
+from gossan.models.blocks.forest import PlaneForest, Votes, any_normals
 from gossan.models.blocks.geometry import BlockColumns, Composites
+from gossan.models.blocks.grades import RockGrades, capped, fit_grades, network_input
 from gossan.models.blocks.trees import PlaneTrees
 from gossan.models.devices import Hardware, network_hardware
 from gossan.models.splitters import GroupHoldOut
@@ -119,19 +120,17 @@ class FittedBlockModel:
     rocks: list[str]
     known: np.ndarray  # the positions in `rocks` of those that training met
     scorer: Votes | RockNetwork
-    grades: dict[str, PlaneTrees]
+    inputs: dict[str, PlaneTrees]  # the grades that a network reads
+    grades: dict[str, RockGrades]
 
     def at(self, points: np.ndarray) -> np.ndarray:
         """Each point's probability of each rock."""
-        grades = [trees.at(points, 1) / trees.size for trees in self.grades.values()]
-        return self._of_all_rocks(self.scorer.at(np.column_stack([points, *grades])))
+        inputs = [trees.mean(points) for trees in self.inputs.values()]
+        return self._of_all_rocks(self.scorer.at(np.column_stack([points, *inputs])))
 
-    def down(self, columns: BlockColumns) -> tuple[np.ndarray, dict[str, np.ndarray]]:
-        """Probabilities by column, level and rock; and each grade by column and level."""
-        grades = {
-            name: trees.down(columns, 1, float)[..., 0].clip(0) / trees.size for name, trees in self.grades.items()
-        }
-        return self._of_all_rocks(self.scorer.down(columns, list(grades.values()))), grades
+    def down(self, columns: BlockColumns) -> np.ndarray:
+        """Probabilities by column, level and rock."""
+        return self._of_all_rocks(self.scorer.down(columns, [trees.mean(columns) for trees in self.inputs.values()]))
 
     def _of_all_rocks(self, probability: np.ndarray) -> np.ndarray:
         if len(self.known) == len(self.rocks):
@@ -141,53 +140,65 @@ class FittedBlockModel:
         return spread
 
     def save(self, folder: Path) -> None:
-        about = {"rocks": self.rocks, "elements": list(self.grades), "known": self.known}
+        about = {"rocks": self.rocks, "elements": list(self.grades), "inputs": list(self.inputs), "known": self.known}
         write_description(folder, about | {"scorer": "Votes" if isinstance(self.scorer, Votes) else "Network"})
         write_arrays(folder / "rock.npz", self.scorer.arrays())
-        for number, trees in enumerate(self.grades.values()):
-            write_arrays(folder / f"grade-{number}.npz", trees._asdict())
+        for number, trees in enumerate(self.inputs.values()):
+            write_arrays(folder / f"input-{number}.npz", trees._asdict())
+        for number, grades in enumerate(self.grades.values()):
+            write_arrays(folder / f"grade-{number}.npz", grades.arrays())
 
     @classmethod
     def load(cls, folder: Path) -> Self:
         about = read_description(folder)
         scorer = SCORERS[about["scorer"]].of(**read_arrays(folder / "rock.npz"))
         grades = {
-            name: PlaneTrees(**read_arrays(folder / f"grade-{n}.npz")) for n, name in enumerate(about["elements"])
+            name: RockGrades.of(read_arrays(folder / f"grade-{n}.npz"), len(about["rocks"]))
+            for n, name in enumerate(about["elements"])
         }
-        return cls(about["rocks"], np.array(about["known"]), scorer, grades)
+        if "inputs" in about:
+            inputs = {
+                name: PlaneTrees(**read_arrays(folder / f"input-{n}.npz")) for n, name in enumerate(about["inputs"])
+            }
+        else:  # Gossan 0.1's network read the grades that it published
+            inputs = {name: each.shared[0] for name, each in grades.items()}
+        return cls(about["rocks"], np.array(about["known"]), scorer, inputs, grades)
 
 
 class BlockFit(NamedTuple):
     model: FittedBlockModel
     report: dict[str, Any]  # what the estimator has to say of itself
-    estimates: dict[str, np.ndarray]  # each sample's grades, from other holes alone
+    softness: dict[str, np.ndarray]  # of each rock's contacts, for each element
     hardware: Hardware
 
 
-def fit(estimator: RockEstimator, samples: Composites, publish_grades: bool = True) -> BlockFit:
+def fit(estimator: RockEstimator, samples: Composites, capping: bool = True, with_grades: bool = True) -> BlockFit:
     """The network reads grades, so they come first. The forest does not, and lends them its planes instead."""
     estimator = clone(estimator)
+    samples = capped(samples) if capping else samples
     logged = samples.logged
     rocks = {"y": samples.labels[logged], "groups": samples.holes[logged]}
+    elements = {
+        name: number
+        for number, name in enumerate(samples.elements)
+        if len(np.unique(samples.holes[~np.isnan(samples.grades[:, number])])) > 1  # a fold can hide all but one
+    }
+    inputs = {}
     if isinstance(estimator, RockPerceptron):
-        trees, estimates = _fit_grades(samples, any_normals(), estimator.seed)
-        estimator.fit(np.column_stack([samples.points, *estimates.values()])[logged], **rocks)
+        inputs = {name: network_input(samples, number, estimator.seed) for name, number in elements.items()}
+        estimator.fit(np.column_stack([samples.points, *(each.unseen for each in inputs.values())])[logged], **rocks)
+        normals = any_normals()
     else:
-        estimator.fit(samples.points[logged], **rocks)
-        trees, estimates = _fit_grades(samples, estimator.normals_, estimator.seed) if publish_grades else ({}, {})
-    model = FittedBlockModel(samples.rocks, estimator.classes_, estimator.scorer_, trees)
-    return BlockFit(model, estimator.report_, estimates, estimator.hardware_)
-
-
-def _fit_grades(
-    samples: Composites, normals: np.ndarray, seed: int
-) -> tuple[dict[str, PlaneTrees], dict[str, np.ndarray]]:
-    trees = {}
-    estimates = {}
-    for name, grade in zip(samples.elements, samples.grades.T, strict=True):
-        if len(np.unique(samples.holes[~np.isnan(grade)])) > 1:  # a fold can hide all but one of them
-            trees[name], estimates[name] = fit_grade(samples.points, grade, samples.holes, normals, seed)
-    return trees, estimates
+        normals = estimator.fit(samples.points[logged], **rocks).normals_
+    fits = {name: fit_grades(samples, n, normals, estimator.seed) for name, n in elements.items() if with_grades}
+    model = FittedBlockModel(
+        rocks=samples.rocks,
+        known=estimator.classes_,
+        scorer=estimator.scorer_,
+        inputs={name: each.trees for name, each in inputs.items()},
+        grades={name: each.model for name, each in fits.items()},
+    )
+    return BlockFit(model, estimator.report_, {name: each.softness for name, each in fits.items()}, estimator.hardware_)
 
 
 # What blocks' probabilities come to, in one pass over them.
@@ -222,3 +233,35 @@ def summarise(
                     confidence[column, level] = share
         error = max(error, abs(total - 1) if np.isfinite(total) else np.inf)
     return rock, confidence, entropy, expected[:-1], error
+
+
+@kernel
+def add_rock(
+    share: np.ndarray,
+    grade: np.ndarray,
+    density: float,
+    band: np.ndarray,
+    cutoffs: np.ndarray,
+    metal: np.ndarray,
+    by_band: np.ndarray,
+    by_grade: np.ndarray,
+) -> None:
+    """Add one rock's `share` of each block, at that rock's `grade`, to the `metal` in a cubic metre of the block.
+
+    Unless its band is negative, it is also added to the band's metal, and to the mass and metal of its class of grade.
+    """
+    step = 0
+    for column in range(band.shape[0]):
+        for level in range(band.shape[1]):
+            mass = share[column, level] * density
+            if mass > 0:
+                own = grade[column, level]
+                metal[column, level] += mass * own
+                if band[column, level] >= 0:
+                    while own < cutoffs[step]:  # it is seldom far from the last block's
+                        step -= 1
+                    while step + 1 < len(cutoffs) and own >= cutoffs[step + 1]:
+                        step += 1
+                    by_band[band[column, level]] += mass * own
+                    by_grade[0, step] += mass
+                    by_grade[1, step] += mass * own

@@ -222,6 +222,11 @@ class PlaneTrees(NamedTuple):
             PlaneTree(self.planes[nodes], self.child[nodes]).add_to(tallies, local, np.arange(len(points)))
         return tallies
 
+    def mean(self, where: np.ndarray | BlockColumns) -> np.ndarray:
+        """The grade that the trees give, at points or by column and level."""
+        sums = self.down(where, 1, float) if isinstance(where, BlockColumns) else self.at(where, 1)
+        return sums[..., 0].clip(0) / self.size
+
     def down(self, columns: BlockColumns, channels: int, dtype: type) -> np.ndarray:
         """The trees' sums, with shape (columns, levels, channels)."""
         sums: np.ndarray = np.empty((len(columns.tops), columns.levels, channels), dtype)

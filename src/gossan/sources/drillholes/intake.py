@@ -39,6 +39,7 @@ from gossan.validations.rows import (
     TableAudit,
 )
 
+UNITS = "units.json"
 FILE = "file"  # a row's file, by its number in its table
 
 PAST_END = 0.5  # metres, since a hole's length is often rounded
@@ -309,6 +310,9 @@ def open_holes(folder: Path) -> Drillholes:
         lithology=_table(folder, "lithology", rock=pl.String),
         trace=traces.at,
         aliases=[collars[part].to_list() for part in ("number", "alias")],
+        ignored=_table(folder, "ignored"),
+        densities=_table(folder, "densities", density=pl.Float64),
+        units=read_json(folder / UNITS) if (folder / UNITS).exists() else {},
     )
 
 

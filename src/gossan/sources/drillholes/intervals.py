@@ -25,6 +25,7 @@ from gossan.sources.drillholes.intake import (
     DEPTHS,
     FILE,
     SPAN,
+    UNITS,
     CollarIndex,
     Intake,
     TableIntake,
@@ -34,6 +35,7 @@ from gossan.sources.drillholes.intake import (
     save_intervals,
 )
 from gossan.sources.geochem.tables import layout_facts, sound_results
+from gossan.store.files import write_json
 from gossan.store.manifest import Gate
 from gossan.validations.assays import POSSIBLE, impossible
 from gossan.validations.gates import check
@@ -41,6 +43,8 @@ from gossan.validations.rows import ONE_ROCK
 
 RECORD = [FILE, ROW, *SPAN, "ppm", "censor", "method", "batch", "scale"]
 AT_ONCE = 2**20  # results
+DENSITIES = (1, 8)  # tonnes per cubic metre; any other number is a code for none
+PRECIOUS = ("Au", "Ag", "Pt", "Pd", "Rh")
 DIGITS = 10  # so that 0.3% is exactly 3,000 ppm when it meets a cut-off
 
 
@@ -51,10 +55,13 @@ def read_assays(intake: Intake, collar_index: CollarIndex) -> None:
     waiting = intake.folder / "waiting"
     results = Results(waiting)
     tallies = defaultdict[str, Counter[str]](Counter)
+    weighed: list[pl.DataFrame] = []
     batches = (
         found
         for columns in intake.opened(table_intake, also=parse_header)
-        for found in _results(intake, table_intake, _layout(intake, settings, columns), columns, collar_index, results)
+        for found in _results(
+            intake, table_intake, _layout(intake, settings, columns), columns, collar_index, results, weighed
+        )
     )
     for batch, found in enumerate(batches):
         for (element,), own in found.select("element", *RECORD).partition_by("element", as_dict=True).items():
@@ -68,6 +75,11 @@ def read_assays(intake: Intake, collar_index: CollarIndex) -> None:
         _finish(intake, table_intake, collar_index, results, _ranks(results.methods, settings.methods), zeros)
         intake.notes += _notes(tallies, zeros, results)
         shutil.rmtree(waiting)
+    if sum(map(len, weighed)):
+        measured = pl.concat(weighed)
+        cut, owners, _ = resolve_overlaps(measured)
+        save_intervals(intake.folder, "densities", collar_index.table["hole"], cut)
+        save_column(intake.folder, "densities", measured["density"].gather(owners))
 
 
 def _layout(intake: Intake, settings: Assays, columns: Columns) -> AssayLayout:
@@ -84,16 +96,38 @@ def _results(
     columns: Columns,
     collar_index: CollarIndex,
     results: Results,
+    weighed: list[pl.DataFrame],
 ) -> Iterator[pl.DataFrame]:
+    """A file's results, a batch at a time. Its densities are added to `weighed`."""
     columns.require(*DEPTHS)
-    parts = [collar_index.naming(columns), *DEPTHS]
+    measured = [*DEPTHS, *filter(columns.has, ["density"])]
+    parts = [collar_index.naming(columns), *measured]
     facts = layout_facts(layout, [*map(columns.header, parts), *table_intake.settings.where])
     intake.describe(table_intake, columns, parts, **{key: facts[key] for key in ("archive", "assays", "unused")})
     columns = replace(columns, table=results.without_controls(layout, table_intake.audit.counts))
-    for batch in table_intake.batches(columns, DEPTHS, layout.keys):
+    for batch in table_intake.batches(columns, measured, layout.keys):
         for rows in collar_index.intervals(table_intake, columns, batch).iter_slices(AT_ONCE // len(layout.assays)):
+            if "density" in measured:
+                weighed.append(_densities(columns, rows))
             parsed = results.parse(layout, rows, file_campaign="", place=[FILE, *SPAN])
             yield sound_results(layout, list(parsed), table_intake.audit)
+
+
+def _densities(columns: Columns, rows: pl.DataFrame) -> pl.DataFrame:
+    written = pl.lit(columns.numbers(rows, "density"))
+    density = pl.when(written > 1000).then(written / 1000).otherwise(written)
+    return rows.select(FILE, ROW, *SPAN, density=density).filter(pl.col("density").is_between(*DENSITIES))
+
+
+def _unit(element: str, scale: float) -> str:
+    """From the ppm in one unit as written, which for an oxide is only a share of the unit."""
+    if scale > 1000:
+        return "%"
+    if scale > 10:
+        return "oz/t"
+    if scale > 0.01:
+        return "g/t" if element in PRECIOUS else "ppm"
+    return "ppb"
 
 
 def _finish(
@@ -103,12 +137,14 @@ def _finish(
     ground = Intervals(np.zeros(0, int), np.zeros(0, int))
     losers = []
     finished = []
+    units = {}
     for folder in sorted(results.folder.iterdir()):
         found = pl.scan_ipc(sorted(folder.iterdir()), glob=False).collect().rechunk()
         found = found.filter(pl.col("censor") != Censor.ZERO) if zeros == "missing" else found
         if not found["ppm"].count():
             continue
         _require_possible(intake, table_intake, folder.name, found, results)
+        units[folder.name] = _unit(folder.name, float(np.median(found["scale"].drop_nulls().to_numpy())))
         found = _once_each(_imputed(reconciled(found, folder.name, results.methods, SPAN)), ranks)
         cut, owners, lost = resolve_overlaps(found)
         if not all(map(np.array_equal, ground, cut)):
@@ -117,6 +153,7 @@ def _finish(
         finished.append(folder.with_suffix(".npz"))
         np.savez(finished[-1], start=cut.start, end=cut.end, ppm=found["ppm"].round_sig_figs(DIGITS).to_numpy()[owners])
     if finished:
+        write_json(intake.folder / UNITS, units)
         report_overlaps(table_intake, pl.concat(losers))
         save_intervals(intake.folder, "assays", collar_index.table["hole"], ground)
     for file in finished:
@@ -199,6 +236,7 @@ def read_lithology(intake: Intake, collar_index: CollarIndex) -> None:
     report_overlaps(table_intake, losers.with_columns(column=pl.lit("depths")))
     is_rock = ~logged["ignored"].to_numpy()[owners]
     rocks = logged["rock"].gather(owners[is_rock])
+    save_intervals(intake.folder, "ignored", collar_index.table["hole"], cut.take(~is_rock))
     cut = cut.take(is_rock)
     save_intervals(intake.folder, "lithology", collar_index.table["hole"], cut)
     save_column(intake.folder, "lithology", rocks)

@@ -1,4 +1,4 @@
-// A block model's validation, and its assays by rock type.
+// A block model's validation.
 "use strict";
 
 const column = (rows, key) => rows.map((row) => row[key]);
@@ -35,42 +35,3 @@ figure("poles", () => {
 });
 
 figure("learning", () => learning(DATA.learnt.curves, "holes"));
-
-const gradeAxis = (element) => axis(`${element}, ppm`, { type: "log", dtick: 1, tickformat: ",~r" });
-const keyed = { height: 440, showlegend: true, legend: { x: 1.02, y: 1 } };
-
-function boxes(element, rows) {
-  const traces = rows.map(({ rock, quartiles: [least, q1, median, q3, most] }, n) => ({
-    type: "box", x: [n], q1: [q1], median: [median], q3: [q3], lowerfence: [least || q1], upperfence: [most],
-    marker: { color: ROCK_COLOURS[rock] }, name: plain(DATA.rocks[rock]),
-  }));
-  return [traces, { height: 420, xaxis: names(rows.map((row) => DATA.rocks[row.rock]), { showgrid: false }, 16), yaxis: gradeAxis(element) }];
-}
-
-function probabilityPlot(element, rows) {
-  const traces = rows.map((row) => line(row.quantiles, row.deviates, short(DATA.rocks[row.rock], 20), ROCK_COLOURS[row.rock]));
-  const ticks = { tickvals: [-2.326, -1.282, 0, 1.282, 2.326], ticktext: ["1%", "10%", "50%", "90%", "99%"] };
-  return [traces, { ...keyed, xaxis: gradeAxis(element), yaxis: axis("Cumulative probability", ticks) }];
-}
-
-function scatter(element, rows) {
-  const [{ scatter: grades, scatter_rocks: rocks }, against] = [DATA.grades, byId("against").value];
-  const traces = rows.map(({ rock }) => {
-    const own = (name) => grades[name].filter((_, n) => rocks[n] === rock);
-    return { x: own(element), y: own(against), mode: "markers", name: short(DATA.rocks[rock], 20), marker: { color: ROCK_COLOURS[rock], size: 4, opacity: 0.7 } };
-  });
-  return [traces, { ...keyed, xaxis: gradeAxis(element), yaxis: gradeAxis(against) }];
-}
-
-function drawGrades() {
-  const element = byId("element").value;
-  const rows = DATA.grades.statistics[element].toSorted((one, other) => other.count - one.count);
-  for (const table of document.querySelectorAll("[data-element]")) table.hidden = table.dataset.element !== element;
-  for (const [id, draw] of Object.entries({ boxes, probability: probabilityPlot, scatter })) figure(id, () => draw(element, rows));
-}
-
-if (byId("element")) {
-  byId("against").selectedIndex = Math.min(1, DATA.grades.elements.length - 1);
-  byId("element").onchange = byId("against").onchange = drawGrades;
-  drawGrades();
-}

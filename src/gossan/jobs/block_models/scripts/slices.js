@@ -2,24 +2,26 @@
 "use strict";
 
 const SLICES = { z: ["x", "y", "Plan at elevation"], y: ["x", "z", "Section looking north, at northing"], x: ["y", "z", "Section looking west, at easting"] };
-const KEYS = [[DATA.rocks, ROCK_COLOURS, DATA.order], [DATA.bands, BAND_COLOURS, [...DATA.bands.keys()]]];
 
-function cut(values, name, at) {
-  const [across, up] = SLICES[name];
-  const cell = (row, column) => values[at * STRIDES[name] + row * STRIDES[up] + column * STRIDES[across]];
-  return CENTRES[up].map((_, row) => CENTRES[across].map((_, column) => (cell(row, column) === GAP ? null : cell(row, column))));
+// The positions of a slice's blocks in the layers, or null for those that are not in view.
+function cut(name, at) {
+  const [[across, up], shown] = [SLICES[name], inView()];
+  const cell = (row, column) => at * STRIDES[name] + row * STRIDES[up] + column * STRIDES[across];
+  return CENTRES[up].map((_, row) => CENTRES[across].map((_, column) => (shown(cell(row, column)) ? cell(row, column) : null)));
 }
 
-function colouring(number, z) {
-  if (KEYS[number]) {
-    const [labels, colours] = KEYS[number];
+function colouring(blocks) {
+  const [layer, key] = [shownLayer(), KEYS[byId("layer").selectedIndex]];
+  const each = (read) => blocks.map((row) => row.map((at) => (at === null || layer.values[at] === GAP ? null : read(at))));
+  const hover = { text: each(blockText), hovertemplate: "%{text}<extra></extra>" };
+  if (key) {
+    const colours = key[1];
     const colorscale = colours.flatMap((colour, n) => [[n / colours.length, colour], [(n + 1) / colours.length, colour]]);
-    const text = z.map((row) => row.map((code) => (code === null ? "" : plain(labels[code]))));
-    return { colorscale, zmin: -0.5, zmax: colours.length - 0.5, showscale: false, text, hovertemplate: "%{text}<extra></extra>" };
+    return { z: each((at) => layer.values[at]), colorscale, zmin: -0.5, zmax: colours.length - 0.5, showscale: false, ...hover };
   }
-  const { palette, ticks } = LAYERS[number];
-  const colorbar = { tickvals: ticks.map(([at]) => at), ticktext: ticks.map(([, label]) => label), thickness: 12, outlinewidth: 0 };
-  return { colorscale: PALETTES[palette], zmin: 0, zmax: SHADES - 1, colorbar, hoverinfo: "skip" };
+  const shades = layer.levels.map((level) => shade(layer, level));
+  const colorbar = { tickvals: layer.ticks.map(([at]) => at), ticktext: layer.ticks.map(([, label]) => label), thickness: 12, outlinewidth: 0 };
+  return { z: each((at) => shades[layer.values[at]]), colorscale: PALETTES[layer.palette], zmin: 0, zmax: SHADES - 1, colorbar, ...hover };
 }
 
 // The parts of the runs that lie within a slab.
@@ -39,28 +41,20 @@ function holeTraces(name, runs) {
   const drawn = (some, color, width) => ({
     x: strung(some, across), y: strung(some, up), mode: name === "z" ? "lines+markers" : "lines",
     line: { color, width }, marker: { color, size: width + 2 }, hovertemplate: "%{text}<extra></extra>",
-    text: some.flatMap((run) => Array(3).fill(plain(`${run.hole}: ${DATA.rocks[run.rock]}`))),
+    text: some.flatMap((run) => Array(3).fill(runText(run))),
   });
-  const byRock = [...Map.groupBy(runs, (run) => run.rock)];
-  return [{ ...drawn(runs, "#000", 5), name: "holes" }, ...byRock.map(([rock, some]) => drawn(some, ROCK_COLOURS[rock], 3))];
+  return [{ ...drawn(runs, "#000", 5), name: "holes" }, ...[...Map.groupBy(runs, runColour)].map(([colour, some]) => drawn(some, colour, 3))];
 }
 
 function drawSlice(name) {
   const [across, up, title] = SLICES[name];
-  const [at, number] = [byId(`at-${name}`).valueAsNumber, byId("layer").selectedIndex];
-  const z = cut(LAYERS[number].values, name, at);
+  const at = byId(`at-${name}`).valueAsNumber;
   byId(`title-${name}`).textContent = `${title} ${CENTRES[name][at].toLocaleString("en")} m`;
   const cells = { x0: CENTRES[across][0], dx: across === "y" ? -STEPS.y : STEPS.x, y0: CENTRES[up][0], dy: up === "y" ? -STEPS.y : STEPS.z };
-  const blocks = { type: "heatmap", z, ...cells, hoverongaps: false, ...colouring(number, z) };
+  const blocks = { type: "heatmap", ...cells, hoverongaps: false, ...colouring(cut(name, at)) };
   const side = (along, more) => axis(`${AXES[along]}, m`, { range: bounds(along), constrain: "domain", tickformat: ",~f", showgrid: false, ...more });
   const layout = { height: 480, xaxis: side(across), yaxis: side(up, { scaleanchor: "x" }), dragmode: "zoom", uirevision: name };
   plot(byId(`slice-${name}`), [blocks, ...holeTraces(name, within(name, CENTRES[name][at]))], layout);
-}
-
-function drawSlices() {
-  const [labels, colours, order] = KEYS[byId("layer").selectedIndex] ?? [[], [], []];
-  byId("key").replaceChildren(...order.flatMap((n) => [swatch(colours[n]), `${labels[n]}\u2003`]));
-  Object.keys(SLICES).forEach(drawSlice);
 }
 
 // Each slider starts where there is most drilling.
@@ -74,11 +68,7 @@ function busiest(name) {
   return counts.indexOf(Math.max(...counts));
 }
 
-unpacked.then(() => {
-  byId("layer").append(...LAYERS.map((layer) => new Option(layer.title)));
-  byId("layer").onchange = drawSlices;
-  for (const name in SLICES) {
-    Object.assign(byId(`at-${name}`), { max: CENTRES[name].length - 1, value: busiest(name), oninput: () => drawSlice(name) });
-  }
-  drawSlices();
-});
+for (const name in SLICES) {
+  Object.assign(byId(`at-${name}`), { max: CENTRES[name].length - 1, value: busiest(name), oninput: () => drawSlice(name) });
+  views.push(() => drawSlice(name));
+}

@@ -4,23 +4,25 @@
 const MOST_SOLID = 200000;
 let alone = null;
 
-// The cells to draw: blocks, or every nth along each axis if too many are chosen. `shown` gives a cell's rock, or GAP.
+// The cells to draw: blocks, or every nth along each axis if too many are chosen. `shown` gives a cell's block, or -1.
 function chosenCells() {
-  const [[rocks, bands], reach, cutaway] = [LAYERS.map((layer) => layer.values), byId("reach").selectedIndex, byId("cutaway").checked];
-  const chosen = rocks.map((rock, at) => (bands[at] <= reach && (alone === null || rock === alone) ? rock : GAP));
-  const coarser = Math.ceil(Math.cbrt(chosen.reduce((count, rock) => count + (rock !== GAP), 1) / MOST_SOLID));
+  const [visible, { values }, cutaway] = [inView(), shownLayer(), byId("cutaway").checked];
+  const chosen = ROCKS.values.map((rock, at) => visible(at) && values[at] !== GAP && (alone === null || rock === alone));
+  const coarser = Math.ceil(Math.cbrt(chosen.reduce((count, each) => count + each, 1) / MOST_SOLID));
   const counts = ["x", "y", "z"].map((name) => Math.ceil(CENTRES[name].length / coarser));
   function shown(cell) {
-    if (cell.some((n, along) => n < 0 || n >= counts[along])) return GAP;
-    if (cutaway && 2 * cell[0] >= counts[0] && 2 * cell[1] >= counts[1]) return GAP;
-    return chosen[coarser * (cell[0] + cell[1] * STRIDES.y + cell[2] * STRIDES.z)];
+    if (cell.some((n, along) => n < 0 || n >= counts[along])) return -1;
+    if (cutaway && 2 * cell[0] >= counts[0] && 2 * cell[1] >= counts[1]) return -1;
+    const at = coarser * (cell[0] + cell[1] * STRIDES.y + cell[2] * STRIDES.z);
+    return chosen[at] ? at : -1;
   }
   return { shown, coarser, counts };
 }
 
-function addFace(mesh, cell, along, side, coarser) {
+function addFace(mesh, at, cell, along, side, coarser) {
   const first = mesh.x.length;
   for (const [u, v] of [[0, 0], [1, 0], [1, 1], [0, 1]]) {
+    mesh.blocks.push(at);
     const corner = [...cell];
     corner[along] += side;
     corner[(along + 1) % 3] += u;
@@ -36,22 +38,26 @@ function addFace(mesh, cell, along, side, coarser) {
 }
 
 function solids() {
-  const [{ shown, coarser, counts }, meshes] = [chosenCells(), DATA.rocks.map(() => ({ x: [], y: [], z: [], i: [], j: [], k: [] }))];
+  const [{ shown, coarser, counts }, meshes] = [chosenCells(), DATA.rocks.map(() => ({ x: [], y: [], z: [], i: [], j: [], k: [], blocks: [] }))];
   for (let n = 0; n < counts[0] * counts[1] * counts[2]; n++) {
     const cell = [n % counts[0], Math.floor(n / counts[0]) % counts[1], Math.floor(n / (counts[0] * counts[1]))];
-    const rock = shown(cell);
-    for (let face = 0; face < 6 && rock !== GAP; face++) {
+    const at = shown(cell);
+    for (let face = 0; face < 6 && at >= 0; face++) {
       const [along, side] = [face >> 1, face & 1];
-      if (shown(cell.with(along, cell[along] + 2 * side - 1)) === GAP) addFace(meshes[rock], cell, along, side, coarser);
+      if (shown(cell.with(along, cell[along] + 2 * side - 1)) < 0) addFace(meshes[ROCKS.values[at]], at, cell, along, side, coarser);
     }
   }
-  const look = { type: "mesh3d", flatshading: true, hovertemplate: "%{meta}<extra></extra>", lighting: { ambient: 0.62, diffuse: 0.55, specular: 0, facenormalsepsilon: 0 } };
-  return meshes.map((mesh, rock) => ({ ...mesh, ...look, color: ROCK_COLOURS[rock], meta: plain(DATA.rocks[rock]) })).filter((mesh) => mesh.x.length);
+  const look = { type: "mesh3d", flatshading: true, hovertemplate: "%{text}<extra></extra>", lighting: { ambient: 0.62, diffuse: 0.55, specular: 0, facenormalsepsilon: 0 } };
+  const drawn = meshes.filter((mesh) => mesh.x.length);
+  return drawn.map(({ blocks, ...mesh }, n) => {
+    const { z: [intensity], text: [text], zmin: cmin, zmax: cmax, ...scale } = colouring([blocks]);
+    return { ...mesh, ...look, ...scale, intensity, text, cmin, cmax, showscale: !n && "colorbar" in scale };
+  });
 }
 
 function drawSolid() {
   const runs = byId("drilling").checked ? RUNS : [];
-  const holes = { type: "scatter3d", mode: "lines", line: { color: "#333", width: 1 }, hoverinfo: "skip" };
+  const holes = { type: "scatter3d", mode: "lines", line: { color: runs.flatMap((run) => Array(3).fill(runColour(run))), width: 3 }, hoverinfo: "skip" };
   const scene = { aspectmode: "manual", aspectratio: {}, dragmode: "turntable", camera: { eye: { x: 1.15, y: -1.4, z: 0.7 }, center: { z: -0.2 } } };
   const longest = Math.max(...Object.keys(AXES).map((name) => bounds(name)[1] - bounds(name)[0]));
   for (const name in AXES) {
@@ -74,11 +80,10 @@ function typeButton(rock, ...content) {
 }
 
 unpacked.then(() => {
-  const present = new Set(LAYERS[0].values);
+  const present = new Set(ROCKS.values);
   const rocks = DATA.order.filter((rock) => present.has(rock));
   byId("types").append(typeButton(null, "All"), ...rocks.map((rock) => typeButton(rock, swatch(ROCK_COLOURS[rock]), DATA.rocks[rock])));
-  byId("reach").append(...DATA.distances.map((metres) => new Option(`within ${metres} m of drilling`)), new Option("at any distance"));
-  byId("reach").selectedIndex = Math.min(2, DATA.distances.length);
-  for (const control of ["reach", "cutaway", "drilling"]) byId(control).onchange = drawSolid;
-  setTimeout(drawSolid, 100);
+  for (const control of ["cutaway", "drilling"]) byId(control).onchange = drawSolid;
+  views.push(() => setTimeout(drawSolid, 100));
+  chooseLayer();
 });
