@@ -20,7 +20,7 @@ PACKAGE = Path(gossan.__file__).parent
 IMPORT = re.compile(r"^ *(?:from ([\w.]+) import (\([^)]*\)|.+)|import ([\w.]+))", re.MULTILINE)
 # A module that is imported by name. Where the name is still to be filled in, it is any in that package.
 NAMED = re.compile(r'"(gossan(?:\.\w+)+)(\.\{)?')
-DISTRIBUTIONS = {"PIL": "pillow", "ruamel": "ruamel.yaml", "sklearn": "scikit-learn"}
+DISTRIBUTIONS = {"PIL": "pillow", "ruamel": "ruamel.yaml", "skimage": "scikit-image", "sklearn": "scikit-learn"}
 SCHEDULERS = frozenset({"dask", "distributed", "filelock", "prefect", "tqdm"})  # which change no result
 RECORDED = (
     "dask", "geopandas", "great-expectations", "lightgbm", "numba", "numcodecs", "numpy", "polars", "prefect",

@@ -155,5 +155,5 @@ def test_core_between_rich_assays_is_barren_unless_it_was_sampled_at_intervals(e
 
 @pytest.mark.parametrize(("blocks", "passed"), [(1800, True), (20_600, False)])
 def test_waste_with_the_grade_of_ore_stops_the_release(blocks, passed):
-    totals = ElementTotals(None, None, None, [RockMean("Waste", 40, 0.97, blocks, 1700)], {})
+    totals = ElementTotals(None, None, None, [RockMean("Waste", 40, 0.97, blocks, 1700, 1900)], {})
     assert grades_gate("rock", {"Zn": totals}).passed == passed

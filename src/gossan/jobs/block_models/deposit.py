@@ -56,6 +56,7 @@ class RockMean:
     metal_share: float
     blocks: float
     declustered: float
+    clustered: float  # the plain mean of the assays
 
 
 @dataclass(frozen=True)

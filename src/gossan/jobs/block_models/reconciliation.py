@@ -11,12 +11,13 @@ from scipy.spatial import KDTree
 
 from gossan.jobs.block_models.deposit import ElementTotals, RockMean
 from gossan.models.blocks.geometry import Composites, means_by
-from gossan.models.blocks.grades import STRETCH, RockGrades
+from gossan.models.blocks.grades import RockGrades
 from gossan.store.manifest import Gate
 from gossan.validations.gates import Rule, check
 
 MOST_BLOCKS = 20_000
 SWATHS = 20
+STRETCH = 6.0  # metres of hole that are averaged
 SLIGHT = 0.01  # tonnes in a cubic metre, of a rock that is hardly in a block
 GATED_HOLES = 10  # with fewer, the nearest assay is too rough a yardstick to stop a release
 GATED_METAL = 0.1
@@ -56,6 +57,7 @@ def reconcile(
                 metal_share=metal / (totals[:, 1].sum() or 1),
                 blocks=metal / tonnes,
                 declustered=float(np.average(nearest[:, rock], weights=mass[:, rock])),
+                clustered=float(assays[own].mean()),
             )
         )
     tonnes = mass.sum(axis=1)
@@ -77,7 +79,7 @@ def grades_gate(job: str, elements: Mapping[str, ElementTotals]) -> Gate:
         "ratio",
         "each rock's blocks have about the grade of its declustered assays",
         "{rock} has {blocks:,.3g} ppm {element} in the blocks, and {declustered:,.3g} in its declustered assays. "
-        "Look for wrong assays or logs in it, lower 'reach', or leave the element out of 'grades'.",
+        "Look for wrong assays or logs in it, lower 'size' or 'reach', or leave the element out of 'grades'.",
         1 / WORST_RATIO,
         WORST_RATIO,
     )
@@ -85,5 +87,7 @@ def grades_gate(job: str, elements: Mapping[str, ElementTotals]) -> Gate:
 
 
 def _ratio(mean: RockMean) -> float:
+    """Declustering is itself uncertain, so any grade between the plain and the declustered mean is as good."""
+    nearest = np.median([mean.blocks, mean.declustered, mean.clustered])
     judged = mean.holes >= GATED_HOLES and mean.metal_share >= GATED_METAL
-    return mean.blocks / max(mean.declustered, 1e-12) if judged else 1.0
+    return mean.blocks / max(float(nearest), 1e-12) if judged else 1.0
