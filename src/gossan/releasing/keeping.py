@@ -8,7 +8,7 @@ from datetime import timedelta
 from gossan.config.project import Project
 from gossan.errors import GateError, InputError, disk_faults, listing
 from gossan.releasing.mirroring import mirror
-from gossan.releasing.withholding import reveals
+from gossan.releasing.withholding import revealed
 from gossan.reports.pages import render
 from gossan.store.files import replace_text
 from gossan.store.release import Release, damage
@@ -61,7 +61,7 @@ def revealing(project: Project, releases: Releases) -> list[Release]:
     """Those that were made before a source or job was marked confidential, and show it."""
     if not project.confidential:
         return []
-    return [each for each in releases.all() if _has_manifest(each) and reveals(each.manifest, project)]
+    return [each for each in releases.all() if _has_manifest(each) and revealed(each.manifest, project)]
 
 
 def retract_revealing(project: Project, releases: Releases) -> None:

@@ -148,22 +148,23 @@ def link_files(source: Path, target: Path, names: Collection[str]) -> None:
         link(source / name, target / name)
 
 
-def reveals(manifest: dict[str, Any], project: Project) -> bool:
-    """Whether an earlier release shows what is confidential now, under its present name or another."""
-    if "withheld" not in manifest and any(each.get("confidential") for each in manifest["sources"].values()):
-        return True  # Gossan 0.1.0 published such a source's settings and contribution
+def revealed(manifest: dict[str, Any], project: Project) -> set[str]:
+    """The sources and jobs of an earlier release that show what is confidential now, by the names that they had.
+
+    Gossan 0.1.0 listed nothing as withheld, and did publish a confidential source's settings and contribution.
+    """
     then = _by_subject(manifest["settings"])
     now = _by_subject(project.recipe())
     confidential = project.confidential
     private_paths = {path for subject in confidential for path in _paths(now[subject], marked=False)}
     new_kinds = {_kind(subject, now[subject]) for subject in confidential - then.keys()}
-    return any(
-        subject in confidential
-        or (subject not in now and _kind(subject, settings) in new_kinds)
-        or private_paths & (_paths(settings) - _paths(now.get(subject)))
+    return {
+        subject
         for subject, settings in then.items()
-        if subject not in manifest.get("withheld", ())
-    )
+        if subject in confidential
+        or (subject not in now and (settings.get("confidential") or _kind(subject, settings) in new_kinds))
+        or private_paths & (_paths(settings) - _paths(now.get(subject)))
+    }.difference(manifest.get("withheld", ()))
 
 
 def _by_subject(settings: dict[str, Any]) -> dict[str, dict[str, Any]]:

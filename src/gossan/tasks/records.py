@@ -11,6 +11,7 @@ from gossan.datasets.inputs import Inputs
 from gossan.errors import UnsettledError
 from gossan.grid import Grid
 from gossan.jobs.plans import Action, Plan
+from gossan.releasing.withholding import revealed
 from gossan.store.cache import Cache
 from gossan.store.fingerprints import fingerprint
 from gossan.store.layers import LAYERS, Layer
@@ -53,6 +54,13 @@ class Run:
     @cached_property
     def previous(self) -> Previous | None:
         return Previous(self.releases.open(self.latest), self.releases.withheld(self.latest)) if self.latest else None
+
+    @cached_property
+    def renamed(self) -> set[str]:
+        """The public subjects whose names, in the last release, stood for what is now confidential under another."""
+        if not (self.previous and self.project.confidential):
+            return set()
+        return revealed(self.previous.public.manifest, self.project) - self.project.confidential
 
     @cached_property
     def reusable(self) -> Reusable:

@@ -30,7 +30,8 @@ def compare(
     """Write the baselines and the change report of a complete release, and look for the signs of a broken input."""
     staged = _staged(run, area, cube, jobs)
     withholding = staged.withholding
-    gates = GateLog(run.note("compare", "", GATES), bool(withholding.subjects), withholding.public_names | {"area"})
+    public = withholding.public_names - {subject.rpartition("/")[2] for subject in run.renamed}  # gates quote the past
+    gates = GateLog(run.note("compare", "", GATES), bool(withholding.subjects), public | {"area"})
     readings = {each.name: each.folder for each in cube.holes}
     readings |= {each.name: each.reading for each in cube.sources if each.reading}
     signs = drift.compare(drift.Comparison(staged, run.previous, area.comparable, readings), gates)

@@ -191,6 +191,7 @@ def open_source(
         return _gridders(open_source(run, step, other, ledger, ingested[other].fetched, ingested))[0]
 
     settings = run.project.sources[name]
+    afresh = run.retrain or name in run.renamed
     neighbours = [other for other in ingested if other != name and other in run.project.gridded]
     return Source(
         name=name,
@@ -203,7 +204,7 @@ def open_source(
         cache=run.cache().of(KINDS[settings.kind]),
         workers=run.workers,
         gates=GateLog(run.note(step, name, GATES), name in run.project.confidential),
-        published=run.previous.manifest.sources.get(name) if run.previous and not run.retrain else None,
+        published=run.previous.manifest.sources.get(name) if run.previous and not afresh else None,
         neighbours={other: partial(gridders, other) for other in neighbours},
     )
 
