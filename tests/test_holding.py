@@ -124,6 +124,28 @@ def test_the_gate_on_skill(was, now, held):
     assert skill_gate("gold", [figures]).passed != held
 
 
+def test_shuffled_deposit_types_are_held_and_new_deposits_are_not(survey):
+    ores = {"Porphyry": "chalcopyrite bornite molybdenite", "Greisen": "cassiterite wolframite topaz"}
+    ores["MVT"] = "galena sphalerite fluorite"
+    gangue = ["quartz", "calcite", "pyrite", "chlorite", "muscovite", "hematite", "magnetite", "epidote", "albite"]
+    rng = np.random.default_rng(0)
+    types = np.tile(list(ores), 25)
+    minerals = ["; ".join([*ores[each].split(), *rng.choice(gangue, 4, replace=False)]) for each in types]
+    sites = {"path": survey.table("sites.csv", id=range(5), minerals=minerals[:5])}
+    del survey.settings["grid"]
+
+    def held(types):
+        training = {"path": survey.table("known.csv", type=types, minerals=minerals[: len(types)]), "type": "type"}
+        survey.settings["deposit_types"] = {"sites": {"training": training, "sites": sites}}
+        return " ".join(survey.outcome().held)
+
+    assert not held(types[:60])
+    assert not held(types)
+    reasons = held(rng.permutation(types))
+    assert "type in sites.training has another class" in reasons
+    assert "accuracy for types fell" in reasons
+
+
 def test_promoting_a_held_release_begins_a_new_baseline(live):
     def shrunk(rows):
         edit_table(live, "soils.csv", lambda t: t[:rows])

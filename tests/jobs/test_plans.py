@@ -211,6 +211,17 @@ def test_broken_drilling_holds_the_release_even_if_a_grid_comes_with_it(tmp_path
     assert sign in survey.refusal(1, signal={"kind": "raster", "path": survey.raster("signal.tif", field(1))})
 
 
+def test_shuffled_core_fails_the_gates_of_its_sources_and_of_both_jobs(live):
+    rng = np.random.default_rng(0)
+    for name, columns in (("assays", ["Cu_ppm"]), ("lithology", ["rock"]), ("scans", ["Chlorite", "Kaolinite"])):
+        table = pd.read_csv(live.folder / f"{name}.csv")
+        table[columns] = rng.permutation(table[columns])
+        table.to_csv(live.folder / f"{name}.csv", index=False)
+    reasons = " ".join(live.outcome().held)
+    for sign in ("Cu in holes.assays", "rock in holes.lithology", "mineral in scans", "for Cu fell", "for rocks fell"):
+        assert sign in reasons
+
+
 def test_rich_new_holes_are_not_drift(tmp_path):
     survey = drilled(tmp_path)
     edit(survey, "assays.csv", lambda assays: assays[assays.hole < "DD04"])

@@ -11,7 +11,6 @@ import polars as pl
 from gossan.config.files import Rows
 from gossan.datasets.geochem.results import Results
 from gossan.datasets.geometry import Shapes
-from gossan.datasets.scans.archive import load_index, open_abundance
 from gossan.jobs.protocol import Job
 from gossan.sources.drillholes.intake import open_holes
 from gossan.store.manifest import SourceRecord
@@ -146,6 +145,8 @@ def _drillholes(reading: Path) -> Iterator[tuple[str, Samples]]:
 
 def _scans(reading: Path) -> Samples:
     """Each sensor's most abundant mineral in each metre."""
+    from gossan.datasets.scans.archive import load_index, open_abundance  # a run with nothing to do loads no Zarr
+
     index = load_index(reading)
     rate = _rate(len(index.depth_from))
     metres = pl.DataFrame({"hole": pl.Series(index.holes).gather(index.hole_numbers), "x": index.depth_from})

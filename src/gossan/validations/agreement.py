@@ -7,7 +7,7 @@ values that have nothing to do with their past, or that fit their neighbours wor
 import math
 from collections.abc import Iterator, Mapping
 from dataclasses import dataclass
-from typing import Any, NamedTuple
+from typing import Any, NamedTuple, SupportsFloat
 
 import numpy as np
 import polars as pl
@@ -52,7 +52,7 @@ class Findings:
         self._facts: dict[Rule, list[dict[str, Any]]] = {}
         self._checks: list[Check] = []
 
-    def measure(self, rule: Rule, value: float, **words: Any) -> None:
+    def measure(self, rule: Rule, value: SupportsFloat, **words: Any) -> None:
         self._facts.setdefault(rule, []).append({rule.column: value, **words})
 
     def expect(self, table: Mapping[str, Any], *expected: tuple[Expectation, str, str]) -> None:
@@ -314,7 +314,8 @@ def compare_samples(found: Findings, name: str, was: Samples, now: Samples, limi
 
 
 def unmatched(rows: pl.DataFrame, among: pl.DataFrame, tolerance: float) -> pl.DataFrame:
-    return rows.filter(nearest(*_coordinates(rows, among), tolerance) < 0)
+    places, others = _coordinates(rows, among)
+    return rows.filter(nearest(places, others, tolerance) < 0)
 
 
 def nearest(places: np.ndarray, among: np.ndarray, tolerance: float) -> np.ndarray:

@@ -75,7 +75,8 @@ def build(expectation: Expectation, key: str = "") -> Any:
     """The library's own object. It refuses an unknown type, and arguments that do not fit."""
     from great_expectations.expectations.registry import get_expectation_impl
 
-    return get_expectation_impl(expectation.type)(**expectation.kwargs | {"meta": {"key": key}})
+    arguments: dict[str, Any] = {**expectation.kwargs, "meta": {"key": key}}
+    return get_expectation_impl(expectation.type)(**arguments)
 
 
 @cache
