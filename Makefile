@@ -3,7 +3,7 @@ BIN := .venv/bin
 BENCHMARKS ?= trees features networks devices maps levelling catchments streaming national core_grades soils block_models deposit_types interfaces library gates
 INSTALLED := .venv/installed
 
-.PHONY: install demo test test-slow lint docs wheel bench
+.PHONY: install demo test test-slow lint docs site wheel bench
 
 install: $(INSTALLED)
 
@@ -24,6 +24,9 @@ test-slow: install
 
 docs: install
 	$(BIN)/python docs/reference.py
+
+site: install
+	$(BIN)/python -m sphinx -W -E -c docs . site
 
 wheel: install
 	rm -rf dist

@@ -46,6 +46,20 @@ def test_the_analysts_page(demo, tmp_path):
     assert "GDA94 / MGA zone 54" in printed[-1]
 
 
+def test_the_gallery(demo, tmp_path, monkeypatch):
+    (tmp_path / "demo").symlink_to(demo.path.parents[2])
+    monkeypatch.chdir(tmp_path)
+    runpy.run_path(str(ROOT / "docs/gallery.py"))["draw"](tmp_path)
+    drawn = {file.name for file in tmp_path.glob("images/gallery/*")}
+    assert drawn == {file.name for file in ROOT.glob("docs/images/gallery/*")}
+
+
+@pytest.mark.slow
+def test_the_data_engineers_page(demo, tmp_path):
+    (tmp_path / "demo").symlink_to(demo.path.parents[2])
+    assert "springs_distance" in follow("docs/data-engineering.md", tmp_path)[-1]
+
+
 def test_the_snippet_for_compiled_trees():
     columns = np.random.default_rng(0).random((3, 200), "f4")
     booster = lightgbm.train({"verbose": -1}, lightgbm.Dataset(columns.T, columns[0] + columns[1]), 5)
