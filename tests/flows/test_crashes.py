@@ -100,7 +100,8 @@ def assert_finishes(survey, undisturbed):
     xr.testing.assert_identical(finished.maps("gold"), undisturbed.maps("gold"))
     xr.testing.assert_identical(finished.cube, undisturbed.cube)
     for name in ("score.tif", "report.html"):
-        assert (finished.folder("gold") / name).read_bytes() == (undisturbed.folder("gold") / name).read_bytes()
+        files = [(each.folder("gold") / name).read_bytes() for each in (finished, undisturbed)]
+        assert len({file.split(b"</header>", 1)[-1] for file in files}) == 1  # a page's heading names its release
 
 
 @pytest.mark.slow

@@ -3,6 +3,7 @@
 import copy
 import json
 import shutil
+from pathlib import Path
 
 import numpy as np
 import pandas as pd
@@ -112,7 +113,11 @@ def test_new_settings_keep_the_model_and_other_jobs_are_carried_over(live, first
     assert tonnes[1] == pytest.approx(2 * tonnes[0])
 
     files = contents(first.folder(GRADES))
-    assert contents(second.folder(GRADES)) == files
+    carried = contents(second.folder(GRADES))
+    pages = [each.pop(Path("report.html")).partition(b"</header>") for each in (files, carried)]
+    assert carried == files
+    assert pages[0][2] == pages[1][2]
+    assert second.id.encode() in pages[1][0]
     shared = {name for name in files if (first.folder(GRADES) / name).samefile(second.folder(GRADES) / name)}
     assert shared == {name for name in files if name.parts[0] == "grades.zarr" and name.name[0] != "."}
 

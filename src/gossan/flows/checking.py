@@ -1,11 +1,9 @@
 """Read and validate a project's inputs in a temporary folder, and say what was understood of every row and column."""
 
 import re
-import sys
 import tempfile
 import textwrap
 from collections.abc import Callable, Iterator
-from contextlib import suppress
 from functools import partial
 from pathlib import Path
 from typing import Any
@@ -13,101 +11,19 @@ from typing import Any
 import polars as pl
 
 from gossan.config.drillholes import HoleSummaries
-from gossan.config.files import Rows, Settings, files_in, listed
-from gossan.config.jobs import Deposits, Lists, TrainingTable
-from gossan.config.sources import DownHole, Survey
-from gossan.datasets.geometry import resolve_crs
-from gossan.datasets.inputs import Inputs
-from gossan.datasets.occurrences.lists import layout_of
-from gossan.datasets.tables import Table, open_table
-from gossan.datasets.tables.coordinates import DEGREES, PARTS, zones_of
-from gossan.datasets.tables.table import GEOGRAPHIC, simplified
-from gossan.errors import GateError, GossanError, InputError, listing
+from gossan.errors import GateError, GossanError
 from gossan.features.expressions import names_in
 from gossan.flows.pipeline import Request
 from gossan.jobs import Kind
-from gossan.jobs.deposit_types.occurrences import SITE_ROLES, TRAINING_ROLES
-from gossan.jobs.prospectivity.labels import name_column
-from gossan.reports.sources import describe, describe_layer
+from gossan.reports.sources import describe_layer
 from gossan.sources.formulas import formula_layers, formula_order
-from gossan.sources.rows import coordinate_columns
-from gossan.sources.surveys import LINE_NAMES
 from gossan.store.ledger import Area
 from gossan.store.releases import Releases
 from gossan.tasks import jobs, sources
+from gossan.tasks.accounts import Lines, job_account, source_account, unread_columns
 from gossan.tasks.fetching import OUTLINES, as_users_name_them, fetch
 from gossan.tasks.records import GATES, Gridded, Ingested, Run
 from gossan.validations.log import GateLog, read_gates
-
-COLUMN_KEYS = ("x", "y", "column", "line", "size", "name", "year", "value")
-Lines = Iterator[tuple[str, str]]
-
-
-def account(inputs: Inputs, settings: Settings, record: dict[str, Any]) -> Lines:
-    files = [{key: value for key, value in file.items() if key != "unused"} for file in record.get("files", [])]
-    yield from describe(record | {"files": files, "rows": None})
-    for label, rows in (record.get("tables") or {"rows": record.get("rows")}).items():
-        if rows:
-            yield label, row_counts(rows)
-    yield from unread_columns(inputs, settings, record)
-
-
-def row_counts(rows: dict[str, int]) -> str:
-    """As a sum. A row with one bad cell is still used, and so is one that lies just outside the area."""
-    read, left_out, usable = (rows.get(state, 0) for state in ("read", "left_out", "usable"))
-    faults = {state: count for state in ("quarantined", "outside") if (count := rows.get(state))}
-    lost = read - left_out - usable
-    if lost < 0:
-        return f"{read:,} read = {left_out:,} left out + {read - left_out:,} that hold {usable:,} usable points"
-    exact = lost == sum(faults.values())
-    parts = {"left out": left_out, **(faults if exact else {" or ".join(faults) or "empty": lost}), "usable": usable}
-    total = f"{read:,} read = " + " + ".join(f"{n:,} {state}" for state, n in parts.items() if n or state == "usable")
-    kept = {"quarantined": "have a quarantined cell", "outside": "lie outside the area, within reach"}
-    if extra := max(sum(faults.values()) - lost, 0):
-        total += f"; {extra:,} of the usable {' or '.join(kept[state] for state in faults)}"
-    return total
-
-
-def unread_columns(inputs: Inputs, settings: Settings, record: dict[str, Any]) -> Lines:
-    """The columns of each table that nothing takes. Readers that choose their own columns say which they left."""
-    unused: dict[str, list[str]] = {}
-    for file in record.get("files", []):
-        if "unused" in file:  # one file may be read as two tables
-            unused[file["file"]] = [each for each in unused.get(file["file"], file["unused"]) if each in file["unused"]]
-    for rows in [] if isinstance(settings, DownHole) else files_in(settings):
-        for file, name in inputs.files(rows).items():
-            if isinstance(rows, Rows) and name not in unused:
-                table = open_table(file, rows)
-                taken = _taken(table, rows, record)
-                unused[name] = [header for key, header in table.headers.items() if header and key not in taken]
-    by_columns: dict[str, list[str]] = {}
-    for name, headers in unused.items():
-        by_columns.setdefault(listing(headers, sys.maxsize), []).append(name)
-    yield from (("unused", f"{listing(names, 3)}: {columns}") for columns, names in by_columns.items() if columns)
-
-
-def _taken(table: Table, settings: Rows, record: dict[str, Any]) -> set[str | None]:
-    named = [name for key in COLUMN_KEYS for name in listed(getattr(settings, key, None)) if isinstance(name, str)]
-    named += [*settings.where, *(column["column"] for column in record.get("columns", []))]
-    named += [name for file in record.get("files", []) for name in file.get("coordinates", [])]
-    keys = {table.geometry_column, *map(table.find, named)}
-    with suppress(InputError):  # some tables need no place
-        crs = resolve_crs(table.file, settings.crs, table.crs)
-        x, y = coordinate_columns(table, crs)
-        keys.update([x, y], zones_of(table, crs, x) if x else [])
-    for key in filter(None, list(keys)):
-        if degrees := DEGREES.fullmatch(simplified(table.headers[key])):
-            parts = f"{degrees[1]}({'|'.join(PARTS)})"
-            keys.update(each for each, header in table.headers.items() if re.fullmatch(parts, simplified(header)))
-    if isinstance(settings, Survey) and not settings.line:
-        keys.add(table.find(*LINE_NAMES))
-    elif isinstance(settings, Deposits):
-        keys.add(name_column(table, settings))
-    elif isinstance(settings, Lists):
-        layout = layout_of(table, settings, TRAINING_ROLES if isinstance(settings, TrainingTable) else SITE_ROLES)
-        keys.update(layout.minerals, layout.rocks, layout.single.values(), (table.find(*each) for each in GEOGRAPHIC))
-    return keys
-
 
 MOST_TILES = 16
 ROWS_SHOWN = 5
@@ -162,7 +78,7 @@ class _Check:
     def _source(self, name: str) -> Lines:
         own = self._ingest(name)
         if name not in self._run.project.gridded:
-            yield from account(own.fetched.inputs, self._run.project.sources[name], own.record.model_dump())
+            yield from self._account(name, own.record.model_dump())
             return
         yield from self._layers(name, own, self._read_for(name))
 
@@ -185,7 +101,7 @@ class _Check:
         gridded, gate = sources.grid_tiles(self._run, name, self.area, own, upstream, tiles)
         self._gridded[name] = gridded
         record = gridded.record.model_dump()
-        yield from account(self._fetched[name].inputs, self._run.project.sources[name], record)
+        yield from self._account(name, record)
         for layer, facts in record["layers"].items():
             yield "layer", f"{layer}: {describe_layer(facts)}"
         if tiles == everywhere:
@@ -194,6 +110,10 @@ class _Check:
             sample = f"{len(tiles)} of {len(everywhere)} tiles"
             yield "", f"These are estimates from {sample}, so only a run can pass or fail them."
 
+    def _account(self, name: str, record: dict[str, Any]) -> Lines:
+        yield from source_account(record)
+        yield from unread_columns(self._fetched[name].inputs, self._run.project.sources[name], record)
+
     def _job(self, place: str) -> Lines:
         project = self._run.project
         if unread := [name for name in project.needs(place) if name in project.sources and name not in self._ingested]:
@@ -201,10 +121,7 @@ class _Check:
             return
         evidence = jobs.gather_evidence(self.area, [self._fetched[place], *self._read_for(place)])
         job = jobs.open_job(self._run, "sample", place, evidence)
-        plan = Kind(job.kind).sampling.plan(job)
-        for table, rows in plan.rows.items():
-            yield table, row_counts(rows)
-        yield from plan.notes
+        yield from job_account(Kind(job.kind).sampling.plan(job))
         yield from unread_columns(job.inputs, job.settings, {})
         if place in project.jobs_on_grid:
             yield from unread_columns(job.inputs, project.targets, {})

@@ -109,6 +109,11 @@ def run(request: Request, executors: Executors = Untracked) -> Outcome:
                 published = _update(this, executor, mirrored=bool(project.publish))
         except GossanError as error:
             raise _explained(this, error) from error.__cause__
+        except Exception as error:
+            _record_failure(
+                this, f"Gossan stopped on an unexpected {type(error).__name__}. The run's log has the rest."
+            )
+            raise
         return _outcome(this, published.release)
 
 
@@ -186,10 +191,23 @@ def _up_to_date(run: Run, key: str) -> Release | None:
 
 def _explained(run: Run, error: GossanError) -> GossanError:
     """An input that changed under the run accounts for any other fault."""
-    require_unchanged(run)
-    if not isinstance(error, GateError):
+    try:
+        require_unchanged(run)
+    except GossanError as unsettled:
+        _record_failure(run, str(unsettled))
+        raise
+    places = " and ".join(map(str, _record_failure(run, str(error))))
+    if not (places and isinstance(error, GateError)):
         return error
+    return GateError(f"{error}\nThe gates' results and any quarantined rows are in {places}")
+
+
+def _record_failure(run: Run, message: str) -> list[Path]:
+    """Show it in the index, and give the folders that say more."""
     from gossan.tasks.releases import record_failure
 
-    places = " and ".join(map(str, record_failure(run)))
-    return GateError(f"{error}\nThe gates' results and any quarantined rows are in {places}")
+    with suppress(OSError, InputError):  # a full disk or a damaged output must not hide the run's own fault
+        places = record_failure(run, message)
+        write_index(run.project, run.releases)
+        return places
+    return []

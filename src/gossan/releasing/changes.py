@@ -12,7 +12,7 @@ from gossan.jobs import Kind
 from gossan.releasing.publishing import Staged, StagedJob
 from gossan.store.files import read_json
 from gossan.store.layers import Layer
-from gossan.store.release import Previous
+from gossan.store.release import Previous, damage
 
 TILES_COMPARED = 24
 INERT = ("path", "licence", "credit", "gate")  # editing these gives no reason for values to change
@@ -69,6 +69,23 @@ def job_changes(previous: Previous, staged: StagedJob) -> dict[str, str | None]:
         for folder in (previous.whole(job.place) if fate == "retrained" else None, job.folder)
     )
     return {"fate": fate, "before": before, "after": after}
+
+
+def published_metrics(previous: Previous, place: str) -> dict[str, Any] | None:
+    """A job's `metrics.json` in the last release, unless that is missing or damaged."""
+    name = f"{place}/metrics.json"
+    whole = [root for root in previous.folders if (root / name).exists() and not damage(root, name)]
+    return read_json(whole[-1] / name) if whole else None
+
+
+def held_out_results(previous: Previous, staged: StagedJob) -> dict[str, str | None]:
+    """The finding of a job on the grid, before and after, wherever it was validated."""
+    kind = Kind(staged.job.kind)
+    metrics = {
+        "before": published_metrics(previous, staged.job.place),
+        "after": read_json(staged.job.folder / "metrics.json"),
+    }
+    return {when: kind.finding(each) if each and kind.skill(each) else None for when, each in metrics.items()}
 
 
 def rescaling(staged: Staged, previous: Previous, layer: Layer) -> tuple[float, float]:

@@ -13,7 +13,15 @@ from gossan.jobs.protocol import Movement
 from gossan.models.metrics import Skill
 from gossan.releasing import baselines, samples
 from gossan.releasing.baselines import Baseline
-from gossan.releasing.changes import changed_inputs, column_facts, edited, job_changes, rescaling
+from gossan.releasing.changes import (
+    changed_inputs,
+    column_facts,
+    edited,
+    held_out_results,
+    job_changes,
+    published_metrics,
+    rescaling,
+)
 from gossan.releasing.publishing import Staged, StagedJob, StagedSource
 from gossan.reports.changes import write_changes
 from gossan.store.files import read_json, remove, write_json
@@ -180,6 +188,7 @@ def compare(comparison: Comparison, log: GateLog) -> list[str]:
         "tiles": len(staged.area.tiles),
         "layers": {name: count for name, count in tiles.items() if count},
         "jobs": {name: moved.changes.model_dump() for name, moved in movements.items()},
+        "held_out": {each.job.name: held_out_results(previous, each) for each in mapped},
         "other_jobs": {each.job.place: job_changes(previous, each) for each in staged.jobs if not each.job.layers},
     }
     changes = staged.withholding.changes(changes)
@@ -202,9 +211,8 @@ def _signs(gates: list[Gate], log: GateLog) -> list[str]:
 
 def _skill_figures(previous: Previous, staged: StagedJob, past: Baseline, now: Baseline) -> list[tuple[Skill, Skill]]:
     """Today's held-out figures beside the published model's, and beside the first of the baseline."""
-    name = f"{staged.job.place}/metrics.json"
-    whole = [root for root in previous.folders if (root / name).exists() and not damage(root, name)]
-    published = Kind(staged.job.kind).skill(read_json(whole[-1] / name)) if whole else []
+    metrics = published_metrics(previous, staged.job.place)
+    published = Kind(staged.job.kind).skill(metrics) if metrics else []
     earlier = dict.fromkeys([*published, *past.skill])
     return [(was, each) for was in earlier for each in now.skill if was.name == each.name]
 

@@ -9,7 +9,7 @@ from gossan.config.project import Project
 from gossan.errors import GateError, InputError, disk_faults, listing
 from gossan.releasing.mirroring import mirror
 from gossan.releasing.withholding import revealed
-from gossan.reports.pages import render
+from gossan.reports.releases import INDEX, index_page
 from gossan.store.files import replace_text
 from gossan.store.release import Release, damage
 from gossan.store.releases import Releases
@@ -77,8 +77,8 @@ def retract_revealing(project: Project, releases: Releases) -> None:
 
 def write_index(project: Project, releases: Releases) -> None:
     readable = [release for release in releases.all() if _has_manifest(release)]
-    index = releases.output / "index.html"
-    page = render("index.html", project=project, releases=readable, states=releases.states())
+    index = releases.output / INDEX
+    page = index_page(project, releases.output, readable, releases.states())
     if not index.exists() or index.read_bytes() != page.encode():
         replace_text(index, page)
 

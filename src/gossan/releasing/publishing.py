@@ -11,7 +11,8 @@ from gossan.grid import Window
 from gossan.jobs.protocol import Job
 from gossan.releasing.stac import ITEM, write_item
 from gossan.releasing.withholding import Withholding, link_files, names_under
-from gossan.store.files import remove, write_json
+from gossan.reports.releases import head_pages, write_quarantine
+from gossan.store.files import path_from, remove, write_json
 from gossan.store.layers import Layer
 from gossan.store.ledger import LEDGER, Area, ChunkSource, Entry, Ledger, write_ledger
 from gossan.store.manifest import Gate, JobRecord, Manifest, SourceRecord
@@ -94,16 +95,24 @@ def publish(
         remove(private)
         remove(public)
         link_files(staged.folder, private, names_under(staged.folder))
-        _describe(private, manifest, [each.model_copy(update={"confidential": False}) for each in gates], entries)
+        whole = [each.model_copy(update={"confidential": False}) for each in gates]
+        _describe(private, staged.project, manifest, whole, entries, path_from(private, releases.output))
         staged.withholding.link_public_files(staged.folder, public)
         manifest = staged.withholding.manifest(manifest)
         entries = {chunk: entry for chunk, entry in entries.items() if staged.withholding.is_public(chunk)}
-    _describe(public, manifest, gates, entries)
+    _describe(public, staged.project, manifest, gates, entries, Path("../.."))
     synced = {chunk for chunk in staged.ledger.entries if any(each.shares(chunk, staged.folder) for each in latest)}
     releases.publish(public, bool(manifest.held), synced)
 
 
-def _describe(folder: Path, manifest: Manifest, gates: Sequence[Logged], entries: Mapping[str, Entry]) -> None:
+def _describe(
+    folder: Path,
+    project: Project,
+    manifest: Manifest,
+    gates: Sequence[Logged],
+    entries: Mapping[str, Entry],
+    to_output: Path,
+) -> None:
     for name in (LEDGER, QUARANTINE, SUITES, MANIFEST, ITEM, CHECKSUMS):
         remove(folder / name)  # an earlier try may have made them read-only
     manifest = manifest.model_copy(update={"gates": [each.public for each in gates]})
@@ -112,6 +121,8 @@ def _describe(folder: Path, manifest: Manifest, gates: Sequence[Logged], entries
     gather_quarantine([each for each in gates if not each.confidential], folder)
     write_json(folder / MANIFEST, manifest.model_dump(mode="json"))
     write_item(folder, manifest)
+    write_quarantine(folder, project)
+    head_pages(folder, manifest, to_output)
     write_checksums(folder)
 
 

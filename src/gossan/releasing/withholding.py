@@ -122,8 +122,11 @@ class Withholding:
             name: rows for name, rows in whole["tables"].items() if {name, name.rpartition(".")[0]} & self.public_names
         }
         maps = {name: each for name, each in whole["jobs"].items() if f"prospectivity/{name}" not in self.subjects}
+        results = {
+            name: each for name, each in whole["held_out"].items() if f"prospectivity/{name}" not in self.subjects
+        }
         others = {job: each for job, each in whole["other_jobs"].items() if job not in self.subjects}
-        return whole | {"inputs": inputs, "tables": tables, "jobs": maps, "other_jobs": others}
+        return whole | {"inputs": inputs, "tables": tables, "jobs": maps, "held_out": results, "other_jobs": others}
 
     def _public_key(self, key: str) -> str:
         """A setting's dotted name can hold a column's, or a unit's."""

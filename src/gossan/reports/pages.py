@@ -1,6 +1,7 @@
 """Fill the HTML templates. Text from users' files is always escaped."""
 
 from collections.abc import Mapping
+from datetime import datetime
 from functools import cache
 from importlib.resources import files
 from pathlib import Path
@@ -9,9 +10,11 @@ from typing import Any
 from jinja2 import ChoiceLoader, Environment, PackageLoader, StrictUndefined
 from markupsafe import Markup
 
+from gossan.errors import listing
 from gossan.reports.pictures import figure
 
 SHARED = "gossan.reports"
+BOUNDS = {"min_value": "at least", "max_value": "at most"}
 
 
 def render(template: str, package: str = SHARED, /, **values: Any) -> str:
@@ -34,9 +37,31 @@ def _templates(package: str) -> Environment:
     loader = ChoiceLoader([PackageLoader(package), PackageLoader(SHARED)])
     templates = Environment(loader=loader, autoescape=True, undefined=StrictUndefined, trim_blocks=True)
     templates.filters.update(percent="{:.0%}".format, grouped="{:,.0f}".format, figure=figure)
+    templates.filters.update(moment=_moment, measured=_measured)
     templates.globals["script"] = _script
     templates.policies["json.dumps_kwargs"] = {"allow_nan": False, "separators": (",", ":")}
     return templates
+
+
+def _moment(iso: str) -> str:
+    moment = datetime.fromisoformat(iso)
+    return f"{moment.day} {moment:%B %Y, %H:%M} UTC"
+
+
+def _measured(value: Any) -> str:
+    """What a check observed, or its limit, in words."""
+    if isinstance(value, dict) and value.keys() == {"min", "max"}:
+        return " to ".join(dict.fromkeys(map(_measured, value.values())))
+    if isinstance(value, dict) and "threshold" in value:  # the rest is the distribution that it is compared with
+        return _measured({"max_value": value["threshold"]})
+    if isinstance(value, dict) and "quantile_ranges" in value:
+        ranges = zip(value["quantile_ranges"]["quantiles"], value["quantile_ranges"]["value_ranges"], strict=True)
+        return ", ".join(f"{_measured(low)} to {_measured(high)} at quantile {at}" for at, (low, high) in ranges)
+    if isinstance(value, dict):
+        return ", ".join(f"{BOUNDS.get(key, key.replace('_', ' '))} {_measured(each)}" for key, each in value.items())
+    if isinstance(value, list):
+        return listing(map(_measured, value))
+    return "nothing" if value is None else figure(value) if isinstance(value, float) else str(value)
 
 
 def _script(name: str, package: str = SHARED) -> Markup:

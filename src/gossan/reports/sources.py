@@ -1,15 +1,25 @@
 """What was understood of a source, in words, for the terminal and for the release's page."""
 
 import math
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from pathlib import Path
-from typing import Any
+from typing import Any, NamedTuple
 
 from gossan.config.project import Project
 from gossan.errors import listing
 from gossan.reports.pages import render
 
 FILES_SHOWN = 20
+
+
+class Section(NamedTuple):
+    """A source's or a job's part of the page."""
+
+    name: str
+    kind: str
+    lines: list[tuple[str, str]]
+    layers: dict[str, dict[str, Any]]
+    images: dict[str, str]  # by layer
 
 
 def describe(record: dict[str, Any]) -> Iterator[tuple[str, str]]:
@@ -21,12 +31,8 @@ def describe(record: dict[str, Any]) -> Iterator[tuple[str, str]]:
         yield "", "; ".join(f"{key.replace('_', ' ')}: {_plain(value)}" for key, value in facts.items() if value)
         if assays := file.get("assays"):
             yield "assays", listing((f"{header} ({meaning})" for header, meaning in assays), 200)
-        if unused := file.get("unused"):
-            yield "unused", listing(unused, 60)
     if len(files) > FILES_SHOWN:
         yield "file", f"and {len(files) - FILES_SHOWN} more"
-    if rows := record.get("rows"):
-        yield "rows", ", ".join(f"{count:,} {state.replace('_', ' ')}" for state, count in rows.items())
     yield from map(tuple, record.get("notes", []))
     for key in ("formula", "columns", "media", "left_out", "units_in_no_cell"):
         if record.get(key):
@@ -46,15 +52,8 @@ def describe_layer(layer: dict[str, Any]) -> str:
     return f"{span}; covers {layer['coverage']:.0%}" if layer["coverage"] else "empty"
 
 
-def write_sources(file: Path, project: Project, records: dict[str, Any], images: dict[str, str]) -> None:
-    page = render(
-        "sources.html",
-        project=project,
-        records=records,
-        images=images,
-        describe=describe,
-        describe_layer=describe_layer,
-    )
+def write_sources(file: Path, project: Project, sections: Sequence[Section], withheld: int) -> None:
+    page = render("sources.html", project=project, sections=sections, withheld=withheld, describe_layer=describe_layer)
     file.write_text(page, encoding="utf-8")
 
 

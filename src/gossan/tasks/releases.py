@@ -10,6 +10,7 @@ from gossan.jobs.protocol import Job
 from gossan.releasing import drift, publishing
 from gossan.releasing.publishing import Staged, StagedJob, StagedSource
 from gossan.releasing.withholding import Withholding
+from gossan.reports.releases import FailedRun, write_failure
 from gossan.store.files import write_json
 from gossan.store.fingerprints import fingerprint
 from gossan.store.ledger import Area
@@ -17,6 +18,7 @@ from gossan.store.manifest import JOB_KINDS, Counts, Fingerprints, GridRecord, I
 from gossan.store.release import damage
 from gossan.store.releases import FAILURE
 from gossan.store.software import versions
+from gossan.tasks.accounts import describe_sources
 from gossan.tasks.fetching import fetched_by_subject, fetched_so_far, require_unchanged, stale_sources, too_stale
 from gossan.tasks.jobs import open_job
 from gossan.tasks.records import GATES, Compared, Cube, Interpreted, Published, Reported, Run, StudyArea, Tiled
@@ -27,9 +29,10 @@ from gossan.validations.log import GateLog, Logged, read_gates
 def compare(
     run: Run, _: str, area: StudyArea, cube: Cube, jobs: Sequence[Reported], _products: Sequence[Interpreted] = ()
 ) -> Compared:
-    """Write the baselines and the change report of a complete release, and look for the signs of a broken input."""
+    """Write a complete release's baselines and its pages of sources and changes, and look for a broken input."""
     staged = _staged(run, area, cube, jobs)
     withholding = staged.withholding
+    describe_sources(run, cube, jobs, withholding)
     public = withholding.public_names - {subject.rpartition("/")[2] for subject in run.renamed}  # gates quote the past
     gates = GateLog(run.note("compare", "", GATES), bool(withholding.subjects), public | {"area"})
     readings = {each.name: each.folder for each in cube.holes}
@@ -67,8 +70,8 @@ def logged_gates(run: Run) -> list[Logged]:
     return read_gates(*sorted(run.notes.glob(f"*{GATES}")))
 
 
-def record_failure(run: Run) -> list[Path]:
-    """Leave the gates' results and the quarantined rows where a person can read them, and say where that is."""
+def record_failure(run: Run, message: str) -> list[Path]:
+    """Leave the message, the gates' results and the quarantined rows for a person to read, and say where."""
     gates = logged_gates(run)
     public = run.output / FAILURE
     private = run.releases.work / FAILURE if run.project.confidential else None
@@ -77,6 +80,13 @@ def record_failure(run: Run) -> list[Path]:
         shown = [each.public if folder == public else each.gate for each in gates]
         write_json(folder / "gates.json", [gate.model_dump() for gate in shown])
         publishing.gather_quarantine([each for each in gates if folder == private or not each.confidential], folder)
+        # Even a message that quotes no value may name a confidential file.
+        said = (
+            f"The reason is kept private, in {FAILURE} of the private folder."
+            if private and folder == public
+            else message
+        )
+        write_failure(folder, run.output, run.project, FailedRun(run.id, shown), said)
     return [public, private] if private else [public]
 
 

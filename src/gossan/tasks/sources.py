@@ -12,7 +12,6 @@ from gossan.datasets.inputs import Inputs
 from gossan.errors import InputError
 from gossan.features.neighbourhood import REACH
 from gossan.grid import NO_GRID, Window
-from gossan.reports.sources import write_sources
 from gossan.sources import KINDS, cube, derived
 from gossan.sources.area import lay_grid, mark_area, region_outline, tiles_near
 from gossan.sources.formulas import formula_gridder, formula_layers
@@ -135,23 +134,13 @@ def grid_tiles(
 
 
 def assemble(run: Run, _: str, area: StudyArea, holes: Sequence[Ingested], sources: Sequence[Gridded]) -> Cube:
-    """Make the sources' layers one store, and describe every source on one page."""
+    """Make the sources' layers one store."""
     cached = all(each.cached for each in (*holes, *sources))
     whole = Cube(sources=tuple(sources), holes=tuple(holes), cached=cached, heavy=area.heavy)
     cube.require_distinct_names(layer for source in sources for layer in source.layers)
     if sources:
         attributes = {name: layer.attributes for name, layer in whole.layers.items()}
         Arrays(run.staging, area.grid).describe(CUBE, attributes, title=run.project.name)
-    public = [each for each in sources if not each.confidential]
-    images = {
-        layer: image for each in public for layer, image in read_json(each.summary.with_suffix(".images")).items()
-    }
-    described: list[Gridded | Ingested] = [
-        *public,
-        *(each for each in holes if each.name not in run.project.confidential),
-    ]
-    records = {each.name: each.record.model_dump() for each in described}
-    write_sources(run.staging / "sources.html", run.project, records, images)
     return whole
 
 

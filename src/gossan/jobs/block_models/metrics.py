@@ -110,3 +110,9 @@ def skill(published: Mapping[str, Any]) -> list[Skill]:
         control=max(held_out.nearest.accuracy, held_out.commonest_rock),
     )
     return [rocks]
+
+
+def caution(published: Mapping[str, Any]) -> str | None:
+    """Why its blocks are unproven, unless the model beats its control."""
+    least_gain, _ = BlockModelMetrics.model_validate(published).validation.gain
+    return None if least_gain > 0 else "The model does not clearly beat its control."

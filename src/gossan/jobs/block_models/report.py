@@ -24,7 +24,14 @@ from gossan.jobs.block_models.deposit import (
     Deposit,
 )
 from gossan.jobs.block_models.exports import WRITERS, composite_ends, open_blocks
-from gossan.jobs.block_models.metrics import BlockModelMetrics, BlockSummary, BlockTrainingMetrics, GradeCheck, finding
+from gossan.jobs.block_models.metrics import (
+    BlockModelMetrics,
+    BlockSummary,
+    BlockTrainingMetrics,
+    GradeCheck,
+    caution,
+    finding,
+)
 from gossan.jobs.block_models.tonnage import ALL_ROCKS, grade_tonnage, support_classes, tonnage
 from gossan.jobs.notes import read_note
 from gossan.jobs.outputs import read_training_metrics, write_csv, write_metrics
@@ -130,7 +137,7 @@ def _write_page(
     unit = next((name for name, tonnes in UNITS.items() if metrics.blocks.tonnes >= 10 * tonnes), "t")
     about = {"project": job.project, "job": job.name, "tonnage": rocks, "unit": unit, "per_unit": UNITS[unit]}
     about |= {"ppm_in": per_unit, "underground": deposit.underground}
-    write_job_page(job.folder, PACKAGE, finding(figures), data, **figures, **about)
+    write_job_page(job.folder, PACKAGE, finding(figures), data, caution=caution(figures), **figures, **about)
 
 
 def _checks(deposit: Deposit, totals: BlockTotals, name: str, capping: bool) -> dict[str, Any]:

@@ -103,3 +103,17 @@ def skill(published: Mapping[str, Any]) -> list[Skill]:
         for name, each in CoreGradesMetrics.model_validate(published).elements.items()
         if isinstance(each.held_out, GradeMetrics)
     ]
+
+
+def unproven(published: Mapping[str, Any]) -> list[str]:
+    """The elements that could not be validated, or whose held-out interval reaches what a guess scores."""
+    return [
+        name
+        for name, each in CoreGradesMetrics.model_validate(published).elements.items()
+        if not (isinstance(each.held_out, GradeMetrics) and each.held_out.interval[0] > 1 / len(each.classes))
+    ]
+
+
+def caution(published: Mapping[str, Any]) -> str | None:
+    elements = unproven(published)
+    return f"The model does not clearly beat a guess for {', '.join(elements)}." if elements else None

@@ -18,7 +18,9 @@ from gossan.jobs.core_grades.metrics import (
     GradeTrainingMetrics,
     PotentialAtCutoff,
     ScannedCore,
+    caution,
     finding,
+    unproven,
 )
 from gossan.jobs.notes import read_note
 from gossan.jobs.outputs import read_training_metrics, write_csv, write_metrics
@@ -56,7 +58,16 @@ def report(job: Job[CoreGrades]) -> None:
     data = _page_data(core, job.readings[job.settings.core_scans], logs, ranked)
     data["metrics"] = list(figures["elements"].items())
     about = {"project": job.project, "job": job.name, "fewest": FEWEST_GROUPS}
-    write_job_page(job.folder, PACKAGE, finding(figures), data, **figures, **about)
+    write_job_page(
+        job.folder,
+        PACKAGE,
+        finding(figures),
+        data,
+        caution=caution(figures),
+        unproven=unproven(figures),
+        **figures,
+        **about,
+    )
 
 
 def _logs(core: Core, predictions: GradePredictions) -> dict[str, GradeLog]:

@@ -92,3 +92,9 @@ def skill(published: Mapping[str, Any]) -> list[Skill]:
     margin = 2 * (full.accuracy * (1 - full.accuracy) / max(full.count, 1)) ** 0.5
     name = "the held-out accuracy for types"
     return [Skill(name=name, value=full.accuracy, margin=margin, chance=full.control, control=full.control)]
+
+
+def caution(published: Mapping[str, Any]) -> str | None:
+    """Why its calls are unproven, unless the model beats its control."""
+    (types,) = skill(published)
+    return None if types.value - types.margin > types.control else "The model does not clearly beat its control."

@@ -19,6 +19,7 @@ from gossan.jobs.deposit_types.metrics import (
     TypeTrainingMetrics,
     UnrecognisedWord,
     UnrecognisedWords,
+    caution,
     finding,
 )
 from gossan.jobs.deposit_types.occurrences import DEGREES, KnownDeposits, Occurrences
@@ -76,6 +77,7 @@ def report(job: Job[DepositTypes]) -> None:
         PACKAGE,
         finding(figures),
         data,
+        caution=caution(figures),
         **{"tracts": None, "terranes": None} | figures,
         project=job.project,
         job=job.name,

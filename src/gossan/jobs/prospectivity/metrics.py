@@ -150,3 +150,12 @@ def skill(document: dict[str, Any]) -> list[Skill]:
     name = "the share of the area that a held-out deposit outranks"
     control = 1 - held_out.control.search
     return [Skill(name=name, value=1 - held_out.model.search, margin=(high - low) / 2, chance=0.5, control=control)]
+
+
+def caution(document: dict[str, Any]) -> str | None:
+    """Why its targets are unproven, unless the model beats its control."""
+    metrics = ProspectivityMetrics.model_validate(document)
+    verdict = metrics.validation.verdict
+    if metrics.transfer or not verdict:
+        return "The model is not validated here."
+    return None if verdict == "beats_control" else f"{VERDICTS[verdict]}."

@@ -2,10 +2,13 @@
 
 from collections import Counter
 from pathlib import Path
+from typing import Literal, NamedTuple
 
 import numpy as np
 import shapely
-from pydantic import BaseModel
+from pydantic import BaseModel, computed_field
+from scipy.sparse import coo_array
+from scipy.sparse.csgraph import connected_components
 
 from gossan.grid import Window
 from gossan.jobs.prospectivity.features import FeatureCube
@@ -50,15 +53,48 @@ class TargetPlace(BaseModel, frozen=True):
     area_km2: float
 
 
-class RankChange(BaseModel, frozen=True):
-    rank: int
+class RankChange(TargetPlace, frozen=True):
     was: int
+
+    @computed_field  # type: ignore[prop-decorator]
+    @property
+    def large(self) -> bool:
+        """Ten places, or three where that halves or doubles the rank."""
+        best, worst = sorted((self.rank, self.was))
+        return worst - best >= (3 if worst >= 2 * best else 10)
+
+
+class Regrouping(BaseModel, frozen=True):
+    """Targets of two releases that overlap, other than one with one."""
+
+    fate: Literal["merged", "split", "redrawn"]
+    was: list[TargetPlace]
+    now: list[TargetPlace]
 
 
 class TargetTurnover(BaseModel, frozen=True):
+    """Each target of either release is in one list."""
+
+    before: int
+    after: int
     came: list[TargetPlace]
     went: list[TargetPlace]
     stayed: list[RankChange]
+    regrouped: list[Regrouping]
+
+
+class LabelChange(BaseModel, frozen=True):
+    """In cells."""
+
+    added: int
+    removed: int
+
+
+class Causes(NamedTuple):
+    """Shares of the change in contributions."""
+
+    sources: dict[str, float]
+    model: float
 
 
 class ScoreChanges(BaseModel, frozen=True):
@@ -68,7 +104,9 @@ class ScoreChanges(BaseModel, frozen=True):
     share_moved: float
     percentile_moved: float  # on average
     largest: LargestChange
-    drivers: dict[str, float]
+    drivers: dict[str, float]  # the share of the change that each source's new values make in the published model
+    from_model: float  # the rest, which comes of training again
+    labels: dict[str, LabelChange]  # the deposits and barren sites, where they changed
     new_deposits: list[NewDeposit]
     targets: TargetTurnover | None
 
@@ -96,12 +134,18 @@ def movement(job: Job, record: JobRecord, previous: Previous) -> Movement | None
         part = new.percentile(thinning.of(tile, now)) - old.percentile(thinning.of(tile, was))
         thinning.place(tile, part, picture)
         percentiles_moved += float(np.nansum(np.abs(part))) * thinning.stride**2
+    retrained = record.model != published.model
+    causes = _causes(
+        job, previous, old, new if retrained else old, [tile for tile, _ in by_tile.most_common(TILES_EXPLAINED)]
+    )
     changes = ScoreChanges(
-        model_changed=record.model != published.model,
+        model_changed=retrained,
         share_moved=cells_moved / job.area.cells,
         percentile_moved=percentiles_moved / job.area.cells,
         largest=largest,
-        drivers=_drivers(job, previous, old, new, [tile for tile, _ in by_tile.most_common(TILES_EXPLAINED)]),
+        drivers=causes.sources,
+        from_model=causes.model,
+        labels=_label_changes(job, previous),
         new_deposits=_new_deposits(job, previous, old),
         targets=_turnover(job, previous),
     )
@@ -141,11 +185,19 @@ def _largest(job: Job, tile: Window, change: np.ndarray) -> LargestChange:
     return LargestChange(change=float(change[row, column]), x=float(x), y=float(y))
 
 
-def _drivers(job: Job, previous: Previous, old: MapModel, new: MapModel, tiles: list[Window]) -> dict[str, float]:
-    """Each source's share of the change in contributions, at the cells that moved most."""
+def _causes(job: Job, previous: Previous, old: MapModel, new: MapModel, tiles: list[Window]) -> Causes:
+    """At the cells that moved most. Evidence is blamed only for what it changes in the published model's reading."""
     array = SCORE.array(job)
     published = FeatureCube.published(previous.arrays)
-    totals = Counter[str]()
+    today = FeatureCube.of(job)
+    readable = all(
+        name in today.layers and today.layers[name].role == published.layers[name].role for name in old.layers
+    )
+    new_values = readable and any(
+        job.ledger.changed_tiles(previous.ledger, today.layers[name].array) for name in old.layers
+    )
+    by_evidence = Counter[str]()
+    by_model = Counter[str]()
     for tile in tiles:
         change = np.nan_to_num(np.abs(job.arrays.read(array, tile) - previous.arrays.read(array, tile))).ravel()
         most_moved = np.argsort(-change, kind="stable")[: min(CELLS_EXPLAINED, np.count_nonzero(change))]
@@ -153,10 +205,29 @@ def _drivers(job: Job, previous: Previous, old: MapModel, new: MapModel, tiles: 
         cells = (rows + tile.top) * job.grid.width + columns + tile.left
         if len(cells):
             was = old.contributions(published, tile, cells)
-            now = new.contributions(FeatureCube.of(job), tile, cells)
-            totals.update({source: np.abs(now.get(source, 0) - was.get(source, 0)).sum() for source in was | now})
-    whole = totals.total()
-    return {source: float(total / whole) for source, total in totals.most_common() if total > LEAST_DRIVER * whole}
+            between = old.contributions(today, tile, cells) if new_values else was
+            by_evidence.update(_differences(was, between))
+            if new is not old:
+                by_model.update(_differences(between, new.contributions(today, tile, cells)))
+    whole = by_evidence.total() + by_model.total()
+    sources = {source: total / whole for source, total in by_evidence.most_common() if total > LEAST_DRIVER * whole}
+    return Causes(sources, by_model.total() / whole if whole else 0.0)
+
+
+def _differences(was: dict[str, np.ndarray], now: dict[str, np.ndarray]) -> dict[str, float]:
+    return {source: float(np.abs(now.get(source, 0) - was.get(source, 0)).sum()) for source in was | now}
+
+
+def _label_changes(job: Job, previous: Previous) -> dict[str, LabelChange]:
+    known = read_json(previous.release.path / job.place / SITES)
+    labels = noted_labels(job)
+    changes = {}
+    for role, cells in (("deposits", labels.deposits), ("barren", labels.barren)):
+        was = set(known[role])
+        now = set(cells.tolist())
+        if was != now:
+            changes[role] = LabelChange(added=len(now - was), removed=len(was - now))
+    return changes
 
 
 def _new_deposits(job: Job, previous: Previous, old: MapModel) -> list[NewDeposit]:
@@ -179,15 +250,25 @@ def _turnover(job: Job, previous: Previous) -> TargetTurnover | None:
 
 
 def _matched(before: Path, after: Path) -> TargetTurnover:
-    """The targets that came and went between two files, and those that stayed, by their greatest overlap."""
+    """Group the targets of two files by overlap, and say what became of each group."""
     was = read_package(before)
     now = read_package(after)
     new, old = shapely.STRtree(was.geometry).query(now.geometry, "intersects")
-    shared = shapely.area(shapely.intersection(now.geometry.to_numpy()[new], was.geometry.to_numpy()[old]))
-    overlaps = [n for n in np.argsort(shared, kind="stable") if shared[n] > 0]
-    matches = {int(new[n]): int(old[n]) for n in overlaps}
-    return TargetTurnover(
-        came=now.drop(index=list(matches)).to_dict("records"),
-        went=was.drop(index=old[overlaps]).to_dict("records"),
-        stayed=[RankChange(rank=n + 1, was=matches[n] + 1) for n in sorted(matches)],
-    )
+    shared = shapely.area(shapely.intersection(now.geometry.to_numpy()[new], was.geometry.to_numpy()[old])) > 0
+    count = len(now) + len(was)
+    overlaps = coo_array((np.ones(shared.sum()), (new[shared], len(now) + old[shared])), shape=(count, count))
+    numbers = connected_components(overlaps, directed=False)[1].tolist()
+    groups: dict[int, tuple[list[TargetPlace], list[TargetPlace]]] = {number: ([], []) for number in numbers}
+    for n, row in enumerate([*now.to_dict("records"), *was.to_dict("records")]):
+        groups[numbers[n]][n < len(now)].append(TargetPlace.model_validate(row))
+    turnover = TargetTurnover(before=len(was), after=len(now), came=[], went=[], stayed=[], regrouped=[])
+    for earlier, later in groups.values():
+        if not (earlier and later):
+            turnover.came.extend(later)
+            turnover.went.extend(earlier)
+        elif len(earlier) == len(later) == 1:
+            turnover.stayed.append(RankChange(was=earlier[0].rank, **later[0].model_dump()))
+        else:
+            fate = "merged" if len(later) == 1 else "split" if len(earlier) == 1 else "redrawn"
+            turnover.regrouped.append(Regrouping(fate=fate, was=earlier, now=later))
+    return turnover

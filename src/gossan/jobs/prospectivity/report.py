@@ -18,7 +18,7 @@ from gossan.jobs.outputs import read_training_metrics, write_metrics
 from gossan.jobs.prospectivity.features import FeatureCube, Signal, reads_confidential
 from gossan.jobs.prospectivity.labels import SITES, noted_labels, noted_sites
 from gossan.jobs.prospectivity.maps import PERCENTILE, SCORE, MapTab, map_store, maps_of
-from gossan.jobs.prospectivity.metrics import AreaAbove, PermutationImportance, ProspectivityMetrics, finding
+from gossan.jobs.prospectivity.metrics import AreaAbove, PermutationImportance, ProspectivityMetrics, caution, finding
 from gossan.jobs.prospectivity.model import FIT_REPORT, INTERPRETATION, Interpretation, MapModel
 from gossan.jobs.prospectivity.reasons import TargetExplainer, title
 from gossan.jobs.prospectivity.targets import RankedTarget, find_targets, write_targets
@@ -112,6 +112,7 @@ def _write_targets_and_page(
         __package__,
         finding(document),
         data,
+        caution=caution(document),
         project=job.project,
         job=job.name,
         grid=job.grid,
