@@ -130,6 +130,14 @@ def contents(folder):
     return {file.relative_to(folder): file.read_bytes() for file in folder.rglob("*") if file.is_file()}
 
 
+def products(folder):
+    """Its files, less the heading in which a page names its release."""
+    return {
+        file: content.partition(b"</header>")[2] if file.suffix == ".html" else content
+        for file, content in contents(folder).items()
+    }
+
+
 def quarantine(release):
     return pd.read_csv(release.path / "quarantine.csv", keep_default_na=False, dtype={"value": str})
 

@@ -3,7 +3,6 @@
 import copy
 import json
 import shutil
-from pathlib import Path
 
 import numpy as np
 import pandas as pd
@@ -13,7 +12,7 @@ import shapely
 import xarray as xr
 from pystac.validation import validate_dict
 from servers import s3_store
-from support import CRS, EAST, NORTH, SOUTH, WEST, Survey, contents, field, writable
+from support import CRS, EAST, NORTH, SOUTH, WEST, Survey, field, products, writable
 
 import gossan
 from gossan.errors import InputError
@@ -112,12 +111,9 @@ def test_new_settings_keep_the_model_and_other_jobs_are_carried_over(live, first
     tonnes = [release.metrics(BLOCKS)["blocks"]["tonnes"] for release in (first, second)]
     assert tonnes[1] == pytest.approx(2 * tonnes[0])
 
-    files = contents(first.folder(GRADES))
-    carried = contents(second.folder(GRADES))
-    pages = [each.pop(Path("report.html")).partition(b"</header>") for each in (files, carried)]
-    assert carried == files
-    assert pages[0][2] == pages[1][2]
-    assert second.id.encode() in pages[1][0]
+    files = products(first.folder(GRADES))
+    assert products(second.folder(GRADES)) == files
+    assert second.id in (second.folder(GRADES) / "report.html").read_text(encoding="utf-8")
     shared = {name for name in files if (first.folder(GRADES) / name).samefile(second.folder(GRADES) / name)}
     assert shared == {name for name in files if name.parts[0] == "grades.zarr" and name.name[0] != "."}
 
@@ -166,7 +162,7 @@ def test_a_grid_may_come_and_go_and_regional_runs_leave_these_jobs(live, first):
     live.raster("signal.tif", field(1) + 0.1)
     regional = live.run(region="West")
     assert fates(regional) == {GRADES: "unchanged", BLOCKS: "due"}
-    assert contents(regional.folder(BLOCKS)) == contents(first.folder(BLOCKS))
+    assert products(regional.folder(BLOCKS)) == products(first.folder(BLOCKS))
 
     del live.sources["signal"], live.settings["grid"], live.settings["regions"]
     last = live.run()
