@@ -93,12 +93,17 @@ def block_interval(values: np.ndarray, blocks: np.ndarray, tails: tuple[float, f
     return float(low), float(high)
 
 
-def resampled_totals(blocks: np.ndarray, columns: list[np.ndarray]) -> np.ndarray:
-    """Each column's sum in each resample, as (columns, resamples), for figures that are ratios of such sums."""
+def resampled_totals(blocks: np.ndarray, columns: list[np.ndarray], classes: np.ndarray) -> np.ndarray:
+    """Each column's sum in each resample, as (columns, resamples), for figures that are ratios of such sums.
+
+    A resample that lacks one of the rows' `classes` is left out: a mean over the others would be another figure.
+    """
     member = np.unique(blocks, return_inverse=True)[1]
     totals = np.column_stack([np.bincount(member, column) for column in columns])
     drawn = np.random.default_rng(0).multinomial(len(totals), np.full(len(totals), 1 / len(totals)), RESAMPLES)
-    return np.einsum("rb,bk->kr", drawn.astype(float), totals)
+    holding = [np.unique(member[classes == each]) for each in np.unique(classes)]
+    whole = np.all([drawn[:, own].any(axis=1) for own in holding], axis=0)
+    return np.einsum("rb,bk->kr", drawn[whole].astype(float), totals)
 
 
 def tenths(probability: np.ndarray) -> np.ndarray:

@@ -152,10 +152,11 @@ def _in_full(held_out: HeldOutGrades, names: Sequence[str], groups: np.ndarray) 
 
 def _balanced_accuracy_interval(tested: HeldOutGrades, groups: np.ndarray) -> Interval:
     """A 95% interval, from resampling whole groups."""
-    classes = [tested.truth == n for n in range(tested.support.shape[1])]
+    classes = [tested.truth == n for n in np.unique(tested.truth)]
     is_right = tested.support.argmax(axis=1) == tested.truth
-    present, right = np.split(resampled_totals(groups, [*classes, *(each & is_right for each in classes)]), 2)
-    low, high = np.quantile(np.mean(right / np.maximum(present, 1), axis=0, where=present > 0), TAILS)
+    totals = resampled_totals(groups, [*classes, *(each & is_right for each in classes)], tested.truth)
+    present, right = np.split(totals, 2)
+    low, high = np.quantile(np.mean(right / present, axis=0), TAILS)
     return low, high
 
 

@@ -199,8 +199,7 @@ def classification(scores: np.ndarray, deposit: np.ndarray, blocks: np.ndarray) 
     called = scores > 0
     outcomes = [deposit & called, deposit & ~called, ~deposit & called, ~deposit & ~called]
     errors = [kind * (probability - deposit) ** 2 for kind in (deposit, ~deposit)]
-    totals = resampled_totals(blocks, [*outcomes, *errors])
-    resampled = _rates(*totals[:, (totals[:2].sum(axis=0) > 0) & (totals[2:4].sum(axis=0) > 0)])
+    resampled = _rates(*resampled_totals(blocks, [*outcomes, *errors], deposit))
     intervals = {name: tuple(np.quantile(values, TAILS).tolist()) for name, values in resampled.items()}
     outranked = 1 - share_above(scores[deposit], scores[~deposit])
     balanced = np.where(deposit, 0.5 / deposit.sum(), 0.5 / (~deposit).sum())
