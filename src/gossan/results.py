@@ -187,7 +187,8 @@ class Release(stored.Release):
         Returns
         -------
         GeoDataFrame
-            With the columns of `sites.parquet`. A site with no coordinates has no point.
+            With the columns of `sites.parquet`. A site with no coordinates has no point, and one with no
+            evidence has no `best_type`.
 
         Examples
         --------

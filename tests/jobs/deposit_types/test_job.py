@@ -7,6 +7,7 @@ from pages import opened
 from pyproj import Transformer
 from support import AWKWARD, CRS, EAST, NORTH, SHARED, SOUTH, WEST, Survey, centres, field, needs_real_data, quarantine
 
+import gossan
 from gossan.config.files import Rows
 from gossan.datasets.demo.terrane import compilation
 from gossan.datasets.tables import open_table
@@ -49,11 +50,14 @@ def mapped(tmp_path_factory):
     return survey, survey.run()
 
 
-def test_every_site_gets_a_type_with_its_reasons_or_its_doubt(mapped):
+def test_every_site_with_evidence_gets_a_type_with_its_reasons_or_its_doubt(mapped):
     folder = mapped[1].path / "deposit_types/types"
     sites = pl.read_parquet(folder / "sites.parquet", glob=False)
     assert sites["id"].to_list() == [f"{n:03}" for n in range(35)]
-    assert sites["best_type"].null_count() == 0
+    rock_alone = sites.select("best_type", "probability", "group", "second_type", "fit", "spoke_for").row(30)
+    assert rock_alone == (None, None, None, None, None, "")
+    assert gossan.open_release(mapped[0].folder / "out").sites("types")["best_type"].count() == 34
+    assert sites["group_confident"].to_list() == [True] * 30 + [False] * 2 + [True] * 3
     assert sites[:30].select("best_type", "group", "confident").unique().rows() == [
         ("W skarn", "Intrusion-related", True)
     ]
@@ -105,6 +109,9 @@ def test_the_report_works_in_a_browser(browser, mapped):
         page.fill("#search", "alert")
         page.click("#sites tr")
         assert page.inner_text("#card h3") == MARKUP
+        page.fill("#search", "Mine 30")
+        assert "No type" in page.inner_text("#sites")
+        page.get_by_role("button", name="Three minerals, with rocks").click()
         assert page.locator("#map .scatterlayer .point").count() == 33 + 1  # and the ring round the chosen one
 
 

@@ -83,7 +83,7 @@ def finding(published: Mapping[str, Any]) -> str:
     return (
         f"{sites.confident:,} of {sites.count:,} sites can be given one of {len(metrics.types)} trained types "
         f"with confidence; with {metrics.training.held_out_by} held out, {full:.0%} of known deposits are named "
-        f"rightly from their full records, and {thin:.0%} from three minerals alone."
+        f"rightly from their full records, and {thin:.0%} from three minerals and no rocks."
     )
 
 

@@ -166,7 +166,7 @@ def _sample(sites: pl.DataFrame) -> pl.DataFrame:
     turns = shuffled.sort(pl.int_range(pl.len()).over(kind), maintain_order=True)
     chosen = [turns.filter("confident").head(MOST_CONFIDENT), turns.filter(~pl.col("confident")).head(MOST_DOUBTFUL)]
     ordered = pl.concat(chosen).sort(
-        "confident", pl.col("doubt") != REASONS[1], "probability", descending=True, maintain_order=True
+        "confident", pl.col("doubt") != REASONS[1], "probability", descending=True, nulls_last=True, maintain_order=True
     )
     return ordered.drop(UNSHOWN, strict=False).with_columns(
         pl.col("longitude", "latitude").round(5), pl.col("^.*probability$", "fit").round(3)

@@ -16,7 +16,7 @@ from gossan.jobs.notes import read_note, write_note
 from gossan.jobs.outputs import load_model
 from gossan.jobs.protocol import Job
 from gossan.models.deposits.classifier import DepositClassifier
-from gossan.models.deposits.ensemble import CONFIDENT, REASONS
+from gossan.models.deposits.ensemble import CONFIDENT, REASONS, SPARSE
 from gossan.models.deposits.records import Records
 from gossan.models.splitters import Mapper
 from gossan.store.engine import Engine
@@ -29,6 +29,7 @@ FAINT = 0.1  # log-odds, under which a term has not spoken
 MOST_REASONS = 4
 PLACINGS = {"best_type": "probability", "second_type": "second_probability", "third_type": "third_probability"}
 FIRST = ("id", "name", "best_type", "probability", "group", "group_probability", "confident", "doubt")
+ANSWERS = (*PLACINGS, *PLACINGS.values(), "group", "group_probability", "fit")  # null for a site with no evidence
 
 
 def score(jobs: Sequence[Job[DepositTypes]], engine: Engine, earlier: Mapping[str, Path]) -> None:
@@ -49,7 +50,8 @@ def _classified(job: Job[DepositTypes], sites: Occurrences) -> pl.DataFrame:
     classifier = load_model(DepositClassifier.load, job.folder / "model")
     mapper = partial(in_parallel, job.workers, "Classify", "batches")
     table, probability = predict_sites(classifier, read_note(job.notes, KnownDeposits).groups, sites.records, mapper)
-    facts = {"unanswered": table["best_type"].null_count(), "excess": np.abs(probability.sum(axis=1) - 1).max()}
+    unanswered = table.filter(pl.col("best_type").is_null(), pl.col("doubt") != REASONS[SPARSE])
+    facts = {"unanswered": len(unanswered), "excess": np.abs(probability.sum(axis=1) - 1).max()}
     job.gates.require(_predictions_gate(job.name, facts))
     chances = pl.DataFrame(probability, [f"P({each})" for each in classifier.classes_], orient="row")
     sites.rows.select("id").hstack(chances).write_parquet(job.folder / "probabilities.parquet")
@@ -75,17 +77,22 @@ def _predict_batch(
 ) -> tuple[pl.DataFrame, np.ndarray]:
     records = every[span].compact()
     types = pl.Series(classifier.classes_)
-    probability, called, fit, doubt = predictions = classifier.predictions(records)
-    rows = np.arange(len(called))
+    predictions = classifier.predictions(records)
+    probability, called, fit, doubt, _ = predictions
     family = np.array([groups[each] for each in types])
+    group_probability, group_confident = predictions.of_group(family, classifier.min_probability)
+    has_evidence = pl.Series(classifier.has_evidence(records))
     table = _placings(types, probability, predictions.order).with_columns(
         group=pl.Series(family)[called],
-        group_probability=(probability @ (family[:, None] == family))[rows, called].clip(max=1),
-        confident=doubt == CONFIDENT,
-        doubt=pl.Series(REASONS)[doubt],
+        group_probability=group_probability,
+        confident=has_evidence & pl.Series(doubt == CONFIDENT),
+        group_confident=has_evidence & pl.Series(group_confident),
+        doubt=pl.Series(REASONS)[np.where(has_evidence, doubt, SPARSE)],
         fit=fit,
     )
-    return table.hstack(_reasons(records, classifier.effects(records, called).data)), probability.astype(np.float32)
+    effects = classifier.effects(records, called).data * np.repeat(has_evidence.to_numpy(), records.lengths)
+    table = table.with_columns(pl.when(has_evidence).then(pl.col(name)).alias(name) for name in ANSWERS)
+    return table.hstack(_reasons(records, effects)), probability.astype(np.float32)
 
 
 def _placings(types: pl.Series, probability: np.ndarray, order: np.ndarray) -> pl.DataFrame:
@@ -129,7 +136,9 @@ def _reasons(records: Records, effects: np.ndarray) -> pl.DataFrame:
 
 def _predictions_gate(job: str, facts: Mapping[str, Any]) -> Gate:
     rules = [
-        Rule("unanswered", "every site has a type", "{unanswered} sites have no type. " + RETRAIN, 0, 0),
+        Rule(
+            "unanswered", "every site with evidence has a type", "{unanswered} such sites have none. " + RETRAIN, 0, 0
+        ),
         Rule("excess", "probabilities sum to 1", "A site's probabilities miss 1 by {excess}. " + RETRAIN, 0, 1e-4),
     ]
     return Gate(edge="products", subject=job, checks=check([facts], rules))

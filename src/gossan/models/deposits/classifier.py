@@ -159,6 +159,11 @@ class DepositClassifier(ClassifierMixin, BaseEstimator):
     def predict(self, X: Records) -> np.ndarray:
         return self.classes_[self.predictions(X).called]
 
+    def has_evidence(self, X: Records) -> np.ndarray:
+        """Whether each record lists a mineral, and something that the model knows. A rock alone is no deposit."""
+        counts = TermCounts.of(X, self.ensemble_.features)
+        return (counts.minerals > 0) & (counts.known > 0)
+
     def effects(self, X: Records, called: np.ndarray) -> sparse.csr_array:
         """For each listed term, how much lower the log-odds of the type called would be without it."""
         without, owners = X.each_left_out()

@@ -266,6 +266,7 @@ class TypePredictions(NamedTuple):
     called: np.ndarray
     fit: np.ndarray
     reason: np.ndarray  # indexes into REASONS
+    bare: np.ndarray  # the probabilities without ubiquitous terms
 
     @classmethod
     def joined(cls, parts: list[TypePredictions]) -> TypePredictions:
@@ -279,6 +280,13 @@ class TypePredictions(NamedTuple):
         """Each record's types: the one called, which with costs need not be the likeliest, and then the rest."""
         is_called = np.arange(self.probability.shape[1]) == self.called[:, None]
         return np.argsort(-(self.probability + is_called), axis=1, kind="stable")
+
+    def of_group(self, groups: np.ndarray, min_probability: float) -> tuple[np.ndarray, np.ndarray]:
+        """The probability of the called type's group, and whether that group passes the tests that a type must."""
+        related = groups[self.called, None] == groups
+        probability, bare = (np.sum(each, axis=1, where=related) for each in (self.probability, self.bare))
+        is_judged = np.isin(self.reason, [CONFIDENT, AMBIGUOUS])
+        return probability.clip(max=1), is_judged & (np.minimum(probability, bare) >= min_probability)
 
 
 @dataclass(frozen=True)
@@ -314,4 +322,4 @@ class EnsembleCalibration:
             [SPARSE, UNFAMILIAR, AMBIGUOUS],
             CONFIDENT,
         )
-        return TypePredictions(probability, called[1], fit, reason)
+        return TypePredictions(probability, called[1], fit, reason, bare)

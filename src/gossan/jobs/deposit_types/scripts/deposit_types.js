@@ -26,6 +26,7 @@ function showCard(site) {
   const facts = {
     "Best type": chance(site.best_type, site.probability),
     Group: chance(site.group, site.group_probability),
+    "Sure of": site.group_confident && !site.confident ? "the group, but not the type" : "",
     "Runners-up": [chance(site.second_type, site.second_probability), chance(site.third_type, site.third_probability)],
     "Spoke for": site.spoke_for.split("; "),
     "Spoke against": site.spoke_against.split("; "),
@@ -55,7 +56,7 @@ function listSites() {
   });
   const rows = found.slice(0, MOST_LISTED).map((site) => {
     const spoke = site.spoke_for.replace(/ \([+.\d]+\)/g, "");
-    const row = tableRow(titleOf(site), site.best_type, element("td", percent(site.probability), "number"), site.doubt, spoke);
+    const row = tableRow(titleOf(site), site.best_type ?? "No type", element("td", site.best_type ? percent(site.probability) : "", "number"), site.doubt, spoke);
     return Object.assign(row, { className: site === chosen ? "chosen" : "", onclick: () => choose(site) });
   });
   byId("sites").replaceChildren(...rows);
@@ -120,7 +121,7 @@ function drawMap() {
 function showWay(number) {
   [...byId("ways").children].forEach((button, n) => button.setAttribute("aria-pressed", n === number));
   document.querySelectorAll("[data-way]").forEach((table, n) => (table.hidden = n !== number));
-  const metrics = DATA.validation[byId("ways").children[number].textContent.toLowerCase()];
+  const metrics = DATA.validation[byId("ways").children[number].value];
   figure("confusion", () => confusion(metrics));
   figure("reliability", () => reliability(metrics.calibration, "Probability given", "Right"));
 }
