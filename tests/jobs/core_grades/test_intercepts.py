@@ -10,7 +10,7 @@ def drawn(*holes):
     letters = np.array(list("".join(holes)))
     position = np.concatenate([along(n, np.arange(len(hole))) for n, hole in enumerate(holes)])
     assayed, called = np.select([letters == "O", letters == "B"], [1, 0], -1), np.isin(letters, list("Oon"))
-    return GradeLog(position, assayed, called.astype(int), np.where(called, 0.8, 0.1), letters == "n")
+    return GradeLog(position, assayed, called.astype(int), np.where(called, 0.8, 0.1)[None], letters == "n")
 
 
 def test_holes_with_further_potential():
@@ -23,6 +23,14 @@ def test_holes_with_further_potential():
         "percent_of_assayed_ore": 50,
         "predicted_where_assays_are_barren": 1,
     }
+
+
+def test_metres_that_are_called_ore_but_probably_are_not_add_no_potential():
+    metres = drawn("Oo", "o" * 10)
+    metres = metres._replace(called=metres.called * 2, exceedance=np.repeat([[0.6], [0.2]], 12, axis=1))
+    low_grade, ore = (further_potential(metres, least) for least in (1, 2))
+    assert (low_grade.assayed_and_further_predicted, low_grade.of_those_10_m) == (1, 1)
+    assert (ore.predicted_and_no_assay, ore.predicted_where_assays_are_barren) == (0, 0)
 
 
 def test_intercepts_bridge_waste_but_never_an_assay_or_a_hole():

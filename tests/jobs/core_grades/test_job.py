@@ -127,6 +127,11 @@ def test_the_report_draws_strip_logs_and_keeps_names_as_text(browser, runs):
         expect(page.locator("select")).to_have_value(FORMULA)
         expect(page.locator("#strip-0")).to_contain_text("Chlorite")
         assert page.locator("td b").count() == 0
+        log = page.locator("#strip-0 .js-plotly-plot, #strip-0.js-plotly-plot")
+        outline = log.evaluate("log => log.layout.shapes.at(-1)")
+        assert (outline["y0"], outline["y1"]) == (LODE.start, LODE.stop)
+        widths = log.evaluate("log => log.data.filter(each => each.name?.startsWith('Called')).flatMap(each => each.x)")
+        assert widths == [1] * LENGTH
 
 
 @pytest.mark.parametrize(

@@ -109,8 +109,8 @@ class GradePredictions(NamedTuple):
         for into, own in zip(self, values, strict=True):
             into[..., metres] = own
 
-    def top_class_probability(self, elements: Sequence[Element]) -> list[np.ndarray]:
-        return [self.exceedance[end - 1] for end in np.cumsum([len(each.classes.bounds) for each in elements])]
+    def exceedance_by_element(self, elements: Sequence[Element]) -> list[np.ndarray]:
+        return np.split(self.exceedance, np.cumsum([len(each.classes.bounds) for each in elements[:-1]], dtype=int))
 
 
 @dataclass(frozen=True)

@@ -17,14 +17,22 @@ class GradeLog(NamedTuple):
     position: np.ndarray  # of `intervals.along`
     assayed: np.ndarray  # class numbers, and -1 where there is no assay
     called: np.ndarray
-    probability: np.ndarray  # of the top class
+    exceedance: np.ndarray  # (cut-offs, metres)
     novel: np.ndarray
+
+    @property
+    def probability(self) -> np.ndarray:
+        """Of the top class."""
+        return self.exceedance[-1]
 
 
 def further_potential(metres: GradeLog, least: int) -> FurtherPotential:
-    """The paper's table for one cut-off, where ore is class `least` or above. Only unassayed metres are predicted."""
+    """The paper's table for one cut-off, where ore is class `least` or above.
+
+    An unassayed metre counts if it is more likely ore than not. Balanced calls would count many that are not.
+    """
     hole = metres.position // STRETCH
-    predicted = (metres.assayed < 0) & (metres.called >= least)
+    predicted = (metres.assayed < 0) & (metres.exceedance[least - 1] > 0.5)
     first, last = runs(predicted, metres.position)
     has_assay, has_ore, has_more, has_long = (
         np.bincount(hole[rows], minlength=hole[-1] + 1) > 0

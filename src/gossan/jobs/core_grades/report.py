@@ -71,10 +71,10 @@ def report(job: Job[CoreGrades]) -> None:
 
 
 def _logs(core: Core, predictions: GradePredictions) -> dict[str, GradeLog]:
-    probabilities = predictions.top_class_probability(core.elements)
+    exceedances = predictions.exceedance_by_element(core.elements)
     return {
-        each.name: GradeLog(core.position, each.assayed.astype("i1"), called, probability, predictions.novel)
-        for each, called, probability in zip(core.elements, predictions.grade_class, probabilities, strict=True)
+        each.name: GradeLog(core.position, each.assayed.astype("i1"), called, exceedance, predictions.novel)
+        for each, called, exceedance in zip(core.elements, predictions.grade_class, exceedances, strict=True)
     }
 
 

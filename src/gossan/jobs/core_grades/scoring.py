@@ -124,12 +124,12 @@ def _predictions_gate(job: str, core: Core, predictions: GradePredictions) -> Ga
 def _intervals(core: Core, predictions: GradePredictions) -> pl.DataFrame:
     columns: dict[str, Any] = {"hole": core.names, "depth_from": core.depth_from, "depth_to": core.depth_from + 1}
     columns |= dict(zip("xyz", core.places.T, strict=True)) | {"novel": predictions.novel}
-    probabilities = predictions.top_class_probability(core.elements)
-    for each, called, probability in zip(core.elements, predictions.grade_class, probabilities, strict=True):
+    exceedances = predictions.exceedance_by_element(core.elements)
+    for each, called, exceedance in zip(core.elements, predictions.grade_class, exceedances, strict=True):
         names = pl.Series(each.class_names, dtype=pl.Enum(each.class_names))
         columns[f"{each.name}_assay"] = pl.Series(each.grades, nan_to_null=True)
         columns[f"{each.name}_class"] = names.gather(called)
-        columns[f"{each.name}_probability"] = probability
+        columns[f"{each.name}_probability"] = exceedance[-1]
     return pl.DataFrame(columns)
 
 

@@ -16,11 +16,12 @@ function study(steps, key, xaxis) {
   return [traces, { showlegend: true, xaxis, yaxis: share("Held out") }];
 }
 
-function showHole(n, hole) {
+function showHole(n, hole, rank) {
   const [[name, metrics], section] = [DATA.metrics[n], byId(`element-${n}`)];
   section.querySelector("select").value = hole;
-  section.querySelectorAll("[data-hole]").forEach((row) => row.classList.toggle("chosen", row.dataset.hole === hole));
-  figure(`strip-${n}`, () => stripLog(name, metrics, DATA.elements[name].logs[hole], DATA.minerals[hole]));
+  const intercept = DATA.elements[name].intercepts.find((each) => (rank ? each.rank === rank : each.hole === hole));
+  section.querySelectorAll("[data-hole]").forEach((row) => row.classList.toggle("chosen", Number(row.dataset.rank) === intercept?.rank));
+  figure(`strip-${n}`, () => stripLog(name, metrics, DATA.elements[name].logs[hole], DATA.minerals[hole], intercept));
 }
 
 function showElement(n) {
@@ -42,6 +43,6 @@ document.querySelectorAll("[data-element]").forEach((button, n) => {
   const section = byId(`element-${n}`);
   button.onclick = () => showElement(n);
   section.querySelector("select").onchange = (event) => showHole(n, event.target.value);
-  section.querySelectorAll("[data-hole]").forEach((row) => (row.onclick = () => showHole(n, row.dataset.hole)));
+  section.querySelectorAll("[data-hole]").forEach((row) => (row.onclick = () => showHole(n, row.dataset.hole, Number(row.dataset.rank))));
 });
 showElement(0);

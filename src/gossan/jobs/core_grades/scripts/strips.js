@@ -18,20 +18,22 @@ function mineralTracks(sensors, depths) {
   }));
 }
 
-function stripLog(element, { classes, cutoffs_ppm: cutoffs }, log, minerals) {
+function stripLog(element, { classes, cutoffs_ppm: cutoffs }, log, minerals, intercept) {
   const depths = minerals.depths.map((top) => top + 0.5);
   const sensors = Object.keys(minerals.sensors);
-  const [assayTrack, predictionTrack] = [sensors.length, sensors.length + 1];
+  const assayTrack = sensors.length;
+  const predictionTrack = assayTrack + 1;
+  const classTrack = assayTrack + 2;
   const colours = [GREY, ...GRADE_COLOURS.slice(-cutoffs.length)];
   const assays = {
     x: log.assays, y: log.assayed.map((row) => depths[row]), xaxis: `x${assayTrack + 1}`, mode: "markers", showlegend: false,
     marker: { size: 4, color: log.assays.map((grade) => colours[cutoffs.filter((each) => grade >= each).length]) },
     hovertemplate: "%{x} ppm at %{y} m<extra></extra>",
   };
-  const predictions = classes.map((name, n) => {
-    const rows = [...depths.keys()].filter((row) => log.called[row] === n);
-    const hovertemplate = `%{x}% at %{y} m, called ${name}<extra></extra>`;
-    return metreBars(rows.map((row) => log.percent[row]), rows.map((row) => depths[row]), `Called ${name}`, colours[n], predictionTrack, { hovertemplate });
+  const probability = metreBars(log.percent, depths, "", colours.at(-1), predictionTrack, { showlegend: false, hovertemplate: "%{x}% at %{y} m<extra></extra>" });
+  const calls = classes.map((name, n) => {
+    const own = depths.filter((_, row) => log.called[row] === n);
+    return metreBars(own.map(() => 1), own, `Called ${name}`, colours[n], classTrack, { hovertemplate: `${name} at %{y} m<extra></extra>` });
   });
   const novel = metreBars(log.novel.map(() => 5), log.novel.map((row) => depths[row]), "Novel", "#000", predictionTrack, { base: 103, hoverinfo: "name" });
   const grades = [...log.assays, ...cutoffs].filter((each) => each > 0).map(Math.log10);
@@ -39,15 +41,20 @@ function stripLog(element, { classes, cutoffs_ppm: cutoffs }, log, minerals) {
     ...sensors.map((sensor) => axis(`${plain(sensor)}, %`, { range: [0, 100], tickvals: [0, 50] })),
     axis(`${plain(element)} assays, ppm`, { type: "log", range: [Math.min(...grades) - 0.3, Math.max(...grades) + 0.3], dtick: 1 }),
     axis(`Probability of ${classes.at(-1)}, %`, { range: [0, 108], tickvals: [0, 50, 100] }),
+    axis("Class", { range: [0, 1], tickvals: [] }),
   ];
   const layout = {
     height: 800, barmode: "stack", bargap: 0, showlegend: true, legend: { orientation: "h", y: -0.01, yanchor: "top", traceorder: "normal" }, dragmode: "zoom",
     yaxis: axis("Depth, m", { range: [depths.at(-1) + 0.5, depths[0] - 0.5] }),
     shapes: cutoffs.map((x) => ({ type: "line", xref: `x${assayTrack + 1}`, yref: "paper", x0: x, x1: x, y0: 0, y1: 1, line: { color: GREY, width: 1, dash: "dot" } })),
   };
+  if (intercept) {
+    layout.shapes.push({ type: "rect", xref: "paper", x0: 0, x1: 1, y0: intercept.depth_from, y1: intercept.depth_to, line: { color: "#000", width: 2 } });
+  }
+  const span = classTrack + 0.3; // the last track is narrow
   tracks.forEach((track, n) => {
-    const domain = [n / tracks.length, (n + 0.92) / tracks.length];
+    const domain = [n / span, Math.min((n + 0.92) / span, 1)];
     layout[n ? `xaxis${n + 1}` : "xaxis"] = { ...track, domain, side: "top", anchor: "y", fixedrange: true };
   });
-  return [[...mineralTracks(minerals.sensors, depths), assays, ...predictions, novel], layout];
+  return [[...mineralTracks(minerals.sensors, depths), assays, probability, novel, ...calls], layout];
 }
