@@ -19,13 +19,14 @@ project = "Gossan"
 release = gossan.__version__
 root_doc = "README"
 include_patterns = ["*.md", "docs/*.md"]
-extensions = ["myst_parser", "sphinx.ext.autodoc", "sphinx.ext.napoleon"]
+extensions = ["myst_parser", "sphinx.ext.autodoc", "sphinx.ext.autosummary", "sphinx.ext.napoleon"]
 
 suppress_warnings = ["misc.highlighting_failure", "myst.header"]  # matters of looks, which must not fail a build
 myst_heading_anchors = 4
 myst_enable_extensions = ["html_image"]
 default_role = "code"
 autodoc_typehints = "none"  # the docstrings give the types, with their units
+autosummary_generate = False
 napoleon_use_ivar = True
 napoleon_use_rtype = False
 toc_object_entries_show_parents = "hide"
