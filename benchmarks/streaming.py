@@ -106,7 +106,8 @@ def main(rows: int = 20_000_000) -> None:
     with tempfile.TemporaryDirectory() as scratch:
         write_archive(archive := Path(scratch, "sarig_rs_chem_exp.csv"), rows)
         grid = {"crs": "EPSG:3107", "cell": 5000, "area": [300_000, 1_250_000, 1_700_000, 2_750_000]}
-        sources = {"sarig": {"kind": "geochem", "path": archive.name}}
+        gate = {"range": [0, 1e6]}  # every element has the same values here, which no real medium could
+        sources = {"sarig": {"kind": "geochem", "path": archive.name, "gate": gate}}
         file = write_project(Path(scratch), {"name": "sarig", "grid": grid, "sources": sources})
         whole = run_gossan(file)
         layers = len(gossan.open_release(Path(scratch, "out")).cube)

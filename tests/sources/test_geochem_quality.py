@@ -102,6 +102,14 @@ def test_what_is_no_fault_of_the_laboratory_passes(survey):
     assert sum(report["Au"]["duplicates"]["failed"]) == 1
 
 
+def test_a_few_spikes_in_an_element_that_is_mostly_below_detection_fail_nothing(survey):
+    table = laboratory().query("sample_type in ('soil', 'duplicate')").drop(columns="batch").assign(Ag_ppm="<0.03")
+    table.loc[table.index[table["sample_type"] == "duplicate"][:4], "Ag_ppm"] = "0.9"
+    release, report = published(survey, table)
+    assert quarantine(release).empty
+    assert sum(report["Ag"]["duplicates"]["failed"]) == 4
+
+
 def test_standards_level_campaigns_that_never_meet_and_protect_a_step_that_is_real(survey):
     west = laboratory(0, east=WEST + 3000).assign(campaign="A")
     east = laboratory(1, west=EAST - 3000)[:-30].assign(campaign="B")

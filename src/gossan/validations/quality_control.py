@@ -162,7 +162,9 @@ class Judgement:
         several = pl.col("campaign").n_unique() > 1
         own = own.with_columns(
             standard=pl.when(several).then(pl.format("{} in {}", name, "campaign")).otherwise(name),
-            certificate=pl.Series([certificates.get(simplified(each or "")) for each in own["material"]], dtype=float),
+            certificate=pl.Series(
+                [certificates.get(simplified(each or "")) for each in own["material"]], dtype=pl.Float64
+            ),
         )
         certificate = pl.col("certificate")
         change = PPM.log().diff()
@@ -198,7 +200,7 @@ class Judgement:
         clear = larger > NEAR_LIMIT * self._limit
         apart = larger > DUPLICATE_RATIO * pl.min_horizontal(PPM, "expected")
         pairs = pairs.with_columns(clear=clear, apart=clear & apart)
-        judged = pl.col("clear") & (pl.col("clear").sum() >= FEWEST)
+        judged = pl.col("clear").sum() >= FEWEST  # pairs near detection pass, or only the erratic ones would count
         habitual = pl.col("apart").sum() > pl.len() / 2
         return pairs.with_columns(
             failed=pl.when(judged).then(pl.col("apart") & (habitual | (self.element not in NUGGETY)))

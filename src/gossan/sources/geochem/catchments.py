@@ -17,7 +17,7 @@ from gossan.store.layers import Layer
 
 DRAINAGE = ("stream", "sediment", "concentrate")
 OTHER_MEDIA = ("drill", "rock", "soil", "till", "vegetation")
-MOST_CELLS = 64_000_000  # that are traced, which bounds the memory. A larger grid is traced on blocks of cells
+MOST_CELLS = 40_000_000  # that are traced, which bounds the memory. A larger grid is traced on blocks of cells
 BLOCK = 1024
 SNAP = 2.5  # cells
 FINE_ENOUGH = 1 / 6  # of the gridding radius, which is about a third of the samples' spacing
