@@ -238,6 +238,28 @@ def test_each_rock_is_seen_alone_and_slices_move(browser, project, blocks):
         page.locator("#probability .xtitle", has_text="Mo, ppm").wait_for()
 
 
+def test_the_3d_view_keeps_its_angle_can_be_reset_and_lets_the_page_scroll(browser, project):
+    with opened(browser, project[1]) as page:
+
+        def eye():
+            return pytest.approx(page.evaluate("camera().eye"), abs=0.01)
+
+        page.locator("#solid canvas").first.hover()
+        first = eye()
+        top = page.evaluate("scrollY")
+        page.mouse.wheel(0, 60)
+        page.wait_for_function("top => scrollY > top", arg=top)
+        assert eye().expected == first
+        page.get_by_role("button", name="Turn left").click()
+        turned = eye()
+        assert turned.expected != first
+        page.get_by_role("button", name="Granite").click()
+        assert eye().expected == turned
+        page.get_by_role("button", name="Reset the view").click()
+        assert eye().expected == first
+        assert page.evaluate("new Set(INKS).size") == 30
+
+
 def test_a_cut_off_hides_poor_blocks_and_a_block_shows_its_values(browser, project, blocks):
     with opened(browser, project[1]) as page:
         page.select_option("#layer", label="Cu, %")

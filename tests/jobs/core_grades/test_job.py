@@ -132,6 +132,10 @@ def test_the_report_draws_strip_logs_and_keeps_names_as_text(browser, runs):
         assert (outline["y0"], outline["y1"]) == (LODE.start, LODE.stop)
         widths = log.evaluate("log => log.data.filter(each => each.name?.startsWith('Called')).flatMap(each => each.x)")
         assert widths == [1] * LENGTH
+        colours = "minerals => mineralTracks({ SWIR: minerals }, [0]).map(bar => bar.marker.color)"
+        minerals = [[name, [1]] for name in page.evaluate("[...MINERAL_COLOURS.keys()]")]
+        assert page.evaluate(colours, minerals) == page.evaluate(colours, minerals[::-1])[::-1]
+        assert len(set(page.evaluate(colours, minerals))) == len(minerals) > 2
 
 
 @pytest.mark.parametrize(

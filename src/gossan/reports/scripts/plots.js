@@ -3,6 +3,11 @@
 
 const [BLUE, RED, GREEN, GREY] = ["#0072b2", "#d55e00", "#009e73", "#8a8a8a"];
 const CLASSES = [BLUE, "#e69f00", GREEN, "#cc79a7", "#56b4e9", RED, "#f0e442", "#332288", "#bbbbbb"];
+// For rocks and minerals. After the first eight, each was chosen as the farthest in CIELAB from those before it, and from grey.
+const INKS = [
+  ...CLASSES.slice(0, -1), "#665522", "#880022", "#669900", "#44ffaa", "#9988ff", "#00eeee", "#005555", "#553355", "#ff5566", "#aa1188", "#ffaa88",
+  "#005500", "#bbdd88", "#887777", "#aa9944", "#ddbbff", "#ff88ee", "#bb6655", "#559999", "#cc1166", "#33bb55", "#7755aa",
+];
 const ramp = (...colours) => colours.map((colour, n) => [n / (colours.length - 1), colour]);
 const PALETTES = {
   score: ramp("#000004", "#320a5e", "#781c6d", "#bc3754", "#ed6925", "#fbb61a", "#fcffa4"),

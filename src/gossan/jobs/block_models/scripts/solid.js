@@ -2,7 +2,34 @@
 "use strict";
 
 const MOST_SOLID = 200000;
+const FIRST_VIEW = { eye: { x: 1.15, y: -1.4, z: 0.7 }, center: { x: 0, y: 0, z: -0.2 }, up: { x: 0, y: 0, z: 1 } };
 let alone = null;
+
+// Plotly's layout misses a turn by touch, or one that ends outside the plot, so the scene itself is asked.
+const camera = () => byId("solid")._fullLayout?.scene?._scene.getCamera() ?? structuredClone(FIRST_VIEW);
+const lookFrom = (view) => Plotly.relayout("solid", { "scene.camera": view });
+
+function moveCamera(turn, distance) {
+  const view = camera();
+  const [x, y, z] = ["x", "y", "z"].map((name) => distance * (view.eye[name] - view.center[name]));
+  const eye = {
+    x: view.center.x + x * Math.cos(turn) - y * Math.sin(turn),
+    y: view.center.y + x * Math.sin(turn) + y * Math.cos(turn),
+    z: view.center.z + z,
+  };
+  lookFrom({ ...view, eye });
+}
+
+// The wheel scrolls the page unless Ctrl is held, and so does a finger until the view is tapped.
+function leaveScrollingToPage(solid) {
+  const early = { capture: true, passive: true };
+  solid.tabIndex = -1;
+  solid.addEventListener("wheel", (event) => event.ctrlKey || event.metaKey || event.stopPropagation(), early);
+  solid.addEventListener("click", () => solid.focus({ preventScroll: true }), early);
+  for (const touch of ["touchstart", "touchmove", "touchend"]) {
+    solid.addEventListener(touch, (event) => solid.matches(":focus") || event.stopPropagation(), early);
+  }
+}
 
 // The cells to draw: blocks, or every nth along each axis if too many are chosen. `shown` gives a cell's block, or -1.
 function chosenCells() {
@@ -58,7 +85,7 @@ function solids() {
 function drawSolid() {
   const runs = byId("drilling").checked ? RUNS : [];
   const holes = { type: "scatter3d", mode: "lines", line: { color: runs.flatMap((run) => Array(3).fill(runColour(run))), width: 3 }, hoverinfo: "skip" };
-  const scene = { aspectmode: "manual", aspectratio: {}, dragmode: "turntable", camera: { eye: { x: 1.15, y: -1.4, z: 0.7 }, center: { z: -0.2 } } };
+  const scene = { aspectmode: "manual", aspectratio: {}, dragmode: "turntable", camera: camera() };
   const longest = Math.max(...Object.keys(AXES).map((name) => bounds(name)[1] - bounds(name)[0]));
   for (const name in AXES) {
     holes[name] = strung(runs, name);
@@ -66,7 +93,7 @@ function drawSolid() {
     scene.aspectratio[name] = (1.15 * (bounds(name)[1] - bounds(name)[0])) / longest;
   }
   for (const button of byId("types").children) button.ariaPressed = button.rock === alone;
-  plot(byId("solid"), [...solids(), holes], { height: 680, scene, uirevision: "kept" });
+  plot(byId("solid"), [...solids(), holes], { height: 680, scene });
 }
 
 function typeButton(rock, ...content) {
@@ -84,6 +111,11 @@ unpacked.then(() => {
   const rocks = DATA.order.filter((rock) => present.has(rock));
   byId("types").append(typeButton(null, "All"), ...rocks.map((rock) => typeButton(rock, swatch(ROCK_COLOURS[rock]), DATA.rocks[rock])));
   for (const control of ["cutaway", "drilling"]) byId(control).onchange = drawSolid;
+  for (const button of document.querySelectorAll("[data-turn]")) {
+    button.onclick = () => moveCamera((button.dataset.turn * Math.PI) / 180, Number(button.dataset.distance));
+  }
+  byId("reset-view").onclick = () => lookFrom(structuredClone(FIRST_VIEW));
+  leaveScrollingToPage(byId("solid"));
   views.push(() => setTimeout(drawSolid, 100));
   chooseLayer();
 });

@@ -6,7 +6,6 @@ const AXES = { x: "Easting", y: "Northing", z: "Elevation" };
 const STRIDES = { x: 1, y: CENTRES.x.length, z: CENTRES.x.length * CENTRES.y.length };
 
 // The commonest rocks get the colours that survive colour blindness.
-const INKS = [...CLASSES, "#882255", "#999933", "#44aa99", "#8c510a", "#aa4499", "#117733", "#ffaabb", "#99ddff", "#444444"];
 const ROCK_COLOURS = DATA.rocks.map((_, rock) => INKS[DATA.order.indexOf(rock) % INKS.length]);
 const BAND_COLOURS = DATA.bands.map((_, n) => `hsl(205, 60%, ${25 + (68 * n) / (DATA.bands.length - 1)}%)`);
 const SUPPORT_COLOURS = ["#08519c", "#4292c6", "#9ecae1", "#e5e5e5"];

@@ -1,20 +1,29 @@
 // A hole's strip log: minerals by sensor, assays, and predictions, on one depth axis.
 "use strict";
 
-const MINERAL_COLOURS = [...CLASSES.slice(0, -1), "#882255", "#999933", "#44aa99", "#661100", "#aa4499", "#ddcc77"];
 const GRADE_COLOURS = ["#56b4e9", "#e69f00", RED];
 
 const metreBars = (x, y, name, color, track, more = {}) => ({
   type: "bar", orientation: "h", x, y, name, width: 1, marker: { color, line: { width: 0 } }, xaxis: `x${track + 1}`, ...more,
 });
 
+// A mineral has one colour in every hole and sensor. The commonest get those that survive colour blindness.
+const MINERAL_COLOURS = (() => {
+  const totals = new Map();
+  for (const [name, percent] of Object.values(DATA.minerals).flatMap(({ sensors }) => Object.values(sensors).flat())) {
+    if (name !== "Others") totals.set(name, percent.reduce((sum, each) => sum + each, totals.get(name) ?? 0));
+  }
+  const commonest = [...totals.keys()].sort((a, b) => totals.get(b) - totals.get(a));
+  return new Map([["Others", "#cccccc"], ...commonest.map((name, n) => [name, INKS[n % INKS.length]])]);
+})();
+
 function mineralTracks(sensors, depths) {
-  const colours = new Map([["Others", "#cccccc"]]);
+  const keyed = new Set();
   return Object.values(sensors).flatMap((minerals, track) => minerals.map(([name, percent]) => {
-    const showlegend = !colours.has(name);
-    if (showlegend) colours.set(name, MINERAL_COLOURS[(colours.size - 1) % MINERAL_COLOURS.length]);
+    const showlegend = !keyed.has(name);
+    keyed.add(name);
     const hovertemplate = `${plain(name).replaceAll("%", "&#37;")}: %{x}% at %{y} m<extra></extra>`;
-    return metreBars(percent, depths, short(name, 22), colours.get(name), track, { showlegend, legendgroup: name, hovertemplate });
+    return metreBars(percent, depths, short(name, 22), MINERAL_COLOURS.get(name), track, { showlegend, legendgroup: name, hovertemplate });
   }));
 }
 
