@@ -103,6 +103,21 @@ def test_the_failure_of_a_confidential_source_names_no_file(survey):
     assert not any(b"Klondike" in content for content in contents(survey.output).values())
 
 
+def test_each_copy_of_a_confidential_release_links_only_to_what_it_holds(survey):
+    del survey.planted().jobs["gold"]
+    points = survey.sites("points.csv", *np.indices((7, 9)).reshape(2, -1) * 10)
+    file = survey.folder / "points.csv"
+    pd.read_csv(file).assign(gravity=np.arange(63), Klondike=np.arange(63)).to_csv(file, index=False)
+    survey.sources["open"] = points | {"kind": "survey", "column": "gravity"}
+    survey.sources["secret"] = points | {"kind": "survey", "column": "Klondike", "confidential": True}
+    release = survey.run()
+    for folder in (release.path, survey.folder / "out.private/withheld" / release.id):
+        assert survey.output / "index.html" in links(folder / "sources.html")
+        assert all(each.exists() for each in links(folder / "sources.html"))
+        assert not damage(folder)
+    assert "Klondike" not in words(release.path / "sources.html")  # though `open` leaves that column unused
+
+
 def test_sources_account_for_a_jobs_own_table(history):
     said = words(history[1].path / "sources.html")
     assert "deposits 43 read = 1 quarantined + 2 outside + 40 usable" in said

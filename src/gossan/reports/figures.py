@@ -26,9 +26,8 @@ def change_map(grid: Grid, change: np.ndarray | None, marks: Sequence[tuple[str,
     for fate, marker in MARKERS.items():
         if places := [(x / 1000, y / 1000) for own, x, y, _ in marks if own == fate]:
             edge = "white" if FILLS[fate] == "#000000" else "black"
-            axes.scatter(
-                *np.transpose(places), s=60, c=FILLS[fate], marker=marker, edgecolors=edge, linewidths=0.7, label=fate
-            )
+            east, north = np.transpose(places)
+            axes.scatter(east, north, s=60, c=FILLS[fate], marker=marker, edgecolors=edge, linewidths=0.7, label=fate)
     side = 1000 * max(extent[1] - extent[0], extent[3] - extent[2])
     labelled: list[tuple[float, float]] = []
     halo = [withStroke(linewidth=2.5, foreground="white")]

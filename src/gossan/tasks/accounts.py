@@ -26,7 +26,7 @@ from gossan.sources.rows import coordinate_columns
 from gossan.sources.surveys import LINE_NAMES
 from gossan.store.files import read_json, write_json
 from gossan.tasks.fetching import fetched_by_subject
-from gossan.tasks.records import Cube, Gridded, Reported, Run
+from gossan.tasks.records import Cube, Gridded, Ingested, Reported, Run
 
 COLUMN_KEYS = ("x", "y", "column", "line", "size", "name", "year", "value")
 UNUSED = "unused.json"
@@ -51,7 +51,8 @@ def describe_sources(run: Run, cube: Cube, jobs: Sequence[Reported], withholding
         return [(label, text) for label, text in read_json(folder / UNUSED)]
 
     sections = []
-    for source in (*cube.sources, *cube.holes):
+    sources: list[Gridded | Ingested] = [*cube.sources, *cube.holes]
+    for source in sources:
         if source.name not in withholding.subjects:
             record = source.record.model_dump()
             lines = [*source_account(record), *unused(source.name, run.project.sources[source.name], record)]

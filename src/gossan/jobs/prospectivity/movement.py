@@ -32,6 +32,7 @@ CELLS_RANKED = 20_000
 TILES_EXPLAINED = 2
 CELLS_EXPLAINED = 500
 LEAST_DRIVER = 0.005  # share of the change
+Fate = Literal["merged", "split", "redrawn"]
 
 
 class LargestChange(BaseModel, frozen=True):
@@ -67,7 +68,7 @@ class RankChange(TargetPlace, frozen=True):
 class Regrouping(BaseModel, frozen=True):
     """Targets of two releases that overlap, other than one with one."""
 
-    fate: Literal["merged", "split", "redrawn"]
+    fate: Fate
     was: list[TargetPlace]
     now: list[TargetPlace]
 
@@ -269,6 +270,6 @@ def _matched(before: Path, after: Path) -> TargetTurnover:
         elif len(earlier) == len(later) == 1:
             turnover.stayed.append(RankChange(was=earlier[0].rank, **later[0].model_dump()))
         else:
-            fate = "merged" if len(later) == 1 else "split" if len(earlier) == 1 else "redrawn"
+            fate: Fate = "merged" if len(later) == 1 else "split" if len(earlier) == 1 else "redrawn"
             turnover.regrouped.append(Regrouping(fate=fate, was=earlier, now=later))
     return turnover
