@@ -49,6 +49,16 @@ def browser():
         )
 
 
+@pytest.fixture
+def firefox(tmp_path):
+    if not (program := shutil.which("firefox-esr")):
+        pytest.skip("Firefox ESR is not on PATH")
+    from firefox import launched
+
+    with launched(program, tmp_path) as tab:
+        yield tab
+
+
 @pytest.fixture(scope="module")
 def write(tmp_path_factory):
     """Each call fills a new folder, and gives its last file."""

@@ -39,6 +39,7 @@ def _templates(package: str) -> Environment:
     templates.filters.update(percent="{:.0%}".format, grouped="{:,.0f}".format, figure=figure)
     templates.filters.update(moment=_moment, measured=_measured)
     templates.globals["script"] = _script
+    templates.globals["installed"] = _installed
     templates.policies["json.dumps_kwargs"] = {"allow_nan": False, "separators": (",", ":")}
     return templates
 
@@ -66,4 +67,8 @@ def _measured(value: Any) -> str:
 
 def _script(name: str, package: str = SHARED) -> Markup:
     """A script that is installed with a package, written into the page so that it works offline."""
-    return Markup(f"<script>{(files(package) / name).read_text(encoding='utf-8')}</script>")
+    return Markup(f"<script>{_installed(name, package)}</script>")
+
+
+def _installed(name: str, package: str) -> Markup:
+    return Markup((files(package) / name).read_text(encoding="utf-8"))

@@ -19,6 +19,8 @@ class Legend(NamedTuple):
     ticks: list[tuple[float, str]]  # shades and their labels
     edges: Sequence[float] = ()  # between one shade and the next
     codes: Sequence[float] = ()  # or the class of each shade, after which comes one for the rest
+    units: str = ""
+    stretch: str = ""  # what the colour bar says of itself, unless it is linear and spans every value
 
     def shades(self, values: np.ndarray) -> np.ndarray:
         if self.palette == "classes":
@@ -30,18 +32,21 @@ class Legend(NamedTuple):
 
 def stretched(title: str, quantiles: Sequence[float], palette: str = "evidence") -> Legend:
     """Shades between 65 rising values. Quantiles give each shade an equal share of the area."""
-    return Legend(title, palette, [(n * (SHADES - 1) / SHADES, figure(quantiles[n])) for n in TICKS], quantiles[1:-1])
+    ticks = [(n * (SHADES - 1) / SHADES, figure(quantiles[n])) for n in TICKS]
+    return Legend(title, palette, ticks, quantiles[1:-1], stretch="Stretched: each colour covers an equal area")
 
 
-def linear(title: str, high: float, palette: str) -> Legend:
-    return stretched(title, np.linspace(0, high, SHADES + 1).tolist(), palette)
+def linear(title: str, high: float, palette: str, clipped: bool = False) -> Legend:
+    legend = stretched(title, np.linspace(0, high, SHADES + 1).tolist(), palette)
+    return legend._replace(stretch=f"Clipped: values above {figure(high)} take the last colour" if clipped else "")
 
 
 def of_percentiles() -> Legend:
     """The best ground is what matters, so it gets most of the shades."""
     edges = 102 - np.geomspace(102, 2, SHADES + 1)
     ticks = [(float(np.interp(p, edges, np.linspace(0, SHADES - 1, SHADES + 1))), str(p)) for p in (0, 50, 75, 90, 99)]
-    return Legend("Percentile of the score", "score", ticks, edges[1:-1].tolist())
+    stretch = "Stretched: the best ground has most of the colours"
+    return Legend("Percentile of the score", "score", ticks, edges[1:-1].tolist(), units="%", stretch=stretch)
 
 
 def of_classes(title: str, codes: dict[str, float], others: bool) -> Legend:
@@ -62,6 +67,22 @@ def picture(grid: Grid, window: Window, stride: int, values: np.ndarray, legend:
         "y": float(y) / 1000,
         "step": stride * grid.cell / 1000,
         "packed": packed(steps),
+    }
+
+
+def patch(name: str, window: Window, stride: int, values: np.ndarray, legend: Legend) -> dict[str, Any]:
+    """A part of a layer for the shared map. `values` holds every `stride`th cell of the window."""
+    shades = legend.shades(values)
+    return {
+        "name": name,
+        "legend": legend._asdict(),
+        "left": window.left + (1 - stride) / 2,
+        "top": window.top + (1 - stride) / 2,
+        "stride": stride,
+        "width": shades.shape[1],
+        "packed": packed(
+            np.diff(shades.ravel(), prepend=np.uint8(0))
+        ),  # neighbours are alike, so differences pack well
     }
 
 

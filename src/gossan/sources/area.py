@@ -45,7 +45,7 @@ def lay_grid(file: Path, settings: GridSettings, inputs: Inputs, scratch: Path) 
         grid = _grid(file, settings, crs, area)
         return grid, _step("box", _everywhere)
     files = list(inputs.files(area))
-    if files[0].suffix.lower() in (*READERS, *COMPRESSED) or gdf2_definition(files[0]):
+    if is_table(files[0]):
         shapes = np.concatenate([_shapes(each, area, crs) for each in files])
         polygons = shapes[shapely.get_dimensions(shapes) == 2]
         polygons = polygons if len(polygons) else _surrounding(files[0], shapes, settings.cell)
@@ -61,6 +61,11 @@ def lay_grid(file: Path, settings: GridSettings, inputs: Inputs, scratch: Path) 
         grid = _grid(file, settings, crs, (*boxes.min(axis=0)[:2], *boxes.max(axis=0)[2:]))
         outline = partial(_in_any, bands, grid)
     return grid, _step(fingerprint(area.model_dump(exclude={"path"}), [inputs.content(f) for f in files]), outline)
+
+
+def is_table(file: Path) -> bool:
+    """Whether an area's file has shapes or points, and not a raster."""
+    return file.suffix.lower() in (*READERS, *COMPRESSED) or bool(gdf2_definition(file))
 
 
 def mark_area(engine: Engine, step: Step) -> Area:

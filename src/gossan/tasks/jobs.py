@@ -154,7 +154,8 @@ def _planned(run: Run, job: Job) -> Planned:
     kind = Kind(job.kind)
     plan = kind.sampling.plan(job)
     published = _published(run, job.place, bool(job.layers))
-    inputs = fingerprint(plan.inputs, run.project.name, run.project.description)
+    regions = run.project.regions and job.inputs.fingerprint(run.project.regions)  # which its map draws
+    inputs = fingerprint(plan.inputs, run.project.name, run.project.description, regions)
     code = software(kind.module("scoring"), kind.module("report"))
     same_products = bool(published and (published.record.inputs, published.record.software) == (inputs, code))
     return Planned(

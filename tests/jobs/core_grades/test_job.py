@@ -124,10 +124,14 @@ def test_a_new_hole_with_a_new_mineral_is_scored_alone_by_the_same_model(runs):
 def test_the_report_draws_strip_logs_and_keeps_names_as_text(browser, runs):
     with opened(browser, runs.first.folder) as page:
         page.get_by_role("row").filter(has_text=FORMULA).first.click()
-        expect(page.locator("select")).to_have_value(FORMULA)
-        expect(page.locator("#strip-0")).to_contain_text("Chlorite")
+        expect(page.locator("#card h3")).to_contain_text(FORMULA)
+        assert page.evaluate("address.get('hole')") == FORMULA
+        assert page.evaluate("map.view.getBounds().pad(-0.45).contains(place(explorer.chosen))")
+        page.fill("[name=expected_metres]", "1")
+        assert page.evaluate("explorer.marks.getLayers().length") == page.locator("#list tbody tr").count() > 0
+        expect(page.locator("#strip")).to_contain_text("Chlorite")
         assert page.locator("td b").count() == 0
-        log = page.locator("#strip-0 .js-plotly-plot, #strip-0.js-plotly-plot")
+        log = page.locator("#strip")
         outline = log.evaluate("log => log.layout.shapes.at(-1)")
         assert (outline["y0"], outline["y1"]) == (LODE.start, LODE.stop)
         widths = log.evaluate("log => log.data.filter(each => each.name?.startsWith('Called')).flatMap(each => each.x)")

@@ -106,13 +106,17 @@ def test_the_report_lists_the_types_and_keeps_text_as_text(mapped):
 
 def test_the_report_works_in_a_browser(browser, mapped):
     with opened(browser, mapped[1].folder("types")) as page:
-        page.fill("#search", "alert")
-        page.click("#sites tr")
+        assert page.evaluate("explorer.marks.getLayers().length") == 33
+        page.select_option("[name=verdict]", "confident")
+        assert page.evaluate("explorer.marks.getLayers().length") == 31
+        assert page.locator("#list tbody tr").count() == 33  # two have no place
+        page.select_option("[name=verdict]", "")
+        page.fill("[name=find]", "alert")
+        page.click("#list tbody tr")
         assert page.inner_text("#card h3") == MARKUP
-        page.fill("#search", "Mine 30")
-        assert "No type" in page.inner_text("#sites")
+        page.fill("[name=find]", "Mine 30")
+        assert "No type" in page.inner_text("#list")
         page.get_by_role("button", name="Three minerals, with rocks").click()
-        assert page.locator("#map .scatterlayer .point").count() == 33 + 1  # and the ring round the chosen one
 
 
 def test_a_map_learns_from_the_confident_sites_and_says_so(mapped):

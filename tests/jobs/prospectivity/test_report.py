@@ -24,27 +24,16 @@ def test_the_demos_explanations_name_the_planted_controls_and_no_decoy(demo):
     assert not evidence.str.contains("|".join([*decoys, "Zn in", "Ni in"])).any()
 
 
-def test_a_target_is_clicked_and_the_map_is_switched_and_zoomed(browser, demo):
+def test_a_targets_card_adds_up_to_its_score(browser, demo):
     table = pd.read_csv(demo.folder("copper") / "targets.csv", index_col="rank")
     with opened(browser, demo.folder("copper")) as page:
         assert page.inner_text(".finding").startswith("The model beats nearness")
-        page.locator("#map .annotation-text-g", has=page.get_by_text("2", exact=True)).click()
+        page.click("#list tbody tr:nth-child(2)")
         page.locator("#card h2", has_text="Target 2:").wait_for()
         page.locator("#card .decision .point").first.wait_for()
         assert table.evidence[2] in page.inner_text("#card")
         path = page.eval_on_selector(".decision", "plot => plot.data[0].x")
         assert path[-1] == pytest.approx(table.peak_score[2], abs=0.002)
-
-        page.click("[data-picture='3']")
-        page.locator("#map .cbtitle", has_text="evidence present").wait_for()
-        shades = page.eval_on_selector("#map", "plot => [...plot.data[0].z.at(-401)]")
-        coverage = demo.maps("copper")["coverage"][400]
-        np.testing.assert_array_equal(shades, np.floor(coverage * 64).clip(max=63))
-
-        width = "plot => plot.layout.xaxis.range[1] - plot.layout.xaxis.range[0]"
-        before = page.eval_on_selector("#map", width)
-        page.click("#map [data-title='Zoom in']")
-        assert page.eval_on_selector("#map", width) == pytest.approx(before / 2)
 
 
 def test_the_qgis_style_spans_the_score(demo):

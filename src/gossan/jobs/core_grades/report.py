@@ -11,6 +11,8 @@ import numpy as np
 import polars as pl
 
 from gossan.config.jobs import CoreGrades
+from gossan.datasets.geometry import transformer
+from gossan.jobs import outlines
 from gossan.jobs.core_grades.core import Core, Element, GradePredictions, ScoredCore
 from gossan.jobs.core_grades.intercepts import GradeLog, further_potential, intercepts
 from gossan.jobs.core_grades.metrics import (
@@ -26,13 +28,15 @@ from gossan.jobs.notes import read_note
 from gossan.jobs.outputs import read_training_metrics, write_csv, write_metrics
 from gossan.jobs.protocol import Job
 from gossan.models.splitters import FEWEST_GROUPS
+from gossan.reports import maps
 from gossan.reports.pages import write_job_page
-from gossan.reports.pictures import significant
+from gossan.reports.pictures import linear, significant
 
 PACKAGE = "gossan.jobs.core_grades"
 LISTED = 25  # intercepts of each element
 LOGGED = 60  # holes in all
 FEWEST_LOGGED = 3  # holes for each element
+BEST_INTERCEPT = ("rank", "depth_from", "depth_to", "mean_probability", "novel_share")
 MINERALS = 7  # named in a log, for each sensor
 
 
@@ -55,7 +59,7 @@ def report(job: Job[CoreGrades]) -> None:
     metrics = CoreGradesMetrics(**dict(training), scans=scans, potential=potential)
     write_metrics(job.folder, metrics)
     figures = metrics.model_dump()
-    data = _page_data(core, job.readings[job.settings.core_scans], logs, ranked)
+    data = _page_data(core, job.readings[job.settings.core_scans], logs, ranked) | _map(job, core)
     data["metrics"] = list(figures["elements"].items())
     about = {"project": job.project, "job": job.name, "fewest": FEWEST_GROUPS}
     write_job_page(
@@ -113,9 +117,23 @@ def _page_data(core: Core, scans: Path, logs: Mapping[str, GradeLog], ranked: pl
     }
     logged = sorted({hole for each in shown.values() for hole in each["logs"]})
     return {
-        "collars": {"hole": core.holes, **dict(zip("xy", core.collars.round().astype(int).T.tolist(), strict=True))},
         "minerals": {hole: _minerals(core, scans, _rows(core, hole)) for hole in logged},
         "elements": shown,
+    }
+
+
+def _map(job: Job, core: Core) -> dict[str, Any]:
+    x, y = core.collars.T
+    grid = maps.grid_round(core.crs, x, y)
+    collars = {"hole": core.holes, "x": x.round(1).tolist(), "y": y.round(1).tolist()}
+    if core.crs:
+        longitude, latitude = transformer(core.crs, maps.DEGREES).transform(x, y)
+        collars |= {"longitude": longitude.round(6).tolist(), "latitude": latitude.round(6).tolist()}
+    return {
+        "frame": maps.frame(grid),
+        "regions": [each._asdict() for each in outlines.regions(job, grid)],
+        "places": maps.places(*grid.positions(x, y)),
+        "collars": collars,
     }
 
 
@@ -123,11 +141,14 @@ def _element(core: Core, element: Element, metres: GradeLog, ranked: pl.DataFram
     expected = np.bincount(core.hole, metres.probability * (metres.assayed < 0))
     others = [core.holes[n] for n in np.argsort(-expected, kind="stable")[:count]]
     holes = list(dict.fromkeys([*ranked["hole"].head(LISTED), *others]))[:count]
+    best = ranked.unique("hole", keep="first").select("hole", *BEST_INTERCEPT)
+    table = pl.DataFrame({"hole": core.holes, "expected_metres": expected.round(1)})
+    title = f'Metres of class "{element.class_names[-1]}" to expect in unassayed core'
     return {
+        "holes": table.join(best, on="hole", how="left", maintain_order="left").drop("hole").to_dict(as_series=False),
+        "legend": linear(title, max(float(expected.max()), 1), "evidence")._asdict(),
         "intercepts": ranked.head(LISTED).to_dicts(),
         "intercept_count": len(ranked),
-        "expected": expected.round(1).tolist(),
-        "logged": holes,
         "logs": {hole: _log(element, metres, _rows(core, hole)) for hole in holes},
     }
 

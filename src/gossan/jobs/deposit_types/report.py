@@ -1,5 +1,6 @@
 """The classified sites as CSV, GeoPackage and figures, and a page from this package's `templates` and `scripts`."""
 
+from functools import partial
 from pathlib import Path
 from typing import Any
 
@@ -10,6 +11,7 @@ from pyproj import CRS
 
 from gossan.config.jobs import DepositTypes
 from gossan.datasets.geometry import projected
+from gossan.jobs import outlines
 from gossan.jobs.deposit_types.metrics import (
     DepositTypesMetrics,
     SiteCounts,
@@ -28,6 +30,7 @@ from gossan.jobs.notes import read_note
 from gossan.jobs.outputs import read_training_metrics, write_csv, write_metrics
 from gossan.jobs.protocol import Job
 from gossan.models.deposits.ensemble import REASONS
+from gossan.reports import maps
 from gossan.reports.pages import write_job_page
 from gossan.store.packages import VectorLayer, write_package
 
@@ -36,7 +39,7 @@ MOST_CONFIDENT = 4000  # sites on the page
 MOST_DOUBTFUL = 2000
 MOST_ROWS = 200
 MOST_OUTLINES = 1000
-DETAIL = 1500  # steps across the map, to which outlines are simplified
+MOST_VERTICES = 50_000
 UNSHOWN = ("x", "y", "unrecognised", "in_tract")
 
 
@@ -65,10 +68,11 @@ def report(job: Job[DepositTypes]) -> None:
     )
     write_metrics(folder, metrics)
     figures = metrics.model_dump()
-    outlines, largest = _largest(tracts, terranes)
+    polygons, groups, largest = _largest(tracts, terranes)
+    shown = _sample(sites)
     data = {
-        "sites": _sample(sites).to_dict(as_series=False),
-        "outlines": outlines,
+        "sites": shown.to_dict(as_series=False),
+        **_map(job, shown, "Tracts" if tracts else "Terranes", polygons[:MOST_OUTLINES], groups),
         "validation": figures["validation"],
         "tally": figures["sites"],
     }
@@ -138,16 +142,15 @@ def _terrane_summary(sites: pl.DataFrame, terranes: Terranes) -> TerraneSummary:
 
 def _largest(
     tracts: PermissiveTracts | None, terranes: Terranes | None
-) -> tuple[list[dict[str, Any]], list[dict[str, Any]]]:
-    """The outlines that the page draws, and the terranes that it lists."""
+) -> tuple[np.ndarray, list[str], list[dict[str, Any]]]:
+    """The outlines that the page draws, their groups, and the terranes that it lists."""
     if terranes:
         rows = terranes.table.with_row_index().sort("sites", descending=True, maintain_order=True)
-        outlines = _outlines(terranes.outlines[rows["index"].to_numpy()], rows["group"].to_list())
-        return outlines, rows.head(MOST_ROWS).to_dicts()
+        return terranes.outlines[rows["index"].to_numpy()], rows["group"].to_list(), rows.head(MOST_ROWS).to_dicts()
     if tracts:
         order = np.argsort(-shapely.area(tracts.polygons), kind="stable")
-        return _outlines(tracts.polygons[order], [tracts.labels[n] for n in order]), []
-    return [], []
+        return tracts.polygons[order], [tracts.labels[n] for n in order], []
+    return np.array([]), [], []
 
 
 def _exceptions(sites: pl.DataFrame) -> pl.DataFrame:
@@ -173,14 +176,20 @@ def _sample(sites: pl.DataFrame) -> pl.DataFrame:
     )
 
 
-def _outlines(polygons: np.ndarray, labels: list[str]) -> list[dict[str, Any]]:
-    """The first and largest, each as one line with breaks between its rings."""
-    if not len(polygons):
-        return []
-    west, south, east, north = shapely.total_bounds(polygons)
-    lines = []
-    for shape, label in zip(polygons[:MOST_OUTLINES], labels, strict=False):
-        rings = shapely.get_rings(shapely.get_parts(shape.simplify(max(east - west, north - south) / DETAIL)))
-        points = [point for ring in rings for point in (*shapely.get_coordinates(ring).round(4).tolist(), (None, None))]
-        lines.append({"label": label, "x": [x for x, _ in points], "y": [y for _, y in points]})
-    return lines
+def _map(job: Job, sites: pl.DataFrame, kind: str, polygons: np.ndarray, groups: list[str]) -> dict[str, Any]:
+    """`polygons` are in degrees."""
+    degrees = sites["longitude", "latitude"].cast(pl.Float64).to_numpy().T
+    if not (placed := ~np.isnan(degrees[0])).any():
+        return {"frame": None, "places": maps.places(*degrees)}
+    grid = maps.mercator_round(*degrees[:, placed])
+    shapes = shapely.transform(polygons, partial(maps.positions_of, grid), interleaved=False)
+    most = MOST_VERTICES // max(len(shapes), 1)
+    return {
+        "frame": maps.frame(grid, surveyed=False),
+        "places": maps.places(*maps.positions_of(grid, *degrees)),
+        "regions": [each._asdict() for each in outlines.regions(job, grid)],
+        "outlines": [
+            maps.Outline(kind, group, maps.rings(shape, most))._asdict()
+            for shape, group in zip(shapes, groups, strict=False)
+        ],
+    }

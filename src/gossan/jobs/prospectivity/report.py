@@ -3,20 +3,21 @@
 Nothing of a confidential source passes here but its name and its weight.
 """
 
+import json
 import shutil
 from functools import partial
 from pathlib import Path
 from typing import Any
 
 import numpy as np
-import shapely
 from scipy.special import logit
 
 from gossan.config.jobs import PredictedDeposits, Prospectivity
 from gossan.grid import Grid, Window
+from gossan.jobs import outlines
 from gossan.jobs.outputs import read_training_metrics, write_metrics
 from gossan.jobs.prospectivity.features import FeatureCube, Signal, reads_confidential
-from gossan.jobs.prospectivity.labels import SITES, noted_labels, noted_sites
+from gossan.jobs.prospectivity.labels import SITES, exclusions, noted_labels, noted_sites
 from gossan.jobs.prospectivity.maps import PERCENTILE, SCORE, MapTab, map_store, maps_of
 from gossan.jobs.prospectivity.metrics import AreaAbove, PermutationImportance, ProspectivityMetrics, caution, finding
 from gossan.jobs.prospectivity.model import FIT_REPORT, INTERPRETATION, Interpretation, MapModel
@@ -25,8 +26,9 @@ from gossan.jobs.prospectivity.targets import RankedTarget, find_targets, write_
 from gossan.jobs.prospectivity.tiles import Thinning, TileResults, by_tile
 from gossan.jobs.protocol import Job
 from gossan.reports import pictures
+from gossan.reports.maps import OUTLINES, frame, places, rings
 from gossan.reports.pages import render, write_job_page
-from gossan.reports.pictures import Legend, picture
+from gossan.reports.pictures import Legend, patch
 from gossan.store.arrays import Arrays
 from gossan.store.files import read_json, write_json
 from gossan.store.geotiff import write_cog
@@ -56,6 +58,9 @@ def report(job: Job[Prospectivity]) -> None:
     sizes = [None if np.isnan(size) else size for size in labels.sizes.tolist()]
     write_json(job.folder / SITES, sites | {"sizes": sizes})
     _write_geotiff(job, model)
+    excluded = outlines.drawn("Excluded ground", {"": exclusions(job)})
+    drawn = [*outlines.area(job), *outlines.regions(job, job.grid), *excluded]
+    (job.folder / OUTLINES).write_text(json.dumps([each._asdict() for each in drawn]), encoding="utf-8")
     metrics = read_training_metrics(ProspectivityMetrics, job.folder / "model")
     if isinstance(job.settings.deposits, PredictedDeposits):
         metrics = metrics.model_copy(update={"predicted_labels": job.settings.deposits})
@@ -99,6 +104,8 @@ def _write_targets_and_page(
         metrics = metrics.model_copy(update={"transfer": transfer})
     document = metrics.model_dump()
     data = {
+        "frame": frame(job.grid),
+        "outlines": read_json(job.folder / OUTLINES),
         "pictures": page.overviews(),
         "sites": page.sites(),
         "targets": [page.card(target) for target in targets],
@@ -167,12 +174,13 @@ class _ProspectivityPage:
         return PermutationImportance(sources=self._interpretation.sources, layers=layers)
 
     def overviews(self) -> list[ScriptData]:
-        grid = self._job.grid
         small = self._thinning.blank(len(self.tabs) + len(self._mapped))
         for tile, own in self._tiles.items():
             self._thinning.place(tile, own["thinned"], small)
         legends = [*map(_map_legend, self.tabs.values(), small), *map(self._layer_legend, self._mapped)]
-        return [picture(grid, grid.whole, self._thinning.stride, *each) for each in zip(small, legends, strict=True)]
+        names = [*(array.rpartition("/")[2] for array in self.tabs), *(f"cube/{name}" for name in self._mapped)]
+        layers = zip(names, small, legends, strict=True)
+        return [patch(name, self._thinning.whole, self._thinning.stride, *rest) for name, *rest in layers]
 
     def sites(self) -> ScriptData:
         shown = {}
@@ -180,7 +188,7 @@ class _ProspectivityPage:
             sites = noted_sites(self._job, role).drop_nulls("cell")
             some = sites.gather_every(-(-len(sites) // MOST_SITES) or 1)
             names = some["name"].fill_null("").str.slice(0, 80).to_list()
-            shown[role] = _kilometres(self._job.grid, *some["x", "y"].to_numpy().T) | {"names": names}
+            shown[role] = places(*some["x", "y"].to_numpy().T) | {"names": names}
         return shown
 
     def card(self, target: RankedTarget) -> ScriptData:
@@ -192,9 +200,9 @@ class _ProspectivityPage:
         if reads_confidential(self._job):  # its part is the score less the others
             steps = [("all the evidence", sum(part for _, part in steps))]
         close_ups = self._close_ups(target) if target.rank <= CLOSE_UPS else []
-        return _kilometres(grid, *grid.centres(np.array(target.prospect.peak.cell))) | {
-            "rank": target.rank,
-            "outline": _outline(grid, target.prospect.outline, MOST_VERTICES if close_ups else MOST_VERTICES // 10),
+        return places(*grid.centres(np.array(target.prospect.peak.cell))) | {
+            "row": target.row,
+            "outline": rings(target.prospect.outline, MOST_VERTICES if close_ups else MOST_VERTICES // 10),
             "steps": [(name, round(part, 4)) for name, part in steps],
             "pictures": close_ups,
         }
@@ -227,7 +235,8 @@ class _ProspectivityPage:
         profile = self._public[name]
         if profile.quantiles:
             units = self._cube.layers[name].units
-            return pictures.stretched(self._title(name) + (f" ({units})" if units else ""), profile.quantiles)
+            legend = pictures.stretched(self._title(name) + (f" ({units})" if units else ""), profile.quantiles)
+            return legend._replace(units=units or "")
         classes = tuple(each.name for each in (profile.classes or [])[:CLASSES_MAPPED])
         codes = dict(zip(classes, self._cube.codes(Signal(name, units=classes)), strict=True))
         return pictures.of_classes(self._title(name), codes, others=(profile.class_count or 0) > len(classes))
@@ -236,11 +245,11 @@ class _ProspectivityPage:
         grid = self._job.grid
         window = _surroundings(grid, target)
         percentiles = self._job.arrays.read(PERCENTILE.array(self._job), window)
-        shown = [picture(grid, window, 1, percentiles, pictures.of_percentiles())]
+        shown = [patch(PERCENTILE.name, window, 1, percentiles, pictures.of_percentiles())]
         if evidence := target.explanation.evidence:
             for name in [each.layer for each in target.explanation.leading() if each.layer][:LAYERS_CLOSE_UP]:
                 values = evidence.read(self._cube.layers[name].array, window)
-                shown.append(picture(grid, window, 1, values, self._layer_legend(name)))
+                shown.append(patch(f"cube/{name}", window, 1, values, self._layer_legend(name)))
         return shown
 
 
@@ -261,7 +270,7 @@ def _map_legend(tab: MapTab, values: np.ndarray) -> Legend:
         levels = np.quantile(known if len(known) else [0], np.linspace(0, 1, pictures.SHADES + 1))
         return pictures.stretched(tab.legend, levels.tolist())
     high = tab.high or (float(np.quantile(known, 0.995)) if len(known) else 1)
-    return pictures.linear(tab.legend, high, tab.palette)
+    return pictures.linear(tab.legend, high, tab.palette, clipped=bool((known > high + 1e-6).any()))
 
 
 def _surroundings(grid: Grid, target: RankedTarget) -> Window:
@@ -274,20 +283,3 @@ def _surroundings(grid: Grid, target: RankedTarget) -> Window:
         row = (top + bottom) // 2
         column = (left + right) // 2
     return Window(row - side // 2, column - side // 2, side, side)
-
-
-def _kilometres(grid: Grid, x: np.ndarray, y: np.ndarray) -> ScriptData:
-    places = zip("xy", grid.coordinates(x, y), strict=True)
-    return {axis: np.ma.masked_invalid(np.round(each / 1000, 4)).tolist() for axis, each in places}
-
-
-def _outline(grid: Grid, outline: shapely.MultiPolygon, most: int) -> ScriptData:
-    """As one line, with a gap after each ring. Too intricate an outline loses its finest detail."""
-    rings = shapely.get_rings(shapely.get_parts(outline))
-    tolerance = 1.0
-    while shapely.get_num_coordinates(rings).sum() > most:
-        lengths = shapely.length(rings)
-        rings = shapely.simplify(rings[lengths >= min(8 * tolerance, lengths.max())], tolerance)
-        tolerance *= 2
-    points = np.vstack([part for ring in rings for part in (ring.coords, [[np.nan, np.nan]])])
-    return _kilometres(grid, *points.T)

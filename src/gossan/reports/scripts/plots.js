@@ -11,8 +11,8 @@ const INKS = [
 const ramp = (...colours) => colours.map((colour, n) => [n / (colours.length - 1), colour]);
 const PALETTES = {
   score: ramp("#000004", "#320a5e", "#781c6d", "#bc3754", "#ed6925", "#fbb61a", "#fcffa4"),
-  evidence: "Viridis",
-  doubt: "Cividis",
+  evidence: ramp("#440154", "#443983", "#31688e", "#21918c", "#35b779", "#90d743", "#fde725"),
+  doubt: ramp("#00224e", "#35456c", "#666970", "#948e77", "#c8b866", "#fee838"),
   diverging: ramp("#2166ac", "#92c5de", "#f7f7f7", "#f4a582", "#b2182b"),
 };
 const [SHADES, GAP] = [64, 255];

@@ -1,14 +1,49 @@
 // One element at a time: its intercepts, logs, held-out result and studies.
 "use strict";
 
-function collarMap(expected) {
-  const order = [...expected.keys()].sort((a, b) => expected[a] - expected[b]);
-  const [x, y, holes, color] = [DATA.collars.x, DATA.collars.y, DATA.collars.hole, expected].map((each) => order.map((n) => each[n]));
-  const colorbar = { title: { text: "Metres", side: "right" }, thickness: 10, outlinewidth: 0 };
-  const marker = { color, colorscale: "Viridis", reversescale: true, size: x.length > 300 ? 5 : 8, colorbar };
-  const trace = { x, y, marker, text: holes.map(plain), mode: "markers", hovertemplate: "%{text}: %{marker.color} m<extra></extra>" };
-  return [[trace], { dragmode: "zoom", xaxis: axis("Easting"), yaxis: axis("Northing", { scaleanchor: "x" }) }];
+const map = new GroundMap(byId("map"), DATA.frame);
+const tabs = [...document.querySelectorAll("[data-element]")];
+const elementNumber = () => Math.max(DATA.metrics.findIndex(([name]) => name === address.get("element")), 0);
+
+// Those with the best intercepts come first, and then those with the most metres to expect.
+function holeItems({ holes, legend: stated }) {
+  const legend = new Legend(stated);
+  const shades = legend.shades(holes.expected_metres);
+  map.showLegend(legend);
+  const items = rowsOf({ ...DATA.collars, ...holes }).map((row, n) => ({
+    id: row.hole, name: row.hole, summary: `${row.expected_metres} m to expect`, row, x: DATA.places.x[n], y: DATA.places.y[n],
+    dot: { radius: shades.length > 300 ? 3.5 : 5, fillColor: legend.colour(shades[n]) },
+  }));
+  return items.sort(({ row: a }, { row: b }) => (a.rank ?? Infinity) - (b.rank ?? Infinity) || b.expected_metres - a.expected_metres);
 }
+
+function fillCard({ name: hole, row }, card) {
+  const [element, metrics] = DATA.metrics[elementNumber()];
+  const { intercepts, logs } = DATA.elements[element];
+  const leading = intercepts.filter((each) => each.hole === hole);
+  const describe = (each) => `No. ${each.rank}: ${each.depth_from}–${each.depth_to} m, at ${percent(each.mean_probability)}${each.novel_share ? `, ${percent(each.novel_share)} novel` : ""}`;
+  const stated = { "To expect": `${row.expected_metres} m of class "${metrics.classes.at(-1)}"`, Intercepts: (leading.length || !row.rank ? leading : [row]).map(describe) };
+  const note = logs[hole]
+    ? "The best intercept is outlined. Drag to zoom, and double-click to return. Assayed metres were trained on, so their fit here is no test."
+    : "Only the leading holes have a strip log here. Every metre is in intervals.parquet.";
+  const strip = tag("div", { id: "strip" });
+  card.append(tag("h3", {}, `${element} in ${hole}`), facts(stated), strip, tag("p", { className: "aside" }, note));
+  if (logs[hole]) plot(strip, ...stripLog(element, metrics, logs[hole], DATA.minerals[hole], row.rank && row));
+}
+
+const explorer = new Explorer({
+  noun: "hole", map, card: fillCard, reach: 15,
+  columns: [
+    { key: "hole", title: "Hole" },
+    { key: "expected_metres", title: "Expected m", number: rounded },
+    { key: "rank", title: "Best intercept", number: String },
+    { key: "depth_from", title: "From", number: String },
+    { key: "depth_to", title: "To", number: String },
+    { key: "mean_probability", title: "Probability", number: percent },
+    ...(DATA.frame.lattice ? PLACE_COLUMNS : [{ key: "x", title: "Easting", number: String }, { key: "y", title: "Northing", number: String }]),
+  ],
+  filters: [FILTERS.words(["hole"]), FILTERS.least("expected_metres", "Expected m from"), FILTERS.least("mean_probability", "Probability from, %", 100)],
+});
 
 function study(steps, key, xaxis) {
   const measures = [["balanced_accuracy", "Balanced accuracy", BLUE], ["precision", "Precision", RED], ["recall", "Recall", GREEN]];
@@ -16,22 +51,14 @@ function study(steps, key, xaxis) {
   return [traces, { showlegend: true, xaxis, yaxis: share("Held out") }];
 }
 
-function showHole(n, hole, rank) {
-  const [[name, metrics], section] = [DATA.metrics[n], byId(`element-${n}`)];
-  section.querySelector("select").value = hole;
-  const intercept = DATA.elements[name].intercepts.find((each) => (rank ? each.rank === rank : each.hole === hole));
-  section.querySelectorAll("[data-hole]").forEach((row) => row.classList.toggle("chosen", Number(row.dataset.rank) === intercept?.rank));
-  figure(`strip-${n}`, () => stripLog(name, metrics, DATA.elements[name].logs[hole], DATA.minerals[hole], intercept));
-}
-
-function showElement(n) {
+function showElement() {
+  const n = elementNumber();
   const [name, { held_out: heldOut, studies }] = DATA.metrics[n];
-  document.querySelectorAll("[data-element]").forEach((button, other) => {
-    button.setAttribute("aria-pressed", other === n);
-    byId(`element-${other}`).hidden = other !== n;
+  tabs.forEach((button, other) => {
+    button.ariaPressed = other === n;
+    byId(`about-${other}`).hidden = byId(`element-${other}`).hidden = other !== n;
   });
-  showHole(n, byId(`element-${n}`).querySelector("select").value);
-  figure(`collars-${n}`, () => collarMap(DATA.elements[name].expected));
+  explorer.load(holeItems(DATA.elements[name]), false);
   figure(`confusion-${n}`, () => confusion(heldOut));
   figure(`roc-${n}`, () => roc(heldOut));
   figure(`calibration-${n}`, () => reliability(heldOut.calibration, "Probability of the top class", "Share found in it"));
@@ -39,10 +66,14 @@ function showElement(n) {
   figure(`samples-${n}`, () => study(studies.samples, "metres", axis("Assayed metres", { type: "log", dtick: 1 })));
 }
 
-document.querySelectorAll("[data-element]").forEach((button, n) => {
-  const section = byId(`element-${n}`);
-  button.onclick = () => showElement(n);
-  section.querySelector("select").onchange = (event) => showHole(n, event.target.value);
-  section.querySelectorAll("[data-hole]").forEach((row) => (row.onclick = () => showHole(n, row.dataset.hole, Number(row.dataset.rank))));
+tabs.forEach((button, n) => {
+  button.onclick = () => {
+    address.set({ element: DATA.metrics[n][0] });
+    showElement();
+  };
 });
-showElement(0);
+map.outlines(DATA.regions);
+address.follow(() => {
+  showElement();
+  if (address.get("hole") && explorer.chosen) explorer.reveal();
+});

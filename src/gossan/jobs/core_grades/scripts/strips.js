@@ -53,7 +53,7 @@ function stripLog(element, { classes, cutoffs_ppm: cutoffs }, log, minerals, int
     axis("Class", { range: [0, 1], tickvals: [] }),
   ];
   const layout = {
-    height: 800, barmode: "stack", bargap: 0, showlegend: true, legend: { orientation: "h", y: -0.01, yanchor: "top", traceorder: "normal" }, dragmode: "zoom",
+    height: 720, barmode: "stack", bargap: 0, showlegend: true, legend: { orientation: "h", y: -0.01, yanchor: "top", traceorder: "normal" }, dragmode: "zoom",
     yaxis: axis("Depth, m", { range: [depths.at(-1) + 0.5, depths[0] - 0.5] }),
     shapes: cutoffs.map((x) => ({ type: "line", xref: `x${assayTrack + 1}`, yref: "paper", x0: x, x1: x, y0: 0, y1: 1, line: { color: GREY, width: 1, dash: "dot" } })),
   };
