@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+from contextlib import suppress
 from pathlib import Path
 from typing import TYPE_CHECKING
 
@@ -102,6 +103,33 @@ def export(file: Path, layer: str, tiff: Path | None, release: str | None, outpu
 
     _, store = _open(file, output)
     click.echo(f"Wrote {export_layer(store.open(release), layer, tiff)}")
+
+
+@click.command()
+@click.argument("output")
+@click.argument("release", metavar="[ID]", required=False)
+@click.option("--beside", metavar="ID", help="Show this release too, side by side.")
+@click.option("--port", type=click.IntRange(0, 65535), default=0, help="By default, any that is free.")
+@click.option("--no-browser", is_flag=True, help="Only print the address.")
+def view(output: str, release: str | None, beside: str | None, port: int, no_browser: bool) -> None:
+    """Explore a release, by default the latest, on a map that only this computer can open.
+
+    OUTPUT is a project's file, its output folder, or s3://BUCKET/PREFIX.
+    """
+    import webbrowser
+    from threading import Thread
+
+    from gossan.viewer import server
+
+    if Path(output).is_file():
+        output = str(_open(Path(output), None)[1].output)
+    web = server.server(server.open_releases(output, [release, beside] if beside else [release]))
+    with server.listen(port) as listener, suppress(KeyboardInterrupt):
+        address = "http://{}:{}/".format(*listener.getsockname())
+        click.echo(f"Viewing at {address} until you press Ctrl+C.")
+        if not no_browser:
+            Thread(target=webbrowser.open, args=[address], daemon=True).start()
+        web.run([listener])
 
 
 def _open(file: Path, output: Path | None) -> tuple[Project, Releases]:

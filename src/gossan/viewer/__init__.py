@@ -1,0 +1,1 @@
+"""`gossan view`: a release on the shared map, served to this computer alone."""

@@ -1,0 +1,163 @@
+"""The viewer's web server. Its page is from this package's `templates` and `scripts`."""
+
+import mimetypes
+import socket
+from collections.abc import Container, Sequence
+from pathlib import Path
+from typing import Any
+
+import uvicorn
+from starlette.applications import Starlette
+from starlette.exceptions import HTTPException
+from starlette.middleware import Middleware
+from starlette.middleware.trustedhost import TrustedHostMiddleware
+from starlette.requests import Request
+from starlette.responses import HTMLResponse, JSONResponse, PlainTextResponse, Response
+from starlette.routing import Route
+
+import gossan
+from gossan.errors import GossanError, InputError, listing
+from gossan.grid import Window
+from gossan.reports.maps import frame
+from gossan.reports.pages import render
+from gossan.store.release import Release
+from gossan.store.releases import Releases
+from gossan.viewer import cells
+from gossan.viewer.layers import PATCH, ViewedRelease
+
+LOOPBACK = "127.0.0.1"
+HEADERS = [
+    ("Cache-Control", "no-store"),
+    ("Content-Security-Policy", "frame-ancestors 'none'"),
+    ("Cross-Origin-Resource-Policy", "same-origin"),
+    ("X-Content-Type-Options", "nosniff"),
+]
+
+
+def open_releases(output: str, ids: Sequence[str | None]) -> list[ViewedRelease]:
+    """None is the latest. A release is refused if it shows a source or a job that has since been made confidential."""
+    releases = [gossan.open_release(output, each) for each in ids]
+    current = [gossan.open_release(output)] if output.startswith("s3://") else Releases(output).current()
+    for release in releases:
+        held = {*release.record.sources, *(job.partition("/")[2] for job in release.jobs)} - _confidential(release)
+        if shown := held & set().union(*map(_confidential, current)):
+            cause = f"shows {listing(sorted(shown))}, which is now confidential"
+            raise InputError(release.path, cause, "View a later release.")
+    viewed = [ViewedRelease(release) for release in releases]
+    if len({each.grid.crs for each in viewed}) > 1:
+        raise InputError(output, "the two releases have different CRSs", "View each alone.")
+    return viewed
+
+
+def listen(port: int) -> socket.socket:
+    try:
+        return socket.create_server((LOOPBACK, port))
+    except OSError as error:
+        raise InputError(f"Port {port}", f"cannot be used ({error.strerror})", "Leave out --port.") from error
+
+
+def server(releases: Sequence[ViewedRelease]) -> uvicorn.Server:
+    viewer = _Viewer(releases)
+    routes = [
+        Route("/", viewer.page),
+        *(Route(f"/{{release}}/{each.__name__}", each) for each in viewer.queries),
+        Route("/releases/{release}/{name:path}", viewer.file),
+    ]
+    # Another site can point its own name at this computer, but cannot make a browser send one of these.
+    hosts = Middleware(TrustedHostMiddleware, allowed_hosts=[LOOPBACK, "localhost"])
+    application = Starlette(routes=routes, middleware=[hosts], exception_handlers={GossanError: _complaint})
+    return uvicorn.Server(uvicorn.Config(application, log_level="warning", headers=HEADERS, ws="none", lifespan="off"))
+
+
+class _Viewer:
+    """A request only ever chooses among the names that a release lists."""
+
+    def __init__(self, releases: Sequence[ViewedRelease]) -> None:
+        self._shown = releases
+        self._releases = {each.release.id: each for each in releases}
+        self.queries = (self.legend, self.patch, self.shapes, self.values, self.reasons)
+
+    def page(self, _: Request) -> Response:
+        data = {"patch": PATCH, "releases": [_summary(each) for each in self._shown]}
+        records = [each.release.record for each in self._shown]
+        project = {"description": ""} | records[0].settings
+        return HTMLResponse(render("viewer.html", "gossan.viewer", project=project, records=records, data=data))
+
+    def legend(self, request: Request) -> Response:
+        viewed = self._release(request)
+        return JSONResponse(viewed.legend(_chosen(request, "layer", viewed.layers))._asdict())
+
+    def patch(self, request: Request) -> Response:
+        viewed = self._release(request)
+        stride = _number(request, "stride", [1 << n for n in range(viewed.coarsest.bit_length())])
+        cell = _cell(request, viewed)
+        values = viewed.patch(_chosen(request, "layer", viewed.layers), stride, cell.top, cell.left)
+        return Response(values.tobytes(), media_type="application/octet-stream")
+
+    def shapes(self, request: Request) -> Response:
+        viewed = self._release(request)
+        return JSONResponse(viewed.shapes(_job(request, viewed)))
+
+    def values(self, request: Request) -> Response:
+        viewed = self._release(request)
+        job = _job(request, viewed) if request.query_params.get("job") else None
+        shown = request.query_params.get("layer", "")
+        return JSONResponse(cells.values_at(viewed, job, shown, _cell(request, viewed)).model_dump())
+
+    def reasons(self, request: Request) -> Response:
+        viewed = self._release(request)
+        return JSONResponse(cells.by_layer(viewed, _job(request, viewed), _cell(request, viewed)).model_dump())
+
+    def file(self, request: Request) -> Response:
+        viewed = self._release(request)
+        name = request.path_params["name"]
+        if name not in viewed.files or (content := viewed.content(name)) is None:
+            raise HTTPException(404, "The release has no such file.")
+        return Response(content, media_type=mimetypes.guess_type(Path(name).name)[0] or "application/octet-stream")
+
+    def _release(self, request: Request) -> ViewedRelease:
+        if not (viewed := self._releases.get(request.path_params["release"])):
+            raise HTTPException(404, "That release is not being viewed.")
+        return viewed
+
+
+def _confidential(release: Release) -> set[str]:
+    sources = {name for name, source in release.record.sources.items() if source.confidential}
+    return sources | {name.rpartition("/")[2] for name in release.record.withheld}
+
+
+def _summary(viewed: ViewedRelease) -> dict[str, Any]:
+    return {
+        "id": viewed.release.id,
+        "frame": frame(viewed.grid),
+        "coarsest": viewed.coarsest,
+        "jobs": list(viewed.release.record.prospectivity),
+        "layers": [layer._asdict() for layer in viewed.layers.values()],
+        "reports": sorted(name for name in viewed.files if name.endswith("/report.html")),
+    }
+
+
+def _chosen(request: Request, key: str, among: Container[str]) -> str:
+    if (name := request.query_params.get(key, "")) not in among:
+        raise HTTPException(404, f"The release has no such {key}.")
+    return name
+
+
+def _number(request: Request, key: str, among: Container[int]) -> int:
+    text = request.query_params.get(key, "")
+    if not (text.isdecimal() and len(text) < 10 and int(text) in among):
+        raise HTTPException(404, f"The grid has no such {key}.")
+    return int(text)
+
+
+def _job(request: Request, viewed: ViewedRelease) -> str:
+    return _chosen(request, "job", viewed.release.record.prospectivity)
+
+
+def _cell(request: Request, viewed: ViewedRelease) -> Window:
+    grid = viewed.grid
+    return Window(_number(request, "row", range(grid.height)), _number(request, "column", range(grid.width)), 1, 1)
+
+
+def _complaint(_: Request, error: Exception) -> Response:
+    return PlainTextResponse(str(error), 502)
