@@ -176,14 +176,14 @@ def test_two_releases_move_together_and_explain_the_same_cell(browser, published
         page.get_by_label("Show the whole map").first.click()
         expect(page.locator("[aria-busy=false]")).to_have_count(2)
         page.mouse.click(*on_screen(page, 33.5, 40.5, "first.map.view"))
-        expect(page.locator("#cell .parts")).to_have_count(4, timeout=30_000)
+        expect(page.locator("#cell .parts")).to_have_count(2, timeout=30_000)
         for n, each in enumerate([release, before]):
             read = float(page.inner_text(f"#map-{n} .readout b").removesuffix(" nT"))
             assert read == pytest.approx(float(each.cube["signal"][40, 33]), rel=1e-4)
-            score = page.locator("#cell .facts").nth(n).locator("td").first.inner_text()
+            score = page.locator("#cell .values td.number").nth(n).inner_text()
             assert float(score) == pytest.approx(float(each.maps("gold")["score"][40, 33]), rel=1e-4)
         page.reload()
-        expect(page.locator("#cell .parts")).to_have_count(4)
+        expect(page.locator("#cell .parts")).to_have_count(2)
         assert (faults, page.inner_text("#fault")) == ([], "")
         page.close()
 
@@ -195,7 +195,7 @@ def test_firefox_explains_a_cell(firefox, published):
         firefox.wait_for("first.map.figure.ariaBusy === 'false' && explorer.items.length")
         firefox.point(*on_screen(firefox, 33.5, 40.5, "first.map.view"), "pointerDown", "pointerUp")
         firefox.wait_for("document.querySelectorAll('#cell .parts').length === 2")
-        score = float(firefox.text("#cell .facts td"))
+        score = float(firefox.text("#cell .values td.number"))
     assert score == pytest.approx(float(release.maps("gold")["score"][40, 33]), rel=1e-4)
 
 

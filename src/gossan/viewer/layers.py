@@ -141,8 +141,8 @@ class ViewedRelease:
         if layer.classes is not None:
             codes, counts = np.unique(known, return_counts=True)
             commonest = codes[np.argsort(-counts, kind="stable")[:MOST_CLASSES]].tolist()
-            names = map(self.cube[layer.name].unit_name, commonest)
-            return pictures.Legend(layer.description, "classes", list(enumerate([*names, "other"])), codes=commonest)
+            names = [*map(self.cube[layer.name].unit_name, commonest), "other"]  # thinning can miss a small unit
+            return pictures.Legend(layer.description, "classes", list(enumerate(names)), codes=commonest)
         levels = np.quantile(np.sort(known) if len(known) else [0], np.linspace(0, 1, pictures.SHADES + 1)).tolist()
         title = layer.description + (f" ({layer.units})" if layer.units else "")
         return pictures.stretched(title, levels, "score" if array.endswith("/maps.zarr/score") else "evidence")

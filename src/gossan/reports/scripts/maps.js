@@ -1,11 +1,12 @@
 // The map that every kind of job shares, on Leaflet. Places are in cells from the grid's north-west corner, as in grid.py.
 "use strict";
 
-const [MARKED, INK] = ["#00e5ff", "#00333a"];
+const [MARKED, INK, NO_VALUE] = ["#00e5ff", "#00333a", "#e4e4e4"];
 const EARTH_RADIUS = 6371008.8;
 const RADIAN = 180 / Math.PI;
 const OUTLINE_STYLES = {
   Area: { color: "#555", weight: 1 },
+  Targets: { color: MARKED, weight: 2 },
   Regions: { color: "#2e9e5b", weight: 1.5, dashArray: "6 3" },
   "Excluded ground": { color: "#9a9a9a", weight: 1, fill: true, fillOpacity: 0.45 },
 };
@@ -170,7 +171,12 @@ class GroundMap {
     L.control.scale({ imperial: false, maxWidth: 140, position: "bottomright" }).addTo(this.view);
     this.view.on("move zoom resize", () => this.draw());
     this.view.on("mousemove preclick", ({ latlng }) => this.point(latlng));
-    this.view.on("moveend", () => element.matches(":focus-visible") && this.point(this.view.getCenter()));
+    this.view.on("moveend", () => element.classList.contains("keyed") && this.point(this.view.getCenter()));
+    element.addEventListener("keyup", () => {
+      element.classList.add("keyed");
+      this.point(this.view.getCenter());
+    });
+    for (const event of ["pointerdown", "blur"]) element.addEventListener(event, () => element.classList.remove("keyed"));
     // The wheel scrolls the page until the map is clicked.
     element.addEventListener("focusin", () => this.view.scrollWheelZoom.enable());
     element.addEventListener("focusout", () => this.view.scrollWheelZoom.disable());
@@ -281,7 +287,7 @@ class GroundMap {
     const { lng: left, lat: top } = this.view.containerPointToLatLng([0, 0]);
     const scale = 2 ** this.view.getZoom();
     const seen = { left, top, right: left + width / scale, bottom: top + height / scale, scale };
-    context.imageSmoothingEnabled = false;
+    Object.assign(context, { imageSmoothingEnabled: false, fillStyle: NO_VALUE });
     for (const patch of this.layer?.patches(seen) ?? []) {
       // Only the pixels in view are drawn, since browsers misplace a picture that is many screens wide.
       const span = (from, to, start, count) => {
@@ -291,7 +297,7 @@ class GroundMap {
       };
       const [x, y] = [span(left, seen.right, patch.left, patch.canvas.width), span(top, seen.bottom, patch.top, patch.canvas.height)];
       if (x.count <= 0 || y.count <= 0) continue;
-      context.clearRect(x.near, y.near, x.length, y.length);
+      context.fillRect(x.near, y.near, x.length, y.length);
       context.drawImage(patch.canvas, x.first, y.first, x.count, y.count, x.near, y.near, x.length, y.length);
     }
     context.scale(ratio, ratio);

@@ -92,47 +92,60 @@ function onSide(side, from, { lng, lat }) {
   return L.latLng((side.frame.north - north) / side.frame.cell, (east - side.frame.west) / side.frame.cell);
 }
 
-function partsTable({ base, parts, note }, heading) {
-  if (!parts.length) return tag("p", { className: "aside" }, note);
-  const rest = parts.slice(PARTS_LISTED).reduce((sum, { part }) => sum + part, 0);
-  const lines = [...parts.slice(0, PARTS_LISTED), ...(parts.length > PARTS_LISTED ? [{ name: `${parts.length - PARTS_LISTED} others`, part: rest }] : [])];
-  const most = Math.max(...lines.map(({ part }) => Math.abs(part))) || 1;
-  const row = (name, here, part, bar) => tag("tr", {}, tag("td", {}, name, here && tag("span", { className: "aside" }, `: ${here}`), bar), tag("td", { className: "number", style: "white-space: nowrap" }, part.toFixed(2)));
-  const bar = (part) => tag("span", { className: "part", style: `width: ${(100 * Math.abs(part)) / most}%; background: ${part > 0 ? RED : BLUE}` });
-  return tag(
-    "table", { className: "parts" }, tag("tr", {}, tag("th", {}, heading), tag("th", { className: "number" }, "Adds")), row("Typical ground", "", base),
-    ...lines.map(({ name, here, units, part }) => row(name, heading === "Layer" && here !== undefined && reading(here, units), part, bar(part))),
-  );
+// A column for each release. `lines` gives each row's name, and then its cells.
+function table(className, heading, measure, lines) {
+  const headings = sides.length > 1 ? ["Left", "Right"] : [measure];
+  const row = (kind, [name, ...cells]) => tag("tr", {}, tag(kind, {}, ...[name].flat()), ...cells.map((cell) => tag(kind, { className: "number" }, ...[cell].flat())));
+  return tag("table", { className }, row("th", [heading, ...headings]), ...lines.map((line) => row("td", line)));
 }
 
-async function explainOn(side, at, section) {
+function partsTable(heading, explanations) {
+  const notes = [...new Set(explanations.map((each) => each?.note))].filter(Boolean).map((note) => tag("p", { className: "aside" }, note));
+  const own = explanations.map((each) => new Map(each?.parts.map((part) => [part.name, part])));
+  const size = (name) => Math.max(...own.map((parts) => Math.abs(parts.get(name)?.part ?? 0)));
+  const names = [...new Set(own.flatMap((parts) => [...parts.keys()]))].sort((a, b) => size(b) - size(a));
+  if (!names.length) return tag("div", {}, ...notes);
+  const bar = (part) => tag("span", { className: "part", style: `width: ${(4 * Math.abs(part)) / (size(names[0]) || 1)}rem; background: ${part > 0 ? RED : BLUE}` });
+  const lines = names.slice(0, PARTS_LISTED).map((name) => {
+    const found = own.map((parts) => parts.get(name));
+    const here = new Set(found.filter(Boolean).map((each) => reading(each.here, each.units)));
+    const label = [name, heading === "Layer" && tag("span", { className: "aside" }, `: ${[...here].join(" | ")}`)];
+    return [label, ...found.map((each) => each && [each.part.toFixed(2), bar(each.part)])];
+  });
+  const rest = names.slice(PARTS_LISTED);
+  const sum = (parts) => parts.size > 0 && rest.reduce((total, name) => total + (parts.get(name)?.part ?? 0), 0).toFixed(2);
+  const typical = ["Typical ground", ...explanations.map((each) => each?.base?.toFixed(2))];
+  return tag("div", {}, table("parts", heading, "Adds", [typical, ...lines, ...(rest.length ? [[`${rest.length} others`, ...own.map(sum)]] : [])]), ...notes);
+}
+
+// Mark the cell that holds a place, and give what is asked about it. A place beyond the grid has none.
+function markCell(side, at) {
   const [row, column] = [at.lat, at.lng].map(Math.floor);
   side.square?.remove();
-  if (row < 0 || column < 0 || row >= side.frame.height || column >= side.frame.width) return section.append(tag("p", {}, "It lies outside the grid."));
-  side.square = L.featureGroup([["#fff", 5], ["#000", 2]].map(([color, weight]) =>
-    L.rectangle([[row, column], [row + 1, column + 1]], { color, weight, fill: false, interactive: false }))).addTo(side.map.view);
-  const job = side.jobs.includes(byId("job").value) ? byId("job").value : "";
-  const layer = layerOf(side);
-  const { maps, shown, by_source: bySource } = await ask(side, "values", { job, layer: layer?.array ?? "", row, column });
-  const values = Object.entries({ score: null, ...maps }).filter(() => job).map(([name, value]) => [name, reading(value)]);
-  section.append(facts(Object.fromEntries([...values, ...(layer && !(layer.group === job && layer.name in maps) ? [[layer.name, reading(shown, layer.units)]] : [])])));
-  if (!job) return;
-  const layers = section.appendChild(tag("p", { className: "aside" }, "Asking the model…"));
-  const byLayer = ask(side, "reasons", { job, row, column });
-  section.append(partsTable(bySource, "Source"));
-  layers.replaceWith(partsTable(await byLayer, "Layer"));
+  if (row < 0 || column < 0 || row >= side.frame.height || column >= side.frame.width) return null;
+  side.square = L.featureGroup([["#fff", 4], ["#000", 2]].flatMap(([color, weight]) => {
+    const style = { color, weight, radius: 9, fill: false, interactive: false };
+    return [L.rectangle([[row, column], [row + 1, column + 1]], style), L.circleMarker([row + 0.5, column + 0.5], style)];
+  })).addTo(side.map.view);
+  return { job: side.jobs.includes(byId("job").value) ? byId("job").value : "", layer: layerOf(side)?.array ?? "", row, column };
 }
 
 // `at` is in the first release's cells.
-function explain(at) {
+async function explain(at) {
   const [x, y] = [at.lng, at.lat].map(Math.floor);
   address.set({ cell: `${y},${x}` });
   byId("cell")?.remove();
   const card = byId("card").appendChild(tag("div", { id: "cell" }, tag("h2", {}, "This cell"), tag("p", { className: "aside" }, first.map.describe(x + 0.5, y + 0.5))));
-  for (const side of sides) {
-    const section = card.appendChild(tag("section", {}, sides.length > 1 && tag("h3", {}, `Release ${side.id}`)));
-    explainOn(side, onSide(side, first, L.latLng(y + 0.5, x + 0.5)), section);
-  }
+  const cells = sides.map((side) => markCell(side, onSide(side, first, L.latLng(y + 0.5, x + 0.5))));
+  if (!cells.some(Boolean)) return card.append(tag("p", {}, "It lies outside the grid."));
+  const layer = sides.map(layerOf).find(Boolean);
+  const found = await Promise.all(sides.map((side, n) => cells[n] && ask(side, "values", cells[n])));
+  const names = [...new Set(found.flatMap((each) => Object.keys(each?.maps ?? {})))].sort((a, b) => (b === "score") - (a === "score"));
+  const lines = names.map((name) => [name, ...found.map((each) => reading(each?.maps[name] ?? null))]);
+  if (layer && !names.includes(layer.name)) lines.push([layer.name, ...found.map((each) => reading(each?.shown ?? null, layer.units))]);
+  const waiting = tag("p", { className: "aside" }, "Asking the model…");
+  card.append(table("values", "Map", "Value", lines), waiting, partsTable("Source", found.map((each) => each?.by_source)));
+  waiting.replaceWith(partsTable("Layer", await Promise.all(sides.map((side, n) => (cells[n]?.job ? ask(side, "reasons", cells[n]) : null)))));
 }
 
 function fillCard({ name, summary, row }, card) {
@@ -154,7 +167,7 @@ async function showJob() {
     map.clearOverlays();
     if (!found[n]) return;
     const { outlines, sites, targets } = found[n];
-    const others = n ? targets.map(({ row, outline }) => ({ kind: "Targets", name: `Target ${row.rank}`, rings: outline, style: { color: MARKED, weight: 2 } })) : [];
+    const others = n ? targets.map(({ row, outline }) => ({ kind: "Targets", name: `Target ${row.rank}`, rings: outline })) : [];
     map.outlines([...outlines, ...others]);
     map.sites("Barren site", GREY, sites.barren);
     map.sites("Known deposit", "#fff", sites.deposits);
