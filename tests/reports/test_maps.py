@@ -2,6 +2,7 @@
 
 import re
 import shutil
+import subprocess
 from importlib.resources import files
 from xml.etree import ElementTree
 
@@ -11,6 +12,7 @@ import pandas as pd
 import pytest
 import shapely
 from pages import new_page, on_screen, opened
+from PIL import Image
 from playwright.sync_api import expect
 from pyproj import Geod, Transformer
 from support import CELL, CRS, EAST, NORTH, SOUTH, WEST, Survey, centres, field
@@ -178,6 +180,16 @@ def test_a_print_has_every_targets_place_and_no_controls(browser, folder, target
         printed = [float(text) for text in page.locator(f"{ROWS} td:last-child").all_inner_texts()]
         assert printed == pytest.approx(targets.longitude.tolist(), abs=1e-4)
         assert page.evaluate("map.view.getBounds().contains([[0, 0], [70, 90]])")
+
+
+@pytest.mark.skipif(not shutil.which("pdftoppm"), reason="Poppler is not on PATH")
+def test_a_printed_map_has_its_layer_and_its_targets(browser, folder, tmp_path):
+    with opened(browser, folder) as page:
+        page.pdf(path=tmp_path / "report.pdf", page_ranges="1")
+    subprocess.run(["pdftoppm", "-r", "40", "-png", "-singlefile", "report.pdf", "page"], cwd=tmp_path, check=True)
+    red, green, blue = np.asarray(Image.open(tmp_path / "page.png"), int).T
+    assert ((blue > green + 40) & (red > green + 20)).mean() > 0.03  # the purples of the score
+    assert ((blue > red + 100) & (green > red + 100)).any()
 
 
 @pytest.mark.parametrize(

@@ -201,6 +201,7 @@ class GroundMap {
     const [centre, zoom, width] = this.onScreen;
     this.view.invalidateSize();
     this.view.setView(centre, zoom + Math.min(Math.log2(this.view.getSize().x / width), 0), { reset: true });
+    this.draw();
   }
 
   show(layer) {
@@ -302,6 +303,11 @@ class GroundMap {
     }
     context.scale(ratio, ratio);
     this.drawGraticule(context, seen);
+    // Chromium prints the cleared parts of Leaflet's canvas as white, so on paper it is copied here and hidden.
+    for (const marks of this.figure.querySelectorAll(".on-paper .leaflet-overlay-pane canvas")) {
+      const [own, under] = [marks, this.canvas].map((each) => each.getBoundingClientRect());
+      context.drawImage(marks, own.x - under.x, own.y - under.y, own.width, own.height);
+    }
   }
 
   // Lines are traced through a mesh over the view, so they suit any projection and any zoom.
