@@ -11,7 +11,7 @@ SECTIONS = {
     "How to": "national-updates data-engineering python",
     "Your data": "project-file drafting paths geochemistry geophysics drillholes core-scans layers gates",
     "Jobs": "models reports core-grades block-models deposit-types",
-    "Publishing": "releases reading updates operations deployment",
+    "Publishing": "releases reading viewer updates operations deployment",
     "Reference": "reference api performance architecture",
 }
 
