@@ -102,11 +102,11 @@ def test_anomalies_are_what_the_rock_and_the_scavengers_do_not_explain(survey):
 
 
 def test_stream_sediments_are_mapped_on_the_ground_upstream(survey):
-    """Three valleys run south. The middle one is rich in its upper half, and its samples lie beside the stream."""
+    """Three valleys run south. The middle one is rich in its upper half, and a sample lies beside the stream."""
     rows, columns = np.indices((HEIGHT, WIDTH))
     heights = 500 - 0.2 * rows + 3 * abs(columns % 30 - 15)
     survey.sources["dem"] = {"kind": "raster", "path": survey.raster("dem.tif", heights), "quantity": "elevation"}
-    x, y = centres([34, 68, 68, 68], [46.4, 43.7, 15, 75])
+    x, y = centres([34, 68, 68, 68], [46.4, 44.6, 15, 75])
     survey.table("s.csv", x=x, y=y, Cu_ppm=[420, 223, 20, 20], medium="stream")
     products(survey, radius=3000)
     found = gossan.open_release(survey.output).cube["s_Cu_catchment"].to_numpy()

@@ -8,7 +8,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-STREAM = 50  # cells upstream. Beyond this a channel draws a sample only a little harder, so it stays on its tributary
+STREAM = 50  # cells upstream. Beyond this a channel draws a sample no harder, so it stays on its tributary
 SCATTER = 0.15  # of a sediment's result, as a share of it
 NO_GROUND = -1e9
 
@@ -49,7 +49,7 @@ def _snapped(upstream: np.ndarray, positions: np.ndarray, snap: float) -> np.nda
         gap = np.hypot(column + 0.5 - positions[:, 0], row + 0.5 - positions[:, 1])
         area = upstream[row.clip(0, height - 1), column.clip(0, width - 1)]
         near = (row >= 0) & (row < height) & (column >= 0) & (column < width) & (area > 0) & (gap <= max(snap, 0.71))
-        merit = (3 * np.log(area.clip(1, STREAM)) + np.log(area.clip(1))) / 4 - 2 * (gap / snap) ** 2
+        merit = np.log(area.clip(1, STREAM)) - 2 * (gap / snap) ** 2
         better = near & (merit > best)
         best[better] = merit[better]
         cells[better] = (row * width + column)[better]

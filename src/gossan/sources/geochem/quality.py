@@ -71,7 +71,8 @@ def _with_controls(
 
 def _require_certified_standards(settings: Quality, controls: pl.DataFrame | None, file: str) -> None:
     """A certificate that matches no standard would check nothing."""
-    names = [] if controls is None else named_standards(controls, settings)["material"].drop_nulls().unique().sort()
+    found = pl.Series() if controls is None else named_standards(controls, settings)["material"]
+    names = sorted(set(found.drop_nulls()))
     for name in settings.certified:
         if simplified(name) not in map(simplified, names):
             remedy = suggestion(name, names) if len(names) else "Name the column of standards under 'quality'."
