@@ -29,7 +29,7 @@ const compass = (degrees, sides, places) => `${Math.abs(degrees).toFixed(places)
 const classColours = new Map([["other", CLASSES.at(-1)]]);
 function classColour(name) {
   const n = classColours.size - 1;
-  if (!classColours.has(name)) classColours.set(name, CLASSES.slice(0, -1)[n] ?? `hsl(${(137.5 * n) % 360} 60% ${[35, 55, 75][n % 3]}%)`);
+  if (!classColours.has(name)) classColours.set(name, INKS[n] ?? `hsl(${(137.5 * n) % 360} 60% ${[35, 55, 75][n % 3]}%)`);
   return classColours.get(name);
 }
 
