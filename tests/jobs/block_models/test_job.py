@@ -207,6 +207,13 @@ def test_three_holes_in_a_local_grid_need_no_assays(tmp_path, model):
     assert np.isfinite(xr.open_zarr(folder / "blocks.zarr").probability).all()
 
 
+def test_holes_too_far_apart_support_no_tonnes_and_the_report_says_so(tmp_path):
+    folder = drilled(tmp_path, reach=20, folds=3, composite=10).run().folder("rock")
+    assert pd.read_csv(folder / "tonnage.csv").tonnes.sum() == 0
+    assert pd.read_csv(folder / "grade_tonnage.csv").empty
+    assert "100% of the core has no other hole within 40 m" in (folder / "report.html").read_text()
+
+
 def test_spot_readings_make_no_grade(tmp_path):
     survey = drilled(tmp_path)
     assays = pd.read_csv(tmp_path / "assays.csv")
@@ -313,5 +320,7 @@ def test_the_demo_recovers_the_planted_rock_and_grade_between_holes(demo):
     truth = planted(ground, np.stack(xr.broadcast(blocks.z, blocks.y, blocks.x)[::-1], axis=-1)[near])
     accuracy = (blocks.rock_type.values[blocks.rock.values[near]] == truth.rock).mean()
     assert accuracy > 0.93
-    assert np.corrcoef(blocks.Cu.values[near], truth.copper)[0, 1] > 0.65
-    assert blocks.Cu.values[near].mean() == pytest.approx(truth.copper.mean(), rel=0.1)
+    copper = blocks.Cu.values[near]
+    np.testing.assert_array_equal(np.isnan(copper), blocks.rock_type.values[blocks.rock.values[near]] == "Cover")
+    assert np.corrcoef(np.nan_to_num(copper), truth.copper)[0, 1] > 0.65
+    assert np.nan_to_num(copper).mean() == pytest.approx(truth.copper.mean(), rel=0.1)

@@ -101,6 +101,9 @@ def read_deposit(job: Job[BlockModel]) -> Deposit:
     if underground and settings.surface == "collars":
         assumptions.append("The holes all start underground, so no block is air. Give a 'surface' if some should be.")
     reach, supporting = _support(samples, settings)
+    if (lone := 1 - supporting.sum() / samples.logged.sum()) >= 0.01:
+        cause = f"{lone:.0%} of the core has no other hole within {2 * reach:g} m, and supports no tonnes."
+        assumptions.append(f"{cause} Raise 'reach' if the rocks run on that far.")
     return Deposit(
         samples=samples,
         composite=composited.length,

@@ -170,7 +170,7 @@ def _support(space: BlockSpace, columns: BlockColumns, distance: np.ndarray) -> 
         return np.full(distance.shape, COUNTED, np.uint8)
     if not space.supporting.all():
         distance = columns.distances(space.samples[space.supporting])
-    return np.sum([distance > limit for limit in space.limits.tolist()], axis=0, dtype=np.uint8)
+    return np.searchsorted(space.limits, distance).astype(np.uint8)
 
 
 def _grades(
@@ -181,7 +181,7 @@ def _grades(
     blocks = np.zeros(band.shape)
     metal = np.zeros((rocks, classes * bands))
     by_grade = np.zeros((rocks, 2, len(CUTOFFS)))
-    for rock, grade in grades.by_rock(columns, probability.any(axis=0).any(axis=0)):
+    for rock, grade in grades.by_rock(columns, probability.max(axis=0).max(axis=0) > 0):
         share = probability[..., rock]
         add_rock(share, grade, space.densities[rock], band, CUTOFFS, blocks, metal[rock], by_grade[rock])
     return ChunkGrades(blocks, metal.T.reshape(space.cells), by_grade)

@@ -27,7 +27,7 @@ def tonnage(totals: BlockTotals, deposit: Deposit, bands: np.ndarray) -> pl.Data
 
     `tonnes` gives each block wholly to its likeliest rock, and `expected_tonnes` shares it by probability.
     """
-    filled = totals.blocks.any(axis=2)
+    filled = totals.blocks.sum(axis=2) > 0
     filled[0, 0] = True  # so that every rock is listed
     rock, support, band = np.nonzero(np.broadcast_to(filled, (len(deposit.densities), *filled.shape)))
     cells = support, band, rock

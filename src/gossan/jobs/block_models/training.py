@@ -64,7 +64,7 @@ def _estimation(
             rocks[rock] = RockAssays(
                 count=own.sum(),
                 cap=used.grades[own, element].max() if removed[own].any() else None,
-                capped=np.count_nonzero(removed[own]),
+                capped=int(np.count_nonzero(removed[own])),
                 metal_removed=removed[own].sum() / (assays[own].sum() or 1),
                 softness=softness[number],
             )
