@@ -17,7 +17,6 @@ from gossan.store.layers import Layer
 from gossan.store.release import CUBE
 
 STATISTICS = {
-    # The wide mean itself is left out: it tells a model where a cell is, more than what it is like.
     "field": ("value", "fine", "near", "band", "residual", "contrast", "deviation", "wide_deviation"),
     "classes": ("value", "near"),
     # These are smooth already, and their texture reflects the sampling rather than the rock.
@@ -25,6 +24,7 @@ STATISTICS = {
     "proximity": ("value",),
     "derived": ("value",),
 }
+WITH_WIDE_MEAN = ("field", "gridded", "proximity")  # for a model that asks for it
 COVER = "cover_thickness"
 STRIP_BYTES = 64 << 20
 
@@ -50,7 +50,7 @@ class Feature(NamedTuple):
     def column(self) -> InputColumn:
         """The feature as a model knows it, and as the project file names it."""
         if self.signal.ranks or self.signal.unit:
-            return InputColumn(self.name)
+            return InputColumn(self.name, regional=self.statistic == "wide")
         classes = {float(code): unit for code, unit in enumerate(self.signal.units)}
         return InputColumn(self.signal.layer, classes or None)
 
@@ -156,6 +156,15 @@ class FeatureCube:
         for own, code in enumerate(self.codes(signal)):
             renumbered[values == np.float32(code)] = own
         return renumbered
+
+
+def statistics_of(layer: Layer, reads: str) -> tuple[str, ...]:
+    """Those that a model is given, by what it `reads`."""
+    if reads not in ("features", "wide_features"):
+        return ("value",)
+    # A mean of the ground around would bring back the deposit's own samples, which that layer leaves out.
+    wide = reads == "wide_features" and layer.role in WITH_WIDE_MEAN and layer.derivation != "surrounding"
+    return STATISTICS[layer.role] + ("wide",) * wide
 
 
 def layers_of(features: Iterable[Feature]) -> list[str]:

@@ -22,7 +22,7 @@ from gossan.grid import Window
 from gossan.jobs.outputs import load_model
 from gossan.jobs.plans import Plan
 from gossan.jobs.prospectivity.evidence import by_evidence, check_layers, published_model
-from gossan.jobs.prospectivity.features import COVER, STATISTICS, Feature, FeatureCube, Signal
+from gossan.jobs.prospectivity.features import COVER, Feature, FeatureCube, Signal, statistics_of
 from gossan.jobs.prospectivity.labels import Labels, exclusions, noted_labels, noted_sites, read_labels
 from gossan.jobs.prospectivity.model import SCORER
 from gossan.jobs.protocol import Job
@@ -43,7 +43,7 @@ if TYPE_CHECKING:
 
 POOL = 20_000
 PATCH_POOL = 3_000  # windows are hundreds of times the size of rows
-MOST_UNITS = {"features": 64, "patches": 8}
+MOST_UNITS = {"features": 64, "wide_features": 64, "patches": 8}
 BACKGROUND = 4000
 PATCH_BACKGROUND = 1500
 SHAPES_WITHIN = 0.8  # the share of lines and bodies on measured ground which shows that they were mapped there alone
@@ -427,8 +427,7 @@ def _features(layer: Layer, sample: np.ndarray, view: CubeView) -> list[Feature]
         signals = [Signal(layer.name, unit=unit) for unit in units[len(units) <= 2 : MOST_UNITS[view.reads]]]
     else:
         signals = [Signal(layer.name, ranks)] if len(ranks := fit_ranks(sample)) > 1 else []
-    statistics = STATISTICS[layer.role] if view.reads == "features" else ["value"]
-    return [Feature(signal, statistic) for signal in signals for statistic in statistics]
+    return [Feature(signal, statistic) for signal in signals for statistic in statistics_of(layer, view.reads)]
 
 
 def _commonest_units(layer: Layer, sample: np.ndarray) -> list[str]:

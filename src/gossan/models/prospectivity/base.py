@@ -19,7 +19,7 @@ from gossan.models.prospectivity.scorers import Neutral, Scale, Scorer, Standard
 from gossan.models.splitters import Fold
 from gossan.models.windows import cropped, over_window, reach_of
 
-Reads = Literal["features", "layers", "patches"]
+Reads = Literal["features", "wide_features", "layers", "patches"]
 
 CELLS: dict[str, Any] = {"dtype": np.float32, "allow_nd": True, "ensure_all_finite": False}
 
@@ -72,8 +72,8 @@ def any_seed() -> int:
 class Estimator(ClassifierMixin, BaseEstimator):
     """A model to be fitted. Subclasses are dataclasses whose fields are their settings.
 
-    `reads` says what X holds: the feature table, the layers' own values and class codes, or the layers
-    scaled to ranks. `reach` says how many cells around each row `fit` needs. Fitting leaves `scorer_`,
+    `reads` says what X holds: the feature table, with or without wide means; the layers' own values and class codes;
+    or the layers scaled to ranks. `reach` says how many cells around each row `fit` needs. Fitting leaves `scorer_`,
     the `hardware_` that trained it, and `report_`, which is what the model has to say of itself, as plain JSON values.
     """
 
@@ -215,8 +215,13 @@ SHRINKAGE = 5.0  # a gap seen in about this many probes gets half of its correct
 class OnFilledRows(Estimator):
     seed: int = any_seed()
 
+    @property
+    def notices_filling(self) -> bool:
+        """Whether it is flexible enough to tell a filled value by its clash with the values beside it."""
+        return True
+
     def _learn(self, rows: TrainingRows) -> Scorer:
-        return _with_gaps_handled(self._learn_filled, rows, self.seed)
+        return _with_gaps_handled(self._learn_filled, rows, self.seed, match=self.notices_filling)
 
     def _learn_filled(self, rows: TrainingRows, filled: TrainingRows) -> Scorer:
         raise NotImplementedError
@@ -232,7 +237,9 @@ class OnStandardScores(OnFilledRows):
         raise NotImplementedError
 
 
-def _with_gaps_handled(learn: Callable[[TrainingRows, TrainingRows], Scorer], rows: TrainingRows, seed: int) -> Scorer:
+def _with_gaps_handled(
+    learn: Callable[[TrainingRows, TrainingRows], Scorer], rows: TrainingRows, seed: int, *, match: bool
+) -> Scorer:
     """Fit by `learn(rows, filled)`, then give background rows the gaps of others, and offset the change in score.
 
     Where the background can spare them, those rows are kept from the model, which might know them by heart.
@@ -242,7 +249,7 @@ def _with_gaps_handled(learn: Callable[[TrainingRows, TrainingRows], Scorer], ro
         return learn(rows, rows.filled(seed))
     rng = np.random.default_rng(seed)
     training, spare = _spared(rows, rng)
-    training = _matched(training)
+    training = _matched(training) if match else training
     scorer = learn(training, training.filled(seed))
     whole = cropped(spare, scorer.reach)
     each = np.arange(PROBES) % len(spare)
@@ -271,6 +278,7 @@ def _matched(rows: TrainingRows) -> TrainingRows:
     """Weigh the background so that it has gaps as often as the deposits do.
 
     A filled value can clash with the values beside it, and a model would learn that clashes mark barren ground.
+    This has a price. Gaps mark districts, so the background comes to resemble the deposits in its geology too.
     """
     if not rows.deposit.any():
         return rows

@@ -1,6 +1,6 @@
 """Logistic regression, support vectors and trees, over the feature table."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import Any
 
 import numpy as np
@@ -10,9 +10,9 @@ from sklearn.metrics import roc_auc_score
 from sklearn.svm import SVC
 
 from gossan.models.calibration import weighted_platt
-from gossan.models.prospectivity.base import OnFilledRows, OnStandardScores, number, whole
+from gossan.models.prospectivity.base import OnFilledRows, OnStandardScores, Reads, number, whole
 from gossan.models.prospectivity.rows import TrainingRows, with_neutral_gaps
-from gossan.models.prospectivity.scorers import Forest, Kernels, Linear, Scorer, Trees, vote_log_odds
+from gossan.models.prospectivity.scorers import Blend, Forest, Kernels, Linear, Scale, Scorer, Trees, vote_log_odds
 from gossan.models.trees import CompiledTrees
 
 
@@ -21,6 +21,10 @@ class Logistic(OnStandardScores):
     """Logistic regression with a ridge penalty."""
 
     penalty: float = number(10.0, 0, 1e9, "right")
+
+    @property
+    def notices_filling(self) -> bool:
+        return False
 
     def _learn_standard(self, rows: TrainingRows) -> Scorer:
         model = LogisticRegression(C=1 / self.penalty, max_iter=1000)
@@ -90,6 +94,10 @@ class BoostedTrees(OnFilledRows):
     feature_share: float = number(0.5, 0, 1, "right")
     row_share: float = number(1.0, 0, 1, "right")
 
+    @property
+    def notices_filling(self) -> bool:
+        return False
+
     def _learn_filled(self, rows: TrainingRows, filled: TrainingRows) -> Scorer:
         import lightgbm
 
@@ -114,9 +122,16 @@ class BoostedTrees(OnFilledRows):
         return Trees(_compiled(lightgbm.train(settings, table, self.trees), rows, filled))
 
 
+# Members are overconfident on the rows that they learnt from. On real areas, held-out deposits bear out no more
+# than this deviation of the log-odds over the background.
+MOST_SPREAD = 1.1
+RIDGE = 0.4  # the linear member's penalty, for each input
+PRIOR_WEIGHT = 2.5  # over the square root of the number of deposits
+
+
 @dataclass(eq=False)
 class Auto(BoostedTrees):
-    """The default: shallow trees, each shown little, regularised for a few dozen clustered deposits.
+    """The default: shallow trees, a ridge regression and any prior, summed as standard scores on the background.
 
     Every tree draws its own share of the unlabelled cells, so no hidden deposit among them sways them all.
     """
@@ -127,6 +142,34 @@ class Auto(BoostedTrees):
     penalty: float = number(10.0, 0, 1e9)
     feature_share: float = number(0.25, 0, 1, "right")
     row_share: float = number(0.6, 0, 1, "right")
+    linear_weight: float = number(0.7, 0, 100)  # where the trees weigh 1
+
+    @property
+    def reads(self) -> Reads:
+        return "wide_features"
+
+    def _learn_filled(self, rows: TrainingRows, filled: TrainingRows) -> Scorer:
+        regional = np.array([column.regional for column in rows.columns])
+        trees = super()._learn_filled(rows, replace(filled, X=np.where(regional, np.float32(0), filled.X)))
+        background = ~rows.deposit
+        scale = Scale.of(filled)._replace(centre=filled.X[background].mean(axis=0, dtype=float).astype(np.float32))
+        standard = scale.apply(rows.X).astype(float)
+        ridge = LogisticRegression(C=1 / (RIDGE * len(regional)), max_iter=1000)
+        learnt = ridge.fit(standard, rows.deposit, _as_many_as_deposits(rows)).coef_[0]
+        known = np.array([column.prior for column in rows.columns])
+
+        members = np.array([trees.score(rows.X), standard @ learnt, standard @ known])[:, background]
+        covariance = np.cov(members, aweights=rows.weight[background], bias=True)
+        spreads = np.sqrt(covariance.diagonal())
+        deposits = np.count_nonzero(rows.deposit & ~rows.synthetic)
+        shares = np.array([1, self.linear_weight, PRIOR_WEIGHT / np.sqrt(deposits)]) * (spreads > 1e-9)
+        self.report_["members"] = dict(zip(("trees", "linear", "prior"), shares.tolist(), strict=True))
+        weights = shares / np.maximum(spreads, 1e-9)
+        spread = min(shares @ spreads, MOST_SPREAD)
+        weights *= spread / max(np.sqrt(weights @ covariance @ weights), 1e-9)
+        # Log-odds at balanced classes, if normal over the background, have a mean of minus half their variance.
+        intercept = -(spread**2) / 2 - np.average(weights @ members, weights=rows.weight[background])
+        return Blend(trees, float(weights[0]), *scale, weights[1] * learnt + weights[2] * known, float(intercept))
 
 
 def _out_of_bag(forest: RandomForestClassifier, X: np.ndarray) -> np.ndarray:

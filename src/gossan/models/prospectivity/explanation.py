@@ -9,7 +9,7 @@ from itertools import product
 import numpy as np
 
 from gossan.models.prospectivity.evaluation import share_above
-from gossan.models.prospectivity.scorers import Linear, Neutral, Scorer, Standardised, Trees, Weights
+from gossan.models.prospectivity.scorers import Blend, Linear, Neutral, Scorer, Standardised, Trees, Weights
 
 Groups = Mapping[str, np.ndarray]  # the columns of each
 Score = Callable[[np.ndarray], np.ndarray]
@@ -18,7 +18,7 @@ EXPLAINED_AT_ONCE = 1 << 20  # values
 
 def explains_exactly(scorer: Scorer) -> bool:
     """Whether its contributions have a closed form. Estimating them costs hundreds of scores for each cell."""
-    if isinstance(scorer, Neutral | Standardised):
+    if isinstance(scorer, Neutral | Standardised | Blend):
         return explains_exactly(scorer.inner)
     return isinstance(scorer, Trees | Linear | Weights)
 

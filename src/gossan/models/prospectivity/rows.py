@@ -20,6 +20,8 @@ class InputColumn(NamedTuple):
 
     name: str
     classes: Mapping[float, str] | None = None
+    regional: bool = False  # a mean over so much ground that it could tell a tree where a cell is
+    prior: float = 0  # its weight in what is known beforehand of such deposits: above zero if high values favour them
 
 
 @dataclass(frozen=True)

@@ -13,6 +13,7 @@ from scipy.special import expit, logit
 from gossan.models.prospectivity.rows import TrainingRows
 from gossan.models.storage import read_description, write_description
 from gossan.models.trees import CompiledTrees
+from gossan.models.trees.simd import kernel
 from gossan.models.windows import by_input, cropped, in_batches, over_window, window_counts
 
 
@@ -375,6 +376,47 @@ class Neutral(Wrapper):
         return self.inner.contributions(X) + self.offsets * missing_shares(X)
 
 
+@dataclass(frozen=True, eq=False)
+class Blend(Wrapper):
+    """A multiple of another model's score, plus a weighted sum of standard scores. Contributions add likewise."""
+
+    weight: float
+    centre: np.ndarray
+    spread: np.ndarray
+    slopes: np.ndarray
+    intercept: float
+
+    @property
+    def base(self) -> float:
+        return self.weight * self.inner.base + self.intercept
+
+    def _score(self, X: np.ndarray) -> np.ndarray:
+        return self._with_terms(self.inner.score(X)[None], X)[0] + self.intercept
+
+    def _contributions(self, X: np.ndarray) -> np.ndarray:
+        return self._with_terms(self.inner.contributions(X).T, X).T
+
+    def _with_terms(self, inner: np.ndarray, X: np.ndarray) -> np.ndarray:
+        totals = np.multiply(inner, self.weight, order="C")
+        _add_terms(np.ascontiguousarray(X.T), self.centre, EXTREME * self.spread, self.slopes / self.spread, totals)
+        return totals
+
+
+@kernel
+def _add_terms(X: np.ndarray, centre: np.ndarray, limit: np.ndarray, slopes: np.ndarray, totals: np.ndarray) -> None:
+    """Add each input's linear term to its own row of `totals`, or to the only one. A gap adds nothing."""
+    for k in range(len(X)):
+        values = X[k]
+        total = totals[k % len(totals)]
+        middle = centre[k]
+        most = limit[k]
+        slope = slopes[k]
+        for n in range(len(values)):
+            offset = np.float32(0) if np.isnan(values[n]) else values[n] - middle
+            offset = offset if offset < most else most
+            total[n] += slope * (offset if offset > -most else -most)
+
+
 def missing_shares(X: np.ndarray) -> np.ndarray:
     """How much of each row's window each input lacks."""
     return np.isnan(X).mean(axis=over_window(X))
@@ -385,7 +427,9 @@ def missing_shares(X: np.ndarray) -> np.ndarray:
 
 SCORER_DESCRIPTION = "scorer.json"
 # A stored scorer names its class, so these names are part of the format.
-KINDS = {kind.__name__: kind for kind in (Trees, Forest, Linear, Kernels, Weights, System, Standardised, Neutral)}
+KINDS = {
+    kind.__name__: kind for kind in (Trees, Forest, Linear, Kernels, Weights, System, Standardised, Neutral, Blend)
+}
 
 
 def save_scorer(scorer: Any, folder: Path) -> None:
