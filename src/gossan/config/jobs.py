@@ -154,6 +154,10 @@ class Prospectivity(Settings):
     """The evidence that it may read: layers, whole sources, or patterns such as `soils_*`. Default: all."""
     components: dict[Name, Annotated[Names, Field(min_length=1)]] = {}
     """Named groups of those, such as source, pathway and trap. [Each gets a map](reports.md#layers-and-components)."""
+    commodity: Text | None = None
+    """Such as `gold` or `Cu`. The default model then [starts from what is known](models.md#starting-from-knowledge)."""
+    deposit_type: Text | None = None
+    """The same for a type, such as `porphyry copper`."""
     always_replace: bool = False
     """Uses a retrained model even when it is [clearly worse](updates.md#training)."""
     block: Metres | None = None
@@ -172,6 +176,12 @@ class Prospectivity(Settings):
             return deposits
         is_predicted = isinstance(deposits, dict) and "deposit_types" in deposits
         return (PredictedDeposits if is_predicted else Deposits).model_validate(deposits)
+
+    @model_validator(mode="after")
+    def _seeks_one_thing(self) -> Self:
+        if self.commodity and self.deposit_type:
+            raise ValueError("has both 'commodity' and 'deposit_type'. Keep the type, which says more")
+        return self
 
     @model_validator(mode="after")
     def _has_negatives(self) -> Self:

@@ -25,6 +25,7 @@ from gossan.jobs.prospectivity.evidence import by_evidence, check_layers, publis
 from gossan.jobs.prospectivity.features import COVER, Feature, FeatureCube, Signal, statistics_of
 from gossan.jobs.prospectivity.labels import Labels, exclusions, noted_labels, noted_sites, read_labels
 from gossan.jobs.prospectivity.model import SCORER
+from gossan.jobs.prospectivity.priors import PRIOR_KEYS, prior_notes, prior_weights
 from gossan.jobs.protocol import Job
 from gossan.models import MODELS
 from gossan.models.prospectivity import evaluation
@@ -39,6 +40,7 @@ from gossan.store.workers import in_parallel
 from gossan.validations.gates import FEWEST_SITES, features_gate, training_gate
 
 if TYPE_CHECKING:
+    from gossan.models import InputColumn
     from gossan.models.prospectivity.base import Estimator
 
 POOL = 20_000
@@ -97,6 +99,7 @@ class TrainingCells:
     trainable: np.ndarray  # rows that a model may learn from
     searchable: np.ndarray  # the unlabelled rows that deposits are ranked against
     sizes: np.ndarray
+    prior: np.ndarray  # each feature's weight in what is known beforehand
     cover: np.ndarray | None = None
 
     @property
@@ -107,6 +110,11 @@ class TrainingCells:
     def negative(self) -> np.ndarray:
         """The rows that deposits are told from."""
         return self.barren if self.settings.background == "barren" else self.unlabelled
+
+    @property
+    def columns(self) -> list[InputColumn]:
+        features = self.sample.features
+        return [each.column._replace(prior=float(own)) for each, own in zip(features, self.prior, strict=True)]
 
     @property
     def blocks(self) -> np.ndarray:
@@ -167,12 +175,14 @@ def plan(job: Job[Prospectivity]) -> Plan:
     if needs_labels and isinstance(settings.deposits, Deposits) and len(labels.deposits) < FEWEST_SITES:
         _require_sites(job, [("deposit", len(labels.deposits), settings.deposits.path)])
     start = published or _starting_point(settings, job.file)
-    own = settings.model_dump(exclude={"deposits", "barren", "layers", "components"})
+    own = settings.model_dump(exclude={"deposits", "barren", "layers", "components", *PRIOR_KEYS})
     asked = fingerprint(own, labels.deposits, labels.barren, labels.sizes, start and folder_digest(start))
     if isinstance(settings.deposits, Deposits) and settings.deposits.year:
         asked = fingerprint(asked, labels.years, settings.deposits.known_by)
     if settings.layers:
         asked = fingerprint(asked, settings.layers)
+    if sought := settings.commodity or settings.deposit_type:
+        asked = fingerprint(asked, sought)
     layers = FeatureCube.of(job).layers
     roles = {name: [layer.role, layer.quantity] for name, layer in layers.items()}
     return Plan(
@@ -185,7 +195,7 @@ def plan(job: Job[Prospectivity]) -> Plan:
         published_fits=_published_fits(job, set(layers)),
         uses_gpu=bool(estimator and estimator.uses_gpu),
         rows=rows,
-        notes=list(_notes(job, labels, rows)),
+        notes=[*_notes(job, labels, rows), *prior_notes(job)],
     )
 
 
@@ -309,6 +319,7 @@ def _training_set(job: Job[Prospectivity], sampler: CubeSampler) -> TrainingCell
     sizes = np.full(len(cells), np.nan)
     sizes[: len(deposits)] = labels.sizes[np.searchsorted(labels.deposits, deposits)]
     row = np.arange(len(cells))
+    prior = prior_weights(job)
     training = TrainingCells(
         name=job.name,
         settings=settings,
@@ -324,6 +335,7 @@ def _training_set(job: Job[Prospectivity], sampler: CubeSampler) -> TrainingCell
         trainable=row < len(sites) + background,
         searchable=sampler.searchable(cells, row >= len(sites)),
         sizes=sizes,
+        prior=np.array([prior.get(each.signal.layer, 0.0) * (each.statistic == "value") for each in sampled.features]),
         cover=sampler.cover_at(cells),
     )
     if estimator.needs_labels:

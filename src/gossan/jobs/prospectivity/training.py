@@ -114,7 +114,7 @@ def _fit(estimator: Estimator, training: TrainingCells, rows: np.ndarray) -> One
             training.deposit[rows],
             training.weights(rows) if training.needs_labels else None,
             groups=training.blocks[rows],
-            columns=[feature.column for feature in training.sample.features],
+            columns=training.columns,
             folds=[Fold(fold.train[rows], fold.test[rows]) for fold in training.folds],
         )
     except ValueError as error:
