@@ -46,6 +46,17 @@ class Novelty(NamedTuple):
 
 
 @kernel
+def missing_share(X: np.ndarray, shares: np.ndarray) -> np.ndarray:
+    """For cells given as (inputs, cells), the sum of the shares of the inputs that each lacks."""
+    total = np.zeros(X.shape[1], np.float32)
+    for k, share in enumerate(shares):
+        values = X[k]
+        for n in range(len(values)):
+            total[n] += share if np.isnan(values[n]) else np.float32(0)
+    return total
+
+
+@kernel
 def _nearest(X: np.ndarray, prototypes: np.ndarray, weights: np.ndarray, categorical: np.ndarray) -> np.ndarray:
     least = np.full(X.shape[1], np.inf, np.float32)
     total = np.empty(BLOCK, np.float32)

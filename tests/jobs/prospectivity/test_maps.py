@@ -65,14 +65,29 @@ def test_the_finding_gives_both_controls_and_calls_no_hand_written_system_held_o
     assert "Held-out result" not in (release.folder("estimated") / "report.html").read_text()
 
 
-def test_uncertainty_is_the_spread_of_the_folds_models(release):
+def test_uncertainty_is_at_least_the_spread_of_the_folds_models(release):
     arrays = Previous(release, release.path).arrays
     cube = FeatureCube.published(arrays)
     cells, refits = np.arange(0, 6300, 97), map(MapModel.load, (release.folder("trees") / "model/refits").iterdir())
     scores = [each.scorer.score(cube.at(each.features, arrays.grid.whole, cells)) for each in refits]
     assert len(scores) == 5
     published = release.maps("trees")["uncertainty"].to_numpy().ravel()[cells]
-    np.testing.assert_allclose(published, np.std(scores, axis=0, ddof=1), rtol=1e-5)
+    assert (published > np.std(scores, axis=0, ddof=1)).all()
+
+
+def test_uncertainty_grows_where_evidence_is_missing_or_unfamiliar(survey):
+    """The east has no survey of the signal, and so the score there is far from what the survey would have made it."""
+    complete = survey.planted().run().maps("gold").load()
+    east = np.broadcast_to(np.arange(WIDTH) >= 70, field(1).shape)
+    survey.raster("signal.tif", np.where(east, np.nan, field(1)))
+    maps = survey.run().maps("gold").load()
+    uncertainty = maps["uncertainty"].to_numpy()
+    error = abs(maps["score"] - complete["score"]).to_numpy()
+    assert uncertainty[east].mean() > 1.4 * uncertainty[~east].mean()
+    doubtful = uncertainty > np.quantile(uncertainty, 0.8)
+    assert error[doubtful].mean() > 3 * error[~doubtful].mean()
+    unfamiliar = complete["novelty"] > 1
+    assert complete["uncertainty"].where(unfamiliar).mean() > 1.3 * complete["uncertainty"].where(~unfamiliar).mean()
 
 
 def test_an_unseen_combination_of_usual_values_is_novel_and_a_gap_is_not():

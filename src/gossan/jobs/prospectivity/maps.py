@@ -9,6 +9,7 @@ from typing import NamedTuple
 
 import numpy as np
 
+from gossan.features.novelty import missing_share
 from gossan.jobs.prospectivity.features import Feature, FeatureCube
 from gossan.jobs.prospectivity.model import Diagnostics, MapModel
 from gossan.jobs.protocol import Job
@@ -26,6 +27,7 @@ class FeatureStrip:
         self._position = position
         self._reach = reach
         self._scores: dict[int, np.ndarray] = {}
+        self._novelties: dict[int, np.ndarray] = {}
 
     def of(self, features: list[Feature], reach: int = 0) -> np.ndarray:
         """Some of the features, padded by a reach that is no greater."""
@@ -43,6 +45,14 @@ class FeatureStrip:
         if id(model) not in self._scores:
             self._scores[id(model)] = self.evaluate(model).astype(np.float32)
         return self._scores[id(model)]
+
+    def novelty(self, diagnostics: Diagnostics) -> np.ndarray:
+        """Kept likewise."""
+        if id(diagnostics) not in self._novelties:
+            values = self.of(diagnostics.leading)
+            novelty = diagnostics.novelty.of(values.reshape(len(values), -1))
+            self._novelties[id(diagnostics)] = novelty.reshape(values.shape[1:])
+        return self._novelties[id(diagnostics)]
 
 
 @dataclass(frozen=True)
@@ -102,28 +112,30 @@ def _percentile(inputs: MapInputs) -> MapMaker:
 
 
 def _uncertainty(inputs: MapInputs) -> MapMaker:
-    refits = inputs.diagnostics.refits
+    """Evidence that is missing or unfamiliar leaves its share of the score's variance over the area unknown."""
+    model = inputs.model
+    diagnostics = inputs.diagnostics
+    refits = diagnostics.refits
+    variance = model.variance
 
     def make(strip: FeatureStrip) -> list[np.ndarray]:
         if not refits:
             return [np.array(np.nan)]
         scores = [strip.evaluate(refit) for refit in refits]
         mean = sum(scores) / len(scores)
-        return [np.sqrt(sum((each - mean) ** 2 for each in scores) / (len(scores) - 1))]
+        disagreement = sum((each - mean) ** 2 for each in scores) / (len(scores) - 1)
+        values = strip.of(model.features)
+        missing = missing_share(values.reshape(len(values), -1), diagnostics.reliance).reshape(values.shape[1:])
+        known = (1 - missing) * np.exp(-np.square(strip.novelty(diagnostics), dtype=float))
+        return [np.sqrt(disagreement + variance * (1 - known))]
 
-    features = list(dict.fromkeys(feature for each in refits for feature in each.features))
-    return MapMaker(features, max(each.scorer.reach for each in (inputs.model, *refits)), make)
+    features = list(dict.fromkeys(feature for each in (model, *refits) for feature in each.features))
+    return MapMaker(features, max(each.scorer.reach for each in (model, *refits)), make)
 
 
 def _novelty(inputs: MapInputs) -> MapMaker:
-    features = inputs.diagnostics.leading
-    novelty = inputs.diagnostics.novelty
-
-    def make(strip: FeatureStrip) -> list[np.ndarray]:
-        values = strip.of(features)
-        return [novelty.of(values.reshape(len(values), -1)).reshape(values.shape[1:])]
-
-    return MapMaker(features, inputs.model.scorer.reach, make)
+    diagnostics = inputs.diagnostics
+    return MapMaker(diagnostics.leading, inputs.model.scorer.reach, lambda strip: [strip.novelty(diagnostics)])
 
 
 def _contribution(inputs: MapInputs) -> MapMaker:
@@ -184,12 +196,13 @@ MAPS = (
     PERCENTILE,
     MapSpec(
         "uncertainty",
-        "Standard deviation of the score among models fitted to parts of the sites",
+        "Deviation of the score, from missing or unfamiliar evidence and from the choice of sites",
         _uncertainty,
         measured=True,
         tab=MapTab(
             "Uncertainty",
-            "How far the score varies between models that each saw part of the sites. Brighter is less certain.",
+            "Brighter is less certain: evidence that the model relies on is missing or unfamiliar, or models that each "
+            "saw part of the sites disagree.",
             legend="Uncertainty, in log-odds",
             palette="doubt",
         ),

@@ -84,6 +84,12 @@ class MapModel:
         known, ranks = np.array(self.percentiles).T
         return float(np.float32(np.interp(1 - top, ranks, known)))
 
+    @property
+    def variance(self) -> float:
+        """Of the score over the area."""
+        known, ranks = np.array(self.percentiles).T
+        return float(np.interp(np.linspace(0.005, 0.995, 100), ranks, known).var())
+
     def percentile(self, scores: np.ndarray) -> np.ndarray:
         known, ranks = np.array(self.percentiles).T
         return np.interp(scores, known, 100 * ranks).astype(np.float32)
@@ -91,11 +97,12 @@ class MapModel:
 
 @dataclass(frozen=True)
 class Diagnostics:
-    """How far to trust a model at a cell: whether refits of it agree there, and whether it has seen the like."""
+    """How far to trust a model at a cell: whether refits agree, the evidence is there, and it has seen the like."""
 
     refits: list[MapModel]  # each to a part of the rows
     leading: list[Feature]  # those that the model relies on most, in which novelty is measured
     novelty: Novelty
+    reliance: np.ndarray  # each of the model's features' share of its contributions
 
     @classmethod
     def of(cls, model: MapModel, refits: list[MapModel], trained_on: np.ndarray, reliance: np.ndarray) -> Diagnostics:
@@ -103,23 +110,28 @@ class Diagnostics:
         columns = np.argsort(-reliance, kind="stable")[:NOVELTY_FEATURES]
         leading = [model.features[n] for n in columns]
         coded = np.array([bool(signal.units) for signal, _ in leading])
-        return cls(refits, leading, Novelty.fit(trained_on[:, columns].T, reliance[columns], coded))
+        novelty = Novelty.fit(trained_on[:, columns].T, reliance[columns], coded)
+        return cls(refits, leading, novelty, (reliance / (reliance.sum() or 1)).astype(np.float32))
 
     @classmethod
     def load(cls, model: MapModel, folder: Path) -> Diagnostics:
         stored = read_json(folder / NOVELTY)
         prototypes = np.array(stored["prototypes"], np.float32)
         weights = np.array(stored["weights"], np.float32)
+        even = np.full(len(model.features), 1 / len(model.features))  # for models that were stored without
         return cls(
             [MapModel.load(each) for each in sorted(folder.glob(f"{REFITS}/*"))],
             [model.features[n] for n in stored["features"]],
             Novelty(prototypes, weights, np.array(stored["categorical"])),
+            np.array(stored.get("reliance", even), np.float32),
         )
 
     def save(self, model: MapModel, folder: Path, settings: Model) -> None:
         for n, refit in enumerate(self.refits):
             refit.save(folder / REFITS / str(n), settings)
-        stored = {name: values.tolist() for name, values in self.novelty._asdict().items()}
+        stored = {
+            name: values.tolist() for name, values in (self.novelty._asdict() | {"reliance": self.reliance}).items()
+        }
         write_json(folder / NOVELTY, {"features": [model.features.index(each) for each in self.leading], **stored})
 
 
