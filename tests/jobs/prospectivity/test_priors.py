@@ -7,6 +7,7 @@ from support import field
 from gossan.datasets.geochem.analytes import ELEMENTS
 from gossan.jobs.prospectivity.features import statistics_of
 from gossan.jobs.prospectivity.priors import element_of, mineral_systems
+from gossan.store.files import read_json
 from gossan.store.layers import Layer
 
 
@@ -60,8 +61,9 @@ def test_a_pathfinder_is_favoured_where_a_few_deposits_cannot_choose(survey):
     job = {"deposits": survey.sites("d.csv", *sites.T), "model": {"trees": 40}, "products": ["score"]}
     sought = {"plain": {}, "gold": {"commodity": "au"}, "lode": {"deposit_type": "Orogenic-Gold"}}
     survey.jobs.update({name: job | more for name, more in sought.items()})
-    assert "elements: soil_As" in survey.cli("check").output
+    assert "High Au, As" in survey.cli("check").output
     release = survey.run()
+    assert read_json(release.folder("gold") / "model/report.json")["prior"] == {"soil_As value": 1.5}
     scores = {name: release.maps(name)["score"].to_numpy().ravel() for name in sought}
     follows = {name: np.corrcoef(own, field(1).ravel())[0, 1] for name, own in scores.items()}
     assert follows["lode"] == follows["gold"] > follows["plain"] + 0.1

@@ -199,7 +199,7 @@ def test_reasons_are_the_strongest_contributions_whatever_their_source():
 
 
 def test_a_model_that_scores_all_ground_alike_has_no_targets(survey):
-    survey.planted().jobs["gold"]["model"] = {"trees": 1, "penalty": 1e9, "learning_rate": 1e-30}
+    survey.planted().jobs["gold"]["model"] = {"trees": 1, "penalty": 1e9, "learning_rate": 1e-30, "linear_weight": 0}
     assert targets(survey.run()).empty
 
 

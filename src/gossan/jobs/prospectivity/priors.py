@@ -9,7 +9,7 @@ from pydantic import BaseModel
 
 from gossan.config.jobs import Prospectivity
 from gossan.datasets import packaged
-from gossan.errors import InputError, listing, suggestion
+from gossan.errors import InputError, suggestion
 from gossan.jobs.prospectivity.features import FeatureCube
 from gossan.jobs.protocol import Job
 from gossan.store.layers import Layer
@@ -53,7 +53,6 @@ class MineralSystems(BaseModel, frozen=True):
 class Criterion(NamedTuple):
     """One line of evidence. Its weight is shared among its layers, so many layers count for no more than one."""
 
-    name: str
     weight: float
     layers: dict[str, int]  # each one's part, which is below zero if low values are favourable
 
@@ -74,13 +73,13 @@ def prior_weights(job: Job[Prospectivity]) -> dict[str, float]:
 
 
 def prior_notes(job: Job[Prospectivity]) -> list[tuple[str, str]]:
-    """For `gossan check`, since layers are recognised only by their names."""
-    if not _system(job):
+    """For `gossan check`."""
+    if not (system := _system(job)):
         return []
     if job.settings.model.name != "auto" or job.settings.model.published_folder:
         return [("prior", "Not used: only `auto` starts from a commodity or a deposit type.")]
-    found = [f"{each.name}: {listing(each.layers, 12)}" for each in _criteria(job)]
-    return [("prior", "; ".join(found) or "Not used: no layer is named for its elements or its controls.")]
+    elements = ", ".join([*system.ore, *system.pathfinders])
+    return [("prior", f"High {elements}; near {', '.join(system.controls)}")]
 
 
 def element_of(layer: Layer) -> str | None:
@@ -113,14 +112,14 @@ def _criteria(job: Job[Prospectivity]) -> list[Criterion]:
     for name in system.controls:
         control = mineral_systems().controls[name]
         directions = {layer.name: sign for layer in layers if (sign := control.direction(layer))}
-        criteria.append(Criterion(name, control.weight, directions))
+        criteria.append(Criterion(control.weight, directions))
     return [each for each in criteria if each.layers]
 
 
 def _elements(system: MineralSystem, layers: Iterable[Layer]) -> Criterion:
     parts = dict.fromkeys(system.pathfinders, 1) | dict.fromkeys(system.ore, ORE_WEIGHT)
     found = {layer.name: parts[element] for layer in layers if (element := element_of(layer)) in parts}
-    return Criterion("elements", ELEMENTS_WEIGHT, found)
+    return Criterion(ELEMENTS_WEIGHT, found)
 
 
 def _plain(name: str) -> str:

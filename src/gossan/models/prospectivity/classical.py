@@ -164,6 +164,7 @@ class Auto(BoostedTrees):
         deposits = np.count_nonzero(rows.deposit & ~rows.synthetic)
         shares = np.array([1, self.linear_weight, PRIOR_WEIGHT / np.sqrt(deposits)]) * (spreads > 1e-9)
         self.report_["members"] = dict(zip(("trees", "linear", "prior"), shares.tolist(), strict=True))
+        self.report_["prior"] = {column.name: column.prior for column in rows.columns if column.prior}
         weights = shares / np.maximum(spreads, 1e-9)
         spread = min(shares @ spreads, MOST_SPREAD)
         weights *= spread / max(np.sqrt(weights @ covariance @ weights), 1e-9)
