@@ -1,6 +1,6 @@
 """Every map of a tile beside LightGBM's score alone: `python -m benchmarks.maps`.
 
-Both sides are given the features, in the layout that they prefer. The trees have the default model's shape.
+Both sides are given the features, in the layout that they prefer. The model has the default's shape.
 """
 
 from collections.abc import Iterator
@@ -15,7 +15,7 @@ from gossan.jobs.prospectivity.features import Feature, FeatureCube, Signal
 from gossan.jobs.prospectivity.maps import MAPS, FeatureStrip, MapInputs
 from gossan.jobs.prospectivity.model import Diagnostics, MapModel
 from gossan.models.prospectivity.classical import Auto
-from gossan.models.prospectivity.scorers import Trees
+from gossan.models.prospectivity.scorers import Blend, Trees
 from gossan.models.splitters import FOLDS
 from gossan.models.trees import CompiledTrees
 from gossan.store.arrays import Arrays
@@ -35,7 +35,9 @@ def _beside_lightgbm(count: int) -> Row:
     boosters = [boosted(count, auto.trees, seed=seed, **shape) for seed in range(1 + FOLDS)]
     layers = {str(n): Layer(str(n), str(n % SOURCES), "", "", "field") for n in range(count)}
     features, trained_on = [Feature(Signal(name), "value") for name in layers], table[:TRAINING_CELLS]
-    model, *refits = (MapModel.of(Trees(CompiledTrees.from_model(each)), features, trained_on) for each in boosters)
+    linear = np.zeros(count, np.float32), np.ones(count, np.float32), np.full(count, 0.01)
+    blends = (Blend(Trees(CompiledTrees.from_model(each)), 1.0, *linear, 0.0) for each in boosters)
+    model, *refits = (MapModel.of(each, features, trained_on) for each in blends)
     own = trained_on[:, [features.index(each) for each in model.features]]
     diagnostics = Diagnostics.of(model, refits, own, np.abs(model.scorer.contributions(own)).mean(axis=0))
     cube = FeatureCube(Arrays(Path(), Grid("", 1, 0, 0, SIDE, SIDE, SIDE)), layers)
@@ -49,6 +51,7 @@ def _beside_lightgbm(count: int) -> Row:
         return np.hstack([np.array([made for each in makers for made in each.make(strip)]) for strip in fresh])
 
     def check(maps: np.ndarray, scores: np.ndarray) -> None:
+        scores = scores + 0.01 * np.nan_to_num(table).clip(-10, 10).sum(axis=1, dtype=float)
         for ours in (maps[0], maps[-SOURCES:].sum(axis=0) + model.scorer.base):
             np.testing.assert_allclose(ours.ravel(), scores, atol=1e-5)
 
