@@ -161,6 +161,8 @@ def test_a_release_of_the_first_format_is_viewed(tmp_path):
     job = next(iter(viewed.release.record.prospectivity))
     assert len(viewed.shapes(job)["targets"]) == len(pd.read_csv(viewed.release.folder(job) / "targets.csv")) > 0
     assert all(viewed.legend(layer).ticks for layer in viewed.layers)
+    with viewing(viewed.release.path.parents[1], None) as client:
+        assert "caution" in client.get(f"/{viewed.release.id}/shapes", params={"job": job}).json()
 
 
 def test_two_releases_move_together_and_explain_the_same_cell(browser, published):

@@ -18,6 +18,7 @@ from starlette.routing import Route
 import gossan
 from gossan.errors import GossanError, InputError, listing
 from gossan.grid import Window
+from gossan.jobs.prospectivity.metrics import caution
 from gossan.reports.maps import frame
 from gossan.reports.pages import render
 from gossan.store.release import Release
@@ -96,7 +97,9 @@ class _Viewer:
 
     def shapes(self, request: Request) -> Response:
         viewed = self._release(request)
-        return JSONResponse(viewed.shapes(_job(request, viewed)))
+        job = _job(request, viewed)
+        metrics = viewed.document(f"prospectivity/{job}/metrics.json", None)
+        return JSONResponse(viewed.shapes(job) | {"caution": metrics and caution(metrics)})
 
     def values(self, request: Request) -> Response:
         viewed = self._release(request)

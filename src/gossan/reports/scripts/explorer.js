@@ -107,7 +107,7 @@ class Explorer {
     [...byId("list").tHead.rows[0].cells].forEach((cell, n) => (cell.ariaSort = this.columns[n].key === key ? (descending ? "descending" : "ascending") : null));
     if (!this.shown.includes(this.chosen)) {
       this.chosen = this.shown[0];
-      address.set({ [this.noun]: null });
+      if (address.get(this.noun)) address.set({ [this.noun]: null });
     }
     byId("csv").disabled = !this.shown.length;
     byId("gpx").disabled = byId("geojson").disabled = !this.shown.some(({ row }) => row.longitude != null);
@@ -198,7 +198,7 @@ class Explorer {
     for (const item of new Set([...this.shown.slice(0, NUMBERED), chosen].filter((each) => each?.outline))) {
       const html = tag("button", { className: item === chosen ? "chosen" : "", tabIndex: -1 }, item.id);
       const icon = L.divIcon({ html, className: "badge", iconSize: null, iconAnchor: [-5, 24] });
-      const badge = L.marker(place(item), { icon, keyboard: false, zIndexOffset: item === chosen ? 1e6 : 0 });
+      const badge = L.marker(place(item), { icon, keyboard: false, zIndexOffset: 1000 * (item === chosen ? 1 : -this.shown.indexOf(item)) });
       this.badges.addLayer(badge.on("click", () => this.choose(item)));
     }
     for (const style of chosen?.x == null ? [] : [{ color: "#fff", weight: 4 }, { color: "#000", weight: 2 }]) {

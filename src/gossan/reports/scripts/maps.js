@@ -155,10 +155,22 @@ function* crossings(corners, step) {
   }
 }
 
+// Whether a line eastward from the place crosses the rings an odd number of times.
+function encloses(rings, x, y) {
+  let inside = false;
+  for (const ring of rings) {
+    for (let n = 1; n < ring.length; n++) {
+      const [from, to] = [ring[n - 1], ring[n]];
+      if (from[1] > y !== to[1] > y && x < from[0] + ((y - from[1]) * (to[0] - from[0])) / (to[1] - from[1])) inside = !inside;
+    }
+  }
+  return inside;
+}
+
 class GroundMap {
   // `figure` is from the macro in map.html, and `frame` from maps.py.
   constructor(figure, frame) {
-    Object.assign(this, { figure, frame, layer: null, pointer: null, groups: [] });
+    Object.assign(this, { figure, frame, layer: null, pointer: null, groups: [], named: [] });
     const element = figure.querySelector(".map");
     const distance = (a, b) => Math.hypot(a.lat - b.lat, a.lng - b.lng) * this.metresInCell();
     const crs = { ...L.CRS.Simple, transformation: new L.Transformation(1, 0, 1, 0), distance };
@@ -226,17 +238,16 @@ class GroundMap {
   }
 
   clearOverlays() {
+    this.named = [];
     for (const group of this.groups.splice(0)) group.remove();
     this.figure.querySelector(".overlays").replaceChildren();
   }
 
   // Each is { kind, name, rings }, and perhaps has a style of its own.
   outlines(outlines) {
+    this.named = outlines.filter(({ name }) => name);
     for (const [kind, own] of Map.groupBy(outlines, (each) => each.kind)) {
-      const shapes = own.map(({ name, rings, style }) => {
-        const shape = L.polygon(ringsOf(rings), { fillOpacity: 0, interactive: Boolean(name), ...OUTLINE_STYLES[kind], ...style });
-        return shape.on("mouseover click", () => (this.within = name)).on("mouseout", () => (this.within = ""));
-      });
+      const shapes = own.map(({ rings, style }) => L.polygon(ringsOf(rings), { fillOpacity: 0, interactive: false, ...OUTLINE_STYLES[kind], ...style }));
       this.overlay(kind, OUTLINE_STYLES[kind]?.color ?? GREY, shapes);
     }
   }
@@ -276,7 +287,8 @@ class GroundMap {
   point(pointer) {
     this.pointer = pointer;
     const { lng: x, lat: y } = pointer;
-    const rest = [this.describe(x, y), this.within].filter(Boolean).join(" · ");
+    const within = new Set(this.named.filter(({ rings }) => encloses(rings, x, y)).map(({ name }) => name));
+    const rest = [this.describe(x, y), ...within].filter(Boolean).join(" · ");
     this.figure.querySelector(".readout").replaceChildren(tag("b", {}, this.layer?.read(x, y)), " ", rest);
   }
 

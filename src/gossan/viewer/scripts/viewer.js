@@ -165,6 +165,7 @@ async function showJob() {
   if (job !== byId("job").value) return;
   sides.forEach(({ map }, n) => {
     map.clearOverlays();
+    byId(`caution-${n}`).textContent = found[n].caution ?? "";
     if (!found[n]) return;
     const { outlines, sites, targets } = found[n];
     const others = n ? targets.map(({ row, outline }) => ({ kind: "Targets", name: `Target ${row.rank}`, rings: outline })) : [];
