@@ -137,8 +137,13 @@ def test_tracts_give_shares_and_exceptions_with_the_published_model(mapped):
     tracts = [shapely.box(WEST, SOUTH, EAST, NORTH)] * 3
     file = survey.vector("tracts.gpkg", tracts, permits=["intrusion-related", "VMS; MVT Zn-Pb", "Placer"])
     survey.settings["deposit_types"]["types"]["tracts"] = {"path": file, "column": "permits"}
+    survey.settings["regions"] = {
+        "path": survey.vector("states.gpkg", tracts[:1], name=["Far North"]),
+        "column": "name",
+    }
     survey.jobs.clear()
     release = survey.run()
+    assert '"kind":"Regions","name":"Far North"' in (release.folder("types") / "report.html").read_text()
     assert release.manifest["deposit_types"]["types"]["trained_in"] == before.id
     assert release.metrics("deposit_types/types")["tracts"] == {
         "by_group": {

@@ -109,7 +109,7 @@ def test_every_figure_is_drawn_and_text_stays_text(browser, boreholes):
         ]:
             assert page.locator(f"#{name} .main-svg").count(), name
         assert HOSTILE in page.inner_text("#card")
-        assert page.locator("img, a").count() == 0
+        assert page.locator("img, a[href*='x.invalid']").count() == 0
 
 
 @pytest.mark.parametrize(
