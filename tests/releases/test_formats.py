@@ -3,6 +3,7 @@
 Each is a synthetic project with a job of every kind. Plotly was left out of its reports, to keep it small.
 """
 
+import json
 import tarfile
 from pathlib import Path
 
@@ -14,6 +15,7 @@ import xarray as xr
 import gossan
 from gossan.flows import pipeline
 from gossan.models.blocks.model import FittedBlockModel
+from gossan.models.grades.model import GradeModel
 from gossan.store.release import FORMAT, damage
 
 FIXTURES = sorted(Path(__file__).parent.glob("format-*.tar.xz"))
@@ -40,16 +42,19 @@ def test_an_old_release_opens_whole_and_its_models_score_as_they_did(fixture, tm
     new = pipeline.run(pipeline.Request(file)).release
     assert new == gossan.open_release(tmp_path / "out") != old
     for kind, name in (job.split("/") for job in old.jobs):
-        retrained = kind == "block_models"  # format 1's grades took no notice of rocks
+        retrained = kind in ("block_models", "core_grades")  # format 1's ignored rocks, and estimated no grades
         assert new.manifest[kind][name]["trained_in"] == (new if retrained else old).id, kind
     for name, source in old.manifest["sources"].items():  # or else its fit would be made afresh
         assert new.manifest["sources"][name].get("basis") == source.get("basis"), name
     for read in (
         lambda release: release.cube,
         lambda release: release.maps("gold")[["score", "percentile", "contribution"]],
-        lambda release: release.grades("core")[["exceedance"]],
     ):
         xr.testing.assert_allclose(read(new), read(old), rtol=1e-3, atol=1e-3)
+    stored, retrained = (GradeModel.load(release.folder("core") / "model") for release in (old, new))
+    minerals = json.loads((old.folder("core") / "model/minerals.json").read_text())
+    metres = np.random.default_rng(0).dirichlet(np.ones(len(minerals)), (50, 5)).astype("f4")
+    np.testing.assert_allclose(np.hstack(stored.exceedance(metres)), np.hstack(retrained.exceedance(metres)), atol=0.02)
     was, now = (pd.read_parquet(release.folder("types") / "probabilities.parquet") for release in (old, new))
     pd.testing.assert_frame_equal(now, was, atol=1e-3)
 

@@ -90,6 +90,15 @@ class GradeValidation(Metrics):
     majority: GradeSummary  # the control, which calls every metre the class that was commonest in training
 
 
+class GradeEstimates(Metrics):
+    """Estimated grades beside the assays of held-out metres."""
+
+    mean_assay_ppm: float
+    mean_estimate_ppm: float
+    rank_correlation: float | None
+    within_range: float  # the share of assays, which should be 80%
+
+
 class CutoffStep(GradeSummary):
     percentile: int
     cutoff_ppm: float

@@ -6,11 +6,12 @@ from gossan.jobs.core_grades.intercepts import GradeLog, further_potential, inte
 
 
 def drawn(*holes):
-    """A letter for each metre: O and B are assayed ore and barren, o and . are called so, and n is novel ore."""
+    """A letter for each metre: O and B are assayed ore and barren, o and . are called so, n is novel ore and r rich."""
     letters = np.array(list("".join(holes)))
     position = np.concatenate([along(n, np.arange(len(hole))) for n, hole in enumerate(holes)])
-    assayed, called = np.select([letters == "O", letters == "B"], [1, 0], -1), np.isin(letters, list("Oon"))
-    return GradeLog(position, assayed, called.astype(int), np.where(called, 0.8, 0.1)[None], letters == "n")
+    assayed, called = np.select([letters == "O", letters == "B"], [1, 0], -1), np.isin(letters, list("Oonr"))
+    estimates = {"grade": np.where(letters == "r", 90.0, 10)}
+    return GradeLog(position, assayed, called.astype(int), np.where(called, 0.8, 0.1)[None], letters == "n", estimates)
 
 
 def test_holes_with_further_potential():
@@ -38,3 +39,10 @@ def test_intercepts_bridge_waste_but_never_an_assay_or_a_hole():
     assert list(zip(found["first"], found["last"], strict=True)) == [(0, 5), (13, 15), (10, 11), (9, 9), (16, 22)]
     assert found["expected_metres"][0] == pytest.approx(3.4)
     assert not len(intercepts(drawn("..BO"), 1)["first"])
+
+
+def test_a_short_rich_intercept_ranks_first_by_metal():
+    found = intercepts(drawn("ooooo", "rr", "n" * 30), 1)
+    assert found["grade_ppm"].tolist() == [10, 90, 10]
+    assert found["metal_ppm_m"].tolist() == [50, 180, 300]
+    assert found["metal_rank"].tolist() == [2, 1, 3]

@@ -88,10 +88,19 @@ def test_tables_of_potential_and_of_intercepts(runs):
     assert set(zip(best["depth_from"], best["depth_to"], strict=True)) == {(LODE.start, LODE.stop)}
 
 
+def test_intercepts_have_the_grade_that_was_planted(runs):
+    best = pd.read_csv(runs.first.folder / "intercepts.csv")[:8]
+    assert best["grade_ppm"].to_numpy() == pytest.approx(9400 * best["mean_probability"].to_numpy(), rel=0.1)
+    assert (best["grade_low_ppm"] < 9000).all()
+    assert (best["grade_high_ppm"] > 9000).all()
+    assert 0.7 < runs.first.metrics["elements"]["Cu"]["estimates"]["within_range"] < 0.9
+
+
 def test_zarr_agrees_with_the_table(runs):
     stored, table = xr.open_zarr(runs.second.folder / "grades.zarr"), runs.second.intervals
     np.testing.assert_array_equal(stored["exceedance"][0], table["Cu_probability"])
     np.testing.assert_array_equal(stored["grade_class"].sel(element="Cu"), table["Cu_class"] == "ore")
+    np.testing.assert_array_equal(stored["grade_high"][0], table["Cu_grade_high"])
     np.testing.assert_allclose(stored["assay"][0], table["Cu_assay"], rtol=1e-6)
     assert stored["hole"].to_numpy().tolist() == table["hole"].tolist()
 

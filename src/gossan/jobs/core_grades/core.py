@@ -11,6 +11,7 @@ import polars as pl
 
 from gossan.datasets.scans.archive import open_abundance
 from gossan.features.intervals import along
+from gossan.models.grades.estimates import ESTIMATES
 from gossan.models.grades.model import Classes, class_of
 
 Mineral = tuple[str, str]  # its sensor and its name
@@ -104,6 +105,12 @@ class GradePredictions(NamedTuple):
     exceedance: np.ndarray  # (cut-offs, metres)
     grade_class: np.ndarray  # (elements, metres)
     novel: np.ndarray
+    grade: np.ndarray  # (elements, metres), in ppm
+    grade_low: np.ndarray
+    grade_high: np.ndarray
+
+    def estimates(self, element: int) -> dict[str, np.ndarray]:
+        return {name: getattr(self, name)[element] for name in ESTIMATES}
 
     def fill(self, metres: np.ndarray, values: Sequence[np.ndarray]) -> None:
         for into, own in zip(self, values, strict=True):

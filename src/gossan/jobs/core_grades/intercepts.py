@@ -19,6 +19,7 @@ class GradeLog(NamedTuple):
     called: np.ndarray
     exceedance: np.ndarray  # (cut-offs, metres)
     novel: np.ndarray
+    estimates: dict[str, np.ndarray]  # the grade and the ends of its range, in ppm
 
     @property
     def probability(self) -> np.ndarray:
@@ -54,21 +55,26 @@ def intercepts(metres: GradeLog, top: int) -> dict[str, np.ndarray]:
     """Stretches of unassayed metres that are called the `top` class, best first.
 
     Merit is the expected metres times their mean probability, which prefers a sure intercept to a long, weak one.
-    Those that are mostly novel come last.
+    Metal is the sum of the metres' estimated grades. By either rank, those that are mostly novel come last.
     """
     unassayed = metres.assayed < 0
     apart = metres.position + np.cumsum(~unassayed) * (BRIDGE + 1) * PER_METRE  # no bridge crosses an assay
     first, last = runs(unassayed & (metres.called == top), apart, BRIDGE)
     expected, novel = (_sums(values, first, last) for values in (metres.probability, metres.novel))
     count = last - first + 1
+    sums = {name: _sums(values, first, last) for name, values in metres.estimates.items()}
+    is_novel = novel > count / 2
     found = {
         "first": first,
         "last": last,
         "mean_probability": expected / count,
         "expected_metres": expected,
         "novel_share": novel / count,
+        **{f"{name}_ppm": total / count for name, total in sums.items()},
+        "metal_ppm_m": sums["grade"],
+        "metal_rank": np.argsort(np.lexsort([-sums["grade"], is_novel])) + 1,
     }
-    order = np.lexsort([-(expected**2) / count, novel > count / 2])
+    order = np.lexsort([-(expected**2) / count, is_novel])
     return {name: values[order] for name, values in found.items()}
 
 

@@ -5,8 +5,8 @@ from typing import Any
 
 from pydantic import Field
 
-from gossan.models.figures import GradeMetrics, GradeStudies, GradeSummary
-from gossan.models.metrics import Metrics, Skill
+from gossan.models.figures import GradeEstimates, GradeMetrics, GradeStudies, GradeSummary
+from gossan.models.metrics import Metrics, Skill, omitted_if_none
 
 
 class AssayedCore(Metrics):
@@ -28,6 +28,7 @@ class ElementMetrics(Metrics):
     held_out: GradeMetrics | GradeSummary
     random_split: GradeSummary
     majority: GradeSummary
+    estimates: GradeEstimates | None = omitted_if_none()
     studies: GradeStudies
 
 

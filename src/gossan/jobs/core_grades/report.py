@@ -33,10 +33,11 @@ from gossan.reports.pages import write_job_page
 from gossan.reports.pictures import linear, significant
 
 PACKAGE = "gossan.jobs.core_grades"
+METAL = "^(grade|metal)_.*$"  # the last columns of intercepts.csv
 LISTED = 25  # intercepts of each element
 LOGGED = 60  # holes in all
 FEWEST_LOGGED = 3  # holes for each element
-BEST_INTERCEPT = ("rank", "depth_from", "depth_to", "mean_probability", "novel_share")
+BEST_INTERCEPT = ("rank", "depth_from", "depth_to", "mean_probability", "novel_share", METAL)
 MINERALS = 7  # named in a log, for each sensor
 
 
@@ -77,8 +78,15 @@ def report(job: Job[CoreGrades]) -> None:
 def _logs(core: Core, predictions: GradePredictions) -> dict[str, GradeLog]:
     exceedances = predictions.exceedance_by_element(core.elements)
     return {
-        each.name: GradeLog(core.position, each.assayed.astype("i1"), called, exceedance, predictions.novel)
-        for each, called, exceedance in zip(core.elements, predictions.grade_class, exceedances, strict=True)
+        each.name: GradeLog(
+            core.position,
+            each.assayed.astype("i1"),
+            predictions.grade_class[n],
+            exceedances[n],
+            predictions.novel,
+            predictions.estimates(n),
+        )
+        for n, each in enumerate(core.elements)
     }
 
 
@@ -106,6 +114,7 @@ def _intercepts(core: Core, element: Element, metres: GradeLog) -> pl.DataFrame:
         | {name: values.round(3) for name, values in found.items()}
         | dict(zip("xyz", core.places[(first + last) // 2].round(1).T, strict=True))
     )
+    table = table.select(pl.exclude(METAL), pl.col(METAL))
     return table.insert_column(0, pl.lit(element.name).alias("element"))
 
 

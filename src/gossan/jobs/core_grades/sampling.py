@@ -36,6 +36,7 @@ from gossan.validations.gates import Rule, check
 from gossan.validations.rows import Audit
 
 FILES = ("report.html", "intervals.parquet", "grades.zarr/.zmetadata", "potential.csv", "intercepts.csv", "scored.json")
+METHOD = 2  # a model of an earlier method, which estimated no grades, is trained again
 FEWEST_METRES = 5  # in a class
 METRES_AT_ONCE = 2000
 NUMBER = r"(\d*\.?\d+)"
@@ -79,7 +80,7 @@ def plan(job: Job[CoreGrades]) -> Plan:
     write_note(job.notes, core)
     write_note(job.notes, assayed)
     asked = settings.model_dump(exclude={"drillholes", "core_scans", "domains"})
-    basis = fingerprint(asked, _digest(core, assayed), domains)
+    basis = fingerprint(METHOD, asked, _digest(core, assayed), domains)
     notes = [("scanned holes", f"{len(core.holes):,} with collars, over {len(core.rows):,} m")]
     notes += [("no collar", listing(core.unmatched))] if core.unmatched else []
     return Plan(

@@ -14,6 +14,7 @@ from gossan.jobs.core_grades.features import CoreNovelty, zones
 from gossan.jobs.notes import read_note, write_note
 from gossan.jobs.outputs import load_model
 from gossan.jobs.protocol import Job
+from gossan.models.grades.estimates import ESTIMATES
 from gossan.models.grades.model import GradeModel
 from gossan.store.arrays import write_zarr
 from gossan.store.engine import Engine
@@ -41,11 +42,14 @@ class GradeScorer:
         """`rows` are the metres' own in the scans."""
         abundance = read_abundance(self.scans, rows)
         known = abundance.take(self.columns, axis=1)
-        exceedance = self.model.exceedance(zones(known, position, np.arange(len(known))))
+        scores = self.model.scores(zones(known, position, np.arange(len(known))))
+        exceedance = [each.exceedance(own) for each, own in zip(self.model.calibrations, scores, strict=True)]
+        estimates = [each.estimate(own).T for each, own in zip(self.model.calibrations, scores, strict=True)]
         pairs = zip(self.model.calibrations, exceedance, strict=True)
         calls = [each.support(own, self.balanced).argmax(axis=1) for each, own in pairs]
         unknown = np.nansum(np.delete(abundance, self.columns, axis=1), axis=1)
-        return metres, GradePredictions(np.hstack(exceedance).T, np.array(calls), self.novelty.novel(known, unknown))
+        novel = self.novelty.novel(known, unknown)
+        return metres, GradePredictions(np.hstack(exceedance).T, np.array(calls), novel, *np.stack(estimates, axis=1))
 
 
 def score(jobs: Sequence[Job[CoreGrades]], engine: Engine, earlier: Mapping[str, Path]) -> None:
@@ -67,6 +71,7 @@ def _predict(job: Job[CoreGrades], core: Core, earlier: Path | None) -> ScoredCo
         exceedance=np.full((sum(len(each.classes.bounds) for each in core.elements), length), np.nan, np.float32),
         grade_class=np.zeros((len(core.elements), length), np.int8),
         novel=np.zeros(length, bool),
+        **{name: np.full((len(core.elements), length), np.nan, np.float32) for name in ESTIMATES},
     )
     stale = ~_carry_over(core, earlier, predictions) if earlier else np.ones(len(core.holes), bool)
     if stale.any():
@@ -125,11 +130,12 @@ def _intervals(core: Core, predictions: GradePredictions) -> pl.DataFrame:
     columns: dict[str, Any] = {"hole": core.names, "depth_from": core.depth_from, "depth_to": core.depth_from + 1}
     columns |= dict(zip("xyz", core.places.T, strict=True)) | {"novel": predictions.novel}
     exceedances = predictions.exceedance_by_element(core.elements)
-    for each, called, exceedance in zip(core.elements, predictions.grade_class, exceedances, strict=True):
+    for n, each in enumerate(core.elements):
         names = pl.Series(each.class_names, dtype=pl.Enum(each.class_names))
         columns[f"{each.name}_assay"] = pl.Series(each.grades, nan_to_null=True)
-        columns[f"{each.name}_class"] = names.gather(called)
-        columns[f"{each.name}_probability"] = exceedance[-1]
+        columns[f"{each.name}_class"] = names.gather(predictions.grade_class[n])
+        columns[f"{each.name}_probability"] = exceedances[n][-1]
+        columns |= {f"{each.name}_{name}": values for name, values in predictions.estimates(n).items()}
     return pl.DataFrame(columns)
 
 
@@ -148,6 +154,7 @@ def _write_grades(store: Path, core: Core, predictions: GradePredictions) -> Non
             "exceedance": (("cutoff", "interval"), predictions.exceedance, {"long_name": "probability of reaching it"}),
             "grade_class": (by_element, predictions.grade_class, {"classes": classes}),
             "assay": (by_element, np.array([each.grades for each in elements], np.float32), {"units": "ppm"}),
+            **{name: (by_element, getattr(predictions, name), {"units": "ppm"}) for name in ESTIMATES},
             "novel": ("interval", predictions.novel),
         },
         {

@@ -17,7 +17,7 @@ from gossan.jobs.protocol import Job
 from gossan.models.devices import Hardware
 from gossan.models.figures import GradeStudies
 from gossan.models.grades.classifier import GradeClassifier
-from gossan.models.grades.evaluation import Assayed, by_cutoff, by_domain, by_samples, validate
+from gossan.models.grades.evaluation import Assayed, by_cutoff, by_domain, by_samples, estimates, validate
 from gossan.models.splitters import FEWEST_GROUPS, prospects
 from gossan.store.files import write_json
 from gossan.store.workers import in_parallel
@@ -47,6 +47,7 @@ def train(job: Job[CoreGrades], folder: Path) -> Hardware:
             log_loss=fitted.losses_[n],
             prospects_with_top_class=len(set(prospect[has_top[:, n]])),
             **dict(validate(fitted.held_out_[n], random[n], each.class_names, metres.groups)),
+            estimates=estimates(fitted.held_out_[n], metres.y[:, n]),
             studies=studies[n],
         )
         for n, each in enumerate(core.elements)

@@ -18,6 +18,7 @@ import numpy as np
 from sklearn.base import BaseEstimator
 
 from gossan.models.devices import Hardware
+from gossan.models.grades.estimates import ESTIMATES
 from gossan.models.grades.model import (
     LEARNERS,
     Classes,
@@ -42,11 +43,13 @@ class HeldOutGrades(NamedTuple):
     probability: np.ndarray  # (metres, classes), calibrated
     support: np.ndarray  # (metres, classes), of which the greatest is the class called
     majority: np.ndarray  # the commonest class in training
+    estimate: np.ndarray  # (metres, ESTIMATES)
 
     @classmethod
     def none(cls, metres: int, classes: int) -> HeldOutGrades:
         shape = (metres, classes)
-        return cls(np.full(metres, -1), np.zeros(shape), np.zeros(shape), np.zeros(metres, int))
+        estimate = np.zeros((metres, len(ESTIMATES)))
+        return cls(np.full(metres, -1), np.zeros(shape), np.zeros(shape), np.zeros(metres, int), estimate)
 
     def take(self, rows: np.ndarray) -> HeldOutGrades:
         return HeldOutGrades(*(each[rows] for each in self))
@@ -165,6 +168,7 @@ class GradeClassifier(BaseEstimator):
                 into.probability[rows] = class_shares(exceedance)
                 into.support[rows] = calibration.support(exceedance, self.balanced)
                 into.majority[rows] = calibration.rates.argmax()
+                into.estimate[rows] = calibration.estimate(scores)
 
     def _calibrated(
         self, unseen: Sequence[tuple[Scores, np.ndarray]], y: np.ndarray, known: np.ndarray

@@ -6,11 +6,12 @@ from itertools import permutations
 from typing import NamedTuple
 
 import numpy as np
-from scipy.stats import ttest_1samp
+from scipy.stats import spearmanr, ttest_1samp
 
 from gossan.models.figures import (
     CutoffStep,
     DomainComparison,
+    GradeEstimates,
     GradeMetrics,
     GradeSummary,
     GradeValidation,
@@ -67,6 +68,20 @@ def headline(held_out: HeldOutGrades) -> GradeSummary:
         balanced_accuracy=rates.balanced_accuracy,
         precision=rates.precision[-1],
         recall=rates.recall[-1],
+    )
+
+
+def estimates(held_out: HeldOutGrades, grades: np.ndarray) -> GradeEstimates | None:
+    if not (tested := held_out.truth >= 0).any():
+        return None
+    assays = grades[tested]
+    estimate, low, high = held_out.estimate[tested].T
+    is_varied = min(np.ptp(assays), np.ptp(estimate)) > 0
+    return GradeEstimates(
+        mean_assay_ppm=assays.mean(),
+        mean_estimate_ppm=estimate.mean(),
+        rank_correlation=spearmanr(assays, estimate).statistic if is_varied else None,
+        within_range=np.mean((low <= assays) & (assays <= high)),
     )
 
 
@@ -184,12 +199,14 @@ def _spread(groups: np.ndarray) -> np.ndarray:
 def _transferred(fitted: GradeClassifier, source: Assayed, target: Assayed) -> Iterator[HeldOutGrades]:
     seen = np.isin(target.groups, source.groups)  # a prospect may straddle both domains
     model = fitted.model_
-    for each, exceedance, grades, trained_on in zip(
-        model.calibrations, model.exceedance(target.X), target.y.T, source.y.T, strict=True
+    for each, scores, grades, trained_on in zip(
+        model.calibrations, model.scores(target.X), target.y.T, source.y.T, strict=True
     ):
+        exceedance = each.exceedance(scores)
         truth = np.where(seen | np.isnan(trained_on).all(), -1, class_of(grades, each.cutoffs))
         commonest = np.full(len(truth), each.rates.argmax())
-        yield HeldOutGrades(truth, class_shares(exceedance), each.support(exceedance, fitted.balanced), commonest)
+        support = each.support(exceedance, fitted.balanced)
+        yield HeldOutGrades(truth, class_shares(exceedance), support, commonest, each.estimate(scores))
 
 
 def _contrasts(

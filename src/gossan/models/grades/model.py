@@ -11,6 +11,7 @@ import numpy as np
 from scipy.special import expit
 
 from gossan.models.calibration import platt
+from gossan.models.grades.estimates import GradeCurve
 from gossan.models.storage import read_description, write_description
 from gossan.models.trees import CompiledTrees
 
@@ -85,6 +86,7 @@ class GradeCalibration(NamedTuple):
     slopes: np.ndarray
     intercepts: np.ndarray
     rates: np.ndarray  # the share of assayed metres in each class
+    curve: GradeCurve = GradeCurve.unknown()  # which a model of format 1 lacks
 
     @classmethod
     def choose(
@@ -97,7 +99,14 @@ class GradeCalibration(NamedTuple):
         truth = class_of(grades[rows], cutoffs)
         tried = [cls._fit(name, scores, truth, cutoffs) for name in [*scores, *[BOTH] * (len(scores) > 1)]]
         losses = {each.learner: _log_loss(class_shares(each.exceedance(scores)), truth) for each in tried}
-        return min(tried, key=lambda each: losses[each.learner]), losses
+        best = min(tried, key=lambda each: losses[each.learner])
+        return best._replace(curve=GradeCurve.fit(best.overall(scores), grades[rows])), losses
+
+    @classmethod
+    def stored(cls, document: dict[str, Any]) -> GradeCalibration:
+        arrays = {key: np.array(document[key]) for key in ("cutoffs", "slopes", "intercepts", "rates")}
+        curve = GradeCurve(*map(np.array, document.get("curve", GradeCurve.unknown())))
+        return cls(document["learner"], **arrays, curve=curve)
 
     @classmethod
     def _fit(cls, learner: str, scores: Scores, truth: np.ndarray, cutoffs: np.ndarray) -> GradeCalibration:
@@ -107,12 +116,23 @@ class GradeCalibration(NamedTuple):
         slopes, intercepts = np.transpose(lines)
         return cls(learner, cutoffs, slopes, intercepts, rates)
 
+    def document(self) -> dict[str, Any]:
+        return self._asdict() | {"curve": list(self.curve)}
+
     def uses(self, learner: str) -> bool:
         return self.learner in (learner, BOTH)
 
     def exceedance(self, scores: Scores) -> np.ndarray:
         """The probability of reaching each cut-off, which never rises with the cut-off."""
         return np.minimum.accumulate(expit(_of(self.learner, scores) * self.slopes + self.intercepts), axis=1)
+
+    def overall(self, scores: Scores) -> np.ndarray:
+        """One score for each metre: the cut-offs that it is expected to reach. Grade is nearly linear in that."""
+        return self.exceedance(scores).sum(axis=1)
+
+    def estimate(self, scores: Scores) -> np.ndarray:
+        """Each metre's grade, and the two ends of its range."""
+        return self.curve.at(self.overall(scores))
 
     def support(self, exceedance: np.ndarray, balanced: bool) -> np.ndarray:
         """Each class's probability, as it is or were all classes equally common. The greatest is the class called."""
@@ -243,27 +263,27 @@ class GradeModel:
     def cutoffs(self) -> list[np.ndarray]:
         return [each.cutoffs for each in self.calibrations]
 
-    def exceedance(self, X: np.ndarray) -> list[np.ndarray]:
-        """For each element, the probability that each metre reaches each cut-off."""
+    def scores(self, X: np.ndarray) -> list[Scores]:
+        """For each element."""
         scores = {
             name: fitted.scores(X, np.array([each.uses(name) for each in self.calibrations for _ in each.cutoffs]))
             for name, fitted in self.learners.items()
         }
-        parts = by_element(scores, self.cutoffs)
-        return [each.exceedance(own) for each, own in zip(self.calibrations, parts, strict=True)]
+        return by_element(scores, self.cutoffs)
+
+    def exceedance(self, X: np.ndarray) -> list[np.ndarray]:
+        """For each element, the probability that each metre reaches each cut-off."""
+        return [each.exceedance(own) for each, own in zip(self.calibrations, self.scores(X), strict=True)]
 
     def save(self, folder: Path) -> None:
         for fitted in self.learners.values():
             fitted.save(folder)
-        elements = [each._asdict() for each in self.calibrations]
+        elements = [each.document() for each in self.calibrations]
         write_description(folder, {"learners": list(self.learners), "elements": elements})
 
     @classmethod
     def load(cls, folder: Path) -> GradeModel:
         document = read_description(folder)
-        calibrations = [
-            GradeCalibration(each.pop("learner"), **{key: np.array(values) for key, values in each.items()})
-            for each in document["elements"]
-        ]
+        calibrations = [GradeCalibration.stored(each) for each in document["elements"]]
         cutoffs = [each.cutoffs for each in calibrations]
         return cls({name: learner(name).load(folder, cutoffs) for name in document["learners"]}, calibrations)

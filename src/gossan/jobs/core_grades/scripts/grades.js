@@ -17,11 +17,14 @@ function holeItems({ holes, legend: stated }) {
   return items.sort(({ row: a }, { row: b }) => (a.rank ?? Infinity) - (b.rank ?? Infinity) || b.expected_metres - a.expected_metres);
 }
 
+const ppm = (grade) => grade.toLocaleString("en", { maximumSignificantDigits: 2 });
+const grade = (each) => `About ${ppm(each.grade_ppm)} ppm (${ppm(each.grade_low_ppm)}–${ppm(each.grade_high_ppm)}), no. ${each.metal_rank} by metal`;
+
 function fillCard({ name: hole, row }, card) {
   const [element, metrics] = DATA.metrics[elementNumber()];
   const { intercepts, logs } = DATA.elements[element];
   const leading = intercepts.filter((each) => each.hole === hole);
-  const describe = (each) => `No. ${each.rank}: ${each.depth_from}–${each.depth_to} m, at ${percent(each.mean_probability)}${each.novel_share ? `, ${percent(each.novel_share)} novel` : ""}`;
+  const describe = (each) => `No. ${each.rank}: ${each.depth_from}–${each.depth_to} m, at ${percent(each.mean_probability)}${each.novel_share ? `, ${percent(each.novel_share)} novel` : ""}. ${grade(each)}`;
   const stated = { "To expect": `${row.expected_metres} m of class "${metrics.classes.at(-1)}"`, Intercepts: (leading.length || !row.rank ? leading : [row]).map(describe) };
   const note = logs[hole]
     ? "The best intercept is outlined. Drag to zoom, and double-click to return. Assayed metres were trained on, so their fit here is no test."
@@ -40,6 +43,8 @@ const explorer = new Explorer({
     { key: "depth_from", title: "From", number: String },
     { key: "depth_to", title: "To", number: String },
     { key: "mean_probability", title: "Probability", number: percent },
+    { key: "grade_ppm", title: "Grade, ppm", number: ppm },
+    { key: "metal_rank", title: "By metal", number: String },
     ...(DATA.frame.lattice ? PLACE_COLUMNS : [{ key: "x", title: "Easting", number: String }, { key: "y", title: "Northing", number: String }]),
   ],
   filters: [FILTERS.words(["hole"]), FILTERS.least("expected_metres", "Expected m from"), FILTERS.least("mean_probability", "Probability from, %", 100)],

@@ -1,0 +1,49 @@
+"""A metre's estimated grade and its range: those of the held-out assays that scored as it does."""
+
+from __future__ import annotations
+
+from typing import NamedTuple
+
+import numpy as np
+from scipy.optimize import isotonic_regression
+
+ESTIMATES = ("grade", "grade_low", "grade_high")  # as published
+RANGE = (0.1, 0.9)
+BANDS = 20  # of equal size, before the highest are divided further
+FEWEST = 30  # metres in a band
+
+
+class GradeCurve(NamedTuple):
+    """The mean grade and its range, which never fall as the score rises."""
+
+    scores: np.ndarray  # of each band
+    grades: np.ndarray  # (ESTIMATES, bands)
+
+    @classmethod
+    def unknown(cls) -> GradeCurve:
+        return cls(np.zeros(1), np.full((len(ESTIMATES), 1), np.nan))
+
+    @classmethod
+    def fit(cls, scores: np.ndarray, grades: np.ndarray) -> GradeCurve:
+        if not len(scores):
+            return cls.unknown()
+        band = np.searchsorted(band_edges(scores), scores, "right")
+        members = [band == each for each in np.unique(band)]
+        sizes = np.sum(members, axis=1)
+        raw = np.transpose([[grades[own].mean(), *np.quantile(grades[own], RANGE)] for own in members])
+        mean, low, high = (isotonic_regression(each, weights=sizes).x for each in raw)
+        centres = np.array([scores[own].mean(dtype=float) for own in members])
+        return cls(centres, np.array([mean, np.minimum(low, mean), np.maximum(high, mean)]))
+
+    def at(self, scores: np.ndarray) -> np.ndarray:
+        """As (metres, ESTIMATES)."""
+        return np.column_stack([np.interp(scores, self.scores, each) for each in self.grades])
+
+
+def band_edges(scores: np.ndarray) -> np.ndarray:
+    """Scores that part the metres into bands. The highest bands are the smallest, since ore is rare."""
+    ordered = np.sort(scores)
+    above = [FEWEST]
+    while above[-1] <= len(ordered) - FEWEST:
+        above.append(above[-1] + max(FEWEST, min(above[-1] // 2, len(ordered) // BANDS)))
+    return np.unique(ordered[len(ordered) - np.array(above[:-1], int)])
