@@ -11,7 +11,9 @@ CORRECTIONS = (0.0, 0.05, 0.1, 0.15, 0.2)
 COMMON = 0.01  # rarer classes are too few to steer the correction
 
 
-def platt(scores: np.ndarray, happened: np.ndarray, rate: float) -> tuple[float, float]:
+def platt(
+    scores: np.ndarray, happened: np.ndarray, rate: float, weight: np.ndarray | float = 1.0
+) -> tuple[float, float]:
     """The slope and intercept at the real rate, by Newton's method. Scores that rank backwards leave just the rate."""
     flat = (0.0, float(logit(rate)))
     if happened.all() or not happened.any():
@@ -21,8 +23,8 @@ def platt(scores: np.ndarray, happened: np.ndarray, rate: float) -> tuple[float,
     line = np.array(flat)
     for _ in range(100):
         chance = expit(line @ design)
-        curvature = (design * (chance * (1 - chance))) @ design.T + ridge
-        step = np.linalg.solve(curvature, design @ (happened - chance) - ridge @ line)
+        curvature = (design * (weight * chance * (1 - chance))) @ design.T + ridge
+        step = np.linalg.solve(curvature, design @ (weight * (happened - chance)) - ridge @ line)
         reach = np.abs(step @ design).max()
         line += step / max(reach / 4, 1)  # a full step overshoots when the class is rare
         if reach < 1e-3:

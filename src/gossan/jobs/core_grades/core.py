@@ -13,6 +13,7 @@ from gossan.datasets.scans.archive import open_abundance
 from gossan.features.intervals import along
 from gossan.models.grades.estimates import ESTIMATES
 from gossan.models.grades.model import Classes, class_of
+from gossan.models.grades.selection import PassedOverCore, fates
 
 Mineral = tuple[str, str]  # its sensor and its name
 # A percentile says nothing of what pays, so its classes are never called ore.
@@ -73,6 +74,11 @@ class Core:
         """Each hole's first metre."""
         return np.searchsorted(self.hole, np.arange(len(self.holes)))
 
+    @cached_property
+    def fates(self) -> np.ndarray:
+        """Whether each metre was assayed, was passed over or is in a hole with no assay, as (elements, metres)."""
+        return np.array([fates(each.grades, self.hole) for each in self.elements])
+
     def grades(self, metres: np.ndarray) -> np.ndarray:
         """In ppm, as (metres, elements)."""
         return np.transpose([each.grades[metres] for each in self.elements])
@@ -99,6 +105,7 @@ class GradeTrainingSet:
     zones: np.ndarray  # (metres, 5, minerals)
     grades: np.ndarray  # (metres, elements)
     minerals: list[Mineral]  # those that occur in an assayed metre
+    passed_over: PassedOverCore
 
 
 class GradePredictions(NamedTuple):

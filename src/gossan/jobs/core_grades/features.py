@@ -8,9 +8,11 @@ import numpy as np
 from gossan.features.intervals import PER_METRE
 from gossan.features.kernel import kernel
 from gossan.features.novelty import Novelty
+from gossan.models.grades.selection import ASSAYED, PASSED_OVER, PassedOverCore, share_beside
 
 NEAR = 2 * PER_METRE
 FAR = 10 * PER_METRE
+BESIDE = 5 * PER_METRE
 PROTOTYPES = 96
 SAMPLE = 20_000
 EXCESS = 0.1  # of a mineral, above the most that training held
@@ -50,6 +52,23 @@ def _add(values: np.ndarray, total: np.ndarray, count: np.ndarray) -> None:
         known = values[n] == values[n]
         total[n] += values[n] if known else np.float32(0)
         count[n] += np.float32(known)
+
+
+def passed_over_core(
+    abundance: np.ndarray, position: np.ndarray, hole: np.ndarray, fates: np.ndarray
+) -> PassedOverCore:
+    """From every metre of the assayed holes. `fates` is (metres, elements)."""
+    is_passed_over = fates == PASSED_OVER
+    assayed = np.flatnonzero((fates == ASSAYED).any(axis=1))
+    sample = np.sort(np.random.default_rng(0).permutation(np.flatnonzero(is_passed_over.any(axis=1)))[:SAMPLE])
+    return PassedOverCore(
+        X=zones(abundance, position, sample),
+        is_passed_over=is_passed_over[sample],
+        neighbour=np.searchsorted(hole[assayed], hole[sample]),
+        odds=is_passed_over.sum(axis=0) / (fates == ASSAYED).sum(axis=0),
+        beside=np.column_stack([share_beside(each, position, BESIDE)[assayed] for each in is_passed_over.T]),
+        hole=hole[assayed],
+    )
 
 
 class CoreNovelty(NamedTuple):

@@ -29,6 +29,7 @@ class ElementMetrics(Metrics):
     random_split: GradeSummary
     majority: GradeSummary
     estimates: GradeEstimates | None = omitted_if_none()
+    corrected_for_selection: bool | None = omitted_if_none()
     studies: GradeStudies
 
 

@@ -20,7 +20,7 @@ from gossan.datasets.tables import ROW, Table, open_table
 from gossan.errors import InputError, listing, suggestion
 from gossan.features.intervals import PER_METRE, Intervals, along, covering
 from gossan.jobs.core_grades.core import AssayedMetres, Core, Element, GradeTrainingSet
-from gossan.jobs.core_grades.features import zones
+from gossan.jobs.core_grades.features import passed_over_core, zones
 from gossan.jobs.notes import read_note, write_note
 from gossan.jobs.plans import HEAVY_STEP_BYTES, Plan
 from gossan.jobs.protocol import Job
@@ -36,7 +36,7 @@ from gossan.validations.gates import Rule, check
 from gossan.validations.rows import Audit
 
 FILES = ("report.html", "intervals.parquet", "grades.zarr/.zmetadata", "potential.csv", "intercepts.csv", "scored.json")
-METHOD = 2  # a model of an earlier method, which estimated no grades, is trained again
+METHOD = 2  # a model of an earlier method is trained again
 FEWEST_METRES = 5  # in a class
 METRES_AT_ONCE = 2000
 NUMBER = r"(\d*\.?\d+)"
@@ -103,8 +103,10 @@ def sample(jobs: Sequence[Job[CoreGrades]]) -> None:
         abundance = core.abundance(job.readings[job.settings.core_scans], whole)
         rows = np.searchsorted(whole, assayed.rows)
         minerals = sorted(core.minerals[n] for n in np.flatnonzero((abundance[rows] > 0).any(axis=0)))
-        X = zones(abundance.take(core.columns(minerals), axis=1), core.position[whole], rows)
-        write_note(job.notes, GradeTrainingSet(X, core.grades(assayed.rows), minerals))
+        known = abundance.take(core.columns(minerals), axis=1)
+        X = zones(known, core.position[whole], rows)
+        others = passed_over_core(known, core.position[whole], core.hole[whole], core.fates[:, whole].T)
+        write_note(job.notes, GradeTrainingSet(X, core.grades(assayed.rows), minerals, others))
 
 
 def _join(job: Job[CoreGrades], holes: Drillholes, scans: ScanIndex) -> Core:

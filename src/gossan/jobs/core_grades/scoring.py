@@ -37,19 +37,18 @@ class GradeScorer:
     balanced: bool
 
     def __call__(
-        self, metres: np.ndarray, rows: np.ndarray, position: np.ndarray
+        self, metres: np.ndarray, rows: np.ndarray, position: np.ndarray, fates: np.ndarray
     ) -> tuple[np.ndarray, GradePredictions]:
         """`rows` are the metres' own in the scans."""
         abundance = read_abundance(self.scans, rows)
         known = abundance.take(self.columns, axis=1)
-        scores = self.model.scores(zones(known, position, np.arange(len(known))))
-        exceedance = [each.exceedance(own) for each, own in zip(self.model.calibrations, scores, strict=True)]
-        estimates = [each.estimate(own).T for each, own in zip(self.model.calibrations, scores, strict=True)]
-        pairs = zip(self.model.calibrations, exceedance, strict=True)
-        calls = [each.support(own, self.balanced).argmax(axis=1) for each, own in pairs]
+        X = zones(known, position, np.arange(len(known)))
+        exceedance, calls, estimates = zip(*self.model.predictions(X, fates, self.balanced), strict=True)
         unknown = np.nansum(np.delete(abundance, self.columns, axis=1), axis=1)
         novel = self.novelty.novel(known, unknown)
-        return metres, GradePredictions(np.hstack(exceedance).T, np.array(calls), novel, *np.stack(estimates, axis=1))
+        return metres, GradePredictions(
+            np.hstack(exceedance).T, np.array(calls), novel, *np.transpose(estimates, (2, 0, 1))
+        )
 
 
 def score(jobs: Sequence[Job[CoreGrades]], engine: Engine, earlier: Mapping[str, Path]) -> None:
@@ -76,7 +75,10 @@ def _predict(job: Job[CoreGrades], core: Core, earlier: Path | None) -> ScoredCo
     stale = ~_carry_over(core, earlier, predictions) if earlier else np.ones(len(core.holes), bool)
     if stale.any():
         scorer = _scorer(job, core)
-        calls = [(scorer, metres, core.rows[metres], core.position[metres]) for metres in _blocks(core.hole, stale)]
+        calls = [
+            (scorer, metres, core.rows[metres], core.position[metres], core.fates[:, metres])
+            for metres in _blocks(core.hole, stale)
+        ]
         job.workers.run("Predict grades", calls, lambda result: predictions.fill(*result), "blocks")
     return ScoredCore(predictions, int(stale.sum()))
 

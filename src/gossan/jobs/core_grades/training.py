@@ -31,7 +31,7 @@ def train(job: Job[CoreGrades], folder: Path) -> Hardware:
     has_top = _has_top_class(core, assayed)
     prospect, apart = prospects(core.collars[assayed.holes], np.bincount(assayed.hole), has_top, settings.prospect)
     metres = Assayed(training.zones, training.grades, prospect[assayed.hole])
-    fitted = _classifier(job, core).fit(*metres)
+    fitted = _classifier(job, core).fit(*metres, training.passed_over)
     fitted.model_.save(folder)
     CoreNovelty.fit(metres.X[:, 2]).save(folder)
     write_json(folder / "minerals.json", training.minerals)
@@ -48,6 +48,7 @@ def train(job: Job[CoreGrades], folder: Path) -> Hardware:
             prospects_with_top_class=len(set(prospect[has_top[:, n]])),
             **dict(validate(fitted.held_out_[n], random[n], each.class_names, metres.groups)),
             estimates=estimates(fitted.held_out_[n], metres.y[:, n]),
+            corrected_for_selection=n in fitted.model_.corrections,
             studies=studies[n],
         )
         for n, each in enumerate(core.elements)

@@ -7,7 +7,7 @@ as in nested cross-validation, for six half-sized fits instead of sixteen larger
 
 from __future__ import annotations
 
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 from functools import partial
 from itertools import combinations, product
@@ -21,6 +21,7 @@ from gossan.models.devices import Hardware
 from gossan.models.grades.estimates import ESTIMATES
 from gossan.models.grades.model import (
     LEARNERS,
+    MOST_ROWS,
     Classes,
     GradeCalibration,
     GradeModel,
@@ -30,6 +31,13 @@ from gossan.models.grades.model import (
     class_shares,
     cutoffs_of,
     learner,
+)
+from gossan.models.grades.selection import (
+    IN_UNASSAYED_HOLE,
+    PASSED_OVER,
+    PassedOverCore,
+    knew_more,
+    passed_over_weights,
 )
 from gossan.models.splitters import Mapper, MultiTargetGroupKFold, RandomKFold
 
@@ -89,7 +97,7 @@ class GradeClassifier(BaseEstimator):
     def uses_gpu(self) -> bool:
         return self.model != "trees"
 
-    def fit(self, X: np.ndarray, y: np.ndarray, groups: np.ndarray) -> Self:
+    def fit(self, X: np.ndarray, y: np.ndarray, groups: np.ndarray, passed_over: PassedOverCore | None = None) -> Self:
         """Learn from grades `y`. No model is judged on a metre whose group it was trained on."""
         fold = assign_folds(groups, y, self.classes)
         everything = np.ones(len(y), bool)
@@ -98,7 +106,8 @@ class GradeClassifier(BaseEstimator):
         unseen = [(fit.scores, np.isin(fold, pair)) for fit, pair in zip(fits, _pairs(fold), strict=True)]
         calibrations, self.losses_ = zip(*self._calibrated(unseen, y, everything), strict=True)
         used = {name: each for name, each in final.learners.items() if any(own.uses(name) for own in calibrations)}
-        self.model_ = GradeModel(used, calibrations)
+        corrections = self._corrections(calibrations, fits, y, fold, passed_over) if passed_over else {}
+        self.model_ = GradeModel(used, calibrations, corrections)
         self.hardware_: Hardware = final.learners["network"].hardware if self.uses_gpu else Hardware()
         return self
 
@@ -178,6 +187,48 @@ class GradeClassifier(BaseEstimator):
         elements = zip(self._parted(pooled), grades.T, cutoffs_of(self.classes, y[known]), strict=True)
         return [GradeCalibration.choose(*each) for each in elements]
 
+    def _corrections(
+        self,
+        calibrations: Sequence[GradeCalibration],
+        fits: Sequence[SplitFit],
+        y: np.ndarray,
+        fold: np.ndarray,
+        passed_over: PassedOverCore,
+    ) -> dict[int, dict[int, GradeCalibration]]:
+        """Assayed and passed-over metres are compared by the scores of the same models, which saw neither's group."""
+        rows, pooled = _blind(fits, fold, fold, lambda fit, name, own: fit.scores[name][own])
+        parts = self._parted(pooled)
+        chosen = {}
+        for n, calibration in enumerate(calibrations):
+            kept = np.flatnonzero(~np.isnan(y[rows, n]))
+            kept = kept[:: len(kept) // MOST_ROWS + 1]
+            scores = {name: each[kept] for name, each in parts[n].items()}
+            own = rows[kept]
+            if knew_more(calibration.overall(scores), y[own, n], passed_over.beside[own, n], passed_over.hole[own]):
+                chosen[n] = scores, y[own, n]
+        if not chosen:
+            return {}
+        wanted = np.array([n in chosen for n, each in enumerate(self.classes) for _ in each.bounds])
+        sampled, others = _blind(
+            fits,
+            fold,
+            fold[passed_over.neighbour],
+            lambda fit, name, own: (
+                fit.learners[name].scores(passed_over.X[own], wanted) if len(own) else fit.scores[name][:0]
+            ),
+        )
+        corrections = {}
+        for n, (scores, grades) in chosen.items():
+            calibration = calibrations[n]
+            passed = calibration.overall(self._parted(others)[n])[passed_over.is_passed_over[sampled, n]]
+            if len(passed):
+                weight = passed_over_weights(calibration.overall(scores), grades, calibration.cutoffs, passed)
+                # Nobody chose among the metres of an unassayed hole, so it is like an assayed hole as a whole.
+                whole = (1 + passed_over.odds[n] * weight) / (1 + passed_over.odds[n])
+                weights = {PASSED_OVER: weight, IN_UNASSAYED_HOLE: whole}
+                corrections[n] = {fate: calibration.reweighted(scores, grades, each) for fate, each in weights.items()}
+        return corrections
+
     def _parted(self, scores: Scores) -> list[Scores]:
         return by_element(scores, [each.bounds for each in self.classes])
 
@@ -193,6 +244,21 @@ def assign_folds(groups: np.ndarray, grades: np.ndarray, classes: Sequence[Class
 
 def _pairs(fold: np.ndarray) -> list[tuple[int, int]]:
     return list(combinations(np.unique(fold), 2))
+
+
+def _blind(
+    fits: Sequence[SplitFit],
+    fold: np.ndarray,
+    own: np.ndarray,
+    score: Callable[[SplitFit, str, np.ndarray], np.ndarray],
+) -> tuple[np.ndarray, Scores]:
+    """The rows whose `own` fold each fit left out, one fit after another, and each learner's `score` for them."""
+    unseen = [np.flatnonzero(np.isin(own, pair)) for pair in _pairs(fold)]
+    pooled = {
+        name: np.concatenate([score(fit, name, rows) for fit, rows in zip(fits, unseen, strict=True)])
+        for name in fits[0].learners
+    }
+    return np.concatenate(unseen), pooled
 
 
 def _learn(X: np.ndarray, y: np.ndarray, classes: Sequence[Classes], request: FitRequest) -> tuple[Any, np.ndarray]:

@@ -24,13 +24,13 @@ class GradeCurve(NamedTuple):
         return cls(np.zeros(1), np.full((len(ESTIMATES), 1), np.nan))
 
     @classmethod
-    def fit(cls, scores: np.ndarray, grades: np.ndarray) -> GradeCurve:
+    def fit(cls, scores: np.ndarray, grades: np.ndarray, weight: np.ndarray) -> GradeCurve:
         if not len(scores):
             return cls.unknown()
         band = np.searchsorted(band_edges(scores), scores, "right")
         members = [band == each for each in np.unique(band)]
-        sizes = np.sum(members, axis=1)
-        raw = np.transpose([[grades[own].mean(), *np.quantile(grades[own], RANGE)] for own in members])
+        sizes = [weight[own].sum() for own in members]
+        raw = np.transpose([_mean_and_range(grades[own], weight[own]) for own in members])
         mean, low, high = (isotonic_regression(each, weights=sizes).x for each in raw)
         centres = np.array([scores[own].mean(dtype=float) for own in members])
         return cls(centres, np.array([mean, np.minimum(low, mean), np.maximum(high, mean)]))
@@ -38,6 +38,10 @@ class GradeCurve(NamedTuple):
     def at(self, scores: np.ndarray) -> np.ndarray:
         """As (metres, ESTIMATES)."""
         return np.column_stack([np.interp(scores, self.scores, each) for each in self.grades])
+
+
+def _mean_and_range(grades: np.ndarray, weight: np.ndarray) -> list[float]:
+    return [np.average(grades, weights=weight), *np.quantile(grades, RANGE, weights=weight, method="inverted_cdf")]
 
 
 def band_edges(scores: np.ndarray) -> np.ndarray:

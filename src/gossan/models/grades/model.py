@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 from collections.abc import Mapping, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from pathlib import Path
 from typing import TYPE_CHECKING, Any, NamedTuple
 
@@ -97,10 +97,16 @@ class GradeCalibration(NamedTuple):
         rows = rows[:: len(rows) // MOST_ROWS + 1]
         scores = {name: each[rows] for name, each in scores.items()}
         truth = class_of(grades[rows], cutoffs)
-        tried = [cls._fit(name, scores, truth, cutoffs) for name in [*scores, *[BOTH] * (len(scores) > 1)]]
+        weight = np.ones(len(rows))
+        tried = [cls._fit(name, scores, truth, cutoffs, weight) for name in [*scores, *[BOTH] * (len(scores) > 1)]]
         losses = {each.learner: _log_loss(class_shares(each.exceedance(scores)), truth) for each in tried}
         best = min(tried, key=lambda each: losses[each.learner])
-        return best._replace(curve=GradeCurve.fit(best.overall(scores), grades[rows])), losses
+        return best._replace(curve=GradeCurve.fit(best.overall(scores), grades[rows], weight)), losses
+
+    def reweighted(self, scores: Scores, grades: np.ndarray, weight: np.ndarray) -> GradeCalibration:
+        """The same learner's calibration for core that these assays resemble once they are weighted."""
+        fitted = self._fit(self.learner, scores, class_of(grades, self.cutoffs), self.cutoffs, weight)
+        return fitted._replace(curve=GradeCurve.fit(fitted.overall(scores), grades, weight))
 
     @classmethod
     def stored(cls, document: dict[str, Any]) -> GradeCalibration:
@@ -109,10 +115,14 @@ class GradeCalibration(NamedTuple):
         return cls(document["learner"], **arrays, curve=curve)
 
     @classmethod
-    def _fit(cls, learner: str, scores: Scores, truth: np.ndarray, cutoffs: np.ndarray) -> GradeCalibration:
-        counts = np.bincount(truth, minlength=len(cutoffs) + 1) + 1e-3
+    def _fit(
+        cls, learner: str, scores: Scores, truth: np.ndarray, cutoffs: np.ndarray, weight: np.ndarray
+    ) -> GradeCalibration:
+        counts = np.bincount(truth, weight, minlength=len(cutoffs) + 1) + 1e-3
         rates = counts / counts.sum()
-        lines = [platt(score, truth > n, rates[n + 1 :].sum()) for n, score in enumerate(_of(learner, scores).T)]
+        lines = [
+            platt(score, truth > n, rates[n + 1 :].sum(), weight) for n, score in enumerate(_of(learner, scores).T)
+        ]
         slopes, intercepts = np.transpose(lines)
         return cls(learner, cutoffs, slopes, intercepts, rates)
 
@@ -254,10 +264,18 @@ def by_element(scores: Scores, cutoffs: Sequence[Any]) -> list[Scores]:
     ]
 
 
+class ElementPredictions(NamedTuple):
+    exceedance: np.ndarray  # (metres, cut-offs)
+    called: np.ndarray
+    estimate: np.ndarray  # (metres, ESTIMATES)
+
+
 @dataclass(frozen=True)
 class GradeModel:
     learners: Mapping[str, Any]
-    calibrations: Sequence[GradeCalibration]  # one for each element
+    calibrations: Sequence[GradeCalibration]  # one for each element, of its assayed metres
+    # By element, and then by the fate of a metre, where the choice of what to assay calls for another calibration.
+    corrections: Mapping[int, Mapping[int, GradeCalibration]] = field(default_factory=dict)
 
     @property
     def cutoffs(self) -> list[np.ndarray]:
@@ -272,13 +290,31 @@ class GradeModel:
         return by_element(scores, self.cutoffs)
 
     def exceedance(self, X: np.ndarray) -> list[np.ndarray]:
-        """For each element, the probability that each metre reaches each cut-off."""
+        """For each element, the probability that each metre reaches each cut-off, if it was chosen for assay."""
         return [each.exceedance(own) for each, own in zip(self.calibrations, self.scores(X), strict=True)]
+
+    def predictions(self, X: np.ndarray, fates: np.ndarray, balanced: bool) -> list[ElementPredictions]:
+        """For each element, given the `fates` of the metres as (elements, metres)."""
+        found = []
+        for n, (calibration, scores) in enumerate(zip(self.calibrations, self.scores(X), strict=True)):
+            as_assayed = calibration.exceedance(scores)
+            exceedance = as_assayed.copy()
+            estimate = calibration.estimate(scores)
+            for fate, corrected in self.corrections.get(n, {}).items():
+                rows = fates[n] == fate
+                exceedance[rows] = corrected.exceedance(scores)[rows]
+                estimate[rows] = corrected.estimate(scores)[rows]
+            # A balanced call sets aside how common each class is, and so how the choice changed that.
+            support = calibration.support(as_assayed if balanced else exceedance, balanced)
+            found.append(ElementPredictions(exceedance, support.argmax(axis=1), estimate))
+        return found
 
     def save(self, folder: Path) -> None:
         for fitted in self.learners.values():
             fitted.save(folder)
         elements = [each.document() for each in self.calibrations]
+        for n, own in self.corrections.items():
+            elements[n]["corrections"] = {str(fate): each.document() for fate, each in own.items()}
         write_description(folder, {"learners": list(self.learners), "elements": elements})
 
     @classmethod
@@ -286,4 +322,10 @@ class GradeModel:
         document = read_description(folder)
         calibrations = [GradeCalibration.stored(each) for each in document["elements"]]
         cutoffs = [each.cutoffs for each in calibrations]
-        return cls({name: learner(name).load(folder, cutoffs) for name in document["learners"]}, calibrations)
+        learners = {name: learner(name).load(folder, cutoffs) for name in document["learners"]}
+        corrections = {
+            n: {int(fate): GradeCalibration.stored(each) for fate, each in element["corrections"].items()}
+            for n, element in enumerate(document["elements"])
+            if "corrections" in element
+        }
+        return cls(learners, calibrations, corrections)
