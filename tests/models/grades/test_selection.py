@@ -68,4 +68,4 @@ def test_a_choice_by_both_grade_and_minerals_is_nearer_the_truth_once_corrected(
 
 @pytest.mark.parametrize("choice", ["minerals", "random"])
 def test_a_choice_that_knew_no_more_than_the_scans_is_not_corrected(choice):
-    assert not drilled(choice).model.corrections
+    assert not any(drilled(choice, seed).model.corrections for seed in range(10, 20))

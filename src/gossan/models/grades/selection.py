@@ -10,14 +10,14 @@ from __future__ import annotations
 from typing import NamedTuple
 
 import numpy as np
-from scipy.stats import rankdata
+from scipy.stats import rankdata, ttest_1samp
 
 from gossan.models.grades.estimates import band_edges
-from gossan.models.metrics import block_interval
 
 # What became of a metre, for one element.
 ASSAYED, PASSED_OVER, IN_UNASSAYED_HOLE = range(3)
 STRATA = 8  # of grade, beside those that the cut-offs make
+SIGNIFICANCE = 0.001  # strict, since a job tests many elements and a needless correction hides ore
 ROUNDS = 500
 AT_RANDOM = 0.002  # the least share of passed-over core that is taken to be like the assayed core
 
@@ -54,7 +54,9 @@ def knew_more(scores: np.ndarray, grades: np.ndarray, beside: np.ndarray, hole: 
     poorer, nearer = (
         each - (np.bincount(band, each) / np.bincount(band))[band] for each in (-rankdata(grades), beside)
     )
-    return block_interval(poorer * nearer, hole, tails=(0.005, 0.995))[0] > 0
+    by_hole = np.bincount(np.unique(hole, return_inverse=True)[1], poorer * nearer)
+    is_varied = len(by_hole) > 1 and np.ptp(by_hole) > 0
+    return bool(is_varied and ttest_1samp(by_hole, 0, alternative="greater").pvalue < SIGNIFICANCE)
 
 
 def passed_over_weights(
