@@ -104,7 +104,8 @@ def test_a_source_marked_later_leaves_the_report_though_the_model_is_kept(tmp_pa
     page = (release.folder("gold") / "report.html").read_text()
     data = json.loads(re.search("const DATA = (.*);</script>", page)[1])
     pictures = [*data["pictures"][2:], *(each for target in data["targets"] for each in target["pictures"][1:])]
-    assert {each["title"] for each in [*pictures, *data["understanding"]["layers"]]} == {"decoy"}
+    legends = [each["legend"] for each in pictures]
+    assert {each["title"] for each in [*legends, *data["understanding"]["layers"]]} == {"decoy"}
     assert {len(target["steps"]) for target in data["targets"]} == {1}
 
 

@@ -139,12 +139,6 @@ class Release(stored.Release):
     ('y', 'x')
     """
 
-    def __eq__(self, other: object) -> bool:
-        return isinstance(other, stored.Release) and self.path == other.path
-
-    def __hash__(self) -> int:
-        return hash(self.path)
-
     def job(self, job: str) -> JobResults:
         """One job, which shows its finding and its picture in a notebook.
 

@@ -156,17 +156,18 @@ def test_a_grid_may_come_and_go_and_regional_runs_leave_these_jobs(live, first):
     live.sources["signal"] = {"kind": "raster", "path": live.raster("signal.tif", field(1))}
     states = live.vector("states.gpkg", [shapely.box(WEST, SOUTH, EAST, NORTH)], name=["West"])
     live.settings |= {"grid": live.grid, "regions": {"path": states, "column": "name"}}
-    assert set(fates(live.run()).values()) == {"unchanged"}
+    gridded = live.run()
+    assert set(fates(gridded).values()) == {"rescored"}  # their maps draw the regions
 
     edit(live, "lithology.csv", lambda logs: logs[:-1])
     live.raster("signal.tif", field(1) + 0.1)
     regional = live.run(region="West")
     assert fates(regional) == {GRADES: "unchanged", BLOCKS: "due"}
-    assert products(regional.folder(BLOCKS)) == products(first.folder(BLOCKS))
+    assert products(regional.folder(BLOCKS)) == products(gridded.folder(BLOCKS))
 
     del live.sources["signal"], live.settings["grid"], live.settings["regions"]
     last = live.run()
-    assert fates(last) == {GRADES: "unchanged", BLOCKS: "retrained"}
+    assert fates(last) == {GRADES: "rescored", BLOCKS: "retrained"}
     assert last == gossan.open_release(live.output)
 
 

@@ -73,6 +73,7 @@ def picture(grid: Grid, window: Window, stride: int, values: np.ndarray, legend:
 def patch(name: str, window: Window, stride: int, values: np.ndarray, legend: Legend) -> dict[str, Any]:
     """A part of a layer for the shared map. `values` holds every `stride`th cell of the window."""
     shades = legend.shades(values)
+    steps = np.diff(shades.ravel(), prepend=np.uint8(0))  # neighbours are alike, so differences pack well
     return {
         "name": name,
         "legend": legend._asdict(),
@@ -80,9 +81,7 @@ def patch(name: str, window: Window, stride: int, values: np.ndarray, legend: Le
         "top": window.top + (1 - stride) / 2,
         "stride": stride,
         "width": shades.shape[1],
-        "packed": packed(
-            np.diff(shades.ravel(), prepend=np.uint8(0))
-        ),  # neighbours are alike, so differences pack well
+        "packed": packed(steps),
     }
 
 

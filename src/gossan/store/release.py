@@ -29,11 +29,18 @@ BASELINES = "baselines"
 PUBLIC_MAPS = ("score", "percentile", "uncertainty")
 
 
-@dataclass(frozen=True)
+@dataclass(frozen=True, eq=False)
 class Release:
     """It never changes, whatever is published after it is opened."""
 
     path: Path
+
+    def __eq__(self, other: object) -> bool:
+        """The library's richer class of release equals this one."""
+        return isinstance(other, Release) and self.path == other.path
+
+    def __hash__(self) -> int:
+        return hash(self.path)
 
     @property
     def id(self) -> str:

@@ -232,7 +232,8 @@ def test_each_rock_is_seen_alone_and_slices_move(browser, project, blocks):
         south = blocks.y.where(((blocks.rock == 2) & ~blocks.air).any(["x", "z"])).min() - 10
         assert page.eval_on_selector("#solid", solids) == [south]
         assert page.locator("#solid canvas").count()
-        assert not page.locator(".no-webgl, b").count()
+        assert not page.locator(".no-webgl").count()
+        assert page.locator("b").all_inner_texts() == [project[1].parents[1].name]  # no rock's name became markup
 
         page.locator("#at-y").fill("8")
         assert page.inner_text("#title-y").endswith(f"{NORTH + 50:,} m")

@@ -180,7 +180,8 @@ class _ProspectivityPage:
         legends = [*map(_map_legend, self.tabs.values(), small), *map(self._layer_legend, self._mapped)]
         names = [*(array.rpartition("/")[2] for array in self.tabs), *(f"cube/{name}" for name in self._mapped)]
         layers = zip(names, small, legends, strict=True)
-        return [patch(name, *self._thinning, values, legend) for name, values, legend in layers]
+        whole, stride = self._thinning
+        return [patch(name, whole, stride, values, legend) for name, values, legend in layers]
 
     def sites(self) -> ScriptData:
         shown = {}

@@ -2,7 +2,7 @@
 
 from collections.abc import Sequence
 from pathlib import Path
-from typing import Any
+from typing import Any, cast
 
 import polars as pl
 import shapely
@@ -14,7 +14,7 @@ from gossan.grid import Grid
 from gossan.sources.geochem.anomalies import list_anomalies, measure, score_columns
 from gossan.sources.geochem.levelling import Step
 from gossan.sources.geochem.quality import QAQC
-from gossan.sources.geochem.reduction import geology_of, reduction
+from gossan.sources.geochem.reduction import GeochemFit, geology_of, reduction
 from gossan.sources.geochem.report import Report
 from gossan.sources.geochem.samples import SampleTable, write_samples
 from gossan.sources.protocol import Fit, Source
@@ -26,7 +26,7 @@ from gossan.validations.quality_control import QualityReport
 
 def write_products(source: Source[Geochem], layers: Sequence[Layer], fit: Fit, out: Path) -> None:
     folder = source.readings[source.name]
-    reduced = reduction(source, folder, source.frozen_fit())
+    reduced = reduction(source, folder, cast(GeochemFit, source.frozen_fit()))
     media = read_json(reduced / "plan.json")["media"]
     steps = {name: [Step(*each) for each in own] for name, own in read_json(reduced / "steps.json").items()}
     quality = QualityReport.model_validate_json((folder / QAQC).read_bytes())
