@@ -155,7 +155,7 @@ def test_a_source_that_is_renamed_and_marked_at_once_leaves_the_output_and_s3(su
         assert {key.split("/")[2] for key in keys if "/releases/" in key} == {second.id}
         assert not [key for key in keys if TELLTALE.search(s3.get_object(Bucket="maps", Key=key)["Body"].read())]
     assert leaks(survey) == []
-    assert (survey.folder / "out.private/retracted" / first.id / "cube.zarr/old").is_dir()
+    assert gossan.open_release(survey.output, first.id, private=True).cube["old"].count()
 
 
 def test_no_cell_reaches_a_log_prefect_or_a_webhook(survey, monkeypatch):

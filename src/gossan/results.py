@@ -122,6 +122,8 @@ def open_release(output: Place, release: str | None = None, private: bool = Fals
         (folder / stored.MANIFEST).read_bytes()  # uploaded last, so a release that has one is whole
         return Release(cast("Path", folder))
     releases = Releases(output, confidential=private)
+    if private and release and (retracted := releases.retracted(release)):
+        return Release(retracted.path)
     public = releases.open(release)
     return Release((releases.private_copy(public) if private else public).path)
 

@@ -78,15 +78,19 @@ class Release:
         return _open_zarr(self.path / CUBE)
 
     def maps(self, job: str) -> xr.Dataset:
+        """A prospectivity job's `score`, in log-odds, and its other maps, on (y, x)."""
         return _open_zarr(self.folder(job, "prospectivity") / "maps.zarr")
 
     def blocks(self, job: str) -> xr.Dataset:
+        """A block model's rock types, their probabilities, and grades in ppm, on (z, y, x)."""
         return _open_zarr(self.folder(job, "block_models") / "blocks.zarr")
 
     def grades(self, job: str) -> xr.Dataset:
+        """A core-grade job's predictions for each scanned metre."""
         return _open_zarr(self.folder(job, "core_grades") / "grades.zarr")
 
     def metrics(self, job: str) -> dict[str, Any]:
+        """A job's `metrics.json`, which holds its held-out figures."""
         with as_input_error(f"{job}'s metrics", "If it is confidential, open it with private=True.", FileNotFoundError):
             return read_json(self.folder(job) / "metrics.json")
 

@@ -186,6 +186,13 @@ class Releases:
             self.withheld(release.id).rename(folder / f"{release.id}.withheld")
         return release.path.rename(folder / release.id)
 
+    def retracted(self, release: str) -> Release | None:
+        """One that was moved out of what is shared: its private copy, if that is whole."""
+        moved = {file.parent.name: file.parent for file in self.work.glob(f"retracted/*/{MANIFEST}")}
+        if release not in moved:
+            return None
+        return Previous(Release(moved[release]), moved[release].with_name(f"{release}.withheld")).release
+
     def tidy(self) -> None:
         """Drop what unfinished runs left, and the private copies of releases that are gone."""
         withheld = [folder for folder in self.withheld("").glob("*") if not (self._published / folder.name).exists()]
