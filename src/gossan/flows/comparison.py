@@ -18,7 +18,7 @@ from gossan.jobs.protocol import Job
 from gossan.models.metrics import block_interval
 from gossan.tasks.fetching import as_users_name_them
 from gossan.tasks.jobs import gather_evidence, open_job
-from gossan.tasks.records import Evidence, Run, StudyArea
+from gossan.tasks.records import JobInputs, Run, StudyArea
 
 CONTROL = "nearness (control)"
 
@@ -32,7 +32,7 @@ class Standing(NamedTuple):
     seconds: float  # of processor time, to fit it and its folds
 
 
-class Trial(NamedTuple):
+class ModelTrial(NamedTuple):
     searched: np.ndarray  # the share of the area, for each held-out deposit
     seconds: float
 
@@ -67,7 +67,7 @@ def compare(request: Request, job: str | None, chosen: dict[str, Model]) -> dict
     return standings
 
 
-def _gather_evidence(run: Run) -> Evidence:
+def _gather_evidence(run: Run) -> JobInputs:
     """Run the graph as far as the cube, with the jobs whose predictions may serve as layers or labels."""
     with Untracked(run) as executor:
         fetched = graph.fetch_all(run, executor)
@@ -76,18 +76,18 @@ def _gather_evidence(run: Run) -> Evidence:
         return gather_evidence(cast(StudyArea, executor.result(area)), upstream)
 
 
-def _trial(job: Job, training: TrainingCells) -> Trial:
+def _trial(job: Job, training: TrainingCells) -> ModelTrial:
     if reason := training.unvalidated:
         raise InputError(job.name, f"cannot be validated: {reason}", "Add deposits, or use a smaller 'block'.")
     estimator = make_estimator(job.name, training.settings, job.file, job.checkpoints)
     start = time.process_time()
     _, scorers = fit_with_folds(job.workers, estimator, training)
     scores = held_out_scores(training, training.folds, scorers)
-    return Trial(training.searched(scores), time.process_time() - start)
+    return ModelTrial(training.searched(scores), time.process_time() - start)
 
 
-def _ranked(training: TrainingCells, of_models: dict[str, Trial]) -> list[Standing]:
-    trials = of_models | {CONTROL: Trial(training.searched(training.nearness()), 0.0)}
+def _ranked(training: TrainingCells, of_models: dict[str, ModelTrial]) -> list[Standing]:
+    trials = of_models | {CONTROL: ModelTrial(training.searched(training.nearness()), 0.0)}
     blocks = training.blocks[training.deposit]
     best = min(trials.values(), key=lambda trial: trial.searched.mean())
     standings = [

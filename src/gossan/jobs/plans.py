@@ -43,7 +43,7 @@ class HeldOut(BaseModel, frozen=True):
     searched: list[float]
 
 
-class Published(NamedTuple):
+class PublishedJob(NamedTuple):
     record: JobRecord
     model: Path | None  # unless it is damaged
     folder: Path | None  # the whole job's, unless it is damaged or must be made tile by tile
@@ -55,7 +55,7 @@ class Choice(NamedTuple):
 
 
 def decide(
-    name: str, plan: Plan, published: Published | None, same_products: bool, retrain: bool, regional: bool
+    name: str, plan: Plan, published: PublishedJob | None, same_products: bool, retrain: bool, regional: bool
 ) -> Action:
     """A regional run never trains, and leaves a job without a grid as it is."""
     if published and not retrain:
@@ -69,7 +69,7 @@ def decide(
     return "train"
 
 
-def choose(plan: Plan, new: Path, published: Published | None) -> Choice:
+def choose(plan: Plan, new: Path, published: PublishedJob | None) -> Choice:
     """Whether a new model replaces the published one, and why. Each is judged by its own held-out result."""
     from gossan.models.metrics import block_interval  # a run with nothing to do never loads the models
 

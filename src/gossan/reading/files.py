@@ -25,7 +25,7 @@ if TYPE_CHECKING:
 log = logging.getLogger(__name__)
 
 
-class Fetched(NamedTuple):
+class LocalFiles(NamedTuple):
     inputs: Inputs
     folder: Path  # for the reader to fill
 
@@ -42,14 +42,14 @@ def settings_of(model: type[Checked], kind: str, keys: Mapping[str, Any]) -> Che
 
 
 @contextmanager
-def fetched(settings: Settings) -> Iterator[Fetched]:
+def fetched(settings: Settings) -> Iterator[LocalFiles]:
     """Downloads and unpacked archives last until the block ends. Relative paths start from the working directory."""
     with TemporaryDirectory(prefix="gossan-", ignore_cleanup_errors=True) as scratch, checked_directly():
         root = Path(scratch)
         inputs = gather_inputs(files_in(settings), Path.cwd(), root / "copies", "read", _Unhashed(root / "memo"), [])
         (root / "read").mkdir()
         try:
-            yield Fetched(inputs, root / "read")
+            yield LocalFiles(inputs, root / "read")
         except GossanError as error:
             rename_copies(error, inputs.copies)
             raise

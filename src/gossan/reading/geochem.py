@@ -14,7 +14,7 @@ from gossan.datasets.geochem.results import Results, meaning_of_zero, reconciled
 from gossan.datasets.tables import ROW, open_table
 from gossan.errors import GateError, InputError
 from gossan.reading.files import fetched, notes, require_distinct, settings_of
-from gossan.reading.points import Points
+from gossan.reading.points import PointRows
 from gossan.sources.geochem.tables import layout_facts, sound_results
 from gossan.sources.rows import table_facts
 from gossan.validations.assays import POSSIBLE, impossible
@@ -30,7 +30,7 @@ def read(keys: dict[str, Any], keep: list[str]) -> gpd.GeoDataFrame:
     settings = settings_of(Geochem, "geochem", keys)
     with fetched(settings) as (inputs, folder):
         files = inputs.files(settings)
-        points = Points(Audit("geochem", folder, files))
+        points = PointRows(Audit("geochem", folder, files))
         results = Results(folder)
         described = []
         entries: list[pl.DataFrame] = []
@@ -58,7 +58,7 @@ def read(keys: dict[str, Any], keep: list[str]) -> gpd.GeoDataFrame:
 
 
 def _batches(
-    layout: AssayLayout, results: Results, points: Points, keep: list[str], first: int
+    layout: AssayLayout, results: Results, points: PointRows, keep: list[str], first: int
 ) -> Iterator[tuple[pl.DataFrame, pl.DataFrame]]:
     """Each batch's rows, with what tells their samples apart, and its sound results."""
     table = layout.table
@@ -91,7 +91,7 @@ def _samples(
     results: Results,
     settings: Geochem,
     zeros: str,
-    points: Points,
+    points: PointRows,
 ) -> gpd.GeoDataFrame:
     firsts = entries[SAME].arg_unique()
     numbers = entries[SAME].replace_strict(entries[SAME][firsts], np.arange(len(firsts)), return_dtype=pl.UInt32)

@@ -17,7 +17,7 @@ from gossan.validations.rows import Audit
 
 
 @dataclass
-class Points:
+class PointRows:
     audit: Audit
     crs: CRS | None = None  # the first table's
 

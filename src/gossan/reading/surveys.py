@@ -10,7 +10,7 @@ from gossan.config.sources import Survey
 from gossan.datasets.channels import LINE_NAMES, GapFinder
 from gossan.datasets.tables import Table, open_table
 from gossan.reading.files import fetched, notes, require_distinct, settings_of
-from gossan.reading.points import Points
+from gossan.reading.points import PointRows
 from gossan.sources.rows import readings_in, table_facts
 from gossan.validations.rows import Audit
 
@@ -19,7 +19,7 @@ def read(keys: dict[str, Any]) -> gpd.GeoDataFrame:
     settings = settings_of(Survey, "survey", keys)
     with fetched(settings) as (inputs, folder):
         files = inputs.files(settings)
-        points = Points(Audit("survey", folder, files))
+        points = PointRows(Audit("survey", folder, files))
         described = []
         places = []
         parts = []

@@ -22,7 +22,7 @@ from gossan.store.layers import Layer
 from gossan.store.manifest import Check, SourceRecord
 from gossan.store.release import Previous
 from gossan.validations import agreement
-from gossan.validations.agreement import DRAW, Findings, Samples
+from gossan.validations.agreement import DRAW, BaselineRows, Findings
 
 INDEX = "baseline.json"
 CELLS_COMPARED = 30_000
@@ -66,7 +66,7 @@ class Baseline:
             return pl.read_parquet((folder / f"{part}.{number}.parquet").read_bytes())
 
         def tables(part: str, entries: list[TableEntry]) -> Tables:
-            return {each.name: Samples(read(part, n), each.rate, each.tolerance) for n, each in enumerate(entries)}
+            return {each.name: BaselineRows(read(part, n), each.rate, each.tolerance) for n, each in enumerate(entries)}
 
         cells = {name: read("cells", n) for n, name in enumerate(index.cells)}
         latest = tables("latest", index.latest)
@@ -105,7 +105,7 @@ class Baseline:
             if first and not first.rows.equals(now.rows):
                 rate = min(first.rate, now.rate)
                 rows = pl.concat([first.rows, agreement.unmatched(now.rows, first.rows, now.tolerance)], how="diagonal")
-                self.first[name] = Samples(rows.filter(pl.col(DRAW) < rate), rate, now.tolerance)
+                self.first[name] = BaselineRows(rows.filter(pl.col(DRAW) < rate), rate, now.tolerance)
 
 
 def compare_tables(subject: str, past: Baseline, tables: Tables, limits: Releasing) -> list[Check]:

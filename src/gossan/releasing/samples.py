@@ -14,14 +14,14 @@ from gossan.datasets.geometry import Shapes
 from gossan.jobs.protocol import Job
 from gossan.sources.drillholes.intake import open_holes
 from gossan.store.manifest import SourceRecord
-from gossan.validations.agreement import DRAW, PLACE, Samples
+from gossan.validations.agreement import DRAW, PLACE, BaselineRows
 
 MOST_ROWS = 10_000
 LOGGED_EVERY = 5  # metres between the depths at which a log is read, so that splitting an interval changes nothing
 TRACED_TO = 50  # metres along a hole's course, however long it is, where a wrong dip or azimuth shows
 HOLES_APART = 25  # metres that a resurveyed hole may move
 
-Tables = dict[str, Samples]  # by the table's role; one that stands alone has none
+Tables = dict[str, BaselineRows]  # by the table's role; one that stands alone has none
 
 
 def of_source(record: SourceRecord, reading: Path) -> Tables:
@@ -70,7 +70,7 @@ def _drawn(rows: pl.DataFrame, side: float, rate: float) -> pl.DataFrame:
     return rows.with_columns(pl.Series(DRAW, draws)).filter(draws < rate)
 
 
-def _samples(drawn: pl.DataFrame, rate: float, tolerance: float) -> Samples:
+def _samples(drawn: pl.DataFrame, rate: float, tolerance: float) -> BaselineRows:
     """One row for each place, in an order that does not depend on the file's."""
     absent = {name: pl.lit("" if name == "hole" else 0.0) for name in PLACE if name not in drawn}
     rows = drawn.with_columns(**absent).with_columns(pl.col("x", "y", "z").cast(pl.Float64).fill_null(0).fill_nan(0))
@@ -78,10 +78,10 @@ def _samples(drawn: pl.DataFrame, rate: float, tolerance: float) -> Samples:
     rows = rows.group_by(*PLACE, DRAW).agg(
         (values & pl.selectors.float()).mean().cast(pl.Float32), (values & pl.selectors.string()).min()
     )
-    return Samples(rows.sort(PLACE), rate, tolerance)
+    return BaselineRows(rows.sort(PLACE), rate, tolerance)
 
 
-def _table(rows: pl.DataFrame, side: float, tolerance: float) -> Samples:
+def _table(rows: pl.DataFrame, side: float, tolerance: float) -> BaselineRows:
     rate = _rate(len(rows))
     return _samples(_drawn(rows, side, rate), rate, tolerance)
 
@@ -90,7 +90,7 @@ def _logarithms(*columns: str) -> list[pl.Expr]:
     return [pl.when(pl.col(name) > 0).then(pl.col(name).log()) for name in columns]
 
 
-def _geochemistry(reading: Path, record: SourceRecord) -> Iterator[tuple[str, Samples]]:
+def _geochemistry(reading: Path, record: SourceRecord) -> Iterator[tuple[str, BaselineRows]]:
     """A table for each medium, with places in cells."""
     results = Results.load(reading)
     rate = _rate(max(sum(counts.values()) for counts in record.model_dump()["elements"].values()))
@@ -105,7 +105,7 @@ def _geochemistry(reading: Path, record: SourceRecord) -> Iterator[tuple[str, Sa
         yield medium, _samples(wide, rate, 0.5)
 
 
-def _shapes(reading: Path) -> Samples:
+def _shapes(reading: Path) -> BaselineRows:
     """Points, or places every half cell along lines, so that a line that is digitised again stays where it was."""
     segments = Shapes.load(reading).segments
     start = segments[:, :2]
@@ -121,7 +121,7 @@ def _shapes(reading: Path) -> Samples:
     return _samples(pl.concat(parts), rate, 1.5)
 
 
-def _drillholes(reading: Path) -> Iterator[tuple[str, Samples]]:
+def _drillholes(reading: Path) -> Iterator[tuple[str, BaselineRows]]:
     holes = open_holes(reading)
     names = holes.collars["hole"]
     depths = np.full(len(names), TRACED_TO)
@@ -143,7 +143,7 @@ def _drillholes(reading: Path) -> Iterator[tuple[str, Samples]]:
     yield "lithology", _table(logs.with_columns((pl.col("x") + 0.5) * LOGGED_EVERY), 20, 1)
 
 
-def _scans(reading: Path) -> Samples:
+def _scans(reading: Path) -> BaselineRows:
     """Each sensor's most abundant mineral in each metre."""
     from gossan.datasets.scans.archive import load_index, open_abundance  # a run with nothing to do loads no Zarr
 
@@ -160,7 +160,7 @@ def _scans(reading: Path) -> Samples:
     return _samples(drawn.drop("row"), rate, 0.5)
 
 
-def _sites(job: Job) -> Iterator[tuple[str, Samples]]:
+def _sites(job: Job) -> Iterator[tuple[str, BaselineRows]]:
     """Deposits that another job predicts are no input: they move with its model."""
     from gossan.jobs.prospectivity.labels import noted_labels
 
@@ -170,7 +170,7 @@ def _sites(job: Job) -> Iterator[tuple[str, Samples]]:
             yield role, _table(pl.DataFrame({"x": x, "y": y}), 16, 1.5)
 
 
-def _occurrences(job: Job) -> Iterator[tuple[str, Samples]]:
+def _occurrences(job: Job) -> Iterator[tuple[str, BaselineRows]]:
     """An occurrence may have no name, so it goes by its place and by what it lists."""
     from gossan.jobs.deposit_types.occurrences import read_occurrences
 

@@ -17,9 +17,9 @@ from gossan.store.software import software
 from gossan.tasks.records import (
     GATES,
     Cube,
-    Evidence,
     Fetched,
     Ingested,
+    JobInputs,
     Planned,
     Record,
     Reported,
@@ -115,8 +115,8 @@ def needs_fitting(run: Run, planned: Planned) -> bool:
     return planned.action == "train" and not run.cache().find(planned.model)
 
 
-def gather_evidence(area: StudyArea, upstream: Sequence[Record]) -> Evidence:
-    return Evidence(
+def gather_evidence(area: StudyArea, upstream: Sequence[Record]) -> JobInputs:
+    return JobInputs(
         area=area,
         fetched=(area.fetched, *(each for each in upstream if isinstance(each, Fetched))),
         holes=tuple(each for each in upstream if isinstance(each, Ingested)),
@@ -124,7 +124,7 @@ def gather_evidence(area: StudyArea, upstream: Sequence[Record]) -> Evidence:
     )
 
 
-def open_job(run: Run, step: str, place: str, evidence: Evidence, ledger: Ledger | None = None) -> Job:
+def open_job(run: Run, step: str, place: str, evidence: JobInputs, ledger: Ledger | None = None) -> Job:
     kind, _, name = place.partition("/")
     ledger = ledger or open_ledger(run, evidence.area, *evidence.cube.sources)
     notes = run.note("sample", place, "")
@@ -168,14 +168,14 @@ def _planned(run: Run, job: Job) -> Planned:
     )
 
 
-def _published(run: Run, place: str, on_grid: bool) -> plans.Published | None:
+def _published(run: Run, place: str, on_grid: bool) -> plans.PublishedJob | None:
     if not (run.previous and (record := run.previous.manifest.job(place))):
         return None
     folder = None if on_grid else run.previous.whole(place)
-    return plans.Published(record, folder / "model" if folder else run.previous.whole(f"{place}/model"), folder)
+    return plans.PublishedJob(record, folder / "model" if folder else run.previous.whole(f"{place}/model"), folder)
 
 
-def _install_new(run: Run, planned: Planned, published: plans.Published | None) -> JobRecord:
+def _install_new(run: Run, planned: Planned, published: plans.PublishedJob | None) -> JobRecord:
     fitted = run.cache().find(planned.model)
     assert fitted
     replaces, reason = plans.choose(planned.plan, fitted / "model", published)
@@ -197,7 +197,7 @@ def _install_new(run: Run, planned: Planned, published: plans.Published | None) 
     )
 
 
-def _install_published(run: Run, planned: Planned, published: plans.Published) -> JobRecord:
+def _install_published(run: Run, planned: Planned, published: plans.PublishedJob) -> JobRecord:
     plan = planned.plan
     was = published.record
     folder = run.staging / planned.place

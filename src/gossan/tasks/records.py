@@ -178,7 +178,7 @@ class Cube(Record):
 
 
 @dataclass(frozen=True, kw_only=True)
-class Evidence:
+class JobInputs:
     """All that some jobs may read."""
 
     area: StudyArea
@@ -199,7 +199,7 @@ class Planned:
 
 @dataclass(frozen=True, kw_only=True)
 class Sampled(Record):
-    evidence: Evidence
+    evidence: JobInputs
     jobs: tuple[Planned, ...]
 
     def job(self, place: str) -> Planned:
@@ -208,7 +208,7 @@ class Sampled(Record):
 
 @dataclass(frozen=True, kw_only=True)
 class Trained(Record):
-    evidence: Evidence
+    evidence: JobInputs
     planned: Planned
     record: JobRecord
 

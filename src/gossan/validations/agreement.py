@@ -29,7 +29,7 @@ PLACE = ("hole", "x", "y", "z")
 DRAW = "draw"
 
 
-class Samples(NamedTuple):
+class BaselineRows(NamedTuple):
     """Some of a table's rows. They are drawn by place, so that every release draws the same ones.
 
     `rows` has `PLACE` and `DRAW`, and then logarithms of concentrations, and classes as text.
@@ -274,7 +274,7 @@ def compare_classes(found: Findings, name: str, was: np.ndarray, now: np.ndarray
             found.expect({name: now[rows], earlier: was[rows]}, (same, f"{which} keep their class", complaint))
 
 
-def compare_samples(found: Findings, name: str, was: Samples, now: Samples, limits: Releasing) -> None:
+def compare_samples(found: Findings, name: str, was: BaselineRows, now: BaselineRows, limits: Releasing) -> None:
     rate = min(was.rate, now.rate)
     before, after = (each.rows.filter(pl.col(DRAW) < rate) for each in (was, now))
     if before.is_empty() or before.equals(after):

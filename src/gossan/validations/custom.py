@@ -10,7 +10,7 @@ from gossan.config.files import Limits
 from gossan.datasets.tables import Table
 from gossan.errors import InputError, listing, suggestion
 from gossan.store.manifest import Check, Expectation
-from gossan.validations.suites import NOT_LIMITS, Outcome, build, validate
+from gossan.validations.suites import NOT_LIMITS, ExpectationResult, build, validate
 
 ON_HEADERS = ("expect_table_column", "expect_column_to_exist")
 ON_TEXT = ("regex", "length", "like_pattern", "strftime", "json", "parseable", "null", "unique")
@@ -100,7 +100,7 @@ def _is_numeric(expectation: Expectation) -> bool:
     return any(word in expectation.type for word in ON_NUMBERS) or any(isinstance(x, int | float) for x in bounds)
 
 
-def _check(subject: str, outcome: Outcome, columns: Mapping[str, Any]) -> Check:
+def _check(subject: str, outcome: ExpectationResult, columns: Mapping[str, Any]) -> Check:
     expectation = outcome.expectation
     names = columns_of(expectation)
     description = f"{expectation.type} on {listing(names)}" if names else expectation.type

@@ -21,7 +21,7 @@ LOCK = threading.Lock()  # Great Expectations keeps its current context in a glo
 NOT_LIMITS = ("column", "column_A", "column_B", "column_list")
 
 
-class Outcome(NamedTuple):
+class ExpectationResult(NamedTuple):
     expectation: Expectation
     passed: bool
     observed: Any  # a statistic, or for an expectation on each row the share of rows that break it
@@ -50,7 +50,9 @@ def plain(value: Any) -> Any:
     return json.loads(to_json(value, inf_nan_mode="null", fallback=lambda each: np.asarray(each).tolist()))
 
 
-def validate(suite: str, table: Mapping[str, Any] | pd.DataFrame, expectations: Sequence[Expectation]) -> list[Outcome]:
+def validate(
+    suite: str, table: Mapping[str, Any] | pd.DataFrame, expectations: Sequence[Expectation]
+) -> list[ExpectationResult]:
     """An outcome for each expectation, in order. A call costs little beside the 10 ms or so of each expectation."""
     if not expectations:
         return []
@@ -94,12 +96,12 @@ def _context() -> Any:
     return gx.get_context(settings, mode="ephemeral")
 
 
-def _outcome(expectation: Expectation, result: Any) -> Outcome:
+def _outcome(expectation: Expectation, result: Any) -> ExpectationResult:
     found = result.result
     raised = result.exception_info or {}
     messages = [each["exception_message"] for each in ([raised] if "raised_exception" in raised else raised.values())]
     share = (found.get("unexpected_percent") or 0) / 100 if "unexpected_count" in found else None
-    return Outcome(
+    return ExpectationResult(
         expectation=expectation,
         passed=bool(result.success),
         observed=plain(found.get("observed_value", share)),

@@ -9,7 +9,7 @@ from scipy.spatial.distance import cdist
 from gossan.models.blocks import evaluation
 from gossan.models.blocks.forest import PlaneForest
 from gossan.models.blocks.geometry import Composites
-from gossan.models.blocks.geostatistics import Assayed, Exponential, contact_profiles, kriged, variograms
+from gossan.models.blocks.geostatistics import AssayedLengths, Exponential, contact_profiles, kriged, variograms
 from gossan.models.blocks.grades import capped, top_cut
 from gossan.models.blocks.model import fit
 
@@ -50,7 +50,7 @@ def test_a_cap_takes_wild_assays_and_spares_each_rocks_own_population():
 def test_kriging_agrees_with_pykrige():
     rng = np.random.default_rng(0)
     xyz, at = rng.uniform(0, 200, (400, 3)), rng.uniform(0, 200, (20, 3))
-    known = Assayed(xyz, np.arange(400), 5 + np.sin(xyz / 25).sum(axis=1) + rng.normal(0, 0.3, 400))
+    known = AssayedLengths(xyz, np.arange(400), 5 + np.sin(xyz / 25).sum(axis=1) + rng.normal(0, 0.3, 400))
     model = Exponential.fitted(variograms(known)["All directions"])
     terms = {"psill": model.sill, "range": model.reach, "nugget": model.nugget}
     peer = OrdinaryKriging3D(*xyz.T, known.grade, "exponential", terms)
@@ -60,7 +60,7 @@ def test_kriging_agrees_with_pykrige():
 
 def test_a_variogram_shows_the_direction_in_which_grade_runs_on():
     xyz = np.random.default_rng(0).uniform(0, 400, (1500, 3))
-    found = variograms(Assayed(xyz, np.arange(1500), np.sin(xyz[:, 0] / 40)))
+    found = variograms(AssayedLengths(xyz, np.arange(1500), np.sin(xyz[:, 0] / 40)))
     assert found["East"].gamma[-1] > 4 * found["North"].gamma[-1]
     assert not len(found["Down the hole"].lags)
 

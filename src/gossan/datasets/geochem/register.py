@@ -23,7 +23,7 @@ def register_columns(layout: AssayLayout) -> dict[str, str]:
     return {part: key for part, key in keys.items() if key}
 
 
-class Register:
+class SampleRegister:
     """A sample's `entry` is a hash of all that its rows say of it. In a wide table, each row is a sample."""
 
     def __init__(self, folder: Path) -> None:

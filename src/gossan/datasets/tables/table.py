@@ -205,7 +205,7 @@ def has_number(row: Cells) -> bool:
     return any(number(tidy(cell), ".") is not None for cell in row if cell)
 
 
-class Comparison(NamedTuple):
+class Inequality(NamedTuple):
     sign: str
     bound: float
 
@@ -244,12 +244,12 @@ def items(text: str) -> Iterator[str]:
             yield from words
 
 
-def _comparison(value: str) -> Comparison | None:
+def _comparison(value: str) -> Inequality | None:
     parts = re.fullmatch(rf"({'|'.join(SIGNS)})\s*(.+)", tidy(value))
-    return Comparison(parts[1], bound) if parts and (bound := number(parts[2], ".")) is not None else None
+    return Inequality(parts[1], bound) if parts and (bound := number(parts[2], ".")) is not None else None
 
 
-def _is_range(comparisons: list[Comparison]) -> bool:
+def _is_range(comparisons: list[Inequality]) -> bool:
     """A floor beneath a ceiling means what lies between, since either of the two would keep every number."""
     ordered = sorted(comparisons, key=lambda each: (each.bound, each.is_ceiling))
     return [each.is_ceiling for each in ordered] == [False, True]

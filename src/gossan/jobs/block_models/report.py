@@ -37,7 +37,7 @@ from gossan.jobs.notes import read_note
 from gossan.jobs.outputs import read_training_metrics, write_csv, write_metrics
 from gossan.jobs.protocol import Job
 from gossan.models.blocks.geometry import BlockGrid
-from gossan.models.blocks.geostatistics import Assayed, Exponential, contact_profiles, variograms
+from gossan.models.blocks.geostatistics import AssayedLengths, Exponential, contact_profiles, variograms
 from gossan.models.blocks.grades import capped
 from gossan.models.storage import read_arrays
 from gossan.reports.pages import write_job_page
@@ -145,7 +145,7 @@ def _checks(deposit: Deposit, totals: BlockTotals, name: str, capping: bool) -> 
     samples = capped(deposit.samples) if capping else deposit.samples
     element = samples.elements.index(name)
     per_unit = PPM_IN[deposit.units[name]]
-    measured = variograms(Assayed.of(samples, element))
+    measured = variograms(AssayedLengths.of(samples, element))
     lags = np.linspace(0, measured["All directions"].lags.max(initial=1), 40)
     return {
         "swaths": {

@@ -53,7 +53,7 @@ def train(job: Job[BlockModel], folder: Path) -> Hardware:
 
 
 def _estimation(
-    samples: Composites, used: Composites, name: str, softness: np.ndarray, held: evaluation.HeldOutGrades | None
+    samples: Composites, used: Composites, name: str, softness: np.ndarray, held: evaluation.HeldOutEstimates | None
 ) -> GradeEstimation:
     element = samples.elements.index(name)
     assays = samples.assays[:, element]
@@ -73,7 +73,7 @@ def _estimation(
 
 
 def _errors(
-    samples: Composites, rocks: evaluation.HeldOutRocks, grades: dict[str, evaluation.HeldOutGrades]
+    samples: Composites, rocks: evaluation.HeldOutRocks, grades: dict[str, evaluation.HeldOutEstimates]
 ) -> dict[str, np.ndarray]:
     """Sums by metres from drilling, rounded up, so that a kept model can be judged in any classes of support."""
 

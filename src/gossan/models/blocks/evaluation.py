@@ -8,7 +8,7 @@ from scipy.spatial import KDTree
 from scipy.stats import spearmanr
 
 from gossan.models.blocks.geometry import Composites, means_by
-from gossan.models.blocks.geostatistics import SUPPORT, Assayed, kriged
+from gossan.models.blocks.geostatistics import SUPPORT, AssayedLengths, kriged
 from gossan.models.blocks.grades import CUTOFFS, RockGrades, above, capped
 from gossan.models.blocks.model import RockEstimator, fit
 from gossan.models.figures import (
@@ -36,7 +36,7 @@ WIDEST_RANGE = 3
 COMMON = 0.01  # of the samples
 
 
-class HeldOutGrades(NamedTuple):
+class HeldOutEstimates(NamedTuple):
     """One element's estimates for some hidden samples that are logged and assayed."""
 
     rows: np.ndarray
@@ -62,7 +62,7 @@ class HeldOutRocks(NamedTuple):
 
 class Trial(NamedTuple):
     rocks: HeldOutRocks
-    grades: dict[str, HeldOutGrades]
+    grades: dict[str, HeldOutEstimates]
 
 
 def hole_folds(samples: Composites, folds: int, seed: int) -> list[np.ndarray]:
@@ -95,16 +95,16 @@ def predict_held_out(
 
 def _held_out_grades(
     model: RockGrades, element: int, samples: Composites, seen: Composites, rocks: HeldOutRocks
-) -> HeldOutGrades:
+) -> HeldOutEstimates:
     assayed = ~np.isnan(samples.grades[rocks.rows, element])
     points = samples.points[rocks.rows[assayed]]
     known = seen.take(~np.isnan(seen.grades[:, element]))
-    return HeldOutGrades(
+    return HeldOutEstimates(
         rows=rocks.rows[assayed],
         probability=rocks.probability[assayed],
         by_rock=model.at(points),
         nearest=known.grades[KDTree(known.points[:, :3]).query(points[:, :3])[1], element],
-        kriged=kriged(Assayed.of(seen, element), points),
+        kriged=kriged(AssayedLengths.of(seen, element), points),
         distance=rocks.distance[assayed],
     )
 
@@ -113,9 +113,9 @@ def joined_rocks(trials: Sequence[Trial]) -> HeldOutRocks:
     return HeldOutRocks(*map(np.concatenate, zip(*(each.rocks for each in trials), strict=True)))
 
 
-def joined_grades(trials: Sequence[Trial], element: str) -> HeldOutGrades | None:
+def joined_grades(trials: Sequence[Trial], element: str) -> HeldOutEstimates | None:
     parts = [each.grades[element] for each in trials if element in each.grades and len(each.grades[element].rows)]
-    return HeldOutGrades(*map(np.concatenate, zip(*parts, strict=True))) if parts else None
+    return HeldOutEstimates(*map(np.concatenate, zip(*parts, strict=True))) if parts else None
 
 
 def control_is_right(samples: Composites, rocks: HeldOutRocks) -> np.ndarray:
@@ -152,7 +152,7 @@ def random_figures(samples: Composites, split: HeldOutRocks) -> RandomSplitValid
     )
 
 
-def grade_figures(samples: Composites, element: int, held: HeldOutGrades) -> BlockGradeValidation:
+def grade_figures(samples: Composites, element: int, held: HeldOutEstimates) -> BlockGradeValidation:
     grade = samples.grades[held.rows, element]
     model = grade_errors(grade, held.estimate)
     return BlockGradeValidation(
@@ -160,7 +160,7 @@ def grade_figures(samples: Composites, element: int, held: HeldOutGrades) -> Blo
     )
 
 
-def cutoff_ranges(samples: Composites, element: int, held: HeldOutGrades) -> np.ndarray:
+def cutoff_ranges(samples: Composites, element: int, held: HeldOutEstimates) -> np.ndarray:
     """What hidden holes held above each cut-off, over what was foretold: a 90% range, by resampling the holes.
 
     Its axes are low and high; length and metal; each rock, and last all of them; and CUTOFFS. It is NaN where so
@@ -187,7 +187,7 @@ def cutoff_ranges(samples: Composites, element: int, held: HeldOutGrades) -> np.
     return np.where(ranges[1] <= WIDEST_RANGE, ranges, np.nan)
 
 
-def missed_variance(samples: Composites, element: int, held: HeldOutGrades) -> np.ndarray:
+def missed_variance(samples: Composites, element: int, held: HeldOutEstimates) -> np.ndarray:
     """For each rock, the relative variance of blocks about their estimates.
 
     It is the covariance of the errors in neighbouring lengths of hidden hole, which leaves out the assays' own noise.

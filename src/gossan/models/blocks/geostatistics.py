@@ -19,7 +19,7 @@ CONTACT_STEPS = 6
 MOST_CONTACTS = 6
 
 
-class Assayed(NamedTuple):
+class AssayedLengths(NamedTuple):
     """One element, averaged over even lengths of hole."""
 
     xyz: np.ndarray
@@ -34,7 +34,7 @@ class Assayed(NamedTuple):
         return cls(means_by(stretches, known.points[:, :3]), holes, means_by(stretches, known.grades[:, element]))
 
 
-class Variogram(NamedTuple):
+class ExperimentalVariogram(NamedTuple):
     lags: np.ndarray  # metres
     gamma: np.ndarray  # as a share of the variance
 
@@ -45,7 +45,7 @@ class Exponential(NamedTuple):
     reach: float  # the practical range
 
     @classmethod
-    def fitted(cls, variogram: Variogram) -> Self:
+    def fitted(cls, variogram: ExperimentalVariogram) -> Self:
         """Short lags count most, since kriging leans on them."""
         if len(variogram.lags) < 3:
             return cls(1.0, 0.0, SUPPORT)
@@ -61,7 +61,7 @@ class Exponential(NamedTuple):
         return self.nugget + self.sill * (1 - np.exp(-3 / self.reach * lags))
 
 
-def variograms(assayed: Assayed) -> dict[str, Variogram]:
+def variograms(assayed: AssayedLengths) -> dict[str, ExperimentalVariogram]:
     """Out to a quarter of the drilling's width. A direction takes the pairs within 30° of it."""
     xyz, holes, grade = (each[np.random.default_rng(0).permutation(len(each))[:MOST_PAIRED]] for each in assayed)
     width = max(np.linalg.norm(np.ptp(xyz, axis=0)) / 4, 3 * SUPPORT)
@@ -79,15 +79,17 @@ def variograms(assayed: Assayed) -> dict[str, Variogram]:
         "Vertical": up,
     }
 
-    def variogram(pairs: np.ndarray) -> Variogram:
+    def variogram(pairs: np.ndarray) -> ExperimentalVariogram:
         count = np.bincount(steps[pairs], minlength=1)
         enough = count >= FEWEST_PAIRS
-        return Variogram(*(np.bincount(steps[pairs], each[pairs], 1)[enough] / count[enough] for each in (lags, gamma)))
+        return ExperimentalVariogram(
+            *(np.bincount(steps[pairs], each[pairs], 1)[enough] / count[enough] for each in (lags, gamma))
+        )
 
     return {name: variogram(pairs) for name, pairs in directions.items()}
 
 
-def kriged(assayed: Assayed, points: np.ndarray) -> np.ndarray:
+def kriged(assayed: AssayedLengths, points: np.ndarray) -> np.ndarray:
     """Ordinary kriging with an isotropic variogram, across contacts."""
     model = Exponential.fitted(variograms(assayed)["All directions"])
     tree = KDTree(assayed.xyz)

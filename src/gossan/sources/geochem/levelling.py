@@ -20,7 +20,7 @@ PLACE = ["x", "y"]
 UnitsAt = Callable[[np.ndarray], np.ndarray]  # the unit of a geological map under each position
 
 
-class Step(NamedTuple):
+class SeriesStep(NamedTuple):
     """Between two series, as the logarithm of the first over the second."""
 
     first: str
@@ -37,7 +37,7 @@ class Step(NamedTuple):
 class Levelled(NamedTuple):
     shifts: dict[str, float]
     references: dict[str, str]
-    steps: list[Step]
+    steps: list[SeriesStep]
 
 
 def series_name(campaign: str, method: str) -> str:
@@ -110,7 +110,7 @@ def _standard_steps(standards: pl.DataFrame, names: list[str]) -> pl.DataFrame:
     return levelling.standard_steps(own["material"], series[series >= 0], own["ppm"].log().to_numpy())
 
 
-def _described(whole: levelling.Levels, halves: list[levelling.Levels], names: list[str]) -> list[Step]:
+def _described(whole: levelling.Levels, halves: list[levelling.Levels], names: list[str]) -> list[SeriesStep]:
     held_out: dict[tuple[int, int], list[tuple[float, float]]] = {}
     for fitted, judged in zip(halves, halves[::-1], strict=True):
         for first, second, seen in judged.steps[*LINK, "seen"].drop_nulls().rows():
@@ -123,5 +123,5 @@ def _described(whole: levelling.Levels, halves: list[levelling.Levels], names: l
         after = before + float(whole.shifts[first] - whole.shifts[second])
         both = held_out.get((first, second), [])
         unseen = tuple(np.mean(both, axis=0).tolist()) if both and seen is not None else None
-        steps.append(Step(names[first], names[second], evidence, pairs, before, error, after, unseen))
+        steps.append(SeriesStep(names[first], names[second], evidence, pairs, before, error, after, unseen))
     return steps

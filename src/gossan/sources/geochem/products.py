@@ -12,7 +12,7 @@ from gossan.datasets.geochem.results import Results
 from gossan.datasets.geometry import transformer
 from gossan.grid import Grid
 from gossan.sources.geochem.anomalies import list_anomalies, measure, score_columns
-from gossan.sources.geochem.levelling import Step
+from gossan.sources.geochem.levelling import SeriesStep
 from gossan.sources.geochem.quality import QAQC
 from gossan.sources.geochem.reduction import GeochemFit, geology_of, reduction
 from gossan.sources.geochem.report import Report
@@ -28,7 +28,7 @@ def write_products(source: Source[Geochem], layers: Sequence[Layer], fit: Fit, o
     folder = source.readings[source.name]
     reduced = reduction(source, folder, cast(GeochemFit, source.frozen_fit()))
     media = read_json(reduced / "plan.json")["media"]
-    steps = {name: [Step(*each) for each in own] for name, own in read_json(reduced / "steps.json").items()}
+    steps = {name: [SeriesStep(*each) for each in own] for name, own in read_json(reduced / "steps.json").items()}
     quality = QualityReport.model_validate_json((folder / QAQC).read_bytes())
     report = Report(source, layers, fit, media, steps, quality)
     results = Results.load(folder)
@@ -63,7 +63,7 @@ def _ranked(anomalies: pl.DataFrame, grid: Grid) -> pl.DataFrame:
     )
 
 
-def _levelling(report: Report, steps: dict[str, list[Step]]) -> dict[str, Any]:
+def _levelling(report: Report, steps: dict[str, list[SeriesStep]]) -> dict[str, Any]:
     return {
         name: {"factors": [each._asdict() for each in report.factors(name)], "steps": [each._asdict() for each in own]}
         for name, own in steps.items()

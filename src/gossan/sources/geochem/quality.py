@@ -8,7 +8,7 @@ import polars as pl
 from gossan.config.geochem import Quality
 from gossan.datasets.geochem.analytes import ELEMENTS
 from gossan.datasets.geochem.layout import Role
-from gossan.datasets.geochem.register import Register
+from gossan.datasets.geochem.register import SampleRegister
 from gossan.datasets.geochem.results import Results
 from gossan.datasets.tables import ROW
 from gossan.datasets.tables.table import simplified
@@ -23,7 +23,7 @@ STANDARDS = "standards.parquet"  # the sound results of named standards, for lev
 
 
 def control_quality(
-    results: Results, register: Register, settings: Quality, files: dict[Path, str], audit: Audit
+    results: Results, register: SampleRegister, settings: Quality, files: dict[Path, str], audit: Audit
 ) -> tuple[list[Check], int]:
     """The gate's checks, and how many rows had a result set aside."""
     paths = list(files)
@@ -56,7 +56,7 @@ def control_quality(
 
 
 def _with_controls(
-    element: str, found: pl.DataFrame, results: Results, register: Register, controls: pl.DataFrame | None
+    element: str, found: pl.DataFrame, results: Results, register: SampleRegister, controls: pl.DataFrame | None
 ) -> dict[Any, pl.DataFrame]:
     """By method, the element's results for samples and controls alike."""
     batches = pl.DataFrame(results.batches, ["medium", "campaign"], orient="row")[found["batch"]]

@@ -18,7 +18,7 @@ from gossan.errors import InputError, suggestion
 from gossan.features.geochemistry import fit_stand_ins, stand_ins
 from gossan.features.inverse_distance import sample_spacing
 from gossan.grid import Grid
-from gossan.sources.geochem.levelling import PLACE, Leveller, Step, UnitsAt, series_name
+from gossan.sources.geochem.levelling import PLACE, Leveller, SeriesStep, UnitsAt, series_name
 from gossan.sources.geochem.samples import ASSAY, assays_file
 from gossan.sources.geochem.tables import margin
 from gossan.sources.layers import Samples
@@ -133,7 +133,7 @@ class Reducer:
     results: Results
     grid: Grid
     units_at: UnitsAt | None
-    steps: dict[str, list[Step]] = field(default_factory=dict)  # between series, by medium and element
+    steps: dict[str, list[SeriesStep]] = field(default_factory=dict)  # between series, by medium and element
     _levellers: dict[str, Leveller] = field(default_factory=dict)  # by medium
 
     def reduce(

@@ -16,7 +16,7 @@ from gossan.reports.pages import render
 from gossan.reports.pictures import SHADES, Legend, packed, significant
 from gossan.sources.derived.parents import FROZEN
 from gossan.sources.geochem.anomalies import Departures
-from gossan.sources.geochem.levelling import Step
+from gossan.sources.geochem.levelling import SeriesStep
 from gossan.sources.geochem.samples import SampleTable
 from gossan.sources.layers import layer_name
 from gossan.sources.previews import overview
@@ -45,7 +45,7 @@ class Factor(NamedTuple):
     relative_to: str
 
 
-class ElementSummary(NamedTuple):
+class ElementStatistics(NamedTuple):
     medium: str
     element: str
     results: int
@@ -65,9 +65,9 @@ class Report:
     layers: Sequence[Layer]
     fit: Fit
     media: Mapping[str, list[str]]  # their elements
-    steps: Mapping[str, list[Step]]  # by medium and element
+    steps: Mapping[str, list[SeriesStep]]  # by medium and element
     quality: QualityReport
-    _summaries: list[ElementSummary] = field(default_factory=list)
+    _summaries: list[ElementStatistics] = field(default_factory=list)
     _drawn: list[dict[str, Any]] = field(default_factory=list)  # for the page's script, by medium
 
     def factors(self, name: str) -> list[Factor]:
@@ -209,11 +209,11 @@ def _probability(ppm: np.ndarray, below: np.ndarray) -> list[Any]:
     return significant(np.where(seen, np.quantile(ppm[known], shares), np.nan), 3)
 
 
-def _summary(samples: SampleTable, element: str, departures: Departures) -> ElementSummary:
+def _summary(samples: SampleTable, element: str, departures: Departures) -> ElementStatistics:
     ppm = samples.table[element].drop_nulls().to_numpy()
     median, high, greatest = np.quantile(ppm, [0.5, 0.98, 1]).tolist()
     fit = departures.backgrounds.get(element)
-    return ElementSummary(
+    return ElementStatistics(
         medium=samples.medium,
         element=element,
         results=len(ppm),
@@ -228,7 +228,7 @@ def _summary(samples: SampleTable, element: str, departures: Departures) -> Elem
     )
 
 
-def _held_out(steps: Mapping[str, list[Step]]) -> list[float]:
+def _held_out(steps: Mapping[str, list[SeriesStep]]) -> list[float]:
     """The usual ratio across a boundary, before and after, on pairs that the factors were not fitted to."""
     judged = [each for own in steps.values() for each in own if each.held_out]
     if not judged:

@@ -12,7 +12,7 @@ import polars as pl
 from gossan.config.geochem import Geochem, Quality
 from gossan.datasets.geochem.analytes import ELEMENTS
 from gossan.datasets.geochem.layout import AssayField, AssayLayout, Censor, with_archive
-from gossan.datasets.geochem.register import Register, register_columns
+from gossan.datasets.geochem.register import SampleRegister, register_columns
 from gossan.datasets.geochem.results import Results
 from gossan.datasets.notation import WHOLE
 from gossan.datasets.tables import ROW, open_table
@@ -39,7 +39,7 @@ def read(source: Source[Geochem], folder: Path) -> Reading:
     files = source.inputs.files(settings)
     audit = Audit(name, folder, files)
     results = Results(folder)
-    register = Register(folder)
+    register = SampleRegister(folder)
     described = []
     for number, (file, shown) in enumerate(files.items()):
         layout = AssayLayout.of(*with_archive(open_table(file, settings), settings))
