@@ -25,7 +25,10 @@ STEPS = {
     "scoring": protocol.Scoring,
     "report": protocol.Reporting,
 }
-STAMPED = (".gpkg",)  # with the time of writing
+STAMPED = (
+    ".omf",
+    ".gpkg",
+)  # with the time of writing
 
 
 def project(folder):
@@ -109,9 +112,7 @@ def test_training_says_what_it_ran_on_and_leaves_the_release_alone(kind, run):
 def test_a_step_that_is_tried_again_leaves_the_same_files(kind, step, run):
     first, second = getattr(run[1][kind], step)
     assert first
-    assert first.keys() == second.keys()
-    # OMF gives each of its objects a random id.
-    assert not [file for file in first if first[file] != second[file] and file.suffix != ".omf"]
+    assert first == second
 
 
 def test_only_the_report_writes_metrics(kind, run):
