@@ -247,7 +247,7 @@ def test_the_change_report_says_what_moved_where_and_why(live):
     "name",
     [
         "cube.zarr/signal/0.0",
-        "prospectivity/gold/model/scorer/inner/inner/trees.npz",
+        "prospectivity/gold/model/scorer/inner/trees.npz",
         "prospectivity/gold/score.tif",
         "tiles.jsonl",
     ],

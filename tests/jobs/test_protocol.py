@@ -25,7 +25,7 @@ STEPS = {
     "scoring": protocol.Scoring,
     "report": protocol.Reporting,
 }
-STAMPED = (
+STAMPED = (".gpkg", ".omf")  # with the time of writing, or with random ids
     ".omf",
     ".gpkg",
 )  # with the time of writing
