@@ -150,7 +150,7 @@ class Reference(NamedTuple):
 
 
 class Settings(BaseModel):
-    model_config = ConfigDict(frozen=True, coerce_numbers_to_str=True, defer_build=True)
+    model_config = ConfigDict(frozen=True, coerce_numbers_to_str=True)
 
     def references(self) -> Iterator[Reference]:
         return iter(())

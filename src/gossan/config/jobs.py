@@ -100,7 +100,7 @@ class Model(BaseModel):
     `{from: PATH}` takes [a published model](reports.md#a-model-from-another-area) instead.
     """
 
-    model_config = ConfigDict(frozen=True, extra="allow", defer_build=True)
+    model_config = ConfigDict(frozen=True, extra="allow")
     name: str = "auto"
     """One of [the families](models.md#families)."""
 
