@@ -26,9 +26,6 @@ STEPS = {
     "report": protocol.Reporting,
 }
 STAMPED = (".gpkg", ".omf")  # with the time of writing, or with random ids
-    ".omf",
-    ".gpkg",
-)  # with the time of writing
 
 
 def project(folder):
