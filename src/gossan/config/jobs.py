@@ -339,6 +339,9 @@ class CoreGrades(Settings):
     calls: Literal["balanced", "likeliest"] = "balanced"
     """`balanced` calls the class that is likeliest were all equally common, which misses little. `likeliest` uses the
     real rates, and raises fewer false alarms."""
+    selective_assays: Literal["correct", "ignore"] | None = None
+    """What to do where [rich core was chosen for assay](core-grades.md#the-choice-of-what-to-assay). Default: stop
+    and ask."""
     prospect: Metres = 2000
     """Holes whose collars are within this many metres, directly or through other holes, are one prospect."""
     studies: Annotated[list[Literal["cutoff", "samples"]], BeforeValidator(listed)] = []

@@ -179,3 +179,24 @@ def test_the_demo_recovers_planted_ore_in_unassayed_metres(demo):
     assert set(metres["Au_class"]) == {"background", "moderately elevated", "elevated"}
     best = pd.read_csv(folder / "intercepts.csv").query("element == 'Cu'")[:10]
     assert (planted(ground, best[["x", "y", "z"]].to_numpy()).copper >= 3000).all()
+
+
+def test_a_job_asks_what_to_do_where_rich_core_was_chosen_for_assay(tmp_path):
+    survey, job, core, scans = drilled(tmp_path)
+    rng = np.random.default_rng(1)
+    phase = rng.uniform(0, 2 * np.pi, 16).repeat(LENGTH)
+    richness = np.cos(2 * np.pi * core["depth_from"] / LENGTH + phase)
+    chlorite = 0.4 + 0.05 * richness + 0.3 * rng.random(len(core))
+    scans.assign(Chlorite=chlorite, Kaolinite=1 - chlorite).round(3).to_csv(tmp_path / "scans-1.csv", index=False)
+    assays = core.drop(columns="ore").assign(Cu_ppm=300 * np.exp(3 * richness + rng.normal(0, 0.2, len(core))))
+    assays[richness > 0].round(1).to_csv(tmp_path / "assays.csv", index=False)
+    assert "richer core was chosen to be assayed for Cu" in survey.refusal()
+
+    survey.settings["releases"] = {"hold": "never"}
+    unassayed = {}
+    for choice in ("ignore", "correct"):
+        job["selective_assays"] = choice
+        made = results(survey.run())
+        assert made.metrics["elements"]["Cu"]["corrected_for_selection"] == (choice == "correct")
+        unassayed[choice] = made.intervals.query("Cu_assay.isna()")["Cu_probability"].mean()
+    assert unassayed["correct"] < unassayed["ignore"]

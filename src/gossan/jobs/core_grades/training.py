@@ -8,6 +8,7 @@ from typing import Any
 import numpy as np
 
 from gossan.config.jobs import CoreGrades
+from gossan.errors import InputError, listing
 from gossan.jobs.core_grades.core import AssayedMetres, Core, GradeTrainingSet
 from gossan.jobs.core_grades.features import CoreNovelty
 from gossan.jobs.core_grades.metrics import AssayedCore, ElementMetrics, GradeTrainingMetrics
@@ -31,7 +32,10 @@ def train(job: Job[CoreGrades], folder: Path) -> Hardware:
     has_top = _has_top_class(core, assayed)
     prospect, apart = prospects(core.collars[assayed.holes], np.bincount(assayed.hole), has_top, settings.prospect)
     metres = Assayed(training.zones, training.grades, prospect[assayed.hole])
-    fitted = _classifier(job, core).fit(*metres, training.passed_over)
+    passed_over = None if settings.selective_assays == "ignore" else training.passed_over
+    fitted = _classifier(job, core).fit(*metres, passed_over)
+    if fitted.model_.corrections and not settings.selective_assays:
+        raise _selective(job, [core.elements[n].name for n in fitted.model_.corrections])
     fitted.model_.save(folder)
     CoreNovelty.fit(metres.X[:, 2]).save(folder)
     write_json(folder / "minerals.json", training.minerals)
@@ -68,6 +72,16 @@ def train(job: Job[CoreGrades], folder: Path) -> Hardware:
     )
     write_metrics(folder, metrics)
     return fitted.hardware_
+
+
+def _selective(job: Job[CoreGrades], elements: list[str]) -> InputError:
+    """The data cannot show whether the scans guided the choice too, and then a correction goes too far."""
+    cause = f"richer core was chosen to be assayed for {listing(elements)}, which biases predictions for the rest"
+    remedy = (
+        "Add 'selective_assays: correct', which is too low if the scanned minerals guided the choice too, "
+        "or 'selective_assays: ignore', which is too high."
+    )
+    return InputError(job.place, cause, remedy)
 
 
 def _has_top_class(core: Core, assayed: AssayedMetres) -> np.ndarray:
